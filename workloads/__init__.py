@@ -1,0 +1,1 @@
+"""Everything that runs where the workers run. Imports nothing from the orchestrator."""

@@ -1,0 +1,52 @@
+"""Safetensors files with NumPy alone, which is all that a user's own environment must have."""
+
+import json
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Tensors = dict[str, Array]
+
+_DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "I64": "<i8", "I32": "<i4"}
+_NAMES = {np.dtype(code): name for name, code in _DTYPES.items() if name != "BF16"}
+
+
+def read(path: Path) -> Tensors:
+    """Every tensor of the file; bf16, which NumPy lacks, is widened to fp32."""
+    tensors = {}
+    with path.open("rb") as file:
+        (length,) = struct.unpack("<Q", file.read(8))
+        header = json.loads(file.read(length))
+        header.pop("__metadata__", None)
+        for name, entry in header.items():
+            begin, end = entry["data_offsets"]
+            dtype = np.dtype(_DTYPES[entry["dtype"]])
+            file.seek(8 + length + begin)
+            values = np.fromfile(file, dtype, (end - begin) // dtype.itemsize)
+            if entry["dtype"] == "BF16":
+                values = (values.astype("<u4") << 16).view("<f4")
+            tensors[name] = values.reshape(entry["shape"])
+    return tensors
+
+
+def write(path: Path, tensors: Mapping[str, Array]) -> None:
+    """Write in name order, so that equal tensors give equal bytes."""
+    header, offset = {}, 0
+    for name, values in sorted(tensors.items()):
+        header[name] = {
+            "dtype": _NAMES[values.dtype],
+            "shape": values.shape,
+            "data_offsets": [offset, offset + values.nbytes],
+        }
+        offset += values.nbytes
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with path.open("wb") as file:
+        file.write(struct.pack("<Q", len(text)) + text)
+        for name in header:
+            np.ascontiguousarray(tensors[name]).tofile(file)

@@ -1,0 +1,87 @@
+"""Obeys the orchestrator's commands and times passes. The protocol is in docs/architecture.md."""
+
+import json
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict
+from time import perf_counter
+from typing import Any
+
+from workloads.harness import tensors
+from workloads.harness.adapter import Adapter, Job, UnsupportedError
+from workloads.harness.channel import Channel, folder
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "resourceexhausted", "memoryerror")
+
+
+class Worker:
+    def __init__(self, job: Job, adapter: Adapter) -> None:
+        self._job = job
+        self._adapter = adapter
+        self._record: dict[str, Any] = {"warmup_s": [], "turns": []}
+        self._record["first_pass_s"] = self._time(1)
+
+    def _time(self, depth: int) -> float:
+        """Seconds that `depth` passes take, queued one behind the other."""
+        forward, synchronize = self._adapter.forward, self._adapter.synchronize
+        start = perf_counter()
+        for _ in range(depth):
+            forward()
+        synchronize()
+        return perf_counter() - start
+
+    def warm(self, passes: int) -> dict[str, Any]:
+        seconds = [self._time(1) for _ in range(passes)]
+        self._record["warmup_s"] += seconds
+        return {"seconds": seconds}
+
+    def turn(self, lead_in: int, timings: int, depth: int) -> dict[str, Any]:
+        self._time(lead_in)
+        seconds = [self._time(depth) for _ in range(timings)]
+        self._record["turns"].append({"depth": depth, "seconds": seconds})
+        return {}
+
+    def outputs(self, label: str) -> dict[str, Any]:
+        """Input a's output is that of the latest timed or warm-up pass itself."""
+        tensors.write(folder("out") / f"{label}-a.safetensors", self._adapter.outputs())
+        self._adapter.load(self._job.inputs("b"))
+        self._time(1)
+        tensors.write(folder("out") / f"{label}-b.safetensors", self._adapter.outputs())
+        self._adapter.load(self._job.inputs("a"))
+        return {"read_back": asdict(self._adapter.read_back())}
+
+    def finish(self) -> dict[str, Any]:
+        (folder("out") / "run.json").write_text(json.dumps(self._record))
+        return {}
+
+
+def serve(make_adapter: Callable[[Job], Adapter]) -> int:
+    """Run one job to its end and give the exit code. Import the framework in `make_adapter`."""
+    channel = Channel()
+    try:
+        job = Job(**json.loads((folder("out") / "job.json").read_text()))
+        worker = Worker(job, make_adapter(job))
+        handlers: dict[str, Callable[..., dict[str, Any]]] = {
+            "warm": worker.warm,
+            "turn": worker.turn,
+            "outputs": worker.outputs,
+            "finish": worker.finish,
+        }
+        channel.reply("ready")
+        for line in sys.stdin:
+            command = json.loads(line)
+            name = command.pop("command")
+            channel.reply(name, **handlers[name](**command))
+            if name == "finish":
+                break
+    except UnsupportedError as error:
+        channel.reply("error", status="unsupported", reason=str(error))
+        return 1
+    except Exception as error:
+        traceback.print_exc()
+        reason = f"{type(error).__name__}: {error}"
+        exhausted = any(words in reason.lower() for words in _OUT_OF_MEMORY)
+        channel.reply("error", status="out_of_memory" if exhausted else "failed", reason=reason)
+        return 1
+    return 0

@@ -1,0 +1,1 @@
+"""The OpenNN contender: a C++ worker, and the script that compiles it."""

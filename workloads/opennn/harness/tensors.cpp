@@ -1,0 +1,82 @@
+#include "tensors.h"
+
+#include <bit>
+#include <fstream>
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <stdexcept>
+
+namespace fairlap {
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+Tensors read_tensors(const std::filesystem::path& path) {
+    const auto require = [&](bool condition, const std::string& fault) {
+        if (!condition) throw std::runtime_error(path.filename().string() + " " + fault);
+    };
+    std::ifstream file(path, std::ios::binary);
+    require(file.is_open(), "cannot be opened");
+    const std::uint64_t size = std::filesystem::file_size(path);
+    std::uint64_t length = 0;
+    file.read(reinterpret_cast<char*>(&length), sizeof length);
+    require(file.good() && length <= size - sizeof length, "is cut short");
+    std::string text(length, ' ');
+    file.read(text.data(), static_cast<std::streamsize>(length));
+
+    const auto header = nlohmann::json::parse(text);
+    const std::uint64_t data = sizeof length + length;
+    Tensors tensors;
+    for (const auto& [name, entry] : header.items()) {
+        if (name == "__metadata__") continue;
+        require(entry.at("dtype") == "F32", "holds " + name + " in another type than fp32");
+        const std::uint64_t begin = entry.at("data_offsets").at(0);
+        const std::uint64_t end = entry.at("data_offsets").at(1);
+        require(begin <= end && end <= size - data, "is cut short");
+        Tensor& tensor = tensors[name];
+        entry.at("shape").get_to(tensor.shape);
+        const auto count = std::accumulate(tensor.shape.begin(), tensor.shape.end(),
+                                           std::uint64_t{1}, std::multiplies<>());
+        require(count * sizeof(float) == end - begin, "gives " + name + " the wrong size");
+        tensor.values.resize(count);
+        file.seekg(static_cast<std::streamoff>(data + begin));
+        file.read(reinterpret_cast<char*>(tensor.values.data()),
+                  static_cast<std::streamsize>(end - begin));
+        require(file.good(), "cannot be read");
+    }
+    return tensors;
+}
+
+void write_tensors(const std::filesystem::path& path, const Tensors& tensors) {
+    auto header = nlohmann::json::object();
+    std::uint64_t offset = 0;
+    for (const auto& [name, tensor] : tensors) {
+        const std::uint64_t end = offset + tensor.values.size() * sizeof(float);
+        header[name] = {{"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {offset, end}}};
+        offset = end;
+    }
+    const std::string text = header.dump();
+    const std::uint64_t length = text.size();
+
+    std::ofstream file(path, std::ios::binary);
+    file.write(reinterpret_cast<const char*>(&length), sizeof length);
+    file << text;
+    for (const auto& [name, tensor] : tensors)
+        file.write(reinterpret_cast<const char*>(tensor.values.data()),
+                   static_cast<std::streamsize>(tensor.values.size() * sizeof(float)));
+    if (!file.flush()) throw std::runtime_error("cannot write " + path.string());
+}
+
+Tensor channels_last(const Tensor& tensor) {
+    const auto& shape = tensor.shape;
+    const std::int64_t channels = shape.at(1), pixels = shape.at(2) * shape.at(3);
+    Tensor moved{{shape[0], shape[2], shape[3], channels}, std::vector<float>(tensor.values.size())};
+    for (std::int64_t outer = 0; outer < shape[0]; ++outer)
+        for (std::int64_t channel = 0; channel < channels; ++channel)
+            for (std::int64_t pixel = 0; pixel < pixels; ++pixel)
+                moved.values[(outer * pixels + pixel) * channels + channel] =
+                    tensor.values[(outer * channels + channel) * pixels + pixel];
+    return moved;
+}
+
+}  // namespace fairlap

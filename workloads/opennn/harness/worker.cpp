@@ -1,0 +1,149 @@
+#include "worker.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+
+namespace fairlap {
+
+using nlohmann::json;
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Job, model, device, precision, path, image_size, batch, threads,
+                                   settings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadBack, version, device, precision, path, threads, tf32,
+                                   warnings)
+
+namespace {
+
+std::filesystem::path folder(const char* variable) {
+    const char* path = std::getenv(variable);
+    if (!path) throw std::runtime_error(std::string(variable) + " is not set");
+    return path;
+}
+
+// Keeps stdout for replies and sends whatever else is printed to stderr.
+class Channel {
+public:
+    Channel() : replies_(fdopen(dup(STDOUT_FILENO), "w")) { dup2(STDERR_FILENO, STDOUT_FILENO); }
+
+    void reply(const std::string& event, json fields = json::object()) {
+        fields["event"] = event;
+        const std::string text = fields.dump(-1, ' ', true, json::error_handler_t::replace);
+        std::fprintf(replies_, "\n@fairlap %s\n", text.c_str());
+        std::fflush(replies_);
+    }
+
+    int fail(const char* status, const std::string& reason) {
+        std::cerr << reason << '\n';
+        reply("error", {{"status", status}, {"reason", reason}});
+        return 1;
+    }
+
+private:
+    std::FILE* replies_;
+};
+
+class Worker {
+public:
+    Worker(const Job& job, std::unique_ptr<Adapter> adapter)
+        : job_(job), adapter_(std::move(adapter)) {
+        record_ = {{"first_pass_s", time(1)}, {"warmup_s", json::array()}, {"turns", json::array()}};
+    }
+
+    json obey(const std::string& name, const json& command) {
+        if (name == "warm") return warm(command.at("passes"));
+        if (name == "turn")
+            return turn(command.at("lead_in"), command.at("timings"), command.at("depth"));
+        if (name == "outputs") return outputs(command.at("label"));
+        if (name == "finish") return finish();
+        throw std::runtime_error("unknown command " + name);
+    }
+
+private:
+    // Seconds that `depth` passes take, queued one behind the other.
+    double time(int depth) {
+        const auto start = std::chrono::steady_clock::now();
+        for (int pass = 0; pass < depth; ++pass) adapter_->forward();
+        adapter_->synchronize();
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+
+    std::vector<double> times(int count, int depth) {
+        std::vector<double> seconds(count);
+        for (double& timing : seconds) timing = time(depth);
+        return seconds;
+    }
+
+    json warm(int passes) {
+        const auto seconds = times(passes, 1);
+        for (const double timing : seconds) record_["warmup_s"].push_back(timing);
+        return {{"seconds", seconds}};
+    }
+
+    json turn(int lead_in, int timings, int depth) {
+        time(lead_in);
+        record_["turns"].push_back({{"depth", depth}, {"seconds", times(timings, depth)}});
+        return json::object();
+    }
+
+    // Input a's output is that of the latest timed or warm-up pass itself.
+    json outputs(const std::string& label) {
+        const auto out = folder("WORKER_OUT");
+        write_tensors(out / (label + "-a.safetensors"), adapter_->outputs());
+        adapter_->load(job_.inputs("b"));
+        time(1);
+        write_tensors(out / (label + "-b.safetensors"), adapter_->outputs());
+        adapter_->load(job_.inputs("a"));
+        return {{"read_back", adapter_->read_back()}};
+    }
+
+    json finish() {
+        std::ofstream file(folder("WORKER_OUT") / "run.json");
+        if (!(file << record_).flush()) throw std::runtime_error("cannot write run.json");
+        return json::object();
+    }
+
+    Job job_;
+    std::unique_ptr<Adapter> adapter_;
+    json record_;
+};
+
+}  // namespace
+
+Tensors Job::weights() const {
+    return read_tensors(folder("WORKER_FIXTURE") / "weights.safetensors");
+}
+
+Tensors Job::inputs(const std::string& which) const {
+    return read_tensors(folder("WORKER_FIXTURE") / ("inputs-" + which + ".safetensors"));
+}
+
+int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapter) {
+    Channel channel;
+    try {
+        const Job job = json::parse(std::ifstream(folder("WORKER_OUT") / "job.json"));
+        Worker worker(job, make_adapter(job));
+        channel.reply("ready");
+        for (std::string line; std::getline(std::cin, line);) {
+            const json command = json::parse(line);
+            const std::string name = command.at("command");
+            channel.reply(name, worker.obey(name, command));
+            if (name == "finish") break;
+        }
+    } catch (const Unsupported& error) {
+        return channel.fail("unsupported", error.what());
+    } catch (const std::bad_alloc&) {
+        return channel.fail("out_of_memory", "the worker ran out of memory");
+    } catch (const std::exception& error) {
+        const std::string reason = error.what();
+        const bool exhausted = reason.find("out of memory") != std::string::npos;
+        return channel.fail(exhausted ? "out_of_memory" : "failed", reason);
+    }
+    return 0;
+}
+
+}  // namespace fairlap

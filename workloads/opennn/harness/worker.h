@@ -1,0 +1,53 @@
+// The protocol and timing loop of a C++ worker. It mirrors workloads/harness and knows no framework.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "tensors.h"
+
+namespace fairlap {
+
+// The framework cannot do this job here; the message says why.
+struct Unsupported : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+struct Job {
+    std::string model, device, precision, path;
+    std::int64_t image_size = 0, batch = 0;
+    int threads = 0;
+    nlohmann::json settings;
+
+    Tensors weights() const;
+    // One of the fixture's two inputs: "a" is timed, "b" only checked.
+    Tensors inputs(const std::string& which) const;
+};
+
+// What the running framework says of itself. Never copy these from the job.
+struct ReadBack {
+    std::string version, device, precision, path;
+    int threads = 0;
+    bool tf32 = false;
+    std::vector<std::string> warnings;
+};
+
+// Made from a job, with input "a" resident on the device.
+class Adapter {
+public:
+    virtual ~Adapter() = default;
+    virtual void load(const Tensors& inputs) = 0;
+    // Starts one pass. This is the timed callable.
+    virtual void forward() = 0;
+    virtual void synchronize() = 0;
+    // A host copy of what the latest pass returned.
+    virtual Tensors outputs() = 0;
+    virtual ReadBack read_back() = 0;
+};
+
+// Runs one job to its end and gives the exit code.
+int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapter);
+
+}  // namespace fairlap

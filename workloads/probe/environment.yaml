@@ -1,0 +1,3 @@
+requirements: [nvidia-ml-py]
+download_gb: 0.06
+disk_gb: 0.2

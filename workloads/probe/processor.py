@@ -1,0 +1,87 @@
+"""The processor and memory that this process may use, control groups considered."""
+
+import hashlib
+import os
+import platform
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+_BF16_FLAGS = {"avx512_bf16", "amx_bf16", "bf16"}
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def _fields(path: Path) -> dict[str, str]:
+    pairs = (line.partition(":") for line in _text(path).splitlines())
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def _groups(root: Path, controller: str) -> Iterator[Path]:
+    """This process's control group and those above it, any of which may set a limit."""
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            mount = root / "sys/fs/cgroup" / (controller if controllers else "")
+            group = Path(name.lstrip("/"))
+            yield from (mount / level for level in (group, *group.parents))
+
+
+def _quotas(root: Path) -> Iterator[int]:
+    for group in _groups(root, "cpu"):
+        quota, period = _text(group / "cpu.max").partition(" ")[::2]
+        if not quota:
+            quota, period = _text(group / "cpu.cfs_quota_us"), _text(group / "cpu.cfs_period_us")
+        if quota.isdigit():
+            yield max(1, int(quota) // int(period))
+
+
+def usable_cores(allowed: set[int], root: Path = Path("/")) -> int:
+    """Physical cores among the allowed processors, within any CPU quota."""
+    cores = {
+        _text(root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+        for cpu in allowed
+    }
+    return min([len(cores), *_quotas(root)])
+
+
+def facts(root: Path = Path("/")) -> dict[str, Any]:
+    cpu = _fields(root / "proc/cpuinfo")
+    flags = cpu.get("flags") or cpu.get("Features") or ""
+    if hasattr(os, "sched_getaffinity"):
+        allowed = os.sched_getaffinity(0)
+    else:
+        allowed = set(range(os.cpu_count() or 1))
+    limits = [
+        int(limit)
+        for group in _groups(root, "memory")
+        for name in ("memory.max", "memory.limit_in_bytes")
+        if (limit := _text(group / name)).isdigit()
+    ]
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    available = _fields(root / "proc/meminfo").get("MemAvailable")
+    name = cpu.get("model name") or _name_elsewhere()
+    if "cpu family" in cpu:
+        # Virtual machines give little more than the make; family and model tell the generation.
+        name += f" (family {cpu['cpu family']}, model {cpu.get('model')})"
+    return {
+        "cpu": name,
+        "instruction_set": hashlib.sha256(flags.encode()).hexdigest()[:12],
+        "cpu_bf16": bool(_BF16_FLAGS & set(flags.split())),
+        "cores": usable_cores(allowed, root),
+        "memory_bytes": min([total, *limits]),
+        "available_bytes": min([int(available.split()[0]) * 1024 if available else total, *limits]),
+    }
+
+
+def _name_elsewhere() -> str:
+    if platform.system() == "Darwin":
+        command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    return platform.processor() or platform.machine()

@@ -1,0 +1,59 @@
+title: PyTorch
+aliases: [torch, pt]
+version: "2.14.1"
+distributions: [torch]
+command: ["{python}", -m, workloads.pytorch]
+env:
+  TORCHINDUCTOR_CACHE_DIR: "{cache}/inductor"
+  TRITON_CACHE_DIR: "{cache}/triton"
+models: [resnet50]
+precisions:
+  cpu: [fp32, bf16]
+  cuda: [fp32, bf16]
+# PyTorch's Linux wheel is its CUDA build, which serves the CPU too.
+flavours:
+  cuda:
+    requirements: ["torch=={version}", numpy]
+    download_gb: 3.1
+    disk_gb: 6.5
+paths:
+  eager:
+    about: ordinary layers, one operator at a time; autocast for bf16
+  stock:
+    about: channels-last, cuDNN autotuning, torch.compile(mode="reduce-overhead"); autocast for bf16
+    settings: {channels_last: true, cudnn_benchmark: true, compile: {mode: reduce-overhead}}
+  folded:
+    about: channels-last, folded batch norm, weights held in the case's precision, cuDNN autotuning
+    settings: &folded {channels_last: true, cudnn_benchmark: true, fold: true, cast: true}
+  traced:
+    about: folded, then traced, frozen and put through optimize_for_inference
+    devices: [cpu]
+    settings: {<<: *folded, trace: true}
+  inductor:
+    about: folded, then compiled by Inductor with freezing
+    settings: {<<: *folded, compile: {options: {freezing: true}}}
+  folded-graph:
+    about: folded, replayed as one CUDA graph
+    devices: [cuda]
+    settings: {<<: *folded, cuda_graph: true}
+  traced-graph:
+    about: folded and traced, with cuDNN's fused convolutions, replayed as one CUDA graph
+    devices: [cuda]
+    settings: {<<: *folded, trace: true, cuda_graph: true}
+  inductor-graph:
+    about: inductor, replayed as one CUDA graph
+    devices: [cuda]
+    settings: {<<: *folded, compile: {options: {freezing: true}}, cuda_graph: true}
+  autotune-graph:
+    about: inductor-graph with max-autotune, 1x1 convolutions as matrix products
+    devices: [cuda]
+    settings:
+      <<: *folded
+      cuda_graph: true
+      compile:
+        options:
+          {freezing: true, max_autotune: true, coordinate_descent_tuning: true, conv_1x1_as_mm: true}
+# Likely winners that are quick to set up come first, since the budget may end the race early.
+candidates:
+  cpu: [traced, inductor, folded, eager, stock]
+  cuda: [folded-graph, traced-graph, inductor-graph, stock, autotune-graph]

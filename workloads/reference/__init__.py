@@ -1,0 +1,1 @@
+"""The fixture maker: weights, inputs, float64 outputs, and the error of each precision."""

@@ -1,0 +1,22 @@
+"""A case's two input batches and its calibration batch."""
+
+from pathlib import Path
+
+import numpy as np
+
+from workloads.harness.tensors import Array
+
+# ImageNet's channel statistics, which published ResNet-50 weights expect.
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+_STREAMS = ("a", "b", "calibration")
+
+
+def batch(which: str, count: int, size: int, seed: int, photos: Path) -> Array:
+    """Normalised fp32 images, NCHW: the decoded photos if there are any, else seeded noise."""
+    file = photos / f"{which}.npy"
+    if file.exists():
+        pixels = (np.load(file).astype(np.float32) / 255 - _MEAN) / _DEVIATION
+        return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2))
+    random = np.random.default_rng([seed, 1 + _STREAMS.index(which)])
+    return random.standard_normal((count, 3, size, size), np.float32)

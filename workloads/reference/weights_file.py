@@ -1,0 +1,120 @@
+"""A user's weights file: checked without PyTorch, before any long work, and loaded with it.
+
+`python -m workloads.reference.weights_file MODEL FILE` prints what is wrong with a file.
+"""
+
+import importlib
+import json
+import pickle
+import struct
+import sys
+import zipfile
+from collections import OrderedDict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workloads.harness import tensors
+from workloads.harness.tensors import Tensors
+
+_LARGEST_HEADER = 100_000_000
+_NOT_WEIGHTS = "it is neither a safetensors file nor a state dict saved by PyTorch 1.6 or later"
+
+
+class WeightsError(Exception):
+    """The file does not hold this model's weights."""
+
+
+class _ShapeReader(pickle.Unpickler):
+    """Reads a state dict with an empty array for each tensor. It imports and calls nothing."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("collections", "OrderedDict"):
+            return OrderedDict
+        if module == "torch._utils" and name.startswith("_rebuild_tensor"):
+            return lambda _storage, _offset, shape, *_: np.broadcast_to(0, shape)
+        if module == "torch._utils" and name == "_rebuild_parameter":
+            return lambda tensor, *_: tensor
+        if module == "torch" and name.endswith("Storage"):
+            return None
+        raise WeightsError(
+            f"it holds pickled code ({module}.{name}), which Fairlap never runs; "
+            "save the weights alone, with torch.save(model.state_dict(), FILE)"
+        )
+
+    def persistent_load(self, pid: Any) -> None:
+        return None
+
+
+def _state_dict(saved: Any) -> dict[str, Any]:
+    """The tensors, out of the wrapper that training scripts put around them."""
+    for key in ("state_dict", "model_state_dict", "model"):
+        if isinstance(saved, dict) and isinstance(saved.get(key), dict):
+            saved = saved[key]
+    if not isinstance(saved, dict):
+        raise WeightsError(_NOT_WEIGHTS)
+    return {str(name): value for name, value in saved.items() if hasattr(value, "shape")}
+
+
+def _is_state_dict(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+def _stored_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    if _is_state_dict(path):
+        with zipfile.ZipFile(path) as archive:
+            member = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
+            saved = _ShapeReader(archive.open(member)).load()
+        return {name: value.shape for name, value in _state_dict(saved).items()}
+    with path.open("rb") as file:
+        (length,) = struct.unpack("<Q", file.read(8))
+        header = json.loads(file.read(min(length, _LARGEST_HEADER)))
+    header.pop("__metadata__", None)
+    if any(8 + length + e["data_offsets"][1] > path.stat().st_size for e in header.values()):
+        raise WeightsError("it is cut short; copy or download it again")
+    return {name: tuple(entry["shape"]) for name, entry in header.items()}
+
+
+def _renamed(model: str, stored: dict[str, Any]) -> dict[str, Any]:
+    rename = importlib.import_module(f"workloads.models.{model}").canonical_name
+    return {ours: value for name, value in stored.items() if (ours := rename(name))}
+
+
+def check(model: str, path: Path) -> None:
+    try:
+        found = _renamed(model, _stored_shapes(path))
+    except WeightsError:
+        raise
+    except Exception as error:  # Either parser can fail in any way on arbitrary bytes.
+        raise WeightsError(f"{_NOT_WEIGHTS}, or it is damaged") from error
+    expected = importlib.import_module(f"workloads.models.{model}").expected_shapes(found)
+    faults = [
+        f"{name} has shape {list(found[name])}, not {list(shape)}"
+        for name, shape in expected.items()
+        if name in found and found[name] != shape
+    ]
+    faults += [f"{name} is missing" for name in expected if name not in found]
+    faults += [f"{name} is no part of the model" for name in found if name not in expected]
+    if faults:
+        more = f" (and {len(faults) - 1} more differences)" if len(faults) > 1 else ""
+        raise WeightsError(f"{faults[0]}{more}; give weights that were made for {model}")
+
+
+def load(model: str, path: Path) -> Tensors:
+    if _is_state_dict(path):
+        import torch
+
+        saved = _state_dict(torch.load(path, map_location="cpu", weights_only=True))
+        stored = {name: value.detach().float().numpy() for name, value in saved.items()}
+    else:
+        stored = tensors.read(path)
+    return {name: value.astype(np.float32) for name, value in _renamed(model, stored).items()}
+
+
+if __name__ == "__main__":
+    try:
+        check(sys.argv[1], Path(sys.argv[2]))
+    except WeightsError as problem:
+        sys.exit(str(problem))

@@ -1,0 +1,95 @@
+"""Drives TensorFlow as a path's settings say, and reads back what it did."""
+
+import importlib
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from workloads.harness.adapter import Job, ReadBack
+from workloads.harness.tensors import Tensors
+
+_DTYPES = {"fp32": "float32", "bf16": "bfloat16"}
+_POLICIES = {"fp32": "float32", "bf16": "mixed_bfloat16"}
+_PRODUCTS = ("Conv2D", "MatMul", "BatchMatMulV2", "Einsum")
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Plain operations on folded constants in the case's precision, for Keras layers.
+    fold: bool = False
+    # Trace with tf.function.
+    graph: bool = False
+    xla: bool = False
+
+
+class TensorFlowAdapter:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._settings = settings = Settings(**job.settings)
+        self._cuda = job.device == "cuda"
+        tf.config.threading.set_intra_op_parallelism_threads(job.threads)
+        # Independent operators would otherwise compute on threads of their own.
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+        if self._cuda and not tf.config.list_physical_devices("GPU"):
+            raise RuntimeError(f"TensorFlow {tf.__version__} finds no CUDA device")
+        tf.config.experimental.enable_tensor_float_32_execution(True)
+
+        self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.model}")
+        self._dtype = tf.as_dtype(_DTYPES[job.precision] if settings.fold else "float32")
+        if settings.fold:
+            self._model = self._definition.folded(job.weights(), self._dtype)
+        else:
+            import keras
+
+            keras.mixed_precision.set_global_policy(_POLICIES[job.precision])
+            self._model = partial(self._definition.layers(job.weights()), training=False)
+        self.load(job.inputs("a"))
+        self._function = tf.function(self._model, jit_compile=settings.xla, autograph=False)
+        self._call = self._function if settings.graph else self._model
+        self._latest: dict[str, Any] = {}
+
+    def load(self, inputs: Tensors) -> None:
+        with tf.device("/GPU:0" if self._cuda else "/CPU:0"):
+            self._inputs = {
+                name: tf.identity(tf.constant(values.astype(self._dtype.as_numpy_dtype)))
+                for name, values in self._definition.arrange(inputs).items()
+            }
+
+    def forward(self) -> None:
+        self._latest = self._call(self._inputs)
+
+    def synchronize(self) -> None:
+        # Waits for the stream and copies nothing. On a CPU a call returns when it is done.
+        if self._cuda:
+            tf.test.experimental.sync_devices()
+
+    def outputs(self) -> Tensors:
+        return {name: value.numpy().astype(np.float32) for name, value in self._latest.items()}
+
+    def read_back(self) -> ReadBack:
+        output = next(iter(self._latest.values()))
+        on_gpu = tf.DeviceSpec.from_string(output.backing_device).device_type == "GPU"
+        path, warnings = self._job.path, []
+        if self._settings.graph and tf.config.functions_run_eagerly():
+            path, warnings = "eager", [f"tf.function is switched off, so {path} ran eagerly"]
+        if self._function.experimental_get_tracing_count() > 1:
+            warnings.append("tf.function traced the model more than once; see the log")
+        return ReadBack(
+            version=tf.__version__,
+            device="cuda" if on_gpu else "cpu",
+            precision=self._precision(),
+            threads=tf.config.threading.get_intra_op_parallelism_threads(),
+            path=path,
+            tf32=on_gpu and tf.config.experimental.tensor_float_32_execution_enabled(),
+            warnings=warnings,
+        )
+
+    def _precision(self) -> str:
+        """The type in which most of the graph's products run; a head may be fp32 regardless."""
+        graph = self._function.get_concrete_function(self._inputs).graph
+        types = [op.get_attr("T").name for op in graph.get_operations() if op.type in _PRODUCTS]
+        commonest = max(types, key=types.count, default="unknown")
+        return {dtype: name for name, dtype in _DTYPES.items()}.get(commonest, commonest)

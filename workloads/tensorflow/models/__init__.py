@@ -1,0 +1,1 @@
+"""One module a model, each with `layers(weights)` and `folded(weights, dtype)`."""
