@@ -1,0 +1,1 @@
+"""Pure: output checks, medians, intervals and verdicts."""

@@ -1,0 +1,44 @@
+"""How a measurement departs from the published set-up that it stands beside."""
+
+from collections.abc import Iterable
+
+from orchestrator.domain.records import Manifest
+from orchestrator.domain.summary import CellSummary
+from orchestrator.domain.work import Status
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ", ".join(sorted({str(value) for value in values}))
+
+
+def departures(manifest: Manifest, cells: list[CellSummary]) -> list[str]:
+    published, host, options = manifest.published, manifest.host, manifest.options
+    if published is None:
+        return []
+    hardware = _listed(
+        f"the CPU, {host.cpu}" if cell.device == "cpu" else host.gpus[cell.gpu_index].name
+        for cell in cells
+    )
+    settings = [
+        ("hardware", hardware.removeprefix("NVIDIA GeForce "), published.gpu),
+        ("input", options.dataset, published.dataset),
+        ("runs", options.runs, published.runs),
+        ("path", _listed(cell.path for cell in cells), published.path),
+    ] + [
+        (
+            name.replace("_", " "),
+            _listed(getattr(cell, name) for cell in cells),
+            _listed(getattr(case, name) for case in published.cases),
+        )
+        for name in ("model", "image_size", "batch", "precision", "scenario")
+    ]
+    found = [
+        f"{what}: {ours} (published: {theirs})" for what, ours, theirs in settings if ours != theirs
+    ]
+    if options.weights:
+        found.append(f"weights: {options.weights} (published: random, 10 classes)")
+    measured = {cell.framework for cell in cells if cell.status == Status.OK}
+    for framework in dict.fromkeys(figure.framework for figure in published.figures):
+        if framework not in measured:
+            found.append(f"{framework} was not measured")
+    return found + published.by_design

@@ -1,0 +1,130 @@
+"""What the commands share: the cache, the runtimes, and the plan for this host."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from orchestrator.app.request import Request
+from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.host import Host
+from orchestrator.domain.options import Options
+from orchestrator.domain.progress import Progress
+from orchestrator.domain.records import Setup
+from orchestrator.domain.work import CellError, Contender, Plan, Status
+from orchestrator.measure.sites import Order, Sites
+from orchestrator.monitor.host import probe
+from orchestrator.plan import cells
+from orchestrator.plan.devices import devices
+from orchestrator.runtimes.local.runtime import LocalRuntime
+from orchestrator.runtimes.network import Network
+from orchestrator.runtimes.recipes import Cookbook
+from orchestrator.runtimes.runtime import Runtime, Site, Workshop
+from orchestrator.store.cache import Cache
+
+
+@dataclass(frozen=True)
+class Planned:
+    host: Host
+    # With the devices resolved.
+    options: Options
+    plan: Plan
+    setups: dict[str, Setup]
+    # For the cells that can run.
+    orders: dict[str, Site | Order]
+    notes: list[str]
+
+
+@contextmanager
+def open_workshop(options: Options, progress: Progress) -> Iterator[Workshop]:
+    cache, network = Cache(), Network.of(options)
+    with cache.scratch() as scratch:
+        cache.living_owners()
+        yield Workshop(cache, scratch, network, progress)
+
+
+def _stays_local(contender: Contender, options: Options) -> bool:
+    absent = (
+        contender.framework in options.installations
+        and not options.installations[contender.framework]
+    )
+    own = contender.name.partition(":")[0] in options.python
+    return absent or own or contender.framework in options.local
+
+
+def _docker(request: Request, workshop: Workshop) -> Runtime | None:
+    options = request.options
+    needless = (options.python or options.local) and all(
+        _stays_local(each, options) for each in request.contenders
+    )
+    if options.runtime == "local" or (options.runtime == "auto" and needless):
+        return None
+    try:
+        from orchestrator.runtimes.docker.runtime import DockerRuntime
+
+        return DockerRuntime(workshop)
+    except FairlapError as error:
+        if options.runtime == "docker":
+            raise FairlapError(f"{error}. Start Docker, or use --runtime local.") from None
+        workshop.progress.say(f"Using the local runtime (uv environments): {error}.")
+        return None
+
+
+class Bench:
+    def __init__(self, request: Request, workshop: Workshop, docker: Runtime | None) -> None:
+        """Checks what the user brings and names, which needs no knowledge of the host."""
+        self.request = request
+        self.workshop = workshop
+        self.local = LocalRuntime(workshop)
+        self.runtime = docker or self.local
+        options = request.options
+        self.cookbook = Cookbook(
+            workshop.cache, workshop.network, workshop.progress, options.base_image, request.pins
+        )
+        self.sites = Sites(request.catalog, options, self.cookbook, self.runtime, self.local)
+        for contender in request.contenders:
+            self.sites.check(contender)
+
+    def probe_order(self) -> Order | None:
+        if self.runtime is self.local:
+            return None
+        return Order(self.runtime, self.cookbook.probe(self.request.catalog.probe))
+
+    def host(self, may_build: bool = True) -> Host:
+        order, with_gpus = self.probe_order(), self.request.options.device != ["cpu"]
+        if order and (may_build or order.built):
+            return probe(order.runtime, order.recipe, with_gpus)
+        return probe(self.local, None, with_gpus)
+
+    def plan(self, host: Host) -> Planned:
+        request = self.request
+        chosen, notes = devices(request.options.device, host, request.devices_named)
+        options = request.options.model_copy(update={"device": chosen})
+        cells.check_inputs_fit(options, host)
+        plan = cells.plan(options, request.contenders, host)
+        if plan.threads > host.cores:
+            notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
+        setups, orders = {}, {}
+        for cell in plan.cells:
+            setups[cell.id] = setup = Setup()
+            framework = request.catalog.frameworks[cell.contender.framework]
+            try:
+                order = self.sites.order(cell.contender, cell.case.device, host)
+                if why := cells.unsupported(cell, framework, host):
+                    raise CellError(Status.UNSUPPORTED, why)
+                orders[cell.id] = order
+            except CellError as error:
+                setup.status, setup.reason = error.status, error.reason
+        return Planned(host, options, plan, setups, orders, notes)
+
+
+@contextmanager
+def open_bench(request: Request, progress: Progress) -> Iterator[Bench]:
+    with open_workshop(request.options, progress) as workshop:
+        docker = _docker(request, workshop)
+        if docker:
+            docker.remove_leftovers()
+        try:
+            yield Bench(request, workshop, docker)
+        finally:
+            if docker:
+                docker.remove_leftovers()

@@ -1,0 +1,74 @@
+"""What a run would download and store, and `--dry-run`."""
+
+from orchestrator.app.bench import Bench, Planned, open_bench
+from orchestrator.app.request import Request
+from orchestrator.domain.progress import Progress
+from orchestrator.inputs import cifar, datasets, weights
+from orchestrator.measure.fixtures import Fixtures
+from orchestrator.measure.sites import Order
+
+_WEIGHTS_GB = 0.1
+_CIFAR_GB = 0.17
+
+
+def _missing(bench: Bench, planned: Planned, inputs: Fixtures | None) -> list[Order]:
+    """`inputs` is None where they have yet to be downloaded."""
+    orders = [bench.probe_order(), *planned.orders.values()]
+    for cell in planned.plan.cells:
+        if cell.id in planned.orders and not (inputs and inputs.has(cell.case)):
+            orders.append(bench.sites.reference_orders(cell.case.model)[0])
+    distinct = {(o.runtime.name, o.recipe.key): o for o in orders if isinstance(o, Order)}
+    return [order for order in distinct.values() if not order.built]
+
+
+def announce_builds(bench: Bench, planned: Planned, inputs: Fixtures | None) -> list[Order]:
+    say, missing = bench.workshop.progress.say, _missing(bench, planned, inputs)
+    for order in missing:
+        spec = order.recipe.spec
+        say(
+            f"To build for the {order.runtime.name} runtime: {order.recipe.key} "
+            f"(about {spec.download_gb:g} GB to download, {spec.disk_gb:g} GB on disk)."
+        )
+    needed, free = sum(order.recipe.spec.disk_gb for order in missing), bench.runtime.free_bytes()
+    if free is not None and free < needed * 1e9:
+        say(f"Only {free / 1e9:.1f} GB of disk is free; `orchestrate clean` may make room.")
+    return missing
+
+
+def dry_run(request: Request, progress: Progress) -> Planned:
+    """Builds and downloads nothing. The plan is returned; what depends on caches is only said."""
+    options = request.options
+    with open_bench(request, progress) as bench:
+        workshop, downloads = bench.workshop, {}
+        given = dataset = None
+        if options.weights and weights.is_hub_id(options.weights):
+            downloads[f"{options.weights}, unless the hub's cache has it"] = _WEIGHTS_GB
+        elif options.weights:
+            given = weights.find(options.weights, options.model, workshop)
+        name = options.dataset
+        if name in cifar.RELEASES and not cifar.cached_archive(name, workshop).exists():
+            downloads[name] = _CIFAR_GB
+        else:
+            dataset = datasets.find(name, workshop)
+        inputs = None if downloads else Fixtures(workshop, options.seed, given, dataset, 0)
+
+        planned = bench.plan(bench.host(may_build=False))
+        if (order := bench.probe_order()) and not order.built:
+            progress.say("The engine's GPUs are unknown until the probe's image is built.")
+        for note in planned.notes:
+            progress.say(note)
+        specs = [order.recipe.spec for order in announce_builds(bench, planned, inputs)]
+        for what, size in downloads.items():
+            progress.say(f"To download: {what} (about {size:g} GB).")
+        fixtures_gb = sum(
+            _WEIGHTS_GB + 2 * batch * size * size * 12 / 1e9
+            for _, size, batch in {
+                (heat.case.model, heat.case.image_size, heat.case.batch)
+                for heat in planned.plan.heats
+                if not (inputs and inputs.has(heat.case))
+            }
+        )
+        download = sum(spec.download_gb for spec in specs) + sum(downloads.values())
+        disk = sum(spec.disk_gb for spec in specs) + sum(downloads.values()) + fixtures_gb
+        progress.say(f"In all: about {download:.1f} GB of downloads, {disk:.1f} GB of disk needed.")
+        return planned

@@ -1,0 +1,133 @@
+"""What the user asked for: flags over variables over a suite or a repeated result."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from orchestrator.domain.catalog import Catalog
+from orchestrator.domain.errors import UsageError, unknown
+from orchestrator.domain.options import QUICK, Options, parse_flags, parse_value
+from orchestrator.domain.published import Published
+from orchestrator.domain.records import Manifest
+from orchestrator.domain.work import Contender
+from orchestrator.inputs import datasets, weights
+from orchestrator.plan.contenders import contender, contenders
+from orchestrator.runtimes.recipes import PROBE, Pins
+from orchestrator.store import hostpaths, shipped, suites
+from orchestrator.store.results import ResultFolder
+
+Values = dict[str, Any]
+_VARIABLES = ("base_image", "opennn", "build_network", "ca_bundle", "index_url")
+
+
+@dataclass(frozen=True)
+class Request:
+    catalog: Catalog
+    options: Options
+    contenders: list[Contender]
+    # Whether the user chose the devices, so that a missing one is an error.
+    devices_named: bool
+    published: Published | None = None
+    repeats: Manifest | None = None
+    pins: Pins = field(default_factory=Pins)
+
+
+def _variables() -> Values:
+    found = {}
+    for name in _VARIABLES:
+        variable = f"FAIRLAP_{name.upper()}"
+        if typed := os.environ.get(variable, "").strip():
+            try:
+                found[name] = parse_value(name, typed)
+            except UsageError as error:
+                raise UsageError(f"{variable}: {error}") from None
+    return found
+
+
+def _anchored(values: Values, beside: str | None = None) -> Values:
+    """Paths made absolute: a suite's are relative to the suite, a flag's to the working folder."""
+    values = dict(values)
+    for name in values.keys() & {"opennn", "ca_bundle", "results_dir"}:
+        values[name] = hostpaths.absolute(values[name], beside)
+    if given := values.get("dataset"):
+        values["dataset"] = datasets.built_in_name(given) or hostpaths.absolute(given, beside)
+    if given := values.get("weights"):
+        path = hostpaths.absolute(given, beside)
+        on_hub = weights.is_hub_id(given) and not hostpaths.reach(path).exists()
+        values["weights"] = given if on_hub else path
+    if "python" in values:
+        values["python"] = {
+            name: hostpaths.absolute(
+                python if "/" in python else shutil.which(python) or python, beside
+            )
+            for name, python in values["python"].items()
+        }
+    return (QUICK if values.get("quick") else {}) | values
+
+
+def _with_known_names(options: Options, catalog: Catalog) -> Options:
+    def framework(name: str) -> str:
+        return name if name in ("", PROBE) else catalog.framework(name).name
+
+    if "" in options.python:
+        raise UsageError("--python: write NAME=INTERPRETER, as in pytorch=/opt/venv/bin/python.")
+    known = {
+        "model": list(dict.fromkeys(catalog.model(name).name for name in options.model)),
+        "local": [catalog.framework(name).name for name in options.local],
+        "base_image": {framework(name): image for name, image in options.base_image.items()},
+        "python": {
+            contender(name, catalog).name.partition(":")[0]: python
+            for name, python in options.python.items()
+        },
+    }
+    return options.model_copy(update=known)
+
+
+def _suite(name: str) -> tuple[Values, str | None]:
+    """Its values, and its name if it is built in."""
+    built_in, path = shipped.suites(), hostpaths.reach(name)
+    if name.lower() in built_in and not path.is_file():
+        return suites.read(built_in[name.lower()], name), name.lower()
+    if not path.exists() and not path.suffix and "/" not in name:
+        raise unknown("suite", name, (*built_in, "FILE"))
+    return _anchored(suites.read(path, name), str(Path(hostpaths.absolute(name)).parent)), None
+
+
+def _pins(folder: ResultFolder, manifest: Manifest) -> Pins:
+    environments, locks = manifest.environments, folder.locks()
+    for key, environment in environments.items():
+        if environment.lock_sha256 and key not in locks:
+            raise UsageError(f"--from: {folder} has lost locks/{key}.txt. Restore it from a copy.")
+    bases = {key: each.base_image for key, each in environments.items() if each.base_image}
+    return Pins(manifest.versions, locks, bases)
+
+
+def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> Request:
+    """`flags` holds only those that were given, as typed."""
+    if suite and repeat:
+        raise UsageError("--from brings its own plan, so it cannot go with --suite. Keep one.")
+    catalog = shipped.catalog()
+    given = _anchored(_variables() | parse_flags(flags))
+    below: Values = {}
+    published, previous, pins, named = None, None, Pins(), True
+    if suite:
+        below, built_in = _suite(suite)
+        published, named = (shipped.published(built_in), False) if built_in else (None, True)
+    if repeat:
+        folder = ResultFolder.find(repeat, given.get("results_dir", "results"))
+        previous = folder.manifest()
+        below, published = previous.options.model_dump(), previous.published
+        pins = _pins(folder, previous)
+        named = any(cell.contender.named for cell in previous.plan.cells)
+    options = _with_known_names(Options(**(below | given)), catalog)
+    return Request(
+        catalog,
+        options,
+        contenders(options.frameworks, catalog, named or "frameworks" in given),
+        devices_named=named or bool(repeat) or "device" in given,
+        published=published,
+        repeats=previous,
+        pins=pins,
+    )

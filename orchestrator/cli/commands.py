@@ -1,0 +1,215 @@
+"""The commands. Each imports its work when it runs, so that --help and completion stay quick."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator import __version__
+from orchestrator.cli import flags as f
+from orchestrator.report.progress import ConsoleProgress
+
+if TYPE_CHECKING:
+    from orchestrator.app.request import Request
+    from orchestrator.domain.summary import Summary
+
+app = typer.Typer(
+    name="orchestrate",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+_progress = ConsoleProgress()
+
+
+def _request(context: typer.Context) -> "Request":
+    """A command's parameters are named as the options that they set, and read from here."""
+    from orchestrator.app.request import read
+    from orchestrator.domain.options import Options
+
+    params = context.params
+    given = {
+        name: params[name]
+        for name in Options.model_fields
+        if params.get(name) not in (None, (), [])
+    }
+    return read(given, params.get("suite"), params.get("repeat"))
+
+
+def _print_summary(summary: "Summary", as_json: bool) -> None:
+    from orchestrator.report import terminal
+
+    print(summary.model_dump_json(indent=1) if as_json else terminal.render(summary), flush=True)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"fairlap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def fairlap(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fairlap runs one model in several frameworks, checks that all computed the same thing,
+    and says which is faster and how sure that is."""
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    frameworks: f.Frameworks = None,
+    suite: f.Suite = None,
+    repeat: f.From = None,
+    model: f.Model = None,
+    image_size: f.ImageSize = None,
+    task: f.Task = None,
+    scenario: f.Scenario = None,
+    batch: f.Batch = None,
+    precision: f.Precision = None,
+    device: f.Device = None,
+    dataset: f.Dataset = None,
+    weights: f.Weights = None,
+    seed: f.Seed = None,
+    runs: f.Runs = None,
+    run_seconds: f.RunSeconds = None,
+    threads: f.Threads = None,
+    schedule: f.Schedule = None,
+    tune_budget: f.TuneBudget = None,
+    timeout: f.Timeout = None,
+    margin: f.Margin = None,
+    quick: f.Quick = None,
+    runtime: f.Runtime = None,
+    local: f.Local = None,
+    python: f.Python = None,
+    opennn: f.OpenNN = None,
+    base_image: f.BaseImage = None,
+    build_network: f.BuildNetwork = None,
+    ca_bundle: f.CaBundle = None,
+    proxy: f.Proxy = None,
+    index_url: f.IndexUrl = None,
+    results_dir: f.ResultsDir = None,
+    dry_run: f.DryRun = False,
+    as_json: f.Json = False,
+) -> None:
+    """Measure contenders, building what is missing."""
+    request = _request(context)
+    if dry_run:
+        from orchestrator.app import estimate
+        from orchestrator.report import terminal
+
+        planned = estimate.dry_run(request, _progress)
+        print(
+            planned.plan.model_dump_json(indent=1)
+            if as_json
+            else terminal.render_plan(planned.plan, planned.setups)
+        )
+        return
+    from orchestrator.app import run as work
+
+    finished = work.run(request, _progress)
+    _print_summary(finished.summary, as_json)
+    _progress.say(f"Saved in {finished.folder}")
+    raise typer.Exit(finished.exit_code)
+
+
+@app.command()
+def build(
+    context: typer.Context,
+    frameworks: f.Frameworks = None,
+    device: f.Device = None,
+    runtime: f.Runtime = None,
+    local: f.Local = None,
+    opennn: f.OpenNN = None,
+    base_image: f.BaseImage = None,
+    build_network: f.BuildNetwork = None,
+    ca_bundle: f.CaBundle = None,
+    proxy: f.Proxy = None,
+    index_url: f.IndexUrl = None,
+) -> None:
+    """Build images or local environments ahead of a run."""
+    from orchestrator.app import build as work
+
+    outcomes = list(work.build(_request(context), _progress))
+    print("\n".join(built.line for built in outcomes))
+    raise typer.Exit(int(any(built.failed for built in outcomes)))
+
+
+@app.command()
+def doctor(
+    context: typer.Context,
+    frameworks: f.Frameworks = None,
+    runtime: f.Runtime = None,
+    python: f.Python = None,
+    opennn: f.OpenNN = None,
+    base_image: f.BaseImage = None,
+    build_network: f.BuildNetwork = None,
+    ca_bundle: f.CaBundle = None,
+    proxy: f.Proxy = None,
+    index_url: f.IndexUrl = None,
+) -> None:
+    """Check the engine, NVIDIA's driver and toolkit, memory and disk."""
+    from orchestrator.app import doctor as work
+
+    findings = list(work.doctor(_request(context), _progress))
+    for finding in findings:
+        print(f"{finding.state:<8}{finding.subject}: {finding.detail}")
+        if finding.fix:
+            print(f"{'':<8}fix: {finding.fix}")
+    raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))
+
+
+@app.command("list")
+def list_(results_dir: f.ResultsDir = None, as_json: f.Json = False) -> None:
+    """Show frameworks, paths, models, suites and stored results."""
+    from orchestrator.app.listing import listing
+    from orchestrator.report import terminal
+
+    sections = listing(results_dir or "results")
+    print(json.dumps(sections, indent=1) if as_json else terminal.render_listing(sections))
+
+
+@app.command()
+def lock(
+    context: typer.Context,
+    frameworks: f.Frameworks = None,
+    ca_bundle: f.CaBundle = None,
+    proxy: f.Proxy = None,
+    index_url: f.IndexUrl = None,
+) -> None:
+    """Refresh the pins of Python packages and base images."""
+    from orchestrator.app import lock as work
+
+    for line in work.lock(_request(context), _progress):
+        print(line, flush=True)
+
+
+@app.command()
+def report(
+    result: Annotated[str, typer.Argument(help="A result's folder, or `latest`.")],
+    results_dir: f.ResultsDir = None,
+    as_json: f.Json = False,
+) -> None:
+    """Recompute a result's summary and reports from its raw runs."""
+    from orchestrator.app import reports
+
+    _print_summary(reports.refresh(result, results_dir or "results", _progress), as_json)
+
+
+@app.command()
+def clean(
+    context: typer.Context, frameworks: f.Frameworks = None, dry_run: f.DryRun = False
+) -> None:
+    """Remove Fairlap's images, environments and caches. Results stay."""
+    from orchestrator.app import clean as work
+
+    count = 0
+    for thing in work.clean(_request(context), _progress, dry_run):
+        print(f"{'Would remove' if dry_run else 'Removed'} {thing}", flush=True)
+        count += 1
+    if not count:
+        print("Nothing to remove.")

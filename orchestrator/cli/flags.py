@@ -1,0 +1,101 @@
+"""The flags. Values stay text here: domain/options.py parses them, as it does a suite's."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+Complete = Callable[[str], list[str]]
+
+
+def _among(choices: Callable[[], list[str]]) -> Complete:
+    def complete(incomplete: str) -> list[str]:
+        before, comma, last = incomplete.rpartition(",")
+        return [before + comma + choice for choice in choices() if choice.startswith(last)]
+
+    return complete
+
+
+def _contenders() -> list[str]:
+    from orchestrator.store import shipped
+
+    frameworks = shipped.catalog().frameworks
+    paths = [
+        f"{name}:{path}" for name, each in frameworks.items() for path in ("best", *each.paths)
+    ]
+    return ["all", *frameworks, *paths]
+
+
+def _suites() -> list[str]:
+    from orchestrator.store import shipped
+
+    return list(shipped.suites())
+
+
+def _flag(
+    metavar: str, about: str, *names: str, choices: Callable[[], list[str]] | None = None
+) -> Any:
+    if choices is None and "|" in metavar:
+        choices = [word for word in metavar.split("|") if word.islower()].copy
+    complete = _among(choices) if choices else None
+    return typer.Option(*names, metavar=metavar, help=about, autocompletion=complete)
+
+
+Text = str | None
+# May be given more than once.
+Texts = list[str] | None
+
+Frameworks = Annotated[
+    Texts,
+    _flag(
+        "all|CONTENDER,...",
+        "Contenders, as FRAMEWORK[@VERSION][:PATH]. Default: all (opennn, pytorch, tensorflow).",
+        "--frameworks",
+        "--engines",
+        choices=_contenders,
+    ),
+]
+Suite = Annotated[Text, _flag("NAME|FILE", "A suite; flags override it.", choices=_suites)]
+From = Annotated[Text, _flag("RESULT", "Repeat a result's plan, seeds and locks.", "--from")]
+Model = Annotated[Texts, _flag("NAME,...", "Default: resnet50.")]
+ImageSize = Annotated[Texts, _flag("N,...", "The side of the square input. Default: 32.")]
+Task = Annotated[Text, _flag("inference", "Default: inference.")]
+Scenario = Annotated[
+    Text, _flag("throughput|latency", "On a GPU: queue passes (default), or synchronise each.")
+]
+Batch = Annotated[Texts, _flag("N,...", "Default: 128.")]
+Precision = Annotated[
+    Texts, _flag("fp32|bf16|both", "Default: fp32 and bf16 on a GPU, fp32 on a CPU.")
+]
+Device = Annotated[Texts, _flag("auto|cpu|cuda|cuda:N", "Default: auto, a GPU if there is one.")]
+Dataset = Annotated[
+    Text, _flag("synthetic|cifar10|cifar100|FOLDER", "The input. Default: synthetic.")
+]
+Weights = Annotated[
+    Text, _flag("FILE|HUB_ID", "Safetensors, a state dict or a hub id. Default: seeded.")
+]
+Seed = Annotated[Text, _flag("N", "For weights, inputs and order. Default: 0.")]
+Runs = Annotated[Text, _flag("N", "Fresh workers for each cell. Default: 5.")]
+RunSeconds = Annotated[Text, _flag("TIME", "How long each run is timed. Default: 3s.")]
+Threads = Annotated[Text, _flag("N", "Default: the physical cores that may be used.")]
+Schedule = Annotated[
+    Text, _flag("auto|sequential|alternate", "Default: alternate on a CPU if memory allows.")
+]
+TuneBudget = Annotated[Text, _flag("TIME", "For each race of `best`. Default: 10m.")]
+Timeout = Annotated[Text, _flag("TIME", "For any one step of a worker. Default: 30m.")]
+Margin = Annotated[Text, _flag("SHARE", "Within this, speeds are equivalent. Default: 2%.")]
+Quick = Annotated[
+    bool | None, typer.Option("--quick", help="One short run; no basis for a verdict.")
+]
+Runtime = Annotated[Text, _flag("auto|docker|local", "Default: docker if an engine answers.")]
+Local = Annotated[Texts, _flag("NAME,...", "Use the local runtime for these frameworks alone.")]
+Python = Annotated[Texts, _flag("NAME=INTERPRETER", "Use your own environment for a framework.")]
+BaseImage = Annotated[Texts, _flag("[NAME=]IMAGE", "Build on this image. (FAIRLAP_BASE_IMAGE)")]
+OpenNN = Annotated[Text, _flag("PREFIX", "Your installation of OpenNN. (FAIRLAP_OPENNN)")]
+BuildNetwork = Annotated[Text, _flag("NAME", "Such as host. (FAIRLAP_BUILD_NETWORK)")]
+CaBundle = Annotated[Text, _flag("FILE", "Certificates for downloads. (FAIRLAP_CA_BUNDLE)")]
+Proxy = Annotated[Text, _flag("URL", "For downloads. Default: http_proxy and https_proxy.")]
+IndexUrl = Annotated[Text, _flag("URL", "Another package index. (FAIRLAP_INDEX_URL)")]
+ResultsDir = Annotated[Text, _flag("FOLDER", "Default: results.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]

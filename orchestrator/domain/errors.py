@@ -1,0 +1,23 @@
+"""Errors that reach the user as one message and an exit code."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class FairlapError(Exception):
+    """Something on this machine is in the way. The message names the cause and the next step."""
+
+    exit_code = 1
+
+
+class UsageError(FairlapError):
+    """Something that the user typed or supplied is wrong."""
+
+    exit_code = 2
+
+
+def unknown(kind: str, word: str, choices: Iterable[str]) -> UsageError:
+    options = list(dict.fromkeys(choices))
+    nearest = difflib.get_close_matches(word.lower(), options, n=1, cutoff=0.5)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return UsageError(f"unknown {kind} {word!r}.{hint} Choose from: {', '.join(options)}.")

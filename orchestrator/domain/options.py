@@ -1,0 +1,79 @@
+"""Everything that a user can ask of a run. A field's name is its flag's and its suite key's."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from orchestrator.domain import values as v
+from orchestrator.domain.errors import UsageError, unknown
+from orchestrator.domain.work import Frozen
+
+
+class Options(Frozen):
+    frameworks: Annotated[list[str], v.several(v.word, repeats=True)] = ["all"]
+    model: Annotated[list[str], v.several(v.word)] = ["resnet50"]
+    image_size: Annotated[list[int], v.several(v.image_size)] = [32]
+    task: Annotated[str, v.choice("inference")] = "inference"
+    scenario: Annotated[str, v.choice("throughput", "latency")] = "throughput"
+    batch: Annotated[list[int], v.several(v.whole(1, 1_000_000))] = [128]
+    # None for each device's own: fp32 and bf16 on a GPU, fp32 on a CPU.
+    precision: Annotated[list[str] | None, v.precisions] = None
+    device: Annotated[list[str], v.several(v.device)] = ["auto"]
+    dataset: Annotated[str, v.text] = "synthetic"
+    weights: Annotated[str | None, v.text] = None
+    seed: Annotated[int, v.whole(0, 2**63 - 1)] = 0
+
+    runs: Annotated[int, v.whole(1, 10_000)] = 5
+    run_seconds: Annotated[float, v.positive_seconds] = 3.0
+    threads: Annotated[int | None, v.whole(1, 4096)] = None
+    schedule: Annotated[str, v.choice("auto", "sequential", "alternate")] = "auto"
+    tune_budget: Annotated[float, v.seconds] = 600.0
+    timeout: Annotated[float, v.positive_seconds] = 1800.0
+    margin: Annotated[float, v.share] = 0.02
+    quick: Annotated[bool, v.switch] = False
+
+    runtime: Annotated[str, v.choice("auto", "docker", "local")] = "auto"
+    local: Annotated[list[str], v.several(v.word)] = []
+    python: Annotated[dict[str, str], v.assignments] = {}
+    base_image: Annotated[dict[str, str], v.assignments] = {}
+    opennn: Annotated[str | None, v.text] = None
+
+    # These are about the place, not the work, and may hold secrets: no result stores them.
+    results_dir: Annotated[str, v.text] = Field("results", exclude=True)
+    build_network: Annotated[str | None, v.text] = Field(None, exclude=True)
+    ca_bundle: Annotated[str | None, v.text] = Field(None, exclude=True)
+    proxy: Annotated[str | None, v.text] = Field(None, exclude=True, repr=False)
+    index_url: Annotated[str | None, v.text] = Field(None, exclude=True, repr=False)
+
+    @property
+    def installations(self) -> dict[str, str | None]:
+        """The prefix of each framework that the user brings, by the framework's name."""
+        return {"opennn": self.opennn}
+
+
+# What --quick stands for, wherever the user has not said otherwise.
+QUICK = {"runs": 1, "run_seconds": 1.0, "tune_budget": 0.0}
+
+
+def field_name(key: str) -> str:
+    name = key.strip().lower().lstrip("-").replace("-", "_")
+    name = {"engines": "frameworks"}.get(name, name)
+    if name not in Options.model_fields:
+        raise unknown("key", key, (known.replace("_", "-") for known in Options.model_fields))
+    return name
+
+
+def parse_value(name: str, typed: Any) -> Any:
+    """A field's value from what the user typed, by the parser in the field's annotation."""
+    return Options.model_fields[name].metadata[0](typed)
+
+
+def parse_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    parsed = {}
+    for name, typed in flags.items():
+        try:
+            parsed[name] = parse_value(name, typed)
+        except UsageError as error:
+            raise UsageError(f"--{name.replace('_', '-')}: {error}") from None
+    return parsed

@@ -1,0 +1,134 @@
+"""What a result folder stores: its manifest and its runs. docs/results.md describes both."""
+
+from pydantic import BaseModel
+
+from orchestrator.domain.host import Host
+from orchestrator.domain.options import Options
+from orchestrator.domain.published import Published
+from orchestrator.domain.work import Frozen, Plan, Status
+
+SCHEMA_VERSION = 1
+
+
+class Environment(Frozen):
+    """An image, a locked local environment, or the user's own."""
+
+    runtime: str
+    # The image's tag, or the interpreter's path.
+    location: str
+    python: str
+    packages: dict[str, str]
+    image_id: str | None = None
+    base_image: str | None = None
+    # None for the user's own environment.
+    lock_sha256: str | None = None
+    library_sha256: str | None = None
+
+
+class Fixture(Frozen):
+    id: str
+    weights: str
+    dataset: str
+    # Of the files that workers read.
+    sha256: dict[str, str]
+    # The rows of the batch that have a reference.
+    rows: list[int]
+    # Where the first rows of input a came from; empty for synthetic input.
+    samples: list[str]
+    # The reference's own relative error: in each arithmetic, with a block dropped, on input b.
+    errors: dict[str, float]
+    fault_error: float
+    other_input_error: float
+    # The key of the environment in which the reference ran.
+    made_with: str
+
+
+class ReadBack(Frozen):
+    version: str
+    device: str
+    precision: str
+    threads: int
+    path: str
+    tf32: bool = False
+    warnings: list[str] = []
+
+
+class Turn(Frozen):
+    # Each of `seconds` covers this many passes and one synchronisation.
+    depth: int
+    seconds: list[float]
+
+
+class Run(BaseModel):
+    schema_version: int = SCHEMA_VERSION
+    cell: str
+    round: int
+    status: Status = Status.OK
+    reason: str | None = None
+    warnings: list[str] = []
+    read_back: ReadBack | None = None
+    # From launch until the first pass has ended.
+    setup_s: float | None = None
+    first_pass_s: float | None = None
+    warmup_s: list[float] = []
+    turns: list[Turn] = []
+    output_error: float | None = None
+    # The classes given to the fixture's `samples`.
+    top1: list[int] | None = None
+
+
+class Entrant(Frozen):
+    path: str
+    # None where the budget ran out first.
+    status: Status | None
+    reason: str | None = None
+    # For the record only: no result uses these.
+    pass_s: float | None = None
+
+
+class Race(Frozen):
+    winner: str | None
+    budget_s: float
+    seconds: float
+    entrants: list[Entrant]
+    cached: bool = False
+
+    @property
+    def untried(self) -> list[str]:
+        return [entrant.path for entrant in self.entrants if entrant.status is None]
+
+
+class Setup(BaseModel):
+    """How a cell was set up, or why it never ran."""
+
+    environment: str | None = None
+    fixture: str | None = None
+    schedule: str | None = None
+    tolerance: float | None = None
+    race: Race | None = None
+    status: Status | None = None
+    reason: str | None = None
+    warnings: list[str] = []
+
+
+class Manifest(BaseModel):
+    schema_version: int = SCHEMA_VERSION
+    id: str
+    created: str
+    fairlap_version: str
+    workloads_sha256: str
+    options: Options
+    plan: Plan
+    # The version that each contender without one stood for.
+    versions: dict[str, str]
+    runtime: str
+    host: Host
+    setups: dict[str, Setup]
+    environments: dict[str, Environment] = {}
+    fixtures: dict[str, Fixture] = {}
+    notes: list[str] = []
+    published: Published | None = None
+    # The id of the result that this one repeats, and what is not as it was there.
+    repeats: str | None = None
+    differences: list[str] = []
+    complete: bool = False

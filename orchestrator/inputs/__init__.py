@@ -1,0 +1,1 @@
+"""The user's weights and photos, found, checked and decoded."""

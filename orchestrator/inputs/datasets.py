@@ -1,0 +1,61 @@
+"""`--dataset`: finding the source of images, and decoding a fixture's batches from it."""
+
+from pathlib import Path
+from typing import Protocol
+
+from numpy.lib.format import open_memmap
+from PIL import Image, ImageOps
+
+from orchestrator.domain.errors import UsageError, unknown
+from orchestrator.inputs import cifar
+from orchestrator.inputs.photos import Photos
+from orchestrator.runtimes.runtime import Workshop
+from orchestrator.store import hostpaths
+
+SYNTHETIC = "synthetic"
+BUILT_IN = (SYNTHETIC, *cifar.RELEASES)
+# Enough for a batch and its twin at the usual sizes; larger batches repeat images. It is fixed so
+# that a case's input does not depend on which other batch sizes are in the run.
+_MOST_IMAGES = 512
+
+
+class Dataset(Protocol):
+    name: str
+    sha256: str
+    labels: list[str]
+
+    @property
+    def classes(self) -> int | None: ...
+
+    def image(self, index: int, size: int) -> Image.Image: ...
+
+
+def built_in_name(given: str) -> str | None:
+    name = given.lower().replace("-", "").replace("_", "")
+    return name if name in BUILT_IN else None
+
+
+def find(given: str, workshop: Workshop) -> Dataset | None:
+    """None for synthetic input."""
+    if given == SYNTHETIC:
+        return None
+    path = cifar.download(given, workshop) if given in cifar.RELEASES else hostpaths.reach(given)
+    if not path.exists():
+        hint = unknown("data set", path.name, (*BUILT_IN, "FOLDER"))
+        raise UsageError(f"--dataset: {given} does not exist; {hint}")
+    return cifar.on_disk(path, given, _MOST_IMAGES) or Photos(path, given, _MOST_IMAGES)
+
+
+def write_batches(dataset: Dataset, batches: dict[str, int], size: int, folder: Path) -> None:
+    """One file of 8-bit NHWC pixels for each of `a`, `b` and `calibration`."""
+    for which, count in batches.items():
+        pixels = open_memmap(folder / f"{which}.npy", "w+", "uint8", (count, size, size, 3))
+        # Input b must differ from a in every row, even if the folder holds one photo.
+        first = (len(dataset.labels) + 1) // 2 if which == "b" else 0
+        for row in range(count):
+            if row >= len(dataset.labels):
+                pixels[row] = pixels[row % len(dataset.labels)]
+                continue
+            image = dataset.image((first + row) % len(dataset.labels), size)
+            pixels[row] = ImageOps.mirror(image) if which == "b" else image
+        pixels.flush()

@@ -1,0 +1,1 @@
+"""Fixtures, runs, rounds and the race between paths."""

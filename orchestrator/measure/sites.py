@@ -1,0 +1,159 @@
+"""Where each contender runs: an image, a locked local environment, or the user's own."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.domain.catalog import Catalog, Framework
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.host import Host
+from orchestrator.domain.options import Options
+from orchestrator.domain.records import Environment
+from orchestrator.domain.work import CellError, Contender, Status
+from orchestrator.runtimes import installation
+from orchestrator.runtimes.recipes import Cookbook, Recipe
+from orchestrator.runtimes.runtime import Runtime, Site
+
+
+@dataclass(frozen=True)
+class Order:
+    """A site that may have yet to be built."""
+
+    runtime: Runtime
+    recipe: Recipe
+
+    @property
+    def built(self) -> bool:
+        return self.runtime.has(self.recipe)
+
+
+def _version_in(environment: Environment, framework: Framework) -> str | None:
+    held = (environment.packages.get(name) for name in framework.distributions)
+    return next((version.partition("+")[0] for version in held if version), None)
+
+
+def _same_release(a: str | None, b: str | None) -> bool:
+    return re.sub(r"(\.0)+$", "", a or "") == re.sub(r"(\.0)+$", "", b or "")
+
+
+class Sites:
+    def __init__(
+        self, catalog: Catalog, options: Options, cookbook: Cookbook, main: Runtime, local: Runtime
+    ) -> None:
+        """Checks the user's interpreters, and builds nothing."""
+        self._catalog = catalog
+        self._options = options
+        self._cookbook = cookbook
+        self._main = main
+        self._local = local
+        self._own = {name: self._own_site(name, python) for name, python in options.python.items()}
+        self._installations: dict[str, installation.Installation] = {}
+        self._built: dict[tuple[str, str], Site | CellError] = {}
+
+    def _own_site(self, name: str, python: str) -> Site:
+        framework_name, _, wanted = name.partition("@")
+        framework = self._catalog.framework(framework_name)
+
+        def refusal(why: str) -> UsageError:
+            return UsageError(f"--python {name}: cannot use {python}: {why}.")
+
+        if framework.installation:
+            raise refusal(f"{framework.title} is no Python package; use --{framework.name} PREFIX")
+        if not Path(python).is_file():
+            raise refusal("there is no such file; give the path of an environment's `python`")
+        try:
+            environment = self._local.described(python)
+        except CellError as error:
+            raise refusal(f"it does not run as Python 3.10 or later ({error.reason})") from None
+        version = _version_in(environment, framework)
+        if not version or "numpy" not in environment.packages:
+            raise refusal(f"it needs {framework.distributions[0]} and numpy; install them there")
+        if wanted and not _same_release(wanted, version):
+            raise refusal(f"it holds {framework.title} {version}, not {wanted}")
+        return Site(f"{framework.name}-{version}-own", self._local, environment)
+
+    def _own_for(self, framework: Framework, version: str | None) -> Site | None:
+        site = self._own.get(f"{framework.name}@{version}") or self._own.get(framework.name)
+        held = _version_in(site.environment, framework) if site else None
+        return site if version is None or _same_release(version, held) else None
+
+    def check(self, contender: Contender) -> None:
+        """Raises UsageError for a prefix that will not do or a version that does not exist."""
+        framework = self._catalog.frameworks[contender.framework]
+        self._installation(framework)
+        if contender.version and not self._own_for(framework, contender.version):
+            self._cookbook.recipe(framework, contender.version, "cpu")
+
+    def _installation(self, framework: Framework) -> installation.Installation | None:
+        prefix = self._options.installations.get(framework.name)
+        if framework.installation and prefix and framework.name not in self._installations:
+            found = installation.find(framework, framework.installation, prefix)
+            self._installations[framework.name] = found
+        return self._installations.get(framework.name)
+
+    def order(self, contender: Contender, device: str, host: Host) -> Site | Order:
+        """Resolves a lock if need be. Raises CellError for a contender that cannot be had."""
+        framework = self._catalog.frameworks[contender.framework]
+        if own := self._own_for(framework, contender.version):
+            return own
+        kind, _, index = device.partition(":")
+        brought = self._installation(framework)
+        if framework.installation and not brought:
+            raise CellError(
+                Status.UNAVAILABLE,
+                f"no installation was given; add it with --{framework.name} PREFIX or "
+                f"FAIRLAP_{framework.name.upper()} (see docs/{framework.name}.md)",
+            )
+        if brought and kind == "cuda" and not brought.cuda:
+            raise CellError(
+                Status.UNAVAILABLE,
+                "the installation was built without CUDA; give one with it, or use --device cpu",
+            )
+        recipe = self._cookbook.recipe(
+            framework, contender.version, kind, brought, host.instruction_set if brought else ""
+        )
+        runtime = self._local if framework.name in self._options.local else self._main
+        # A library that was built on this host, and stays on it, has its own CUDA.
+        ours = not (brought and runtime is self._local)
+        gpu = host.gpus[int(index or 0)] if kind == "cuda" and host.gpus else None
+        if gpu and ours and recipe.cuda and (problem := host.cuda_problem(gpu, recipe.cuda)):
+            raise CellError(Status.FAILED, problem)
+        return Order(runtime, recipe)
+
+    def build(self, order: Site | Order) -> Site:
+        """A build that failed is not tried twice in one run."""
+        if isinstance(order, Site):
+            return order
+        runtime, recipe = order.runtime, order.recipe
+        key = runtime.name, recipe.key
+        if key not in self._built:
+            try:
+                self._built[key] = Site(recipe.key, runtime, runtime.provide(recipe), recipe.lock)
+            except CellError as error:
+                self._built[key] = error
+        built = self._built[key]
+        if isinstance(built, CellError):
+            raise built
+        return built
+
+    def reference_orders(self, model: str) -> list[Site | Order]:
+        """Where a fixture can be made, the preferred first.
+
+        The pinned environment comes first unless it would have to be built for this alone. The
+        others keep one framework's broken image from costing every contender its fixture.
+        """
+        framework = self._catalog.frameworks[self._catalog.models[model].reference]
+        recipe = self._cookbook.recipe(framework, None, "cpu")
+        main = self._local if framework.name in self._options.local else self._main
+        pinned = [Order(runtime, recipe) for runtime in dict.fromkeys((main, self._local))]
+        own = [site for name, site in self._own.items() if name.partition("@")[0] == framework.name]
+        return [pinned[0], *own, *pinned[1:]] if pinned[0].built else [*own, *pinned]
+
+    def reference(self, model: str) -> Site:
+        errors = []
+        for order in self.reference_orders(model):
+            try:
+                return self.build(order)
+            except CellError as error:
+                errors.append(error)
+        raise CellError(Status.FAILED, f"the fixture could not be made: {errors[0].reason}")

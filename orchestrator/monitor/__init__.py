@@ -1,0 +1,1 @@
+"""Facts about the machine on which workers run."""

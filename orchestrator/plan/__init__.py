@@ -1,0 +1,1 @@
+"""Pure: options to cells, in a seeded order."""

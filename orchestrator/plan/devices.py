@@ -1,0 +1,34 @@
+"""Which devices a run uses on this host."""
+
+from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.host import Host
+
+
+def _missing(device: str, host: Host) -> str | None:
+    if device == "cpu" or int(device.partition(":")[2] or 0) < len(host.gpus):
+        return None
+    if host.gpus:
+        return "this host has " + ", ".join(f"cuda:{i} ({g.name})" for i, g in enumerate(host.gpus))
+    return host.gpu_problem or "no NVIDIA GPU is visible"
+
+
+def devices(asked: list[str], host: Host, named: bool) -> tuple[list[str], list[str]]:
+    """The devices, and a note on each that is left out. One that the user named must be there."""
+    chosen: list[str] = []
+    notes = []
+    for device in asked:
+        if device == "auto":
+            device = "cuda" if host.gpus else "cpu"
+            if host.nvidia_module and not host.gpus:
+                notes.append(f"This host's GPU is not used: {_missing('cuda', host)}.")
+        why = _missing(device, host)
+        if why and named:
+            raise FairlapError(
+                f"{device} is not available: {why}. "
+                "`orchestrate doctor` says what to fix; --device cpu measures the CPU."
+            )
+        if why:
+            notes.append(f"{device} is left out: {why}.")
+        elif device.removesuffix(":0") not in (each.removesuffix(":0") for each in chosen):
+            chosen.append(device)
+    return chosen or ["cpu"], notes

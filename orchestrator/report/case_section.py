@@ -1,0 +1,101 @@
+"""One case of a report: its table, its answer, and what else a reader should know."""
+
+from collections.abc import Iterator
+
+from orchestrator.domain.summary import CellSummary, Ratio, Summary
+from orchestrator.domain.work import Case, Status
+from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, number, times
+
+
+def _labels(cells: list[CellSummary]) -> dict[str, str]:
+    """A contender named twice is numbered."""
+    names = [cell.contender for cell in cells]
+    return {
+        cell.id: name + (f" #{names[: at + 1].count(name)}" if names.count(name) > 1 else "")
+        for at, (cell, name) in enumerate(zip(cells, names, strict=True))
+    }
+
+
+def _answer(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> str | None:
+    """Who is fastest, said only if each of its ratios shows it."""
+    labels = _labels(cells)
+    if not ratios or summary.quick:
+        return None
+    for cell in cells:
+        own = [ratio for ratio in ratios if cell.id in (ratio.a, ratio.b)]
+        if own and all(r.verdict == ("faster" if r.a == cell.id else "slower") for r in own):
+            leads = (
+                f"{times(r, r.b == cell.id)} {labels[r.b if r.a == cell.id else r.a]}" for r in own
+            )
+            return f"Fastest: {labels[cell.id]}, at {' and '.join(leads)}."
+    if all(ratio.verdict == "equivalent" for ratio in ratios):
+        return f"All are equivalent, within {summary.margin * 100:g}%."
+    return "No contender is shown to be the fastest; more --runs narrow the intervals."
+
+
+def _table(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> Table:
+    labels = _labels(cells)
+    first = next((cell for cell in cells if cell.status == Status.OK), cells[0])
+    against = {ratio.b: f"{1 / ratio.ratio:.2f}x" for ratio in ratios if ratio.a == first.id}
+    columns = {
+        "contender": [labels[cell.id] for cell in cells],
+        "version": [cell.version or NONE for cell in cells],
+        "status": [cell.status.value for cell in cells],
+        "samples/s": [number(cell.throughput.median) for cell in cells],
+        "dev.": [number(cell.throughput.stdev) for cell in cells],
+        "batch ms": [number(cell.batch_ms.median) for cell in cells],
+        "ratio": [
+            "1.00x" if c is first and c.status == Status.OK else against.get(c.id, NONE)
+            for c in cells
+        ],
+    }
+    for across, header in (("precision", "over fp32"), ("device", "over CPU")):
+        gains = {gain.a: times(gain) for gain in summary.gains if gain.across == across}
+        if any(cell.id in gains for cell in cells):
+            columns[header] = [gains.get(cell.id, NONE) for cell in cells]
+    columns |= {
+        "path used": [cell.path_used or NONE for cell in cells],
+        "set-up s": [NONE if c.setup_s is None else f"{c.setup_s:.1f}" for c in cells],
+        "output error": [
+            NONE if c.output_error is None else f"{c.output_error:.1e}" for c in cells
+        ],
+    }
+    if {cell.runtime for cell in cells} - {None, summary.runtime}:
+        columns["runtime"] = [cell.runtime or NONE for cell in cells]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table(list(columns), rows, ("contender", "version", "status", "path used", "runtime"))
+
+
+def _top1(cells: list[CellSummary]) -> Iterator[str]:
+    given = [cell for cell in cells if cell.top1]
+    if len(given) > 1:
+        rows = list(zip(*(cell.top1 or [] for cell in given), strict=True))
+        agreed = sum(len(set(row)) == 1 for row in rows)
+        yield f"All give the same top-1 class for {agreed} of the first {len(rows)} images."
+
+
+def case_section(case: Case, cells: list[CellSummary], summary: Summary) -> Iterator[Block]:
+    labels = _labels(cells)
+    ratios = [ratio for ratio in summary.ratios if ratio.a in labels]
+    title = str(case)
+    if case.device_kind == "cuda":
+        title += f" ({summary.host.gpus[case.gpu_index].name})"
+    yield Heading(title)
+    yield _table(cells, ratios, summary)
+    if answer := _answer(cells, ratios, summary):
+        yield answer
+    items = [f"{labels[r.a]} over {labels[r.b]}: {times(r)}, {r.verdict}" for r in ratios]
+    if ran := next((cell for cell in cells if cell.status == Status.OK), None):
+        runs = f"{ran.runs} run{'s' * (ran.runs != 1)}"
+        threads = f"{ran.threads} thread{'s' * (ran.threads != 1)}"
+        items.append(
+            f"{runs}, {ran.schedule} schedule, {threads}; error allowed: {ran.tolerance:.1e}"
+        )
+    if case.precision == "fp32" and any(cell.tf32 for cell in cells):
+        items.append("fp32 on a GPU allows TF32, for every contender")
+    items += _top1(cells)
+    for cell in cells:
+        if cell.reason:
+            items.append(f"{labels[cell.id]} is {cell.status}: {cell.reason}")
+        items += [f"Warning for {labels[cell.id]}: {warning}" for warning in cell.warnings]
+    yield Bullets(items)

@@ -1,0 +1,1 @@
+"""Locks and environments; starting, freezing and removing workers."""

@@ -1,0 +1,1 @@
+"""Workers in containers, through the Docker SDK."""

@@ -1,0 +1,89 @@
+"""The connection to a Docker engine, and how that engine sees our files."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import docker
+from docker.errors import APIError, DockerException, NotFound
+
+from orchestrator.domain.errors import FairlapError
+
+# On every image that Fairlap builds; on a container, it names the cache whose scratch it uses.
+LABEL = "org.fairlap"
+OWNER_LABEL = "org.fairlap.owner"
+# The SDK lets the errors of its HTTP library through; those are OSErrors.
+ENGINE_ERRORS = (DockerException, OSError)
+
+
+class NoEngineError(FairlapError):
+    pass
+
+
+def explanation(error: Exception) -> str:
+    if isinstance(error, APIError):
+        return str(error.explanation).strip().rstrip(".")
+    return "the Docker engine stopped answering"
+
+
+def own_container_id() -> str | None:
+    """Docker mounts /etc/hostname from a folder named after the container."""
+    try:
+        mounts = Path("/proc/self/mountinfo").read_text()
+    except OSError:
+        return None
+    match = re.search(r"/([0-9a-f]{64})/(?:userdata/)?hostname /etc/hostname ", mounts)
+    return match[1] if match else None
+
+
+class Engine:
+    def __init__(self) -> None:
+        where = os.environ.get("DOCKER_HOST") or "its default socket"
+        try:
+            # Short at first, so that a socket that never answers is given up soon.
+            self.api = docker.from_env(timeout=15).api
+            self.info: dict[str, Any] = self.api.info()
+        except (*ENGINE_ERRORS, ValueError) as error:
+            if "Permission" in str(error):
+                raise NoEngineError(
+                    f"this user may not use the Docker engine at {where}; join the group `docker`"
+                ) from None
+            raise NoEngineError(f"no Docker engine answers at {where}") from None
+        self.api.timeout = 600
+
+    @property
+    def user(self) -> str:
+        """Whom containers run as. A rootless engine's root is the caller already."""
+        rootless = any("rootless" in option for option in self.info.get("SecurityOptions") or [])
+        return "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+
+    @cached_property
+    def own_mounts(self) -> dict[Path, Path] | None:
+        """Each mount's source by its destination, if we are one of this engine's containers."""
+        container = own_container_id()
+        try:
+            mounts = self.api.inspect_container(container)["Mounts"] if container else None
+        except NotFound:
+            return None
+        return mounts and {Path(m["Destination"]): Path(m["Source"]) for m in mounts}
+
+    def source(self, path: Path) -> str:
+        """A bind mount's source is resolved on the engine's host, not where we run."""
+        path = path.resolve()
+        if self.own_mounts is None:
+            return str(path)
+        for folder in (path, *path.parents):
+            if folder in self.own_mounts:
+                return str(self.own_mounts[folder] / path.relative_to(folder))
+        raise FairlapError(
+            f"Fairlap runs in a container, and {path} is on none of its mounts, so workers cannot "
+            "see it. Put FAIRLAP_CACHE_DIR on a volume."
+        )
+
+    def image(self, reference: str) -> dict[str, Any] | None:
+        try:
+            return dict(self.api.inspect_image(reference))
+        except NotFound:
+            return None

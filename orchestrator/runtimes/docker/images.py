@@ -1,0 +1,155 @@
+"""Pulling bases and building a recipe's image."""
+
+import re
+import tarfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from orchestrator.domain.progress import Step
+from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, Engine, explanation
+from orchestrator.runtimes.network import ADVICE
+from orchestrator.runtimes.recipes import Recipe
+from orchestrator.runtimes.runtime import BuildError, Workshop
+from orchestrator.store import shipped
+from orchestrator.store.files import digest, source_files
+
+REPOSITORY = "fairlap/"
+_NETWORK_SIGNS = ("resolv", "certificate", "Unable to locate package", "onnect", "fetch")
+
+
+def _own_files(recipe: Recipe) -> dict[str, Path]:
+    docker = shipped.docker()
+    files = {str(path.relative_to(docker)): path for path in source_files(docker / "common")}
+    return files | {"Dockerfile": docker / recipe.name / "Dockerfile"}
+
+
+def tag(recipe: Recipe) -> str:
+    """Named by content: an image that exists is never stale."""
+    scripts = {name: path.read_text() for name, path in _own_files(recipe).items()}
+    content = digest(recipe.content_digest(), recipe.base_image, scripts)
+    variant = recipe.key.removeprefix(f"{recipe.name}-").replace("+", "_")
+    return f"{REPOSITORY}{recipe.name}:{variant}-{content[:12]}"
+
+
+class Builder:
+    def __init__(self, engine: Engine, workshop: Workshop, recipe: Recipe) -> None:
+        self._engine = engine
+        self._workshop = workshop
+        self._recipe = recipe
+
+    def build(self) -> None:
+        recipe = self._recipe
+        self._pull()
+        log = self._workshop.build_log(recipe)
+        with self._workshop.progress.step(
+            f"Building {recipe.key}", None, recipe.expected_s
+        ) as step:
+            try:
+                failure = self._follow(log, step)
+            except ENGINE_ERRORS as error:
+                failure = explanation(error)
+            finally:
+                self._remove_stages(log.read_text())
+        if failure:
+            raise BuildError(self._workshop.network.redact(self._explained(failure, log)), log)
+
+    def _pull(self) -> None:
+        base = self._recipe.base_image
+        try:
+            if self._engine.image(base):
+                return
+            with self._workshop.progress.step(f"Pulling {base.partition('@')[0]}") as step:
+                failure = _follow_pull(self._engine.api.pull(base, stream=True, decode=True), step)
+        except ENGINE_ERRORS as error:
+            failure = explanation(error)
+        if failure:
+            raise BuildError(
+                f"cannot pull {base}: {self._workshop.network.redact(failure)}. Name another base "
+                f"with --base-image {self._recipe.name}=IMAGE, refresh the pins with `orchestrate "
+                "lock`, or do without images with --runtime local"
+            )
+
+    def _context(self) -> Path:
+        recipe, folder = self._recipe, self._workshop.temporary("context")
+        (folder / "lock").write_text(recipe.lock)
+        (folder / "empty").touch()
+        files = _own_files(recipe) | {
+            "requirements.txt": folder / "lock",
+            "ca-bundle.crt": self._workshop.network.ca_bundle or folder / "empty",
+        }
+        if recipe.installation:
+            worker = shipped.workloads() / recipe.name
+            files |= {f"worker/{path.relative_to(worker)}": path for path in source_files(worker)}
+            files |= {f"installation/{n}": path for n, path in recipe.installation.files.items()}
+        with tarfile.open(folder / "context.tar", "w") as archive:
+            for name, path in files.items():
+                entry = tarfile.TarInfo(name)
+                entry.size = path.stat().st_size
+                with path.open("rb") as file:
+                    archive.addfile(entry, file)
+        return folder / "context.tar"
+
+    def _follow(self, log: Path, step: Step) -> str | None:
+        """Run the build, and give the engine's error if there is one."""
+        network = self._workshop.network
+        arguments = {"BASE_IMAGE": self._recipe.base_image, **network.proxies}
+        if network.index_url:
+            arguments["INDEX_URL"] = network.index_url
+        with self._context().open("rb") as context, log.open("a", buffering=1) as out:
+            for event in self._engine.api.build(
+                fileobj=context,
+                custom_context=True,
+                tag=tag(self._recipe),
+                buildargs=arguments,
+                network_mode=network.build_network,
+                labels={LABEL: self._recipe.name},
+                rm=True,
+                forcerm=True,
+                decode=True,
+            ):
+                if "error" in event:
+                    return str(event["error"])
+                text = re.sub(r"\x1b\[[0-9;]*m", "", event.get("stream", ""))
+                out.write(network.redact(text))
+                if stage := re.match(r"Step (\d+/\d+)", text):
+                    step.detail = f"step {stage[1]}"
+        return None
+
+    def _remove_stages(self, log: str) -> None:
+        """The stage that installs packages is gigabytes of waste, and holds the CA bundle."""
+        for stage in re.split(r"Step \d+/\d+ : FROM", log)[2:]:
+            # A stage's first image is the one that it starts from.
+            made = re.findall(r"^ ---> ([0-9a-f]{12})$", stage, re.MULTILINE)[1:]
+            with suppress(*ENGINE_ERRORS):
+                if made and not (self._engine.image(made[-1]) or {}).get("RepoTags"):
+                    self._engine.api.remove_image(made[-1])
+
+    def _explained(self, failure: str, log: Path) -> str:
+        recipe = self._recipe
+        last_step = log.read_text().rpartition("\nStep ")[2].splitlines()[1:]
+        said = [
+            s for line in last_step if (s := line.strip()) and not s.startswith(("--->", "Remov"))
+        ]
+        message = (
+            f"building {recipe.key} failed: {(said[-1] if said else failure)[:300].rstrip('.')}"
+        )
+        if recipe.installation and recipe.installation.compile in failure:
+            return f"{message}. If it suits this host, measure it there: --local {recipe.name}"
+        if any(sign in line for line in said for sign in _NETWORK_SIGNS):
+            return f"{message}. {ADVICE}"
+        return f"{message}. The base must be Ubuntu 24.04, Debian 13, or built on one of them"
+
+
+def _follow_pull(events: Iterator[dict[str, Any]], step: Step) -> str | None:
+    layers: dict[str, tuple[int, int]] = {}
+    for event in events:
+        if "error" in event:
+            return str(event["error"])
+        detail = event.get("progressDetail") or {}
+        if event.get("status") == "Downloading" and detail.get("total"):
+            layers[event["id"]] = detail.get("current", 0), detail["total"]
+            step.total = sum(total for _, total in layers.values())
+            step.advance(sum(current for current, _ in layers.values()) - step.done)
+    return None

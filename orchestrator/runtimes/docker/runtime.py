@@ -1,0 +1,127 @@
+"""The Docker runtime: one image per recipe, one container per run."""
+
+import shutil
+from contextlib import suppress
+
+from docker import types
+
+from orchestrator.domain.records import Environment
+from orchestrator.runtimes.docker import images
+from orchestrator.runtimes.docker.container import Container, remove_container
+from orchestrator.runtimes.docker.engine import (
+    ENGINE_ERRORS,
+    LABEL,
+    OWNER_LABEL,
+    Engine,
+    explanation,
+)
+from orchestrator.runtimes.process import Launch, Mount, Process
+from orchestrator.runtimes.recipes import Recipe
+from orchestrator.runtimes.runtime import BuildError, Runtime, Workshop
+from orchestrator.store import hostpaths
+from orchestrator.store.files import digest, write_atomically
+
+_PYTHON = "/opt/env/bin/python"
+
+
+def _device_requests(gpus: tuple[str, ...] | None) -> list[types.DeviceRequest]:
+    # A request with neither a count nor ids attaches nothing, and raises nothing.
+    if gpus is None:
+        return [types.DeviceRequest(count=-1, capabilities=[["gpu"]])]
+    return [types.DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])] if gpus else []
+
+
+class DockerRuntime(Runtime):
+    name = "docker"
+
+    def __init__(self, workshop: Workshop) -> None:
+        """Raises NoEngineError."""
+        super().__init__(workshop)
+        self.engine = Engine()
+        self._cache_label = digest(self.engine.source(workshop.cache.root))[:12]
+
+    def has(self, recipe: Recipe) -> bool:
+        try:
+            return self.engine.image(images.tag(recipe)) is not None
+        except ENGINE_ERRORS:
+            return False
+
+    def provide(self, recipe: Recipe) -> Environment:
+        tag, cache = images.tag(recipe), self.workshop.cache
+        with cache.making(digest(tag)[:12]):
+            if not self.has(recipe):
+                images.Builder(self.engine, self.workshop, recipe).build()
+        try:
+            image_id = self.engine.api.inspect_image(tag)["Id"]
+        except ENGINE_ERRORS as error:
+            raise BuildError(f"cannot use the image {tag}: {explanation(error)}") from None
+        record = cache.root / "images" / f"{recipe.key}-{digest(tag, image_id)[:12]}.json"
+        if not record.exists():
+            environment = self.described(
+                tag,
+                image_id=image_id,
+                base_image=recipe.base_image,
+                lock_sha256=digest(recipe.lock),
+                library_sha256=recipe.installation.library_sha256 if recipe.installation else None,
+            )
+            write_atomically(record, environment.model_dump_json())
+        return Environment.model_validate_json(record.read_bytes())
+
+    def start(self, environment: Environment, launch: Launch) -> Process:
+        mounts = {"code": Mount(self.workshop.cache.code), **launch.mounts}
+        folders = {name: f"/fairlap/{name}" for name in mounts}
+        command, env = launch.filled(_PYTHON, folders)
+        # The caller's uid has no entry in the image, and frameworks ask for its name and home.
+        env |= {"PYTHONPATH": folders["code"], "HOME": "/tmp", "USER": "fairlap"}
+        if launch.gpus == ():
+            # NVIDIA's images ask for every GPU, which a host's default runtime may grant.
+            env["NVIDIA_VISIBLE_DEVICES"] = "void"
+        else:
+            env["NVIDIA_DRIVER_CAPABILITIES"] = "compute,utility"
+        return Container(
+            self.engine,
+            launch.log,
+            image=environment.image_id,
+            entrypoint=command,
+            environment=env,
+            user=self.engine.user,
+            working_dir="/tmp",
+            labels={LABEL: self._cache_label, OWNER_LABEL: self.workshop.scratch.name},
+            host_config=self.engine.api.create_host_config(
+                mounts=[
+                    types.Mount(folders[name], self.engine.source(m.path), "bind", not m.writable)
+                    for name, m in mounts.items()
+                ],
+                device_requests=_device_requests(launch.gpus),
+                network_mode="none",
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges"],
+                shm_size="1g",
+                log_config=types.LogConfig(type="none"),
+            ),
+        )
+
+    def remove_leftovers(self) -> None:
+        """Remove our own containers, and those of dead orchestrators that used this cache."""
+        with suppress(*ENGINE_ERRORS):
+            ours = {"label": f"{LABEL}={self._cache_label}"}
+            containers = self.engine.api.containers(all=True, filters=ours)
+            others = self.workshop.cache.living_owners() - {self.workshop.scratch.name}
+            for container in containers:
+                if container["Labels"].get(OWNER_LABEL) not in others:
+                    remove_container(self.engine, container["Id"])
+
+    def free_bytes(self) -> int | None:
+        try:
+            return shutil.disk_usage(hostpaths.reach(self.engine.info["DockerRootDir"])).free
+        except OSError:
+            return None
+
+    def built_images(self) -> dict[str, int]:
+        """Bytes by tag. An image built on one of ours inherits the label, but not the name."""
+        return {
+            tag: image["Size"]
+            for image in self.engine.api.images(filters={"label": LABEL})
+            for tag in image["RepoTags"] or []
+            if tag.startswith(images.REPOSITORY)
+        }

@@ -1,0 +1,1 @@
+"""Workers as plain processes, in uv environments or the user's own."""

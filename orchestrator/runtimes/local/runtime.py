@@ -1,0 +1,98 @@
+"""The local runtime: one locked uv environment per recipe, or an interpreter of the user's."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from orchestrator.domain.records import Environment
+from orchestrator.runtimes import uv_tool
+from orchestrator.runtimes.local.process import LocalProcess
+from orchestrator.runtimes.network import ADVICE
+from orchestrator.runtimes.process import Launch, Process
+from orchestrator.runtimes.recipes import Recipe
+from orchestrator.runtimes.runtime import BuildError, Runtime
+from orchestrator.store.files import digest, write_atomically
+
+# Frameworks publish wheels for a new Python late; past this one, uv finds or fetches an older.
+_NEWEST_PYTHON = (3, 13)
+# Written last, so that its presence means a whole environment.
+_RECORD = "fairlap.json"
+
+
+def _python() -> str:
+    if sys.version_info[:2] <= _NEWEST_PYTHON:
+        return str(Path(sys.executable).resolve())
+    return ".".join(map(str, _NEWEST_PYTHON))
+
+
+class LocalRuntime(Runtime):
+    name = "local"
+
+    def _folder(self, recipe: Recipe) -> Path:
+        name = f"{recipe.key}-{digest(recipe.content_digest(), _python())[:12]}"
+        return self.workshop.cache.root / "environments" / name
+
+    def has(self, recipe: Recipe) -> bool:
+        folder = self._folder(recipe)
+        return (folder / _RECORD).exists() and (folder / "bin/python").exists()
+
+    def provide(self, recipe: Recipe) -> Environment:
+        folder = self._folder(recipe)
+        with self.workshop.cache.making(folder.name):
+            if not self.has(recipe):
+                title = f"Installing {recipe.key}"
+                with self.workshop.progress.step(title, expected_s=recipe.expected_s):
+                    self._build(recipe, folder)
+        stored = Environment.model_validate_json((folder / _RECORD).read_bytes())
+        return stored.model_copy(update={"location": str(folder / "bin/python")})
+
+    def _build(self, recipe: Recipe, folder: Path) -> None:
+        log, python = self.workshop.build_log(recipe), str(folder / "bin/python")
+        shutil.rmtree(folder, ignore_errors=True)
+        lock = self.workshop.temporary("lock") / "requirements.txt"
+        lock.write_text(recipe.lock)
+        # Without bytecode, importing a framework takes twice as long, in every run.
+        sync = (
+            "pip",
+            "sync",
+            "--require-hashes",
+            "--compile-bytecode",
+            "--allow-empty-requirements",
+        )
+        for arguments in (
+            ("venv", "--no-project", "--python", _python(), str(folder)),
+            (*sync, "--python", python, str(lock)),
+        ):
+            done = uv_tool.run(self.workshop.network, *arguments)
+            log.write_text(done.stderr)
+            if done.returncode:
+                cause = uv_tool.complaint(done.stderr)
+                raise BuildError(f"installing {recipe.key} failed: {cause}. {ADVICE}", log)
+        if installation := recipe.installation:
+            script = self.workshop.cache.code / "workloads" / recipe.name / installation.compile
+            command = [python, str(script), ";".join(map(str, installation.prefixes))]
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            log.write_text(done.stdout + done.stderr)
+            if done.returncode:
+                raise BuildError(done.stderr.strip().rpartition("\n")[2], log)
+        environment = self.described(
+            python,
+            lock_sha256=digest(recipe.lock),
+            library_sha256=installation.library_sha256 if installation else None,
+        )
+        write_atomically(folder / _RECORD, environment.model_dump_json())
+
+    def start(self, environment: Environment, launch: Launch) -> Process:
+        folders = {name: str(mount.path) for name, mount in launch.mounts.items()}
+        command, extra = launch.filled(environment.location, folders)
+        env = os.environ | extra
+        code = self.workshop.cache.code
+        # A locked environment holds what its lock says and nothing from outside.
+        inherited = None if environment.lock_sha256 else env.get("PYTHONPATH")
+        others = [str(Path(path).absolute()) for path in (inherited or "").split(":") if path]
+        env["PYTHONPATH"] = ":".join([str(code), *others])
+        if launch.gpus is not None:
+            env["CUDA_VISIBLE_DEVICES"] = ",".join(launch.gpus)
+        return LocalProcess(command, env, self.workshop.scratch, launch.log)

@@ -1,0 +1,72 @@
+"""Hash-locked requirements: where they are kept, and resolving new ones."""
+
+import re
+from pathlib import Path
+
+from orchestrator.domain.catalog import Flavour, Framework
+from orchestrator.domain.errors import FairlapError, UsageError
+from orchestrator.runtimes import uv_tool
+from orchestrator.runtimes.network import ADVICE, Network
+from orchestrator.store import shipped
+from orchestrator.store.cache import Cache
+from orchestrator.store.files import digest
+
+# One lock for every platform and Python, with names, versions and hashes and nothing else.
+_COMPILE = (
+    *("pip", "compile", "-", "--quiet", "--universal", "--no-header", "--no-annotate"),
+    *("--python-version", uv_tool.OLDEST_PYTHON, "--only-binary", ":all:"),
+)
+
+
+class UnresolvableError(UsageError):
+    """The index answered, and no set of packages fits."""
+
+
+def shipped_file(name: str, flavour: str) -> Path:
+    return shipped.docker() / name / f"requirements-{flavour}.txt"
+
+
+def own_file(cache: Cache, key: str, spec: Flavour) -> Path:
+    """For other versions than the default, and for pins refreshed outside a checkout."""
+    return cache.root / "locks" / f"{key}-{digest(spec.requirements)[:8]}.txt"
+
+
+def pins(lock: str) -> set[tuple[str, str]]:
+    return set(re.findall(r"^([\w.-]+)==([^\s;]+)", lock, re.MULTILINE))
+
+
+def cuda_major(lock: str) -> int | None:
+    runtimes = [v for name, v in pins(lock) if name.startswith("nvidia-cuda-runtime")]
+    return max((int(version.split(".")[0]) for version in runtimes), default=None)
+
+
+def resolve(spec: Flavour, version: str | None, network: Network) -> str:
+    wanted = [line.format(version=version) for line in spec.requirements]
+    done = uv_tool.run(
+        network, *_COMPILE, "--generate-hashes", "--refresh", stdin="\n".join(wanted)
+    )
+    if done.returncode == 0:
+        return done.stdout
+    if "No solution found" in done.stderr:
+        raise UnresolvableError(uv_tool.complaint(done.stderr))
+    raise FairlapError(
+        f"cannot reach the package index: {uv_tool.complaint(done.stderr)}. {ADVICE}."
+    )
+
+
+def explain(framework: Framework, version: str, cause: Exception, network: Network) -> UsageError:
+    """Why a version could not be locked, with the releases on either side of it."""
+    distribution, nearest = framework.distributions[0], []
+    for bound, resolution in (("<=", "highest"), (">=", "lowest")):
+        arguments = (*_COMPILE, "--no-deps", "--resolution", resolution)
+        found = uv_tool.run(network, *arguments, stdin=f"{distribution}{bound}{version}")
+        nearest += [release for _, release in sorted(pins(found.stdout))]
+    if not nearest or len(set(nearest)) < len(nearest):
+        return UsageError(
+            f"{framework.title} {version} cannot be installed: {cause}. Try another version."
+        )
+    offers = " or ".join(f"{framework.name}@{release}" for release in nearest)
+    return UsageError(
+        f"{framework.title} has no release {version} for Python {uv_tool.OLDEST_PYTHON} or later. "
+        f"Did you mean {offers}?"
+    )

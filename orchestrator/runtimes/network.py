@@ -1,0 +1,54 @@
+"""How builds reach the outside, and keeping the secrets of that out of logs and messages."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.options import Options
+from orchestrator.store import hostpaths
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+ADVICE = "Behind a proxy or without a bridge, see --ca-bundle, --proxy and --build-network"
+
+
+@dataclass(frozen=True, repr=False)
+class Network:
+    build_network: str | None
+    ca_bundle: Path | None
+    index_url: str | None
+    # In both letter cases, since programs differ in which they read.
+    proxies: dict[str, str]
+
+    @classmethod
+    def of(cls, options: Options) -> "Network":
+        bundle = hostpaths.reach(options.ca_bundle) if options.ca_bundle else None
+        if bundle and not bundle.is_file():
+            raise UsageError(f"--ca-bundle: {options.ca_bundle} is no file. Give one of PEM text.")
+        proxies = {
+            name: value
+            for name in _PROXY_VARIABLES
+            if (value := os.environ.get(name) or os.environ.get(name.upper()))
+        }
+        if options.proxy:
+            proxies |= {"http_proxy": options.proxy, "https_proxy": options.proxy}
+        proxies |= {name.upper(): value for name, value in proxies.items()}
+        return cls(options.build_network, bundle, options.index_url, proxies)
+
+    def variables(self) -> dict[str, str]:
+        """For programs that download on this host."""
+        variables = dict(self.proxies)
+        if self.ca_bundle:
+            variables |= dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(self.ca_bundle))
+        if self.index_url:
+            variables["UV_DEFAULT_INDEX"] = self.index_url
+        return variables
+
+    def redact(self, text: str) -> str:
+        text = re.sub(r"(?<=://)[^/@\s]+@", "", text)
+        addresses = [v for name, v in self.proxies.items() if name.lower() != "no_proxy"]
+        for address in filter(None, [self.index_url, *addresses]):
+            bare = re.sub(r"^\w+://([^/@]*@)?", "", address).rstrip("/")
+            text = text.replace(bare, "<hidden>") if bare else text
+        return text

@@ -1,0 +1,117 @@
+"""A recipe is all that decides what an environment holds; either runtime can build it."""
+
+from dataclasses import dataclass, field
+
+from orchestrator.domain.catalog import Flavour, Framework
+from orchestrator.domain.progress import Progress
+from orchestrator.runtimes import bases, locks
+from orchestrator.runtimes.installation import Installation
+from orchestrator.runtimes.network import Network
+from orchestrator.store import shipped
+from orchestrator.store.cache import Cache
+from orchestrator.store.files import digest, folder_digest, write_atomically
+
+PROBE = "probe"
+# Seen with a fast connection. It only feeds the guess at the time left.
+_SECONDS_PER_GB = 30
+
+
+def key_of(name: str, version: str | None, flavour: str) -> str:
+    return "-".join(filter(None, (name, version, flavour)))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    key: str
+    spec: Flavour
+    lock: str
+    base_image: str
+    cuda: int | None = None
+    installation: Installation | None = None
+    # The processor's, for what is compiled with -march=native.
+    instruction_set: str = ""
+
+    @property
+    def expected_s(self) -> float:
+        return 20 + self.spec.disk_gb * _SECONDS_PER_GB
+
+    def content_digest(self) -> str:
+        if self.installation is None:
+            return digest(self.lock)
+        sources = folder_digest(shipped.workloads() / self.name)
+        return digest(self.lock, self.installation.sha256, sources, self.instruction_set)
+
+
+@dataclass(frozen=True)
+class Pins:
+    """What a repeated result brings along. Versions are by framework, the rest by recipe key."""
+
+    versions: dict[str, str] = field(default_factory=dict)
+    locks: dict[str, str] = field(default_factory=dict)
+    base_images: dict[str, str] = field(default_factory=dict)
+
+
+class Cookbook:
+    def __init__(
+        self, cache: Cache, network: Network, progress: Progress, chosen: dict[str, str], pins: Pins
+    ) -> None:
+        """`chosen` are the user's base images, by recipe name; the empty name stands for all."""
+        self._cache = cache
+        self._network = network
+        self._progress = progress
+        self._chosen = chosen
+        self._pins = pins
+
+    def default_version(self, framework: Framework) -> str | None:
+        return self._pins.versions.get(framework.name, framework.version)
+
+    def probe(self, spec: Flavour) -> Recipe:
+        key = key_of(PROBE, None, "cpu")
+        lock = self._kept_lock(PROBE, key, "cpu", spec, is_default=True) or ""
+        return Recipe(PROBE, key, spec, lock, self._base(PROBE, key, spec, None))
+
+    def recipe(
+        self,
+        framework: Framework,
+        version: str | None,
+        device_kind: str,
+        installation: Installation | None = None,
+        instruction_set: str = "",
+    ) -> Recipe:
+        version = version or self.default_version(framework)
+        flavour = device_kind if installation is None else "cuda" if installation.cuda else "cpu"
+        if flavour not in framework.flavours:
+            flavour = next(iter(framework.flavours))
+        name, spec = framework.name, framework.flavours[flavour]
+        key = key_of(name, version, flavour)
+        lock = self._kept_lock(name, key, flavour, spec, version == framework.version)
+        if lock is None:
+            lock = self.resolve(framework, version, spec)
+            write_atomically(locks.own_file(self._cache, key, spec), lock)
+        cuda = spec.cuda or locks.cuda_major(lock)
+        base = self._base(name, key, spec, cuda)
+        return Recipe(name, key, spec, lock, base, cuda, installation, instruction_set)
+
+    def resolve(self, framework: Framework, version: str | None, spec: Flavour) -> str:
+        with self._progress.step(f"Resolving {framework.title} {version or ''}".strip(), None, 15):
+            try:
+                return locks.resolve(spec, version, self._network)
+            except locks.UnresolvableError as error:
+                if version is None:
+                    raise
+                raise locks.explain(framework, version, error, self._network) from None
+
+    def _kept_lock(
+        self, name: str, key: str, flavour: str, spec: Flavour, is_default: bool
+    ) -> str | None:
+        if key in self._pins.locks:
+            return self._pins.locks[key]
+        files = [locks.own_file(self._cache, key, spec)]
+        if is_default:
+            files = [*(files if shipped.in_wheel() else []), locks.shipped_file(name, flavour)]
+        return next((file.read_text() for file in files if file.exists()), None)
+
+    def _base(self, name: str, key: str, spec: Flavour, cuda: int | None) -> str:
+        chosen = self._chosen.get(name) or self._chosen.get("") or self._pins.base_images.get(key)
+        return chosen or bases.image(self._cache, spec.base, cuda)

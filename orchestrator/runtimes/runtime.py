@@ -1,0 +1,91 @@
+"""What a runtime does, and the site that results: a place where workers can be started."""
+
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.domain.progress import Progress
+from orchestrator.domain.records import Environment
+from orchestrator.domain.work import CellError, Status
+from orchestrator.runtimes.network import Network
+from orchestrator.runtimes.process import Launch, Process
+from orchestrator.runtimes.recipes import Recipe
+from orchestrator.store.cache import Cache
+
+
+class BuildError(CellError):
+    def __init__(self, reason: str, log: Path | None = None) -> None:
+        super().__init__(Status.FAILED, reason)
+        self.log = log
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What every runtime works with."""
+
+    cache: Cache
+    scratch: Path
+    network: Network
+    progress: Progress
+
+    def temporary(self, name: str) -> Path:
+        path = self.scratch / f"{name}-{uuid.uuid4().hex[:8]}"
+        path.mkdir()
+        return path
+
+    def build_log(self, recipe: Recipe) -> Path:
+        log = self.cache.folder("logs") / f"build-{recipe.key}.log"
+        log.write_text("")
+        return log
+
+
+class Runtime(ABC):
+    name: str
+
+    def __init__(self, workshop: Workshop) -> None:
+        self.workshop = workshop
+
+    @abstractmethod
+    def has(self, recipe: Recipe) -> bool: ...
+
+    @abstractmethod
+    def provide(self, recipe: Recipe) -> Environment:
+        """The recipe's environment, built if it is missing. Raises BuildError."""
+
+    @abstractmethod
+    def start(self, environment: Environment, launch: Launch) -> Process: ...
+
+    def remove_leftovers(self) -> None:  # noqa: B027 (a process needs no removing)
+        """Remove what our workers, and those of dead orchestrators, have left."""
+
+    def free_bytes(self) -> int | None:
+        """Room for environments, where it can be known."""
+        return shutil.disk_usage(self.workshop.cache.root).free
+
+    def inquire(
+        self, environment: Environment, module: str, event: str, gpus: tuple[str, ...] | None = ()
+    ) -> dict[str, Any]:
+        """The one reply of a small program under workloads/."""
+        log = self.workshop.temporary("inquiry") / "log"
+        with self.start(environment, Launch(["{python}", "-m", module], log, gpus=gpus)) as process:
+            return process.expect(event, timeout=120)
+
+    def described(self, location: str, **known: Any) -> Environment:
+        """An environment's record, with the Python and the packages that it really holds."""
+        bare = Environment(runtime=self.name, location=location, python="", packages={}, **known)
+        return bare.model_copy(update=self.inquire(bare, "workloads.probe.packages", "packages"))
+
+
+@dataclass(frozen=True)
+class Site:
+    key: str
+    runtime: Runtime
+    environment: Environment
+    # None for the user's own environment.
+    lock: str | None = None
+
+    def start(self, launch: Launch) -> Process:
+        return self.runtime.start(self.environment, launch)

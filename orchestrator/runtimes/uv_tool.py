@@ -1,0 +1,33 @@
+"""Running uv, which resolves locks and makes local environments."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from orchestrator.runtimes.network import Network
+
+OLDEST_PYTHON = "3.11"
+
+
+def run(
+    network: Network, *arguments: str | Path, stdin: str = ""
+) -> subprocess.CompletedProcess[str]:
+    from uv import find_uv_bin
+
+    # --no-config: a project's or the user's uv.toml must not change what a lock means.
+    done = subprocess.run(
+        [find_uv_bin(), "--no-config", "--color", "never", *arguments],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        env={"UV_HTTP_TIMEOUT": "300", **os.environ, **network.variables()},
+        check=False,
+    )
+    done.stderr = network.redact(done.stderr)
+    return done
+
+
+def complaint(stderr: str) -> str:
+    """uv's error on one line."""
+    _, found, rest = stderr.partition("error:")
+    return " ".join((rest if found else stderr).split())[:400].rstrip(".")

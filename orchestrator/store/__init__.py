@@ -1,0 +1,1 @@
+"""Files: what ships with Fairlap, its cache, suites and results."""

@@ -1,0 +1,89 @@
+"""Everything that Fairlap can make again: environments, fixtures, winners of races."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock, Timeout
+
+from orchestrator.store import shipped
+from orchestrator.store.files import folder_digest
+
+# What `clean` removes. locks/ is not among them: a lock is a pin, and cannot be made again.
+DISPOSABLE = (
+    "code",
+    "compiled",
+    "downloads",
+    "environments",
+    "fixtures",
+    "images",
+    "logs",
+    "races",
+)
+
+
+class Cache:
+    def __init__(self) -> None:
+        parent = os.environ.get("FAIRLAP_CACHE_DIR")
+        self.root = (
+            Path(parent).absolute() / "fairlap"
+            if parent
+            else platformdirs.user_cache_path("fairlap")
+        )
+
+    def folder(self, *names: str) -> Path:
+        path = self.root.joinpath(*names)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def making(self, name: str) -> FileLock:
+        """Held while something is made, so that two orchestrators make it once."""
+        return FileLock(self.folder("busy") / f"{name}.lock")
+
+    @cached_property
+    def workloads_sha256(self) -> str:
+        return folder_digest(shipped.workloads())
+
+    @cached_property
+    def code(self) -> Path:
+        """A folder with a copy of workloads/ alone, which an engine can mount and no edit moves."""
+        copy = self.folder("code") / self.workloads_sha256[:16]
+        with self.making("code"):
+            if not copy.exists():
+                partial = copy.with_suffix(".partial")
+                shutil.rmtree(partial, ignore_errors=True)
+                ignore = shutil.ignore_patterns("__pycache__")
+                shutil.copytree(shipped.workloads(), partial / "workloads", ignore=ignore)
+                partial.rename(copy)
+        return copy
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """One orchestrator's folder. Its lock tells others that the owner is alive."""
+        path = self.folder("scratch") / uuid.uuid4().hex[:12]
+        with FileLock(path.with_suffix(".lock")):
+            try:
+                path.mkdir()
+                yield path
+            finally:
+                self._drop(path.name)
+
+    def _drop(self, owner: str) -> None:
+        shutil.rmtree(self.folder("scratch") / owner, ignore_errors=True)
+        (self.folder("scratch") / f"{owner}.lock").unlink(missing_ok=True)
+
+    def living_owners(self) -> set[str]:
+        """The names of the scratch folders in use. Those of dead orchestrators are removed."""
+        living = set()
+        for lock in self.folder("scratch").glob("*.lock"):
+            try:
+                with FileLock(lock, timeout=0):
+                    self._drop(lock.stem)
+            except Timeout:
+                living.add(lock.stem)
+        return living

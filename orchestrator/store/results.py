@@ -1,0 +1,105 @@
+"""A result folder: made, added to run by run, and read back."""
+
+import itertools
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.records import SCHEMA_VERSION, Manifest, Run
+from orchestrator.store import hostpaths
+from orchestrator.store.files import write_atomically
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class ResultFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __str__(self) -> str:
+        return hostpaths.shown(self.path)
+
+    @staticmethod
+    def check_room(results_dir: str) -> None:
+        """Fail now, not after the builds, where results could not be written."""
+        wanted = hostpaths.reach(results_dir)
+        nearest = next(path for path in (wanted, *wanted.parents) if os.path.lexists(path))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise UsageError(
+                f"--results-dir: {hostpaths.shown(nearest)} is no folder that you may write to. "
+                "Give another."
+            )
+
+    @classmethod
+    def create(cls, results_dir: str) -> "ResultFolder":
+        stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S")
+        path, numbers = hostpaths.reach(results_dir) / stamp, itertools.count(2)
+        while True:
+            try:
+                path.mkdir(parents=True)
+            except FileExistsError:
+                path = path.with_name(f"{stamp}-{next(numbers)}")
+            else:
+                (path / "logs").mkdir()
+                (path / "runs").mkdir()
+                return cls(path)
+
+    @classmethod
+    def stored(cls, results_dir: str) -> list["ResultFolder"]:
+        """Oldest first."""
+        manifests = hostpaths.reach(results_dir).glob("[0-9]*/manifest.json")
+        return [cls(path) for path in sorted(manifest.parent for manifest in manifests)]
+
+    @classmethod
+    def find(cls, name: str, results_dir: str) -> "ResultFolder":
+        """A folder, the id of one under `results_dir`, or `latest`."""
+        parent = hostpaths.reach(results_dir)
+        if name == "latest":
+            if not (stored := cls.stored(results_dir)):
+                raise UsageError(f"{results_dir} holds no result yet. Make one: orchestrate run.")
+            return stored[-1]
+        given = hostpaths.reach(name)
+        for path in (given.parent if given.is_file() else given, parent / name):
+            if (path / "manifest.json").is_file():
+                return cls(path)
+        raise UsageError(
+            f"{name} is no result: it has no manifest.json. "
+            "Give a result's folder or `latest`; `orchestrate list` shows them."
+        )
+
+    def write(self, name: str, content: BaseModel | str) -> None:
+        text = content if isinstance(content, str) else content.model_dump_json(indent=1) + "\n"
+        write_atomically(self.path / name, text)
+
+    def add_run(self, run: Run) -> None:
+        self.write(f"runs/{run.cell}-r{run.round:03d}.json", run)
+
+    def manifest(self) -> Manifest:
+        return _read(self.path / "manifest.json", Manifest)
+
+    def runs(self) -> list[Run]:
+        return [_read(path, Run) for path in sorted(self.path.glob("runs/[!.]*.json"))]
+
+    def locks(self) -> dict[str, str]:
+        return {path.stem: path.read_text() for path in self.path.glob("locks/*.txt")}
+
+
+def _read(path: Path, kind: type[Record]) -> Record:
+    name = hostpaths.shown(path)
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["schema_version"] > SCHEMA_VERSION:
+            raise UsageError(
+                f"{name} has format {stored['schema_version']}, and this Fairlap reads up to "
+                f"format {SCHEMA_VERSION}. Upgrade Fairlap."
+            )
+        return kind.model_validate(stored)
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f"{name} is damaged, or not Fairlap's. Restore it from a copy.") from None

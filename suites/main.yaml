@@ -1,0 +1,6 @@
+# The main job, which is also what `orchestrate run` does unasked.
+frameworks: all
+model: resnet50
+image-size: 32
+batch: 128
+runs: 5
