@@ -109,7 +109,10 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
     if suite and repeat:
         raise UsageError("--from brings its own plan, so it cannot go with --suite. Keep one.")
     catalog = shipped.catalog()
-    given = _anchored(_variables() | parse_flags(flags))
+    variables, parsed = _variables(), parse_flags(flags)
+    if "base_image" in variables and "base_image" in parsed:
+        parsed["base_image"] = variables["base_image"] | parsed["base_image"]
+    given = _anchored(variables | parsed)
     below: Values = {}
     published, previous, pins, named = None, None, Pins(), True
     if suite:

@@ -58,6 +58,28 @@ def new_manifest(bench: Bench, planned: Planned, folder: ResultFolder) -> Manife
     )
 
 
+def measure(bench: Bench, planned: Planned, inputs: Fixtures) -> Finished:
+    request = bench.request
+    folder = ResultFolder.create(request.options.results_dir)
+    manifest = new_manifest(bench, planned, folder)
+    folder.write("manifest.json", manifest)
+    try:
+        measurement = Measurement(manifest, folder, request.catalog, bench.sites, inputs)
+        measurement.carry_out(planned.orders)
+        manifest.complete = True
+    except KeyboardInterrupt:
+        bench.workshop.progress.say("Interrupted. The runs that had ended are kept.")
+    finally:
+        if request.repeats:
+            manifest.differences = differences(request.repeats, manifest)
+        folder.write("manifest.json", manifest)
+    summary = reports.summary_of(folder)
+    reports.write(folder, summary)
+    if not manifest.complete:
+        return Finished(folder, summary, INTERRUPTED)
+    return Finished(folder, summary, 0 if succeeded(summary, manifest.plan) else 1)
+
+
 def run(request: Request, progress: Progress) -> Finished:
     ResultFolder.check_room(request.options.results_dir)
     with open_bench(request, progress) as bench:
@@ -66,21 +88,4 @@ def run(request: Request, progress: Progress) -> Finished:
         for note in planned.notes:
             progress.say(note)
         announce_builds(bench, planned, inputs)
-        folder = ResultFolder.create(request.options.results_dir)
-        manifest = new_manifest(bench, planned, folder)
-        folder.write("manifest.json", manifest)
-        try:
-            measurement = Measurement(manifest, folder, request.catalog, bench.sites, inputs)
-            measurement.carry_out(planned.orders)
-            manifest.complete = True
-        except KeyboardInterrupt:
-            progress.say("Interrupted. The runs that had ended are kept.")
-        finally:
-            if request.repeats:
-                manifest.differences = differences(request.repeats, manifest)
-            folder.write("manifest.json", manifest)
-    summary = reports.summary_of(folder)
-    reports.write(folder, summary)
-    if not manifest.complete:
-        return Finished(folder, summary, INTERRUPTED)
-    return Finished(folder, summary, 0 if succeeded(summary, manifest.plan) else 1)
+        return measure(bench, planned, inputs)

@@ -1,6 +1,6 @@
 """A round: workers launched one after another, of which only one computes at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from orchestrator.domain.records import Run
 from orchestrator.measure.runner import Entry, Runner
 
 
-def take_turns(runners: list[Runner]) -> Iterator[Run]:
+def take_turns(runners: Sequence[Runner]) -> Iterator[Run]:
     """Time started workers in alternation, then give each one's run as it ends."""
     for _ in range(runners[0].entry.pace.turns if runners else 0):
         for runner in runners:

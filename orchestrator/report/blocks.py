@@ -44,8 +44,3 @@ def times(ratio: Ratio, inverse: bool = False) -> str:
         low, high = sorted(bound**power for bound in ratio.ci95)
         text += f" ({low:.2f}-{high:.2f})"
     return text
-
-
-def printable(text: str) -> str:
-    """Names come from users and workers: no control character reaches a terminal or a table."""
-    return "".join(character if character.isprintable() else " " for character in text)

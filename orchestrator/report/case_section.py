@@ -66,6 +66,14 @@ def _table(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> T
     return Table(list(columns), rows, ("contender", "version", "status", "path used", "runtime"))
 
 
+def _pair(ratio: Ratio, labels: dict[str, str]) -> str:
+    """With the one that measured faster first, since ratios above 1 are easier to read."""
+    inverse = ratio.ratio < 1
+    first, second = (ratio.b, ratio.a) if inverse else (ratio.a, ratio.b)
+    verdict = "faster" if ratio.verdict == "slower" else ratio.verdict
+    return f"{labels[first]} over {labels[second]}: {times(ratio, inverse)}, {verdict}"
+
+
 def _top1(cells: list[CellSummary]) -> Iterator[str]:
     given = [cell for cell in cells if cell.top1]
     if len(given) > 1:
@@ -84,7 +92,7 @@ def case_section(case: Case, cells: list[CellSummary], summary: Summary) -> Iter
     yield _table(cells, ratios, summary)
     if answer := _answer(cells, ratios, summary):
         yield answer
-    items = [f"{labels[r.a]} over {labels[r.b]}: {times(r)}, {r.verdict}" for r in ratios]
+    items = [_pair(ratio, labels) for ratio in ratios]
     if ran := next((cell for cell in cells if cell.status == Status.OK), None):
         runs = f"{ran.runs} run{'s' * (ran.runs != 1)}"
         threads = f"{ran.threads} thread{'s' * (ran.threads != 1)}"

@@ -5,7 +5,7 @@ import io
 from typing import Any
 
 from orchestrator.domain.summary import CellSummary, Summary
-from orchestrator.report.blocks import printable
+from orchestrator.report.text import printable
 
 _PLAIN = (
     *("id", "contender", "framework", "version", "path", "path_used", "machine", "runtime"),

@@ -6,7 +6,8 @@ from tabulate import tabulate
 
 from orchestrator.domain.summary import Summary
 from orchestrator.report import document
-from orchestrator.report.blocks import Block, Bullets, Heading, Table, printable
+from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.text import printable
 
 
 def _escaped(text: str) -> str:

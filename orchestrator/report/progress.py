@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threading import Event, Thread
 
 from orchestrator.domain.progress import Progress, Step
-from orchestrator.report.blocks import printable
+from orchestrator.report.text import printable
 
 _LINE_EVERY_S = 20
 

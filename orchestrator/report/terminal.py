@@ -9,7 +9,8 @@ from orchestrator.domain.records import Setup
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Plan
 from orchestrator.report import document
-from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, printable
+from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table
+from orchestrator.report.text import printable
 
 
 def _block(block: Block) -> str:

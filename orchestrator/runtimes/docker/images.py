@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from orchestrator.domain.progress import Step
+from orchestrator.domain.progress import Progress, Step
 from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, Engine, explanation
 from orchestrator.runtimes.network import ADVICE
 from orchestrator.runtimes.recipes import Recipe
@@ -57,14 +57,7 @@ class Builder:
 
     def _pull(self) -> None:
         base = self._recipe.base_image
-        try:
-            if self._engine.image(base):
-                return
-            with self._workshop.progress.step(f"Pulling {base.partition('@')[0]}") as step:
-                failure = _follow_pull(self._engine.api.pull(base, stream=True, decode=True), step)
-        except ENGINE_ERRORS as error:
-            failure = explanation(error)
-        if failure:
+        if failure := pull(self._engine, base, self._workshop.progress):
             raise BuildError(
                 f"cannot pull {base}: {self._workshop.network.redact(failure)}. Name another base "
                 f"with --base-image {self._recipe.name}=IMAGE, refresh the pins with `orchestrate "
@@ -140,6 +133,17 @@ class Builder:
         if any(sign in line for line in said for sign in _NETWORK_SIGNS):
             return f"{message}. {ADVICE}"
         return f"{message}. The base must be Ubuntu 24.04, Debian 13, or built on one of them"
+
+
+def pull(engine: Engine, image: str, progress: Progress) -> str | None:
+    """Pull an image unless it is there. Gives the engine's error if there is one."""
+    try:
+        if engine.image(image):
+            return None
+        with progress.step(f"Pulling {image.partition('@')[0]}") as step:
+            return _follow_pull(engine.api.pull(image, stream=True, decode=True), step)
+    except ENGINE_ERRORS as error:
+        return explanation(error)
 
 
 def _follow_pull(events: Iterator[dict[str, Any]], step: Step) -> str | None:
