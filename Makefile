@@ -1,0 +1,68 @@
+# `make run` and `make test` set everything up. They need Python 3.11 or later, with venv.
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+	--no-header --no-annotate --upgrade
+export UV_HTTP_TIMEOUT ?= 300
+
+.PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-overhead
+
+run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
+	$(BIN)/orchestrate run $(ARGS)
+
+test: .venv/dev.stamp  ## All tests. Those that need a Docker engine are skipped without one.
+	$(BIN)/pytest $(ARGS)
+
+test-quick: .venv/dev.stamp  ## The tests that need neither a framework nor an engine.
+	$(BIN)/pytest -m "not frameworks and not engine" $(ARGS)
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: .venv/run.stamp  ## Refresh every pin: the workers', and Fairlap's own.
+	$(BIN)/orchestrate lock
+	$(LOCK) docker/common/requirements.in -o docker/common/requirements.txt
+	$(LOCK) pyproject.toml -o docker/orchestrator/requirements.txt
+	$(LOCK) pyproject.toml --group dev -c docker/orchestrator/requirements.txt -o requirements-dev.txt
+
+# Runs in the machine's own Python, which has the frameworks. PARTS=list names the parts.
+gpu-check:
+	PYTHONPATH="$(CURDIR):$(CURDIR)/.gpu-kit$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m checks.gpu_check \
+		$(PARTS) $(if $(OUT),--out "$(OUT)") $(ARGS)
+
+# The orchestrator's small packages, to take to a machine that has no network.
+KIT_PYTHON ?= 3.12
+gpu-kit: .venv/run.stamp
+	rm -rf .gpu-kit
+	$(BIN)/uv pip install --quiet --target .gpu-kit --python-version $(KIT_PYTHON) --link-mode copy \
+		--python $(BIN)/python --only-binary :all: -c docker/orchestrator/requirements.txt \
+		filelock nvidia-ml-py pillow platformdirs pydantic pyyaml safetensors tabulate typer
+
+image-check: .venv/run.stamp
+	$(BIN)/python -m checks.image_check
+
+ROUNDS ?= 20
+bench-paths: .venv/run.stamp
+	$(BIN)/python -m checks.paths_benchmark $(ROUNDS)
+
+bench-overhead: .venv/run.stamp
+	$(BIN)/python -m checks.overhead_benchmark $(ROUNDS) $(RUNTIMES)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Fairlap needs Python 3.11 or later. Name one with PYTHON=..., or use docker compose up.")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes -r docker/common/requirements.txt
+
+INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.venv/run.stamp: docker/orchestrator/requirements.txt pyproject.toml | $(BIN)/uv
+	$(INSTALL) --compile-bytecode --require-hashes -r $<
+	$(INSTALL) --no-deps --editable .
+	touch $@
+
+.venv/dev.stamp: requirements-dev.txt .venv/run.stamp
+	$(INSTALL) --compile-bytecode --require-hashes -r $<
+	touch $@

@@ -1,0 +1,1 @@
+"""Benchmarks and hardware checks: too long or too particular for the tests. See the Makefile."""

@@ -1,0 +1,118 @@
+"""`make gpu-check`: every CUDA path of the frameworks in this interpreter, with outputs checked.
+
+It needs neither Docker nor a network. Each part is stopped before ten minutes are up, and writes a
+Markdown file with no paths, host names or GPU ids, fit to commit.
+"""
+
+import argparse
+import importlib.util
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+_LIMIT_S = 560
+_NEEDED = ("pydantic", "platformdirs", "typer", "tabulate", "yaml", "filelock", "pynvml", "PIL")
+_NEEDED_THERE = ("numpy", "scipy", "safetensors", "torch")
+
+
+def _installed(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None
+
+
+def _parts(device: str) -> tuple[list[str], dict[str, list[str]]]:
+    """The flags that all parts share, and each part's own, with the main job first."""
+    from orchestrator.store import shipped
+
+    here = {
+        name: framework
+        for name, framework in shipped.catalog().frameworks.items()
+        if any(_installed(each.replace("-", "_")) for each in framework.distributions)
+        or (framework.installation and os.environ.get(f"FAIRLAP_{name.upper()}"))
+    }
+    shared = ["--runtime", "local", "--device", device]
+    shared += [f"--python={name}={sys.executable}" for name in here if here[name].distributions]
+    parts = {"main": ["--frameworks", ",".join(here), "--tune-budget", "60"]}
+    for name, framework in here.items():
+        for precision in framework.precisions[device]:
+            for path, spec in framework.paths.items():
+                if device in spec.devices:
+                    # Autotuning alone can take most of a part's time.
+                    part = f"{name}-{precision}" + ("-autotune" if "autotune" in path else "")
+                    flags = parts.setdefault(part, ["--runs", "2", "--precision", precision])
+                    flags += ["--frameworks", f"{name}:{path}"]
+    return shared, parts
+
+
+def _run(flags: list[str], results: str) -> int:
+    command = [sys.executable, "-m", "orchestrator", "run", "--results-dir", results, *flags]
+    with subprocess.Popen(command) as process:
+        try:
+            return process.wait(_LIMIT_S)
+        except subprocess.TimeoutExpired:
+            process.send_signal(signal.SIGTERM)
+            return process.wait()
+
+
+def _check(part: str, flags: list[str], out: Path) -> bool:
+    from orchestrator.app.reports import summary_of
+    from orchestrator.report import markdown
+    from orchestrator.store.results import ResultFolder
+
+    with tempfile.TemporaryDirectory() as results:
+        code = _run(flags, results)
+        if not (stored := ResultFolder.stored(results)):
+            return False
+        summary = summary_of(stored[-1])
+        said = " ".join(f"{cell.reason} {cell.warnings}" for cell in summary.cells)
+        for log in sorted(set(re.findall(r"logs/[\w.-]+\.log", said))):
+            tail = (stored[-1].path / log).read_text(errors="replace").splitlines()[-25:]
+            print(f"--- {log}", *tail, sep="\n")
+    # A path that fell back to another, or was dropped from a race, has not been shown to work.
+    strayed = [
+        cell
+        for cell in summary.cells
+        if cell.path not in ("best", cell.path_used) or any("dropped" in w for w in cell.warnings)
+    ]
+    passed = code == 0 and not strayed
+    hardware = summary.host.gpus[0].name if summary.cells[0].device != "cpu" else "cpu"
+    file = out / f"{re.sub(r'[^a-z0-9]+', '-', hardware.lower())}-{part}.md"
+    text = markdown.render(summary).replace(
+        "# Fairlap", f"# {part}: {'passed' if passed else 'failed'}", 1
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    file.write_text(re.sub(r"(?<![\w/])(/[\w.+-]+){2,}", "(path)", text))
+    print(f"{part} {'passed' if passed else 'FAILED'}; wrote {file}", flush=True)
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="parts to run, or `list`; all of them if none")
+    parser.add_argument("--out", type=Path, default=Path("docs/hardware"))
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="cpu rehearses")
+    arguments = parser.parse_args()
+    if missing := [module for module in _NEEDED_THERE if not _installed(module)]:
+        sys.exit(f"{sys.executable} lacks {', '.join(missing)}. Name another: PYTHON=...")
+    if missing := [module for module in _NEEDED if not _installed(module)]:
+        sys.exit(
+            f"{sys.executable} lacks {', '.join(missing)}. On a machine with a network, run `make "
+            f"gpu-kit KIT_PYTHON=3.{sys.version_info[1]}`, and bring .gpu-kit/ along."
+        )
+    shared, parts = _parts(arguments.device)
+    if arguments.parts == ["list"]:
+        print(*parts, sep="\n")
+        return 0
+    if unknown := [part for part in arguments.parts if part not in parts]:
+        parser.error(f"no part {unknown[0]} here; choose from {', '.join(parts)}")
+    outcomes = [
+        _check(part, shared + parts[part], arguments.out) for part in arguments.parts or parts
+    ]
+    return int(not all(outcomes))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

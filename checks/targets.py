@@ -1,0 +1,22 @@
+"""Judging a measured ratio against a target."""
+
+from collections.abc import Sequence
+
+from orchestrator.analysis.statistics import paired_ratio
+
+INFINITY = float("inf")
+
+
+def judge(
+    what: str, a: Sequence[float], b: Sequence[float], least: float = 0, most: float = INFINITY
+) -> bool:
+    """Prints a over b, round by round. A band as narrow as 3% is met unless the interval lies
+    wholly outside it; any other target, only if the interval lies wholly inside."""
+    ratio, interval = paired_ratio(a, b)
+    low, high = interval or (0, INFINITY)
+    narrow = most - least <= 0.061
+    met = (high >= least and low <= most) if narrow else (low >= least and high <= most)
+    target = f"{least:g} to {most:g}" if narrow else f">= {least:g}" if least else f"<= {most:g}"
+    verdict = "met" if met else "MISSED"
+    print(f"{what}: {ratio:.3f} ({low:.3f}-{high:.3f}), {len(a)} rounds; {target}: {verdict}")
+    return met
