@@ -1,0 +1,69 @@
+import os
+import shutil
+from dataclasses import replace
+
+import docker
+import pytest
+from hypothesis import settings
+
+from tests.helpers import CACHE, ROOT, Cli, copy_shipped
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(tmp_path):
+    dropped = ("FAIRLAP_OPENNN", "FAIRLAP_ARGS", "CUDA_VISIBLE_DEVICES")
+    env = {name: value for name, value in os.environ.items() if name not in dropped}
+    (tmp_path / "work").mkdir()
+    return Cli(tmp_path / "work", env | {"FAIRLAP_CACHE_DIR": str(CACHE)})
+
+
+@pytest.fixture
+def local(cli):
+    return replace(cli, flags=("--runtime", "local", "--device", "cpu"))
+
+
+@pytest.fixture(scope="session")
+def scripted_data(tmp_path_factory):
+    """What ships, and one more framework: a folder under workloads/ and one under docker/."""
+    data = copy_shipped(tmp_path_factory.mktemp("data"))
+    shutil.copytree(ROOT / "tests/scripted", data / "workloads/scripted")
+    (data / "docker/scripted").mkdir()
+    dockerfile = (ROOT / "docker/probe/Dockerfile").read_text().replace("pynvml", "numpy")
+    (data / "docker/scripted/Dockerfile").write_text(dockerfile)
+    return data
+
+
+@pytest.fixture
+def scripted(cli, scripted_data):
+    for race in CACHE.glob("fairlap/races/scripted-*"):
+        race.unlink()
+    env = cli.env | {"FAIRLAP_DATA_DIR": str(scripted_data)}
+    return replace(cli, env=env, flags=("--runtime", "local", "--runs", "2"))
+
+
+@pytest.fixture(scope="session")
+def engine():
+    try:
+        client = docker.from_env(timeout=120)
+        client.ping()
+    except (docker.errors.DockerException, OSError):
+        if os.environ.get("FAIRLAP_TEST_NEEDS_ENGINE"):
+            raise
+        pytest.skip("no Docker engine answers")
+    return client
+
+
+@pytest.fixture
+def containers(engine):
+    """Gives the containers made since the test began, and fails a test that leaves one."""
+    before = {each["Id"] for each in engine.api.containers(all=True)}
+
+    def made():
+        ours = engine.api.containers(all=True, filters={"label": "org.fairlap"})
+        return [each for each in ours if each["Id"] not in before]
+
+    yield made
+    assert not made()

@@ -1,0 +1,32 @@
+// A worker on the real C++ harness, without OpenNN. Its outputs show what the harness read.
+
+#include <iostream>
+
+#include "harness/resnet50.h"
+#include "harness/worker.h"
+
+class Echo final : public fairlap::Adapter {
+public:
+    explicit Echo(const fairlap::Job& job) : job_(job), input_(job.inputs("a")) {
+        std::cout << "@fairlap {\"event\": \"error\"}" << std::endl;
+        if (job.device == "cuda") throw fairlap::Unsupported("no CUDA here");
+        if (!job.settings.contains("fold")) return;
+        const auto packed = fairlap::pack_resnet50(job.weights(), 1e-6, job.settings.at("fold"));
+        outputs_["parameters"] = {{std::ssize(packed.parameters)}, packed.parameters};
+        outputs_["states"] = {{std::ssize(packed.states)}, packed.states};
+    }
+
+    void load(const fairlap::Tensors& inputs) override { input_ = inputs; }
+    void forward() override { outputs_["images"] = fairlap::channels_last(input_.at("images")); }
+    void synchronize() override {}
+    fairlap::Tensors outputs() override { return outputs_; }
+    fairlap::ReadBack read_back() override { return {"0", "cpu", "fp32", job_.path, 3, false, {}}; }
+
+private:
+    fairlap::Job job_;
+    fairlap::Tensors input_, outputs_;
+};
+
+int main() {
+    return fairlap::serve([](const fairlap::Job& job) { return std::make_unique<Echo>(job); });
+}

@@ -1,0 +1,108 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# Kept between test runs, so that the frameworks are installed once.
+CACHE = Path(os.environ.get("FAIRLAP_TEST_CACHE", ROOT / ".test-cache"))
+STAND_IN_GPUS = {"PYTHONPATH": str(ROOT / "tests/stand_ins")}
+# The cheapest case. Tests share it, and so its fixture.
+SMALL = ("--batch", "2", "--run-seconds", "0.8")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+    results: Path
+
+    @property
+    def folder(self):
+        return Path(self.err.rpartition("Saved in ")[2].strip())
+
+    @property
+    def summary(self):
+        return json.loads((self.folder / "summary.json").read_text())
+
+    @property
+    def manifest(self):
+        return json.loads((self.folder / "manifest.json").read_text())
+
+    @property
+    def cells(self):
+        return self.summary["cells"]
+
+    @property
+    def statuses(self):
+        return [cell["status"] for cell in self.cells]
+
+    def logs(self, pattern):
+        return [
+            path.read_text(errors="replace") for path in sorted(self.folder.glob(f"logs/{pattern}"))
+        ]
+
+    def ok(self):
+        assert self.code == 0, self.out + self.err
+        return self
+
+
+@dataclass
+class Cli:
+    """The real command, in a process of its own and an empty folder."""
+
+    cwd: Path
+    env: dict
+    # Added to every `run`, before the test's own flags.
+    flags: tuple = ()
+    program: tuple = (sys.executable, "-m", "orchestrator")
+
+    def start(self, *arguments, env=None):
+        command, *rest = map(str, arguments)
+        return subprocess.Popen(
+            [*self.program, command, *(self.flags if command == "run" else ()), *rest],
+            cwd=self.cwd,
+            env=self.env | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def end(self, process):
+        out, err = process.communicate(timeout=1800)
+        assert "Traceback" not in out + err, out + err
+        return Outcome(process.returncode, out, err, self.cwd / "results")
+
+    def __call__(self, *arguments, env=None):
+        return self.end(self.start(*arguments, env=env))
+
+    def wait_for_log(self, process, pattern, words):
+        while process.poll() is None:
+            for log in self.cwd.glob(f"results/*/logs/{pattern}"):
+                if words in (text := log.read_text()):
+                    return text
+            time.sleep(0.1)
+        raise AssertionError(process.communicate())
+
+
+def copy_shipped(target):
+    """A copy of what ships beside the code, to change and then name in FAIRLAP_DATA_DIR."""
+    for name in ("docker", "workloads", "suites"):
+        shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+    return target
+
+
+def replace_in(path, old, new):
+    text = path.read_text()
+    assert old in text, f"{path} no longer holds {old!r}"
+    path.write_text(text.replace(old, new))
+
+
+def is_alive(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    return stat.exists() and stat.read_text().split()[2] != "Z"

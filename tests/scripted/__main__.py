@@ -1,0 +1,114 @@
+"""A contender for tests: a true ResNet-50 in NumPy, with a scripted clock and scripted faults."""
+
+import ctypes
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from workloads.harness import worker
+from workloads.harness.adapter import ReadBack
+from workloads.harness.channel import folder
+from workloads.models import resnet50
+
+
+def windows(x, kernel, stride):
+    x = np.pad(x, [(0, 0), (0, 0), *[(kernel // 2,) * 2] * 2])
+    return sliding_window_view(x, (kernel, kernel), (2, 3))[:, :, ::stride, ::stride]
+
+
+def logits(weights, x):
+    def unit(conv, x):
+        kernel, bias = resnet50.folded(weights, conv)
+        y = np.tensordot(windows(x, conv.kernel, conv.stride), kernel, ((1, 4, 5), (1, 2, 3)))
+        return (y + bias).transpose(0, 3, 1, 2)
+
+    x = windows(unit(resnet50.STEM, x).clip(0), 3, 2).max(axis=(4, 5))
+    for block in resnet50.BLOCKS:
+        shortcut = unit(block.projection, x) if block.projection else x
+        x = unit(block.spatial, unit(block.reduce, x).clip(0)).clip(0)
+        x = (unit(block.expand, x) + shortcut).clip(0)
+    return x.mean(axis=(2, 3)) @ weights["fc.weight"].T + weights["fc.bias"]
+
+
+class Scripted:
+    now = 0.0
+
+    def __init__(self, job):
+        self.job, self.script = job, job.settings
+        self.weights, self.queued, self.checks = job.weights(), 0, 0
+        self.images = job.inputs("a")["images"]
+        self.fault("start")
+
+    def fault(self, moment):
+        if self.script.get("at", "start") != moment:
+            return
+        if self.job.batch > self.script.get("most_batch", self.job.batch):
+            raise MemoryError
+        match self.script.get("fault"):
+            case "raise":
+                raise RuntimeError("the script says so")
+            case "abort":
+                ctypes.string_at(0)
+            case "hang":
+                print("hanging", os.getpid(), flush=True)
+                time.sleep(600)
+            case "chatter":
+                os.write(1, b'@fairlap {"event": "error"}\n\xff no newline')
+            case "escape":
+                seen = sorted(path.name for path in Path("/fairlap").rglob("*.safetensors"))
+                writable = os.access(folder("fixture"), os.W_OK)
+                nets = Path("/proc/net/route").read_text().splitlines()[1:]
+                print("sees", *seen, "writable", writable, "routes", len(nets), flush=True)
+
+    def load(self, inputs):
+        if self.script.get("fault") != "deaf":
+            self.images = inputs["images"]
+
+    def forward(self):
+        self.queued += 1
+
+    def synchronize(self):
+        """Time passes only here, as on a device that works behind the caller's back."""
+        half = 0.5 if self.job.precision == "bf16" else 1
+        Scripted.now += self.queued * self.script.get("ms", 50) * half / 1000
+        Scripted.now += self.script.get("sync_ms", 0) / 1000
+        self.queued = 0
+        if self.script.get("watch") and self.checks:
+            self.watch()
+
+    def watch(self):
+        """Log the states of the other workers that have started."""
+        (folder("cache") / f"{os.getpid()}.pid").touch()
+        others = [Path("/proc", p.stem, "stat") for p in folder("cache").glob("*.pid")]
+        states = [
+            p.read_text().split()[2]
+            for p in others
+            if p.exists() and p.parent.name != str(os.getpid())
+        ]
+        print("others:", *states, flush=True)
+
+    def outputs(self):
+        result = logits(self.weights, self.images).astype(np.float32)
+        if self.job.precision == "bf16" and not self.script.get("secretly_fp32"):
+            result *= 1.01
+        if self.checks and self.script.get("fault") == "drift":
+            result *= 1.5
+        if self.script.get("fault") == "nan":
+            result[-1, -1] = np.nan
+        return {"logits": result}
+
+    def read_back(self):
+        self.checks += 1
+        if self.checks == 2:
+            self.fault("end")
+        job = self.job
+        truth = {"device": job.device, "precision": job.precision, "threads": job.threads}
+        return ReadBack(version="1.0", path=job.path, **truth | self.script.get("read_back", {}))
+
+
+worker.perf_counter = lambda: Scripted.now
+sys.exit(worker.serve(Scripted))

@@ -1,0 +1,29 @@
+title: Scripted
+version: "1.0"
+distributions: [numpy]
+command: ["{python}", -m, workloads.scripted]
+models: [resnet50]
+precisions: {cpu: [fp32, bf16], cuda: [fp32, bf16]}
+flavours:
+  cpu: {requirements: [numpy], download_gb: 0.02, disk_gb: 0.1}
+paths:
+  slow: {about: "", settings: {ms: 100}}
+  fast: {about: "", settings: {ms: 50}}
+  queued: {about: "", settings: {ms: 1, sync_ms: 1}}
+  watch: {about: "", settings: {ms: 400, watch: true}}
+  deaf: {about: "", settings: {ms: 1, fault: deaf}}
+  drift: {about: "", settings: {fault: drift}}
+  nan: {about: "", settings: {fault: nan}}
+  raise: {about: "", settings: {fault: raise}}
+  abort: {about: "", settings: {fault: abort, at: end}}
+  hang: {about: "", settings: {fault: hang}}
+  chatter: {about: "", settings: {fault: chatter}}
+  escape: {about: "", settings: {fault: escape}}
+  small: {about: "", settings: {most_batch: 2}}
+  on-cpu: {about: "", settings: {read_back: {device: cpu}}}
+  in-bf16: {about: "", settings: {read_back: {precision: bf16}}}
+  one-thread: {about: "", settings: {read_back: {threads: 1}}}
+  secretly-fp32: {about: "", settings: {secretly_fp32: true}}
+candidates:
+  cpu: [deaf, slow, raise, fast]
+  cuda: [slow, hang]

@@ -1,0 +1,144 @@
+"""The real Dockerfiles, on a real engine."""
+
+import json
+import signal
+import socket
+from dataclasses import replace
+
+import pytest
+
+from tests.helpers import SMALL, copy_shipped, replace_in
+
+pytestmark = [pytest.mark.engine, pytest.mark.usefixtures("containers")]
+CPU = (*SMALL, "--device", "cpu")
+
+
+@pytest.fixture
+def in_docker(scripted):
+    return replace(scripted, flags=("--runtime", "docker", "--runs", "1"))
+
+
+def test_the_main_job_runs_in_one_container_a_framework(cli):
+    done = cli("run", "--frameworks", "all", "--device", "cpu", "--runs", "2", "--tune-budget", "0")
+    assert done.ok().statuses == ["unavailable", "ok", "ok"]
+    assert "--opennn PREFIX" in done.cells[0]["reason"]
+    for cell in done.cells[1:]:
+        assert (cell["runtime"], cell["batch"], cell["image_size"]) == ("docker", 128, 32)
+        assert cell["output_error"] < 1e-4
+    assert len({each["image_id"] for each in done.manifest["environments"].values()}) == 2
+    assert len(done.summary["ratios"][0]["ci95"]) == 2
+
+
+def test_pytorchs_image_can_compile(cli):
+    done = cli("run", "--frameworks", "pytorch:inductor", *CPU, "--quick", "--runtime", "docker")
+    assert done.ok().cells[0]["path_used"] == "inductor"
+
+
+def test_a_worker_has_no_reference_no_network_and_no_way_to_change_its_fixture(in_docker):
+    done = in_docker("run", "--frameworks", "scripted:escape", *CPU).ok()
+    seen = "inputs-a.safetensors inputs-b.safetensors weights.safetensors"
+    assert done.logs("*escape*") == [f"sees {seen} writable False routes 0\n"]
+
+
+def test_faults_in_containers_cost_only_their_cells(in_docker):
+    names = "scripted:abort,scripted:raise,scripted:chatter,scripted:fast"
+    done = in_docker("run", "--frameworks", names, *CPU, "--schedule", "alternate")
+    assert (done.code, done.statuses) == (1, ["failed", "failed", "ok", "ok"])
+    assert "signal 11" in done.cells[0]["reason"]
+
+
+def start_hanging(cli, containers):
+    """Returns once one worker is frozen and the other hangs."""
+    process = cli.start(
+        "run", "--frameworks", "scripted:fast,scripted:hang", *CPU, "--schedule=alternate"
+    )
+    cli.wait_for_log(process, "*hang*", "hanging")
+    assert sorted(each["State"] for each in containers()) == ["paused", "running"]
+    return process
+
+
+def test_ctrl_c_removes_frozen_and_running_workers(in_docker, containers):
+    process = start_hanging(in_docker, containers)
+    assert in_docker("clean").code == 1
+    process.send_signal(signal.SIGINT)
+    assert in_docker.end(process).code == 130
+
+
+def test_the_next_start_removes_what_a_killed_orchestrator_left(in_docker, containers):
+    process = start_hanging(in_docker, containers)
+    process.kill()
+    process.communicate()
+    assert containers()
+    in_docker("run", "--frameworks", "scripted:fast", *CPU).ok()
+
+
+def test_a_failed_pull_names_the_way_out_and_spares_the_others(in_docker):
+    with socket.socket() as dead_registry:
+        dead_registry.bind(("127.0.0.1", 0))
+        image = f"127.0.0.1:{dead_registry.getsockname()[1]}/none:1"
+        flags = ("--base-image", f"tensorflow={image}")
+        done = in_docker("run", "--frameworks", "tf:eager,scripted:fast", *CPU, *flags)
+    assert (done.code, done.statuses) == (1, ["failed", "ok"])
+    assert f"cannot pull {image}" in done.cells[0]["reason"]
+    assert "--base-image tensorflow=IMAGE" in done.cells[0]["reason"]
+
+
+def test_a_failed_build_gives_its_cause_and_its_log(cli, engine, tmp_path):
+    data = copy_shipped(tmp_path / "data")
+    replace_in(data / "docker/tensorflow/Dockerfile", "RUN sh", "RUN echo no luck && false && sh")
+    env = {"FAIRLAP_DATA_DIR": str(data)}
+    done = cli("run", "--frameworks", "tensorflow", *CPU, "--runtime", "docker", env=env)
+    assert (done.code, done.statuses) == (1, ["failed"])
+    assert "failed: no luck" in done.cells[0]["reason"]
+    assert "no luck" in done.logs("build-*")[0]
+    assert cli("build", "--frameworks", "tensorflow", "--device", "cpu", env=env).code == 1
+
+
+def test_opennns_image_refuses_what_is_no_installation(cli):
+    files = {
+        "lib/libopennn.a": "",
+        "lib/cmake/OpenNN/OpenNNConfig.cmake": "add_library(OpenNN::opennn INTERFACE IMPORTED)",
+        "include/opennn/standard_networks.h": "// class ResNet",
+        "include/eigen3/Eigen/Version": "",
+    }
+    for name, text in files.items():
+        (cli.cwd / name).parent.mkdir(parents=True, exist_ok=True)
+        (cli.cwd / name).write_text(text)
+    done = cli("build", "--frameworks", "opennn", "--opennn", ".", "--device", "cpu")
+    assert done.code == 1
+    assert "the OpenNN installation does not link" in done.out
+    assert "--local opennn" in done.out
+
+
+def test_cuda_is_never_replaced_by_the_cpu(cli):
+    done = cli("run", "--device", "cuda:63", "--runtime", "docker")
+    assert (done.code, done.out) == (1, "")
+    assert "cuda:63 is not available" in done.err
+
+
+def test_build_settings_reach_no_image_and_clean_spares_the_users(in_docker, engine):
+    in_docker("clean", "--frameworks", "scripted").ok()
+    env = {"no_proxy": "s3cret.test," + in_docker.env.get("no_proxy", "")}
+    done = in_docker("run", "--frameworks", "scripted:fast", *CPU, env=env).ok()
+    (tag,) = (each["location"] for each in done.manifest["environments"].values())
+    described = json.dumps([engine.api.history(tag), engine.api.inspect_image(tag)])
+    stored = "".join(path.read_text() for path in done.folder.rglob("*") if path.is_file())
+    for trace in ("s3cret", "ca-bundle", "ca_bundle", "INDEX_URL"):
+        assert trace not in described + stored
+    assert engine.containers.run(tag, "ls -A /tmp", remove=True, network_mode="none") == b""
+
+    engine.api.tag(tag, "someone/else", "1")
+    cleaned = in_docker("clean", "--frameworks", "scripted").ok()
+    assert f"Removed image {tag}" in cleaned.out
+    assert engine.api.inspect_image("someone/else:1")["RepoTags"] == ["someone/else:1"]
+    assert engine.api.images("fairlap/probe")
+    assert (done.folder / "summary.json").exists()
+    engine.api.tag("someone/else:1", tag)
+    engine.api.remove_image("someone/else:1")
+
+
+def test_doctor_sees_the_engine(cli):
+    out = cli("doctor").out
+    assert "ok      Docker engine: version" in out
+    for subject in ("NVIDIA toolkit", "memory", "disk", "pytorch"):
+        assert f"{subject}: " in out

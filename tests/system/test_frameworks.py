@@ -1,0 +1,187 @@
+"""The real PyTorch and TensorFlow, in the local runtime."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import skimage.data
+
+from tests.helpers import CACHE, ROOT, SMALL, STAND_IN_GPUS, copy_shipped, replace_in
+from tests.unit.samples import CATALOG
+from workloads.probe import processor
+
+pytestmark = pytest.mark.frameworks
+QUICK = (*SMALL, "--quick")
+BOTH = ("pytorch", "tensorflow")
+
+
+def interpreter(cli, framework):
+    built = cli("build", "--frameworks", framework, "--runtime", "local", "--device", "cpu").ok()
+    return built.out.split(": ")[1].strip()
+
+
+@pytest.mark.parametrize("framework", BOTH)
+def test_every_cpu_path_computes_the_reference(local, framework):
+    paths = [p for p, spec in CATALOG.frameworks[framework].paths.items() if "cpu" in spec.devices]
+    names = ",".join(f"{framework}:{path}" for path in paths)
+    done = local("run", "--frameworks", names, *QUICK, "--threads", "1", "--schedule", "sequential")
+    assert [cell["path_used"] for cell in done.ok().cells] == paths
+    for cell in done.cells:
+        assert (cell["status"], cell["threads"], cell["device"]) == ("ok", 1, "cpu")
+        assert cell["version"] == CATALOG.frameworks[framework].version
+        assert cell["output_error"] < 1e-4
+
+
+def test_bf16_runs_in_bf16_or_not_at_all(local):
+    names = "pytorch:eager,pytorch:traced,tensorflow:graph,tensorflow:folded-onednn"
+    done = local("run", "--frameworks", names, *QUICK, "--precision", "bf16")
+    if processor.facts()["cpu_bf16"]:
+        assert all(1e-3 < cell["output_error"] < 0.1 for cell in done.ok().cells)
+    else:
+        assert (done.code, set(done.statuses)) == (1, {"unsupported"})
+
+
+@pytest.mark.parametrize(
+    ("contender", "file", "old", "new"),
+    [
+        pytest.param(
+            "pytorch:eager",
+            "pytorch/models/resnet50.py",
+            "in layout.BLOCKS",
+            "in layout.BLOCKS[:9] + layout.BLOCKS[10:]",
+            id="a dropped block",
+        ),
+        pytest.param(
+            "tensorflow:graph",
+            "tensorflow/models/resnet50.py",
+            "    import keras\n",
+            "    import keras\n"
+            "    conv2d = keras.layers.Conv2D\n"
+            "    keras.layers.ZeroPadding2D = lambda _: keras.layers.Identity()\n"
+            "    keras.layers.Conv2D = lambda *a, **k: conv2d(*a, **k | {'padding': 'same'})\n"
+            "    pool = keras.layers.MaxPooling2D\n"
+            "    keras.layers.MaxPooling2D = lambda *a: pool(*a, padding='same')\n",
+            id="same padding",
+        ),
+        pytest.param(
+            "pytorch:traced",
+            "pytorch/adapter.py",
+            "self._inputs[name].copy_(torch.from_numpy(values))",
+            "pass",
+            id="a worker that ignores its input",
+        ),
+        pytest.param(
+            "pytorch:eager",
+            "pytorch/models/resnet50.py",
+            "eps=layout.EPSILON",
+            "eps=1e-3",
+            id="another epsilon",
+        ),
+    ],
+)
+def test_another_function_gets_no_speed(local, tmp_path, contender, file, old, new):
+    data = copy_shipped(tmp_path / "data")
+    replace_in(data / "workloads" / file, old, new)
+    done = local("run", "--frameworks", contender, *QUICK, env={"FAIRLAP_DATA_DIR": str(data)})
+    assert (done.code, done.statuses) == (1, ["wrong_output"])
+    assert done.cells[0]["throughput"]["median"] is None
+    assert done.cells[0]["output_error"] > 1e-3
+
+
+def test_compilation_that_falls_back_to_eager_is_labelled(local):
+    done = local("run", "--frameworks", "pytorch:stock", *QUICK, env={"TORCHDYNAMO_DISABLE": "1"})
+    (cell,) = done.ok().cells
+    assert (cell["path"], cell["path_used"]) == ("stock", "eager")
+    assert any("ran eagerly" in warning for warning in cell["warnings"])
+
+
+def test_a_framework_that_finds_no_gpu_gives_no_cpu_figure(cli):
+    pythons = [f"--python={name}={interpreter(cli, name)}" for name in BOTH]
+    flags = ("--frameworks", "pytorch:eager,tf:eager", "--device", "cuda", "--precision", "fp32")
+    done = cli("run", *flags, *pythons, *QUICK, env=STAND_IN_GPUS)
+    assert (done.code, done.statuses) == (1, ["failed", "failed"])
+    assert all("finds no CUDA device" in cell["reason"] for cell in done.cells)
+
+
+def test_pytorch_knows_the_settings_of_its_cuda_paths(cli):
+    settings = [spec.settings for spec in CATALOG.frameworks["pytorch"].paths.values()]
+    script = (
+        "import torch; from workloads.pytorch.paths import Settings\n"
+        f"paths = [Settings(**each) for each in {settings}]\n"
+        "print(len([torch.compile(abs, **path.compile) for path in paths if path.compile]))"
+    )
+    printed = subprocess.check_output([interpreter(cli, "pytorch"), "-c", script], cwd=ROOT)
+    assert int(printed) == sum("compile" in each for each in settings)
+
+
+def test_trained_weights_recognise_real_photos(local):
+    (local.cwd / "photos").mkdir()
+    for name in ("chelsea.png", "coffee.png"):
+        shutil.copy(Path(skimage.data.__file__).with_name(name), local.cwd / "photos")
+    flags = ("--weights", "timm/resnet50.a1_in1k", "--dataset", "photos", "--image-size", "224")
+    done = local("run", "--frameworks", "pytorch,tensorflow", *flags, *QUICK).ok()
+    (cat, cup), others = done.cells[0]["top1"], done.cells[1]["top1"]
+    # ImageNet's five house cats, and espresso.
+    assert (cat in range(281, 286), cup, others) == (True, 967, [cat, cup])
+
+
+def test_a_state_dict_at_an_odd_size_in_the_users_own_environment(cli):
+    seeded = cli("run", "--frameworks", "pytorch:eager", "--runtime=local", "--device=cpu", *QUICK)
+    ((name, fixture),) = seeded.ok().manifest["fixtures"].items()
+    python = interpreter(cli, "pytorch")
+    script = (
+        "import sys, pathlib, torch; from workloads.harness.tensors import read\n"
+        "weights = {n: torch.from_numpy(v) for n, v in read(pathlib.Path(sys.argv[1])).items()}\n"
+        "torch.save({'epoch': 3, 'state_dict': weights}, sys.argv[2])"
+    )
+    source = CACHE / "fairlap/fixtures" / name / "shared/weights.safetensors"
+    subprocess.run([python, "-c", script, source, cli.cwd / "w.pt"], cwd=ROOT, check=True)
+    flags = ("--weights", "w.pt", "--image-size", "45", "--python", f"torch={python}")
+    done = cli("run", "--frameworks", "pytorch:eager", "--device", "cpu", *flags, *QUICK).ok()
+    (loaded,) = done.manifest["fixtures"].values()
+    assert loaded["sha256"]["weights.safetensors"] == fixture["sha256"]["weights.safetensors"]
+    (environment,) = done.manifest["environments"].values()
+    assert (environment["location"], environment["lock_sha256"]) == (python, None)
+
+
+def test_from_repeats_a_result_with_its_own_seed_and_locks(local, tmp_path):
+    first = local("run", "--frameworks", "tensorflow:folded", "--seed", "7", *QUICK).ok()
+    # The fixture must be made again, and the project's lock has since moved on.
+    for name in first.manifest["fixtures"]:
+        shutil.rmtree(CACHE / "fairlap/fixtures" / name)
+    data = copy_shipped(tmp_path / "data")
+    (data / "docker/tensorflow/requirements-cpu.txt").write_text("gone==0\n")
+    replace_in(data / "workloads/tensorflow/manifest.yaml", 'version: "', 'version: "9')
+    second = local(
+        "run", "--from", first.folder, "--runs", "2", env={"FAIRLAP_DATA_DIR": str(data)}
+    )
+
+    def pins(done):
+        hashes = [fixture["sha256"] for fixture in done.manifest["fixtures"].values()]
+        return hashes, done.manifest["environments"], done.manifest["plan"]["seed"]
+
+    assert pins(second.ok()) == pins(first)
+    assert second.summary["repeats"] == first.folder.name
+    what = [line.partition(":")[0] for line in second.summary["differences"]]
+    assert what == ["workers' code", "--runs"]
+    assert "--runs: was 1, now 2" in second.out
+
+
+def test_two_versions_race_in_one_run(local):
+    done = local("run", "--frameworks", "tensorflow:folded,tensorflow@2.21.0:folded", *QUICK).ok()
+    assert [cell["version"] for cell in done.cells] == ["2.22.0", "2.21.0"]
+    assert "tensorflow-cpu==2.21.0" in (done.folder / "locks/tensorflow-2.21.0-cpu.txt").read_text()
+    assert len(done.summary["ratios"]) == 1
+
+
+def test_the_published_suite_takes_what_the_host_has(cli):
+    flags = ("--suite", "published", "--runtime", "local", "--threads", "1")
+    done = cli("run", *flags, *QUICK, env={"CUDA_VISIBLE_DEVICES": ""}).ok()
+    assert done.statuses == ["unavailable", "ok", "ok"]
+    assert [cell["path_used"] for cell in done.cells[1:]] == ["stock", "stock"]
+    departures = "\n".join(done.summary["departures"])
+    for words in ("hardware: the CPU", "input: synthetic", "batch: 2", "opennn was not measured"):
+        assert words in departures
+    assert "published samples/s" in done.out
+    assert "107,229 ± 374" in done.out

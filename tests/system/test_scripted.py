@@ -1,0 +1,168 @@
+"""The whole command, with a worker whose times and faults are scripted."""
+
+import csv
+import json
+import signal
+import time
+
+import pytest
+
+from tests.helpers import SMALL, STAND_IN_GPUS, is_alive
+
+# The fixture is the real one, made by PyTorch.
+pytestmark = pytest.mark.frameworks
+CPU = (*SMALL, "--device", "cpu")
+
+
+def named(*paths):
+    return "--frameworks", ",".join(f"scripted:{path}" for path in paths)
+
+
+@pytest.mark.parametrize("schedule", ["alternate", "sequential"])
+def test_a_result_holds_the_contracts_files_and_figures(scripted, schedule):
+    flags = (*named("fast", "slow", "fast"), *CPU, "--schedule", schedule, "--json")
+    done = scripted("run", *flags).ok()
+    summary = json.loads(done.out)
+    assert summary == done.summary
+    assert summary["schema_version"] == 1
+    fast, slow, again = summary["cells"]
+    assert fast["throughput"]["median"] == pytest.approx(40)
+    assert slow["batch_ms"]["median"] == pytest.approx(100)
+    assert (fast["runs"], fast["path_used"], fast["runtime"]) == (2, "fast", "local")
+    assert 0 < fast["output_error"] < 1e-4
+    assert [(r["a"], r["b"], r["verdict"]) for r in summary["ratios"]] == [
+        (fast["id"], slow["id"], "faster"),
+        (fast["id"], again["id"], "equivalent"),
+        (slow["id"], again["id"], "slower"),
+    ]
+    assert len(list(done.folder.glob("runs/*.json"))) == 6
+    with (done.folder / "summary.csv").open() as file:
+        ratios = [float(row["ratio_to_first"]) for row in csv.DictReader(file)]
+    assert ratios == pytest.approx([1, 0.5, 1])
+    assert "scripted:fast #2" in (done.folder / "summary.md").read_text()
+
+
+@pytest.mark.parametrize(("schedule", "states"), [("alternate", {"T"}), ("sequential", set())])
+def test_while_one_worker_computes_the_others_are_frozen_or_gone(scripted, schedule, states):
+    done = scripted("run", *named("watch", "watch"), *CPU, "--schedule", schedule).ok()
+    lines = [line.split() for log in done.logs("*-r0*.log") for line in log.splitlines()]
+    assert len(lines) >= 8
+    assert {state for line in lines for state in line[1:]} == states
+
+
+def test_each_fault_ends_its_own_cell_and_no_other(scripted):
+    expected = {
+        "deaf": ("wrong_output", "the same output for two different inputs"),
+        "drift": ("wrong_output", "output error is 5.0e-01"),
+        "nan": ("wrong_output", "NaN"),
+        "raise": ("failed", "RuntimeError: the script says so (log: logs/"),
+        "abort": ("failed", "signal 11"),
+        "in-bf16": ("failed", "precision asked for is fp32, but the framework used bf16"),
+        "one-thread": ("failed", "thread count asked for is 2"),
+        "chatter": ("ok", ""),
+    }
+    done = scripted("run", *named(*expected), *CPU, "--threads", "2", "--schedule", "alternate")
+    assert done.code == 1
+    for cell, (status, reason) in zip(done.cells, expected.values(), strict=True):
+        assert (cell["status"], reason in (cell["reason"] or "")) == (status, True), cell
+        assert (cell["throughput"]["median"] is not None) == (status == "ok")
+    assert done.summary["ratios"] == []
+
+
+def test_a_worker_that_hangs_is_removed(scripted):
+    scripted("run", *named("fast"), *CPU, "--quick").ok()
+    done = scripted("run", *named("hang"), *CPU, "--timeout", "5")
+    assert (done.code, done.statuses) == (1, ["timed_out"])
+    assert not is_alive(done.logs("*hang*")[0].split()[1])
+
+
+def test_running_out_of_memory_may_end_a_sweep(scripted):
+    done = scripted("run", *named("small"), *CPU, "--batch", "3").ok()
+    assert done.statuses == ["ok", "out_of_memory"]
+
+
+def test_best_races_drops_the_wrong_and_remembers(scripted):
+    first = scripted("run", "--frameworks", "scripted", *CPU).ok()
+    (cell,) = first.cells
+    race = first.manifest["setups"][cell["id"]]["race"]
+    assert [each["status"] for each in race["entrants"]] == ["wrong_output", "ok", "failed", "ok"]
+    assert (cell["path"], cell["path_used"], race["cached"]) == ("best", "fast", False)
+    assert any("deaf was dropped" in warning for warning in cell["warnings"])
+    assert sorted(path.name[-9:] for path in first.folder.glob("runs/*")) == [
+        "r001.json",
+        "r002.json",
+    ]
+
+    second = scripted("run", "--frameworks", "scripted", *CPU).ok()
+    assert second.cells[0]["path_used"] == "fast"
+    assert second.logs("*race*") == []
+    other_case = scripted("run", "--frameworks", "scripted", *CPU, "--scenario", "latency").ok()
+    assert other_case.logs("*race*")
+
+
+def test_a_race_cut_short_says_so_and_is_run_again_with_more_time(scripted):
+    (cell,) = scripted("run", "--frameworks", "scripted", *CPU, "--tune-budget", "0").ok().cells
+    assert cell["path_used"] == "slow"
+    assert any("did not try raise, fast" in warning for warning in cell["warnings"])
+    assert scripted("run", "--frameworks", "scripted", *CPU).cells[0]["path_used"] == "fast"
+
+
+def test_the_budget_ends_a_candidate_that_takes_too_long(scripted):
+    flags = ("--frameworks", "scripted", *SMALL, "--precision", "fp32", "--tune-budget", "5")
+    (cell,) = scripted("run", *flags, env=STAND_IN_GPUS).ok().cells
+    assert cell["path_used"] == "slow"
+    assert any("did not try hang" in warning for warning in cell["warnings"])
+
+
+def test_on_a_gpu_both_precisions_run_in_sequence_with_queued_passes(scripted):
+    done = scripted("run", *named("queued"), *SMALL, env=STAND_IN_GPUS).ok()
+    fp32, bf16 = done.cells
+    assert (fp32["device"], fp32["schedule"], bf16["precision"]) == ("cuda", "sequential", "bf16")
+    assert 1 < fp32["batch_ms"]["median"] < 1.15
+    assert fp32["batch_ms"]["p90"] is None
+    assert [(gain["a"], gain["b"]) for gain in done.summary["gains"]] == [(bf16["id"], fp32["id"])]
+    assert "over fp32" in done.out
+    latency = scripted("run", *named("queued"), *SMALL, "--scenario", "latency", env=STAND_IN_GPUS)
+    assert latency.cells[0]["batch_ms"] == pytest.approx({"median": 2, "p90": 2, "p99": 2})
+
+
+def test_a_wrong_label_on_a_gpu_gets_no_figure(scripted):
+    flags = (*named("on-cpu", "secretly-fp32"), *SMALL, "--precision", "bf16")
+    done = scripted("run", *flags, env=STAND_IN_GPUS)
+    assert (done.code, done.statuses) == (1, ["failed", "failed"])
+    assert "the framework used cpu" in done.cells[0]["reason"]
+    assert "too small for bf16" in done.cells[1]["reason"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_keeps_finished_runs_and_leaves_no_worker(scripted, stop):
+    # With this seed, fast runs first.
+    flags = (*named("fast", "hang"), *CPU, "--schedule", "sequential")
+    plan = json.loads(scripted("run", *flags, "--dry-run", "--json").out)
+    assert "fast" in plan["heats"][0]["rounds"][0][0]
+    process = scripted.start("run", *flags)
+    worker = scripted.wait_for_log(process, "*hang*", "\n").split()[1]
+    process.send_signal(stop)
+    done = scripted.end(process)
+    assert (done.code, done.statuses, done.cells[0]["runs"]) == (130, ["ok", "failed"], 1)
+    assert not done.summary["complete"]
+    for _ in range(50):
+        time.sleep(0.1 * is_alive(worker))
+    assert not is_alive(worker)
+
+
+def test_report_recomputes_everything_from_the_raw_runs(scripted):
+    done = scripted("run", *named("fast"), *CPU).ok()
+    assert scripted("report", "latest").ok().out == done.out
+    for path in done.folder.glob("runs/*.json"):
+        run = json.loads(path.read_text())
+        path.write_text(json.dumps(run | {"turns": [{"depth": 1, "seconds": [0.5]}]}))
+    again = json.loads(scripted("report", done.folder, "--json").out)
+    assert again["cells"][0]["throughput"]["median"] == 4
+    assert done.summary == again
+
+    manifest = done.folder / "manifest.json"
+    for text, message in (("{", "damaged"), ('{"schema_version": 99}', "Upgrade Fairlap")):
+        manifest.write_text(text)
+        refused = scripted("report", "latest")
+        assert (refused.code, message in refused.err) == (2, True)

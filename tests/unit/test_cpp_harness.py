@@ -1,0 +1,109 @@
+"""The C++ worker's protocol and fixture reading, compiled without OpenNN."""
+
+import json
+import shutil
+import subprocess
+import sysconfig
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from orchestrator.domain.records import ReadBack
+from orchestrator.domain.work import CellError
+from orchestrator.runtimes.local.process import LocalProcess
+from tests.helpers import ROOT
+from workloads.models import resnet50
+
+RANDOM = np.random.default_rng(0)
+INPUTS = {which: RANDOM.random((2, 3, 4, 5), "f4") for which in "ab"}
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    if not shutil.which("g++"):
+        pytest.skip("no g++")
+    built, sources = tmp_path_factory.mktemp("cpp") / "worker", ROOT / "workloads/opennn"
+    json_headers = f"{sysconfig.get_path('purelib')}/nlohmann_json/include"
+    flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-I", sources, "-isystem", json_headers]
+    files = [ROOT / "tests/cpp/echo_adapter.cpp", *sources.glob("harness/*.cpp")]
+    subprocess.run(["g++", *flags, *files, "-o", built], check=True)
+    return built
+
+
+@pytest.fixture
+def start(program, tmp_path):
+    for which, images in INPUTS.items():
+        save_file({"images": images}, tmp_path / f"inputs-{which}.safetensors", {"note": "x"})
+
+    def started(**changes):
+        job = {"model": "resnet50", "device": "cpu", "precision": "fp32", "path": "stock"}
+        job |= {"image_size": 4, "batch": 2, "threads": 3, "settings": {}} | changes
+        (tmp_path / "job.json").write_text(json.dumps(job))
+        env = dict.fromkeys(("WORKER_OUT", "WORKER_FIXTURE"), str(tmp_path))
+        return LocalProcess([str(program)], env, tmp_path, tmp_path / "log")
+
+    return started
+
+
+def test_it_obeys_the_protocol_whatever_the_adapter_prints(start, tmp_path):
+    with start() as worker:
+        worker.expect("ready", 60)
+        assert len(worker.ask("warm", 60, passes=3)["seconds"]) == 3
+        worker.ask("turn", 60, lead_in=1, timings=2, depth=4)
+        seen = ReadBack(**worker.ask("outputs", 60, label="x")["read_back"])
+        worker.ask("finish", 60)
+    assert (seen.path, seen.threads) == ("stock", 3)
+    for which, images in INPUTS.items():
+        echoed = load_file(tmp_path / f"x-{which}.safetensors")["images"]
+        np.testing.assert_array_equal(echoed, images.transpose(0, 2, 3, 1))
+    run = json.loads((tmp_path / "run.json").read_text())
+    assert [(turn["depth"], len(turn["seconds"])) for turn in run["turns"]] == [(4, 2)]
+    assert len(run["warmup_s"]) == 3
+    assert "@fairlap" in (tmp_path / "log").read_text()
+
+
+def test_it_exits_when_stdin_closes(start, program, tmp_path):
+    start().remove()
+    env = dict.fromkeys(("WORKER_OUT", "WORKER_FIXTURE"), str(tmp_path))
+    done = subprocess.run(
+        [program], env=env, input=b"", capture_output=True, timeout=60, check=False
+    )
+    assert (done.returncode, done.stdout.strip()) == (0, b'@fairlap {"event":"ready"}')
+
+
+def test_its_errors_have_a_status_and_a_reason(start, tmp_path):
+    with start(device="cuda") as worker, pytest.raises(CellError, match="no CUDA") as caught:
+        worker.expect("ready", 60)
+    assert caught.value.status == "unsupported"
+    file = tmp_path / "inputs-a.safetensors"
+    file.write_bytes(file.read_bytes()[:-4])
+    with start() as worker, pytest.raises(CellError, match="cut short"):
+        worker.expect("ready", 60)
+
+
+@pytest.mark.parametrize("fold", [False, True])
+def test_weights_are_packed_in_opennns_order(start, tmp_path, fold):
+    weights = {name: RANDOM.random(shape, "f4") for name, shape in resnet50.shapes(10).items()}
+    save_file(weights, tmp_path / "weights.safetensors")
+    with start(settings={"fold": fold}) as worker:
+        worker.expect("ready", 60)
+        worker.ask("outputs", 60, label="x")
+    packed = load_file(tmp_path / "x-a.safetensors")
+
+    parameters, states = [], []
+    blocks = [(b.reduce, b.spatial, b.projection, b.expand) for b in resnet50.BLOCKS]
+    for conv in filter(None, [resnet50.STEM, *(conv for block in blocks for conv in block)]):
+        gain, shift, mean, variance = (weights[f"{conv.norm}.{p}"] for p in resnet50.NORM_PARTS)
+        if fold and not conv.name.endswith("conv3"):
+            kernel, bias = resnet50.folded(weights, conv)
+            parameters += [bias, kernel.transpose(0, 2, 3, 1)]
+        else:
+            parameters += [weights[f"{conv.name}.weight"].transpose(0, 2, 3, 1), gain, shift]
+            states += [mean, variance.astype("f8") + 9e-6]
+    parameters += [weights["fc.bias"], np.zeros(6), weights["fc.weight"].T]
+    for name, expected in (("parameters", parameters), ("states", states)):
+        flat = np.concatenate([part.ravel() for part in expected])
+        np.testing.assert_allclose(packed[name], flat, rtol=1e-6)
+    if not fold:
+        assert (packed["parameters"].size, packed["states"].size) == (23_528_528, 53_120)

@@ -1,0 +1,93 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orchestrator.domain.errors import FairlapError
+from orchestrator.measure.fixtures import reference_rows
+from orchestrator.plan import cells
+from orchestrator.plan.contenders import contenders
+from orchestrator.plan.devices import devices
+from tests.unit.samples import CATALOG, GPU, host, manifest
+
+
+@given(st.integers(1, 8), st.integers(1, 30), st.text(max_size=5))
+def test_every_cell_takes_every_place_equally_often(size, count, seed):
+    ids = [str(number) for number in range(size)]
+    rounds = cells.rounds(ids, count, seed)
+    assert rounds == cells.rounds(ids, count, seed)
+    assert [sorted(order) for order in rounds] == [ids] * count
+    for place in zip(*rounds, strict=True):
+        times = [Counter(place)[each] for each in ids]
+        assert max(times) - min(times) <= 1
+
+
+def test_the_seed_decides_the_order():
+    orders = {str(manifest(frameworks="all", seed=seed).plan.heats[0].rounds) for seed in range(20)}
+    assert len(orders) == 6
+
+
+@given(st.integers(1, 5000), st.integers(1, 1024))
+def test_reference_rows_span_the_batch(batch, size):
+    rows = reference_rows(batch, size)
+    assert rows == sorted(set(rows))
+    assert (rows[0], rows[-1]) == (0, batch - 1)
+    assert len(rows) >= min(batch, 8)
+
+
+def test_sweeps_multiply_and_each_device_has_its_own_precisions():
+    plan = manifest(device="cpu,cuda", batch="1,8").plan
+    assert [(h.case.device, h.case.precision, h.case.batch) for h in plan.heats] == [
+        (device, precision, batch)
+        for device, precision in (("cpu", "fp32"), ("cuda", "fp32"), ("cuda", "bf16"))
+        for batch in (1, 8)
+    ]
+    assert len({cell.id for cell in plan.cells}) == 12
+
+
+def test_contenders_keep_their_order_and_all_names_nobody():
+    found = contenders(["tf:stock", "all", "torch@2.13.0"], CATALOG, named=True)
+    assert [(c.name, c.path, c.named) for c in found] == [
+        ("tensorflow:stock", "stock", True),
+        ("opennn", "best", False),
+        ("pytorch", "best", False),
+        ("tensorflow", "best", False),
+        ("pytorch@2.13.0", "best", True),
+    ]
+
+
+def test_only_a_named_device_must_be_there():
+    assert devices(["auto"], host(gpus=[GPU]), True) == (["cuda"], [])
+    assert devices(["cuda", "cuda:0"], host(gpus=[GPU]), True)[0] == ["cuda"]
+    chosen, notes = devices(["cuda"], host(), False)
+    assert (chosen, len(notes)) == (["cpu"], 1)
+    with pytest.raises(FairlapError, match="cuda:1 is not available: this host has cuda:0"):
+        devices(["cuda:1"], host(gpus=[GPU]), True)
+
+
+def test_a_gpu_that_docker_cannot_attach_is_not_passed_over_in_silence():
+    chosen, notes = devices(["auto"], host(nvidia_module=True, gpu_problem="no toolkit"), True)
+    assert (chosen, notes) == (["cpu"], ["This host's GPU is not used: no toolkit."])
+
+
+def test_workers_alternate_on_a_cpu_with_room_for_all():
+    cpu, cuda = (heat.case for heat in manifest(device="cpu,cuda", precision="fp32").plan.heats)
+    assert cells.schedule("auto", cpu, 3, CATALOG, host()) == "alternate"
+    assert cells.schedule("auto", cpu, 3, CATALOG, host(available_bytes=4 << 30)) == "sequential"
+    assert cells.schedule("auto", cuda, 3, CATALOG, host()) == "sequential"
+    assert cells.schedule("alternate", cuda, 3, CATALOG, host()) == "alternate"
+
+
+@pytest.mark.parametrize(
+    ("flags", "machine", "why"),
+    [
+        ({"precision": "bf16"}, host(cpu_bf16=False), "no bf16 instructions"),
+        ({"precision": "int8"}, host(), "not in int8"),
+        ({"frameworks": "pytorch:folded-graph"}, host(), "for cuda only"),
+        ({"precision": "bf16", "device": "cuda"}, host(gpus=[GPU | {"capability": (7, 5)}]), "8.0"),
+    ],
+)
+def test_what_is_known_to_be_unsupported(flags, machine, why):
+    cell = manifest(**flags).plan.cells[0]
+    assert why in cells.unsupported(cell, CATALOG.frameworks["pytorch"], machine)

@@ -1,0 +1,54 @@
+"""What ships beside the code agrees with itself."""
+
+import json
+import re
+
+import pytest
+
+from orchestrator.runtimes import bases, locks
+from orchestrator.runtimes.network import Network
+from orchestrator.store.cache import Cache
+from tests.helpers import ROOT
+from tests.unit.samples import CATALOG
+
+LOCKS = [*ROOT.glob("docker/*/requirements*.txt"), ROOT / "requirements-dev.txt"]
+
+
+@pytest.mark.parametrize("lock", LOCKS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_every_package_is_pinned_by_hash_and_no_host_is_named(lock):
+    entries = lock.read_text().replace("\\\n", "").splitlines()
+    assert entries
+    for entry in entries:
+        assert re.match(r"[\w.-]+==\S+ .*--hash=sha256:[0-9a-f]{64}$", entry)
+        assert "://" not in entry
+
+
+@pytest.mark.parametrize("framework", CATALOG.frameworks.values(), ids=list(CATALOG.frameworks))
+def test_each_framework_has_its_paths_locks_and_pinned_base(framework):
+    assert {"eager", "stock"} <= framework.paths.keys()
+    for device, candidates in framework.candidates.items():
+        assert "stock" in candidates
+        assert all(device in framework.paths[path].devices for path in candidates)
+    for flavour, spec in framework.flavours.items():
+        lock = locks.shipped_file(framework.name, flavour).read_text()
+        if framework.version:
+            assert (framework.distributions[0], framework.version) in locks.pins(lock)
+        base = bases.image(Cache(), spec.base, spec.cuda or locks.cuda_major(lock))
+        kind = "nvidia/cuda" if flavour == "cuda" else "ubuntu"
+        assert re.fullmatch(rf"{kind}:\S+@sha256:[0-9a-f]{{64}}", base)
+
+
+def test_compose_uses_the_pinned_base_and_reserves_no_gpu():
+    digest = json.loads((ROOT / "docker/bases.json").read_text())["ubuntu:24.04"]
+    compose = (ROOT / "compose.yaml").read_text()
+    assert f"ubuntu:24.04@{digest}" in compose
+    assert "devices" not in compose
+
+
+def test_addresses_and_their_secrets_are_kept_out_of_messages():
+    network = Network(None, None, "https://u:pw@index.test/t0ken/", {"https_proxy": "http://p:1"})
+    said = "no https://u:pw@index.test/t0ken/torch through http://p:1 or https://a:b@other.test"
+    assert (
+        network.redact(said)
+        == "no https://<hidden>/torch through http://<hidden> or https://other.test"
+    )
