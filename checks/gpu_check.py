@@ -15,8 +15,18 @@ import tempfile
 from pathlib import Path
 
 _LIMIT_S = 560
-_NEEDED = ("pydantic", "platformdirs", "typer", "tabulate", "yaml", "filelock", "pynvml", "PIL")
-_NEEDED_THERE = ("numpy", "scipy", "safetensors", "torch")
+_NEEDED = (
+    "safetensors",
+    "pydantic",
+    "platformdirs",
+    "typer",
+    "tabulate",
+    "yaml",
+    "filelock",
+    "pynvml",
+    "PIL",
+)
+_NEEDED_THERE = ("numpy", "scipy", "torch")
 
 
 def _installed(module: str) -> bool:
