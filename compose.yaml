@@ -1,4 +1,4 @@
-# `docker compose up` runs the main job. docs/docker.md has the options.
+# `docker compose up` runs the main job. docs/environments.md has the options.
 # The orchestrator reserves no GPU: it starts each worker beside itself, with one if there is one.
 name: fairlap
 
@@ -37,6 +37,7 @@ services:
       FAIRLAP_BUILD_NETWORK:
       FAIRLAP_CA_BUNDLE:
       FAIRLAP_INDEX_URL:
+      CUDA_VISIBLE_DEVICES:
       CMAKE_PREFIX_PATH:
       CONDA_PREFIX:
       DOCKER_HOST:

@@ -13,7 +13,9 @@ def judge(
     """Prints a over b, round by round. A band as narrow as 3% is met unless the interval lies
     wholly outside it; any other target, only if the interval lies wholly inside."""
     ratio, interval = paired_ratio(a, b)
-    low, high = interval or (0, INFINITY)
+    if interval is None:
+        raise SystemExit("A target cannot be judged on one round.")
+    low, high = interval
     narrow = most - least <= 0.061
     met = (high >= least and low <= most) if narrow else (low >= least and high <= most)
     target = f"{least:g} to {most:g}" if narrow else f">= {least:g}" if least else f"<= {most:g}"

@@ -5,7 +5,8 @@ lock=/checkout/docker/orchestrator/requirements.txt
 environment=/cache/orchestrator-$( (cat $lock && python3 --version) | sha256sum | cut -c1-12)
 
 # A variable that Compose passes on may be empty, which some programs do not take for unset.
-for name in $(env | sed -n 's/^\([A-Za-z_]*\)=$/\1/p'); do unset "$name"; done
+# An empty CUDA_VISIBLE_DEVICES means "no GPU", and stays.
+for name in $(env | sed -n '/^CUDA_/d; s/^\([A-Za-z_]*\)=$/\1/p'); do unset "$name"; done
 export PYTHONPATH=/checkout PYTHONDONTWRITEBYTECODE=1
 
 install() {

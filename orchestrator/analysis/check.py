@@ -34,6 +34,9 @@ def band(fixture: Fixture, case: Case) -> Band:
     tolerance = max(_FLOOR, min(3 * expected, under_fault))
     # Halfway, by factors, between this precision's error and fp32's.
     least = 0.0 if case.precision == "fp32" else (expected * fixture.errors["fp32"]) ** 0.5
+    if least and case.device_kind == "cuda":
+        # There fp32 means TF32, which errs by about a tenth as much as bf16 does.
+        least = max(least, expected / 5)
     return Band(tolerance, least, sharp=tolerance <= fixture.fault_error / 2)
 
 

@@ -13,6 +13,7 @@ def _facts(manifest: Manifest) -> Iterator[tuple[str, object]]:
     yield "system", host.system
     yield "processor", host.cpu
     yield "cores", host.cores
+    yield "threads", manifest.plan.threads
     yield "memory", f"{host.memory_bytes / 2**30:.0f} GiB"
     yield "GPUs", ", ".join(gpu.name for gpu in host.gpus) or "none"
     yield "driver", host.driver

@@ -43,12 +43,8 @@ def open_workshop(options: Options, progress: Progress) -> Iterator[Workshop]:
 
 
 def _stays_local(contender: Contender, options: Options) -> bool:
-    absent = (
-        contender.framework in options.installations
-        and not options.installations[contender.framework]
-    )
     own = contender.name.partition(":")[0] in options.python
-    return absent or own or contender.framework in options.local
+    return options.lacks(contender.framework) or own or contender.framework in options.local
 
 
 def _docker(request: Request, workshop: Workshop) -> Runtime | None:
@@ -90,17 +86,18 @@ class Bench:
         return Order(self.runtime, self.cookbook.probe(self.request.catalog.probe))
 
     def host(self, may_build: bool = True) -> Host:
-        order, with_gpus = self.probe_order(), self.request.options.device != ["cpu"]
+        order = self.probe_order()
         if order and (may_build or order.built):
-            return probe(order.runtime, order.recipe, with_gpus)
-        return probe(self.local, None, with_gpus)
+            return probe(order.runtime, order.recipe)
+        return probe(self.local, None)
 
     def plan(self, host: Host) -> Planned:
         request = self.request
         chosen, notes = devices(request.options.device, host, request.devices_named)
         options = request.options.model_copy(update={"device": chosen})
         cells.check_inputs_fit(options, host)
-        plan = cells.plan(options, request.contenders, host)
+        cores = min(host.cores, request.repeats.plan.threads) if request.repeats else host.cores
+        plan = cells.plan(options, request.contenders, options.threads or cores)
         if plan.threads > host.cores:
             notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
         setups, orders = {}, {}

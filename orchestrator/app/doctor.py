@@ -9,7 +9,7 @@ from orchestrator.app.request import Request
 from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.progress import Progress
-from orchestrator.domain.work import CellError, Status
+from orchestrator.domain.work import CellError
 from orchestrator.measure.sites import Order
 from orchestrator.monitor.host import probe
 from orchestrator.runtimes.docker.engine import NoEngineError
@@ -71,7 +71,7 @@ def _contenders_and_disk(bench: Bench, host: Host) -> Iterator[Finding]:
         try:
             order = bench.sites.order(contender, device, host)
         except CellError as error:
-            absent = error.status == Status.UNAVAILABLE and not contender.named
+            absent = bench.request.options.lacks(contender.framework) and not contender.named
             detail, _, fix = error.reason.partition("; ")
             yield Finding(contender.name, "note" if absent else "problem", detail, fix or None)
             continue

@@ -125,10 +125,15 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         pins = _pins(folder, previous)
         named = any(cell.contender.named for cell in previous.plan.cells)
     options = _with_known_names(Options(**(below | given)), catalog)
+    # Beside published figures, a bare name is driven as it was for them.
+    names = [
+        f"{name}:{published.path}" if published and ":" not in name else name
+        for name in options.frameworks
+    ]
     return Request(
         catalog,
         options,
-        contenders(options.frameworks, catalog, named or "frameworks" in given),
+        contenders(names, catalog, named or "frameworks" in given),
         devices_named=named or bool(repeat) or "device" in given,
         published=published,
         repeats=previous,

@@ -11,7 +11,9 @@ from orchestrator.domain.errors import FairlapError
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # Being told to stop is Ctrl-C by another name: workers are removed and finished runs kept.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts background jobs with SIGINT ignored, so that one is set too.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:

@@ -51,6 +51,10 @@ class Options(Frozen):
         """The prefix of each framework that the user brings, by the framework's name."""
         return {"opennn": self.opennn}
 
+    def lacks(self, framework: str) -> bool:
+        """Whether the user would have to bring this framework, and has not."""
+        return self.installations.get(framework, "") is None
+
 
 # What --quick stands for, wherever the user has not said otherwise.
 QUICK = {"runs": 1, "run_seconds": 1.0, "tune_budget": 0.0}

@@ -130,8 +130,9 @@ class Measurement:
             first = race.entrants[0]
             reason = f"no candidate of best passed; {first.path}: {first.reason}"
             raise CellError(first.status or Status.FAILED, reason)
+        when = " in an earlier result (a larger --tune-budget races again)" if race.cached else ""
         setup.warnings += [
-            f"the candidate {each.path} was dropped: {each.reason}"
+            f"the candidate {each.path} was dropped{when}: {each.reason}"
             for each in race.entrants
             if each.status not in (None, Status.OK)
         ]

@@ -42,11 +42,12 @@ class Races:
         self._file(entry).unlink(missing_ok=True)
 
     def decide(self, entry: Entry, alternate: bool) -> Race:
-        """A race that its budget cut short is run again once a larger budget is given."""
+        """A race that not every candidate finished is run again once a larger budget is given."""
         file = self._file(entry)
         try:
             race = Race.model_validate_json(file.read_bytes())
-            if not race.untried or race.budget_s >= self.budget_s:
+            whole = all(entrant.status == Status.OK for entrant in race.entrants)
+            if whole or race.budget_s >= self.budget_s:
                 return race.model_copy(update={"cached": True})
         except (OSError, ValueError):
             pass

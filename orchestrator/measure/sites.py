@@ -40,14 +40,18 @@ class Sites:
     def __init__(
         self, catalog: Catalog, options: Options, cookbook: Cookbook, main: Runtime, local: Runtime
     ) -> None:
-        """Checks the user's interpreters, and builds nothing."""
+        """Checks the user's interpreters and installations, and builds nothing."""
         self._catalog = catalog
         self._options = options
         self._cookbook = cookbook
         self._main = main
         self._local = local
         self._own = {name: self._own_site(name, python) for name, python in options.python.items()}
-        self._installations: dict[str, installation.Installation] = {}
+        self._installations = {
+            name: installation.find(framework, framework.installation, prefix)
+            for name, framework in catalog.frameworks.items()
+            if framework.installation and (prefix := options.installations.get(name))
+        }
         self._built: dict[tuple[str, str], Site | CellError] = {}
 
     def _own_site(self, name: str, python: str) -> Site:
@@ -78,18 +82,10 @@ class Sites:
         return site if version is None or _same_release(version, held) else None
 
     def check(self, contender: Contender) -> None:
-        """Raises UsageError for a prefix that will not do or a version that does not exist."""
+        """Raises UsageError for a version that does not exist."""
         framework = self._catalog.frameworks[contender.framework]
-        self._installation(framework)
         if contender.version and not self._own_for(framework, contender.version):
             self._cookbook.recipe(framework, contender.version, "cpu")
-
-    def _installation(self, framework: Framework) -> installation.Installation | None:
-        prefix = self._options.installations.get(framework.name)
-        if framework.installation and prefix and framework.name not in self._installations:
-            found = installation.find(framework, framework.installation, prefix)
-            self._installations[framework.name] = found
-        return self._installations.get(framework.name)
 
     def order(self, contender: Contender, device: str, host: Host) -> Site | Order:
         """Resolves a lock if need be. Raises CellError for a contender that cannot be had."""
@@ -97,7 +93,7 @@ class Sites:
         if own := self._own_for(framework, contender.version):
             return own
         kind, _, index = device.partition(":")
-        brought = self._installation(framework)
+        brought = self._installations.get(framework.name)
         if framework.installation and not brought:
             raise CellError(
                 Status.UNAVAILABLE,
@@ -117,7 +113,7 @@ class Sites:
         ours = not (brought and runtime is self._local)
         gpu = host.gpus[int(index or 0)] if kind == "cuda" and host.gpus else None
         if gpu and ours and recipe.cuda and (problem := host.cuda_problem(gpu, recipe.cuda)):
-            raise CellError(Status.FAILED, problem)
+            raise CellError(Status.UNAVAILABLE, problem)
         return Order(runtime, recipe)
 
     def build(self, order: Site | Order) -> Site:

@@ -10,7 +10,7 @@ from orchestrator.runtimes.recipes import Recipe
 from orchestrator.runtimes.runtime import Runtime
 
 
-def probe(runtime: Runtime, recipe: Recipe | None, with_gpus: bool = True) -> Host:
+def probe(runtime: Runtime, recipe: Recipe | None) -> Host:
     """Without a recipe, the probe runs in the orchestrator's own interpreter."""
 
     def facts(gpus: tuple[str, ...] | None) -> Host:
@@ -23,7 +23,7 @@ def probe(runtime: Runtime, recipe: Recipe | None, with_gpus: bool = True) -> Ho
             else Environment(runtime=runtime.name, location=sys.executable, python="", packages={})
         )
         try:
-            return facts(None if with_gpus else ())
+            return facts(None)
         except CellError as refusal:
             return facts(()).model_copy(update={"gpu_problem": refusal.reason})
     except CellError as error:

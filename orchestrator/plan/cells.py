@@ -38,7 +38,7 @@ def rounds(ids: list[str], count: int, seed: str) -> list[list[str]]:
     return [order[r % len(order) :] + order[: r % len(order)] for r in range(count)]
 
 
-def plan(options: Options, contenders: list[Contender], host: Host) -> Plan:
+def plan(options: Options, contenders: list[Contender], threads: int) -> Plan:
     """`options.device` must be resolved already: no `auto`."""
     heats, numbers = [], itertools.count(1)
     for case in cases(options):
@@ -48,7 +48,7 @@ def plan(options: Options, contenders: list[Contender], host: Host) -> Plan:
         ]
         order = rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}")
         heats.append(Heat(case=case, cells=cells, rounds=order))
-    return Plan(seed=options.seed, threads=options.threads or host.cores, heats=heats)
+    return Plan(seed=options.seed, threads=threads, heats=heats)
 
 
 def unsupported(cell: Cell, framework: Framework, host: Host) -> str | None:

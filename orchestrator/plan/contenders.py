@@ -47,6 +47,8 @@ def contenders(names: list[str], catalog: Catalog, named: bool) -> list[Contende
     """`all` and `all:PATH` name nobody in particular, whatever `named` says."""
     found = []
     for name in names:
+        if name.startswith("all@"):
+            raise UsageError("`all` takes no version. Name each framework, as in pytorch@2.13.0.")
         if name.partition(":")[0] == "all":
             found += [contender(each + name.removeprefix("all"), catalog, False) for each in ALL]
         else:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from orchestrator.domain.summary import CellSummary, Ratio, Summary
 from orchestrator.domain.work import Case, Status
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, number, times
+from orchestrator.report.text import counted
 
 
 def _labels(cells: list[CellSummary]) -> dict[str, str]:
@@ -94,8 +95,7 @@ def case_section(case: Case, cells: list[CellSummary], summary: Summary) -> Iter
         yield answer
     items = [_pair(ratio, labels) for ratio in ratios]
     if ran := next((cell for cell in cells if cell.status == Status.OK), None):
-        runs = f"{ran.runs} run{'s' * (ran.runs != 1)}"
-        threads = f"{ran.threads} thread{'s' * (ran.threads != 1)}"
+        runs, threads = counted(ran.runs, "run"), counted(ran.threads, "thread")
         items.append(
             f"{runs}, {ran.schedule} schedule, {threads}; error allowed: {ran.tolerance:.1e}"
         )
@@ -104,6 +104,6 @@ def case_section(case: Case, cells: list[CellSummary], summary: Summary) -> Iter
     items += _top1(cells)
     for cell in cells:
         if cell.reason:
-            items.append(f"{labels[cell.id]} is {cell.status}: {cell.reason}")
+            items.append(f"{labels[cell.id]} ({cell.status}): {cell.reason}")
         items += [f"Warning for {labels[cell.id]}: {warning}" for warning in cell.warnings]
     yield Bullets(items)

@@ -7,12 +7,13 @@ from orchestrator.domain.work import Case
 from orchestrator.report.blocks import Block, Bullets, Heading
 from orchestrator.report.case_section import case_section
 from orchestrator.report.published_section import published_section
+from orchestrator.report.text import counted
 
 
 def blocks(summary: Summary) -> Iterator[Block]:
-    host = summary.host
+    host, cores = summary.host, counted(summary.host.cores, "core")
     driver = f", NVIDIA driver {host.driver}" if host.driver else ""
-    yield f"Result {summary.id}: {host.cpu}, {host.cores} cores{driver}; {summary.runtime} runtime."
+    yield f"Result {summary.id}: {host.cpu}, {cores}{driver}; {summary.runtime} runtime."
     if summary.quick:
         yield "This is a quick run: it shows that things work, and is no basis for a verdict."
     if not summary.complete:

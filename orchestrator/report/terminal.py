@@ -10,7 +10,7 @@ from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Plan
 from orchestrator.report import document
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table
-from orchestrator.report.text import printable
+from orchestrator.report.text import counted, printable
 
 
 def _block(block: Block) -> str:
@@ -35,7 +35,8 @@ def render(summary: Summary) -> str:
 
 def render_plan(plan: Plan, setups: dict[str, Setup]) -> str:
     def blocks() -> Iterator[Block]:
-        yield f"{len(plan.cells)} cells; seed {plan.seed}, {plan.threads} threads."
+        count, threads = counted(len(plan.cells), "cell"), counted(plan.threads, "thread")
+        yield f"{count}, {threads}, seed {plan.seed}."
         for heat in plan.heats:
             yield Heading(str(heat.case))
             rows = []
@@ -44,7 +45,7 @@ def render_plan(plan: Plan, setups: dict[str, Setup]) -> str:
                 planned = f"{setup.status}: {setup.reason}" if setup.status else "to be measured"
                 rows.append([cell.id, cell.contender.name, planned])
             yield Table(["cell", "contender", "plan"], rows, ("cell", "contender", "plan"))
-            first = ", ".join(heat.rounds[0])
+            first = ", ".join(cell for cell in heat.rounds[0] if not setups[cell].status) or NONE
             yield f"Rounds: {len(heat.rounds)}. The order rotates, and begins as {first}."
 
     return _joined(blocks())

@@ -118,7 +118,7 @@ class Process(ABC):
         except queue.Empty:
             raise CellError(
                 Status.TIMED_OUT,
-                f"no '{event}' reply within {timeout:.0f} s; raise --timeout if it was at work",
+                f"no '{event}' reply within {timeout:g} s; raise --timeout if it was at work",
             ) from None
         if reply is None:
             raise self._death()

@@ -109,7 +109,8 @@ class Cookbook:
             return self._pins.locks[key]
         files = [locks.own_file(self._cache, key, spec)]
         if is_default:
-            files = [*(files if shipped.in_wheel() else []), locks.shipped_file(name, flavour)]
+            # `lock` refreshes a checkout's own files, and an installed package's in the cache.
+            files.insert(1 if shipped.in_wheel() else 0, locks.shipped_file(name, flavour))
         return next((file.read_text() for file in files if file.exists()), None)
 
     def _base(self, name: str, key: str, spec: Flavour, cuda: int | None) -> str:

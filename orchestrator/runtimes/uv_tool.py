@@ -12,7 +12,10 @@ OLDEST_PYTHON = "3.11"
 def run(
     network: Network, *arguments: str | Path, stdin: str = ""
 ) -> subprocess.CompletedProcess[str]:
-    from uv import find_uv_bin
+    try:
+        from uv import find_uv_bin
+    except ImportError:
+        return subprocess.CompletedProcess([], 127, "", "this Python lacks uv; pip install uv")
 
     # --no-config: a project's or the user's uv.toml must not change what a lock means.
     done = subprocess.run(

@@ -69,7 +69,7 @@ def test_compose_measures_with_host_paths_and_keeps_its_caches(compose, home):
     assert [cell["status"] for cell in cells] == ["unavailable", "ok", "ok"]
     assert {cell["runtime"] for cell in cells[1:]} == {"docker"}
     assert {path.stat().st_uid for path in (result, *result.rglob("*"))} == {OWNER}
-    assert f"Saved in {result}" in done.stdout
+    assert f"Saved in {result}" in done.stdout + done.stderr
 
     compose("down")
     again = compose("run", "--rm", "orchestrator", "--from", "latest", "--results-dir", "results")

@@ -94,6 +94,16 @@ def test_a_failed_build_gives_its_cause_and_its_log(cli, engine, tmp_path):
     assert cli("build", "--frameworks", "tensorflow", "--device", "cpu", env=env).code == 1
 
 
+def test_a_missing_credential_helper_is_named(cli, tmp_path):
+    data = copy_shipped(tmp_path / "data")
+    replace_in(data / "docker/tensorflow/Dockerfile", "FROM system\n", "FROM system\n\n")
+    (tmp_path / "config.json").write_text('{"credsStore": "not-installed"}')
+    env = {"FAIRLAP_DATA_DIR": str(data), "DOCKER_CONFIG": str(tmp_path)}
+    done = cli("build", "--frameworks", "tensorflow", "--device", "cpu", env=env)
+    assert done.code == 1
+    assert "check credsStore" in done.out + done.err
+
+
 def test_opennns_image_refuses_what_is_no_installation(cli):
     files = {
         "lib/libopennn.a": "",

@@ -96,6 +96,7 @@ def test_best_races_drops_the_wrong_and_remembers(scripted):
     second = scripted("run", "--frameworks", "scripted", *CPU).ok()
     assert second.cells[0]["path_used"] == "fast"
     assert second.logs("*race*") == []
+    assert scripted("run", "--frameworks", "scripted", *CPU, "--tune-budget=1h").logs("*race*")
     other_case = scripted("run", "--frameworks", "scripted", *CPU, "--scenario", "latency").ok()
     assert other_case.logs("*race*")
 

@@ -37,6 +37,7 @@ def cold(cli, tmp_path):
         ("--batch 1000000 --image-size 4096", 2, "GB of input alone"),
         ("--weights gone.pt", 2, "gone.pt is no file"),
         ("--opennn /no/such/prefix", 2, "no such folder"),
+        ("--opennn /no/such/prefix --frameworks tf", 2, "no such folder"),
         ("--opennn .", 2, "no OpenNNConfig.cmake"),
         ("--python pytorch=/no/python", 2, "no such file"),
         (f"--python pytorch={sys.executable}", 2, "needs torch and numpy"),
@@ -100,7 +101,7 @@ def test_a_gpu_host_plans_both_precisions(cold):
 def test_an_old_driver_is_named_before_the_download(cold, tmp_path):
     env = STAND_IN_GPUS | {"STAND_IN_DRIVER": "550.54", "CUDA_VISIBLE_DEVICES": "0"}
     done = cold("run", "--frameworks", "pytorch", env=env)
-    assert done.code == 1
+    assert (done.code, set(done.statuses)) == (1, {"unavailable"})
     assert "CUDA 13 needs NVIDIA driver 580" in done.cells[0]["reason"]
     assert not (tmp_path / "fairlap/environments").exists()
     doctor = cold("doctor", env=env)

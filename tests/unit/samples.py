@@ -20,7 +20,7 @@ def host(**changes):
 def manifest(**flags):
     options = Options(**parse_flags({"frameworks": "pytorch,tf", "device": "cpu"} | flags))
     machine = host(gpus=[GPU], driver="580.1")
-    planned = plan(options, contenders(options.frameworks, CATALOG, True), machine)
+    planned = plan(options, contenders(options.frameworks, CATALOG, True), machine.cores)
     return Manifest(
         id="r",
         created="now",

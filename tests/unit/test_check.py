@@ -34,6 +34,11 @@ def test_a_tolerance_stays_under_a_fault_or_says_that_it_cannot():
     assert not band("cpu", "bf16", fault_error=0.05).sharp
 
 
+def test_bf16_that_errs_as_little_as_tf32_does_is_suspect_on_a_gpu():
+    assert band("cpu", "bf16").least < 2e-3 < band("cuda", "bf16").least
+    assert band("cuda", "fp32").least == 0
+
+
 def test_the_error_is_relative_and_over_the_reference_rows():
     outputs = {"logits": np.array([[3.0, 4.0], [99.0, 99.0], [0.0, 0.5]])}
     assert check.output_error(outputs, EXACT, [0, 2], batch=3) == pytest.approx(0.1)

@@ -87,7 +87,8 @@ def test_flags_override_variables_which_override_the_suite(tmp_path, monkeypatch
 
 def test_a_built_in_suite_names_nobody():
     assert not any(each.named for each in request.read({}, "published").contenders)
-    assert request.read({"frameworks": "opennn"}, "published").contenders[0].named
+    (named,) = request.read({"frameworks": "opennn"}, "published").contenders
+    assert (named.named, named.path) == (True, "stock")
 
 
 @pytest.mark.parametrize(

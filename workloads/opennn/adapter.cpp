@@ -177,8 +177,10 @@ private:
 }  // namespace
 
 int main() {
-    return fairlap::serve([](const fairlap::Job& job) {
+    const auto make_adapter = [](const fairlap::Job& job) {
         configure(job);
         return std::make_unique<OpenNNAdapter>(job);
-    });
+    };
+    // OpenNN reports cudaErrorMemoryAllocation and CUBLAS_STATUS_ALLOC_FAILED by number.
+    return fairlap::serve(make_adapter, {"CUDA Error: 2 ", "CuBLAS Error: 3 "});
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import docker
+from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException, NotFound
 
 from orchestrator.domain.errors import FairlapError
@@ -15,7 +16,7 @@ from orchestrator.domain.errors import FairlapError
 LABEL = "org.fairlap"
 OWNER_LABEL = "org.fairlap.owner"
 # The SDK lets the errors of its HTTP library through; those are OSErrors.
-ENGINE_ERRORS = (DockerException, OSError)
+ENGINE_ERRORS = (DockerException, StoreError, OSError)
 
 
 class NoEngineError(FairlapError):
@@ -25,7 +26,11 @@ class NoEngineError(FairlapError):
 def explanation(error: Exception) -> str:
     if isinstance(error, APIError):
         return str(error.explanation).strip().rstrip(".")
-    return "the Docker engine stopped answering"
+    if isinstance(error, OSError):
+        return "the Docker engine stopped answering"
+    if isinstance(error, StoreError) or "Credentials store" in str(error):
+        return f"Docker's credential helper failed ({error}); check credsStore in its config.json"
+    return str(error)
 
 
 def own_container_id() -> str | None:

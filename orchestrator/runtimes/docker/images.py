@@ -49,7 +49,7 @@ class Builder:
             try:
                 failure = self._follow(log, step)
             except ENGINE_ERRORS as error:
-                failure = explanation(error)
+                raise BuildError(f"building {recipe.key} failed: {explanation(error)}") from None
             finally:
                 self._remove_stages(log.read_text())
         if failure:
@@ -129,7 +129,8 @@ class Builder:
             f"building {recipe.key} failed: {(said[-1] if said else failure)[:300].rstrip('.')}"
         )
         if recipe.installation and recipe.installation.compile in failure:
-            return f"{message}. If it suits this host, measure it there: --local {recipe.name}"
+            way_out = f"measure it there, outside Compose: --local {recipe.name}"
+            return f"{message}. If it suits this host, {way_out}"
         if any(sign in line for line in said for sign in _NETWORK_SIGNS):
             return f"{message}. {ADVICE}"
         return f"{message}. The base must be Ubuntu 24.04, Debian 13, or built on one of them"

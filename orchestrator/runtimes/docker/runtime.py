@@ -1,5 +1,6 @@
 """The Docker runtime: one image per recipe, one container per run."""
 
+import os
 import shutil
 from contextlib import suppress
 
@@ -78,6 +79,12 @@ class DockerRuntime(Runtime):
             env["NVIDIA_VISIBLE_DEVICES"] = "void"
         else:
             env["NVIDIA_DRIVER_CAPABILITIES"] = "compute,utility"
+        if launch.gpus is None and "CUDA_VISIBLE_DEVICES" in os.environ:
+            env["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+        if (environment.base_image or "").startswith("nvidia/cuda:12."):
+            # These images demand the driver of their own minor version. Any CUDA 12 driver runs
+            # them, and the plan has checked for one.
+            env["NVIDIA_DISABLE_REQUIRE"] = "1"
         return Container(
             self.engine,
             launch.log,
@@ -95,7 +102,8 @@ class DockerRuntime(Runtime):
                 device_requests=_device_requests(launch.gpus),
                 network_mode="none",
                 cap_drop=["ALL"],
-                security_opt=["no-new-privileges"],
+                # SELinux would keep a worker from its mounts, and relabelling alters the host.
+                security_opt=["no-new-privileges", "label=disable"],
                 shm_size="1g",
                 log_config=types.LogConfig(type="none"),
             ),

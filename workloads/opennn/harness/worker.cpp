@@ -122,7 +122,8 @@ Tensors Job::inputs(const std::string& which) const {
     return read_tensors(folder("WORKER_FIXTURE") / ("inputs-" + which + ".safetensors"));
 }
 
-int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapter) {
+int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapter,
+          const std::vector<std::string>& out_of_memory) {
     Channel channel;
     try {
         const Job job = json::parse(std::ifstream(folder("WORKER_OUT") / "job.json"));
@@ -140,8 +141,10 @@ int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapte
         return channel.fail("out_of_memory", "the worker ran out of memory");
     } catch (const std::exception& error) {
         const std::string reason = error.what();
-        const bool exhausted = reason.find("out of memory") != std::string::npos;
-        return channel.fail(exhausted ? "out_of_memory" : "failed", reason);
+        for (const std::string& sign : out_of_memory)
+            if (reason.find(sign) != std::string::npos)
+                return channel.fail("out_of_memory", "the device ran out of memory: " + reason);
+        return channel.fail("failed", reason);
     }
     return 0;
 }

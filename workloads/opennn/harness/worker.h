@@ -47,7 +47,9 @@ public:
     virtual ReadBack read_back() = 0;
 };
 
-// Runs one job to its end and gives the exit code.
-int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapter);
+// Runs one job to its end and gives the exit code. An error whose message holds one of
+// `out_of_memory` is reported as that.
+int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapter,
+          const std::vector<std::string>& out_of_memory = {});
 
 }  // namespace fairlap
