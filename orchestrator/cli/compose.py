@@ -42,6 +42,8 @@ def _become_owner(socket: Path) -> None:
     if cache.stat().st_uid != owner.st_uid:
         for path in (cache, *cache.rglob("*")):
             os.lchown(path, owner.st_uid, owner.st_gid)
+    # Held open, since the owner may not be allowed into the socket's folder.
+    os.environ["DOCKER_HOST"] = f"unix:///proc/self/fd/{os.open(socket, os.O_PATH)}"
     os.setgroups([socket.stat().st_gid])
     os.setgid(owner.st_gid)
     os.setuid(owner.st_uid)
