@@ -14,9 +14,10 @@ _CIFAR_GB = 0.17
 def _missing(bench: Bench, planned: Planned, inputs: Fixtures | None) -> list[Order]:
     """`inputs` is None where they have yet to be downloaded."""
     orders = [bench.probe_order(), *planned.orders.values()]
-    for cell in planned.plan.cells:
-        if cell.id in planned.orders and not (inputs and inputs.has(cell.case)):
-            orders.append(bench.sites.reference_orders(cell.case.model)[0])
+    for heat in planned.plan.heats:
+        runs = any(cell.id in planned.orders for cell in heat.cells)
+        if runs and not (inputs and inputs.has(heat.case)):
+            orders.append(bench.sites.reference_orders(heat.case.model)[0])
     distinct = {(o.runtime.name, o.recipe.key): o for o in orders if isinstance(o, Order)}
     return [order for order in distinct.values() if not order.built]
 

@@ -81,6 +81,9 @@ class Sites:
         held = _version_in(site.environment, framework) if site else None
         return site if version is None or _same_release(version, held) else None
 
+    def _runtime_for(self, framework: Framework) -> Runtime:
+        return self._local if framework.name in self._options.local else self._main
+
     def check(self, contender: Contender) -> None:
         """Raises UsageError for a version that does not exist."""
         framework = self._catalog.frameworks[contender.framework]
@@ -108,7 +111,7 @@ class Sites:
         recipe = self._cookbook.recipe(
             framework, contender.version, kind, brought, host.instruction_set if brought else ""
         )
-        runtime = self._local if framework.name in self._options.local else self._main
+        runtime = self._runtime_for(framework)
         # A library that was built on this host, and stays on it, has its own CUDA.
         ours = not (brought and runtime is self._local)
         gpu = host.gpus[int(index or 0)] if kind == "cuda" and host.gpus else None
@@ -140,7 +143,7 @@ class Sites:
         """
         framework = self._catalog.frameworks[self._catalog.models[model].reference]
         recipe = self._cookbook.recipe(framework, None, "cpu")
-        main = self._local if framework.name in self._options.local else self._main
+        main = self._runtime_for(framework)
         pinned = [Order(runtime, recipe) for runtime in dict.fromkeys((main, self._local))]
         own = [site for name, site in self._own.items() if name.partition("@")[0] == framework.name]
         return [pinned[0], *own, *pinned[1:]] if pinned[0].built else [*own, *pinned]
