@@ -5,7 +5,8 @@ LOCK = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generat
 	--no-header --no-annotate --upgrade
 export UV_HTTP_TIMEOUT ?= 300
 
-.PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-overhead
+.PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-overhead \
+	bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -39,7 +40,7 @@ gpu-kit: .venv/run.stamp
 	rm -rf .gpu-kit
 	$(BIN)/uv pip install --quiet --target .gpu-kit --python-version $(KIT_PYTHON) --link-mode copy \
 		--python $(BIN)/python --only-binary :all: -c docker/orchestrator/requirements.txt \
-		filelock nvidia-ml-py pillow platformdirs pydantic pyyaml safetensors tabulate typer
+		filelock nvidia-ml-py pillow platformdirs psutil pydantic pyyaml safetensors tabulate typer
 
 image-check: .venv/run.stamp
 	$(BIN)/python -m checks.image_check
@@ -50,6 +51,31 @@ bench-paths: .venv/run.stamp
 
 bench-overhead: .venv/run.stamp
 	$(BIN)/python -m checks.overhead_benchmark $(ROUNDS) $(RUNTIMES)
+
+bench-monitor: .venv/run.stamp
+	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)
+
+bench-scale: .venv/run.stamp
+	$(BIN)/python -m checks.scale_benchmark $(ROUNDS)
+
+simulate: .venv/run.stamp
+	$(BIN)/python -m checks.simulation $(TRIALS)
+
+check-self check-schedules check-slowed: .venv/run.stamp
+	$(BIN)/python -m checks.verdicts_experiment $(@:check-%=%) $(ATTEMPTS)
+
+KILLS ?= 50
+check-kills: .venv/run.stamp
+	$(BIN)/python -m checks.kill_experiment $(KILLS) $(RUNTIMES)
+
+# The fuzz tests, with fresh seeds and many more examples.
+EXAMPLES ?= 5000
+fuzz: .venv/dev.stamp
+	FAIRLAP_FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/pytest tests/fuzz $(ARGS)
+
+schemas: .venv/run.stamp
+	for name in suite manifest run summary comparison; do \
+		$(BIN)/orchestrate schema $$name >schemas/$$name.schema.json; done
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Fairlap needs Python 3.11 or later. Name one with PYTHON=..., or use docker compose up.")'

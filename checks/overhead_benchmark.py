@@ -16,7 +16,7 @@ from statistics import median
 from time import monotonic
 
 from checks.targets import judge
-from orchestrator.analysis.summarize import pass_time
+from orchestrator.analysis.passes import pass_time
 from orchestrator.domain.records import Manifest
 from orchestrator.measure.pace import Pace
 from orchestrator.store import shipped
@@ -47,9 +47,9 @@ def _quick(runtime: str, results: str) -> tuple[float, float, ResultFolder]:
 def _bare(result: ResultFolder, local: Manifest) -> float:
     """The result's first, warm-up, lead-in and timed passes. Those of its checks are overhead."""
     manifest, frameworks, start = result.manifest(), shipped.catalog().frameworks, monotonic()
-    for cell, run in zip(manifest.plan.cells, result.runs(), strict=True):
+    for cell, run in zip(manifest.plan.cells, result.runs(manifest), strict=True):
         assert run.read_back
-        lead_in = Pace.of(manifest.options, cell.case).turn(pass_time(run), True)["lead_in"]
+        lead_in = Pace.of(manifest.options, cell.case).turn(pass_time(run), 0, True)["lead_in"]
         passes = 1 + len(run.warmup_s) + sum(lead_in + len(turn.seconds) for turn in run.turns)
         name = cell.contender.framework
         python = local.environments[local.setups[cell.id].environment or ""].location

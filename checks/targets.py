@@ -12,13 +12,17 @@ def judge(
 ) -> bool:
     """Prints a over b, round by round. A band as narrow as 3% is met unless the interval lies
     wholly outside it; any other target, only if the interval lies wholly inside."""
-    ratio, interval = paired_ratio(a, b)
+    estimate = paired_ratio(a, b)
+    ratio, interval = estimate.value, estimate.interval()
     if interval is None:
         raise SystemExit("A target cannot be judged on one round.")
     low, high = interval
     narrow = most - least <= 0.061
     met = (high >= least and low <= most) if narrow else (low >= least and high <= most)
     target = f"{least:g} to {most:g}" if narrow else f">= {least:g}" if least else f"<= {most:g}"
-    verdict = "met" if met else "MISSED"
-    print(f"{what}: {ratio:.3f} ({low:.3f}-{high:.3f}), {len(a)} rounds; {target}: {verdict}")
+    return tell(f"{what}: {ratio:.3f} ({low:.3f}-{high:.3f}), {len(a)} rounds", target, met)
+
+
+def tell(what: str, target: str, met: bool) -> bool:
+    print(f"{what}; {target}: {'met' if met else 'MISSED'}", flush=True)
     return met

@@ -1,56 +1,97 @@
-"""What differs between a result and its repeat."""
+"""What differs between two results, apart from their figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from orchestrator.domain.records import Manifest
+from orchestrator.domain.options import flag
+from orchestrator.domain.records import Environment, Fixture, Manifest
+
+Facts = Mapping[str, object]
 
 
-def _facts(manifest: Manifest) -> Iterator[tuple[str, object]]:
+def changes(old: Facts, new: Facts, prefix: str = "") -> list[str]:
+    """Of the facts that both have."""
+
+    def shown(value: object) -> object:
+        return ",".join(map(str, value)) if isinstance(value, list) else value
+
+    return [
+        f"{prefix}{what}: was {'none' if old[what] is None else shown(old[what])}, "
+        f"now {'none' if value is None else shown(value)}"
+        for what, value in new.items()
+        if old.get(what, value) != value
+    ]
+
+
+def host_facts(manifest: Manifest) -> Facts:
+    """All that must stay the same within one result."""
     host = manifest.host
-    yield "Fairlap version", manifest.fairlap_version
-    yield "workers' code", manifest.workloads_sha256[:12]
-    yield "runtime", manifest.runtime
-    yield "system", host.system
-    yield "processor", host.cpu
-    yield "cores", host.cores
+    return {
+        "Fairlap version": manifest.fairlap_version,
+        "workers' code": manifest.workloads_sha256[:12],
+        "runtime": manifest.runtime,
+        **({"host": manifest.host_id} if manifest.host_id else {}),
+        "system": host.system,
+        "processor": host.cpu,
+        "instruction set": host.instruction_set,
+        "cores": host.cores,
+        "memory": f"{host.memory_bytes / 2**30:.0f} GiB",
+        "GPUs": ", ".join(f"{gpu.name} ({gpu.uuid[:12]})" for gpu in host.gpus) or None,
+        "driver": host.driver,
+    }
+
+
+def environment_changes(key: str, old: Environment, new: Environment) -> list[str]:
+    names = sorted(old.packages.keys() | new.packages.keys())
+
+    def facts(each: Environment) -> Facts:
+        return {
+            "runtime": each.runtime,
+            "Python": each.python,
+            "base image": each.base_image,
+            "image": each.image_id and each.image_id[:19],
+            "library": each.library_sha256 and each.library_sha256[:12],
+            **{f"package {name}": each.packages.get(name, "absent") for name in names},
+        }
+
+    return changes(facts(old), facts(new), f"{key} ")
+
+
+def fixture_facts(fixture: Fixture) -> Facts:
+    return {f"fixture's {file}": digest[:12] for file, digest in fixture.sha256.items()}
+
+
+def _work(manifest: Manifest) -> Iterator[tuple[str, object]]:
     yield "threads", manifest.plan.threads
-    yield "memory", f"{host.memory_bytes / 2**30:.0f} GiB"
-    yield "GPUs", ", ".join(gpu.name for gpu in host.gpus) or "none"
-    yield "driver", host.driver
     for name, value in manifest.options.model_dump().items():
-        yield f"--{name.replace('_', '-')}", value
-    for key, environment in manifest.environments.items():
-        yield f"{key} runtime", environment.runtime
-        yield f"{key} Python", environment.python
-        yield f"{key} base image", environment.base_image
-        yield f"{key} image", environment.image_id
-        yield f"{key} library", environment.library_sha256
+        yield flag(name), value
     for cell in manifest.plan.cells:
         setup = manifest.setups[cell.id]
-        yield f"schedule of {cell.case}", setup.schedule
+        if setup.schedule:
+            yield f"schedule of {cell.case}", setup.schedule
         if setup.race:
             yield f"path of {cell.contender.name} on {cell.case}", setup.race.winner
         if setup.fixture:
-            for file, digest in manifest.fixtures[setup.fixture].sha256.items():
-                yield f"{file} of {cell.case}", digest[:12]
+            for what, digest in fixture_facts(manifest.fixtures[setup.fixture]).items():
+                yield f"{what} of {cell.case}", digest
 
 
-def _packages(old: Manifest, new: Manifest) -> Iterator[str]:
-    for key in sorted(old.environments.keys() | new.environments.keys()):
-        if key not in old.environments or key not in new.environments:
-            yield f"environment {key}: {'added' if key in new.environments else 'not used now'}"
-            continue
-        before, now = old.environments[key].packages, new.environments[key].packages
-        for name in sorted(before.keys() | now.keys()):
-            if before.get(name) != now.get(name):
-                was, is_now = before.get(name, "absent"), now.get(name, "absent")
-                yield f"{key} package {name}: was {was}, now {is_now}"
+def _environments(old: Manifest, new: Manifest, cells: Iterable[tuple[str, str]]) -> Iterator[str]:
+    before, now = old.environments, new.environments
+    keys = [(key, key) for key in sorted(before.keys() & now.keys())]
+    for old_cell, new_cell in cells:
+        was, is_now = old.setups[old_cell].environment, new.setups[new_cell].environment
+        if was and is_now and (was, is_now) not in keys:
+            keys.append((was, is_now))
+    for was, is_now in keys:
+        yield from environment_changes(is_now, before[was], now[is_now])
+    for key in sorted((before.keys() | now.keys()) - {key for pair in keys for key in pair}):
+        yield f"environment {key}: {'added' if key in now else 'not used now'}"
 
 
-def differences(old: Manifest, new: Manifest) -> list[str]:
-    before, now = ({k: v for k, v in _facts(each) if v is not None} for each in (old, new))
+def differences(old: Manifest, new: Manifest, cells: Iterable[tuple[str, str]] = ()) -> list[str]:
+    """`cells` are ids that stand for each other, whose environments are held side by side."""
     return [
-        f"{what}: was {before[what]}, now {value}"
-        for what, value in now.items()
-        if before.get(what, value) != value
-    ] + list(_packages(old, new))
+        *changes(host_facts(old), host_facts(new)),
+        *changes(dict(_work(old)), dict(_work(new))),
+        *_environments(old, new, cells),
+    ]

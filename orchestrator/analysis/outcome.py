@@ -1,28 +1,38 @@
 """Whether a result counts as a success, for the exit code."""
 
+from collections import defaultdict
+
 from orchestrator.domain.summary import CellSummary, Summary
-from orchestrator.domain.work import Plan, Status
+from orchestrator.domain.work import Case, Plan, Status
 
 _FAULTS = (Status.WRONG_OUTPUT, Status.FAILED, Status.TIMED_OUT)
+_SWEPT = ("batch", "image_size")
 
 
-def _ends_a_sweep(cell: CellSummary, measured: list[CellSummary]) -> bool:
-    """Whether the same contender managed the same work at a smaller batch or image size."""
-    return any(
-        other.contender == cell.contender
-        and getattr(other, swept) < getattr(cell, swept)
-        and other.case.model_copy(update={swept: getattr(cell, swept)}) == cell.case
-        for other in measured
-        for swept in ("batch", "image_size")
-    )
+def _sweep(cell: CellSummary, swept: str) -> tuple[str, Case]:
+    return cell.contender, cell.case.model_copy(update={swept: 0})
 
 
 def succeeded(summary: Summary, plan: Plan) -> bool:
-    measured = [cell for cell in summary.cells if cell.status == Status.OK]
+    managed = defaultdict(list)
+    for cell in summary.cells:
+        for swept in _SWEPT if cell.status == Status.OK else ():
+            managed[_sweep(cell, swept)].append(getattr(cell, swept))
+
+    def ends_a_sweep(cell: CellSummary) -> bool:
+        """Whether the same contender managed the same work at a smaller batch or image size."""
+        return any(
+            size < getattr(cell, swept)
+            for swept in _SWEPT
+            for size in managed.get(_sweep(cell, swept), ())
+        )
+
     named = {cell.id for cell in plan.cells if cell.contender.named}
-    return bool(measured) and not any(
+    if not managed or (summary.gate and summary.gate.outcome == "tripped"):
+        return False
+    return not any(
         cell.status in _FAULTS
         or (cell.status == Status.UNAVAILABLE and cell.id in named)
-        or (cell.status == Status.OUT_OF_MEMORY and not _ends_a_sweep(cell, measured))
+        or (cell.status == Status.OUT_OF_MEMORY and not ends_a_sweep(cell))
         for cell in summary.cells
     )

@@ -1,43 +1,81 @@
 """Intervals and verdicts. Throughputs err by factors, so everything works on logarithms."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
-from statistics import fmean, variance
+from dataclasses import dataclass
+from statistics import fmean
 
 from scipy.special import stdtrit
 
 from orchestrator.domain.summary import Interval, Verdict
 
-Estimate = tuple[float, Interval | None]
+_MOST_ROUNDS = 100_000
+# A factor of 1e100: two wild runs at a strict confidence must not overflow.
+_WIDEST = 230
 
 
-def _estimate(centre: float, error: float, freedom: float) -> Estimate:
-    reach = float(stdtrit(freedom, 0.975)) * error
-    return math.exp(centre), (math.exp(centre - reach), math.exp(centre + reach))
+@dataclass(frozen=True)
+class Estimate:
+    """The logarithm of a value, with its standard error. One run gives no error."""
+
+    centre: float
+    error: float | None = None
+    freedom: float = 0
+
+    @property
+    def value(self) -> float:
+        return math.exp(self.centre)
+
+    def interval(self, confidence: float = 0.95) -> Interval | None:
+        if self.error is None:
+            return None
+        reach = min(_WIDEST, _quantile(self.freedom, confidence) * self.error)
+        return math.exp(self.centre - reach), math.exp(self.centre + reach)
+
+    def within(self, share: float) -> bool:
+        interval = self.interval()
+        return interval is not None and interval[1] <= self.value * (1 + share)
+
+
+def _quantile(freedom: float, confidence: float = 0.95) -> float:
+    return float(stdtrit(freedom, (1 + confidence) / 2))
+
+
+def _moments(values: Sequence[float]) -> tuple[float, float | None]:
+    """The mean and sample variance of the logarithms."""
+    logs = [math.log(value) for value in values]
+    mean = fmean(logs)
+    if len(logs) < 2:
+        return mean, None
+    return mean, math.fsum((log - mean) ** 2 for log in logs) / (len(logs) - 1)
 
 
 def geometric_mean(values: Sequence[float]) -> Estimate:
-    """With its 95% t interval, which one value does not have."""
-    logs = [math.log(value) for value in values]
-    if len(logs) < 2:
-        return values[0], None
-    return _estimate(fmean(logs), math.sqrt(variance(logs) / len(logs)), len(logs) - 1)
+    mean, variance = _moments(values)
+    error = None if variance is None else math.sqrt(variance / len(values))
+    return Estimate(mean, error, len(values) - 1)
 
 
 def paired_ratio(a: Sequence[float], b: Sequence[float]) -> Estimate:
     return geometric_mean([x / y for x, y in zip(a, b, strict=True)])
 
 
-def unpaired_ratio(a: Sequence[float], b: Sequence[float]) -> Estimate:
-    """Welch's interval, with the Welch-Satterthwaite degrees of freedom."""
-    logs_a, logs_b = [math.log(x) for x in a], [math.log(y) for y in b]
-    centre = fmean(logs_a) - fmean(logs_b)
-    if min(len(a), len(b)) < 2:
-        return math.exp(centre), None
-    part_a, part_b = variance(logs_a) / len(a), variance(logs_b) / len(b)
+def unpaired_ratio(a: Sequence[float], b: Sequence[float], drift: float | None = 0) -> Estimate:
+    """Welch's interval, with the Welch-Satterthwaite degrees of freedom.
+
+    `drift` is the deviation of a shift that all runs of one side share, which no number of them
+    averages out. With None, each side's own deviation between runs stands for it.
+    """
+    (mean_a, variance_a), (mean_b, variance_b) = _moments(a), _moments(b)
+    if variance_a is None or variance_b is None:
+        return Estimate(mean_a - mean_b)
+    shared = 1 if drift is None else 0
+    part_a, part_b = variance_a * (1 / len(a) + shared), variance_b * (1 / len(b) + shared)
+    total = part_a + part_b + 2 * math.log1p(drift or 0) ** 2
     spread = part_a**2 / (len(a) - 1) + part_b**2 / (len(b) - 1)
-    freedom = (part_a + part_b) ** 2 / spread if spread else 1
-    return _estimate(centre, math.sqrt(part_a + part_b), freedom)
+    freedom = min(1e6, total**2 / spread) if spread else 1e6
+    return Estimate(mean_a - mean_b, math.sqrt(total), freedom)
 
 
 def verdict(interval: Interval | None, margin: float) -> Verdict:
@@ -49,6 +87,19 @@ def verdict(interval: Interval | None, margin: float) -> Verdict:
     if low > 1:
         return "faster"
     return "slower" if high < 1 else "inconclusive"
+
+
+def rounds_needed(paired: Estimate, margin: float) -> int | None:
+    """The rounds in all that would give a verdict, if the estimate and its scatter stayed."""
+    if paired.error is None:
+        return None
+    done, centre = int(paired.freedom) + 1, paired.centre
+    deviation = paired.error * math.sqrt(done)
+    to_margin = min(math.log1p(margin) - centre, centre - math.log1p(-margin))
+    reach = max(abs(centre), to_margin)
+    counts = range(done + 1, _MOST_ROUNDS)
+    at = bisect_left(counts, True, key=lambda n: _quantile(n - 1) * deviation < reach * n**0.5)
+    return counts[at] if at < len(counts) else None
 
 
 def percentile(values: Sequence[float], percent: int) -> float | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from orchestrator.app.leftovers import remove_leftovers
 from orchestrator.app.request import Request
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.host import Host
@@ -12,14 +13,16 @@ from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Setup
 from orchestrator.domain.work import CellError, Contender, Plan, Status
 from orchestrator.measure.sites import Order, Sites
-from orchestrator.monitor.host import probe
+from orchestrator.monitor.host import probe, probe_site
 from orchestrator.plan import cells
 from orchestrator.plan.devices import devices
 from orchestrator.runtimes.local.runtime import LocalRuntime
 from orchestrator.runtimes.network import Network
 from orchestrator.runtimes.recipes import Cookbook
 from orchestrator.runtimes.runtime import Runtime, Site, Workshop
+from orchestrator.store import claims
 from orchestrator.store.cache import Cache
+from orchestrator.store.files import digest
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,25 @@ class Bench:
             return probe(order.runtime, order.recipe)
         return probe(self.local, None)
 
+    @property
+    def host_id(self) -> str:
+        return digest(self.runtime.host_name)[:12]
+
+    def monitor_site(self) -> Site:
+        order = self.probe_order()
+        return probe_site(self.runtime, order.recipe if order else None)
+
+    @contextmanager
+    def claiming(self, plan: Plan, host: Host) -> Iterator[None]:
+        """Waits until no other orchestrator measures on any of the plan's devices."""
+        names = [name for heat in plan.heats for name in host.uuids(heat.case) or ["cpu"]]
+        with claims.devices(names, self.workshop.progress) as waited:
+            if waited:
+                # The one before may have ended by being killed.
+                docker = None if self.runtime is self.local else self.runtime
+                remove_leftovers(self.workshop, docker)
+            yield
+
     def plan(self, host: Host) -> Planned:
         request = self.request
         chosen, notes = devices(request.options.device, host, request.devices_named)
@@ -118,10 +140,9 @@ class Bench:
 def open_bench(request: Request, progress: Progress) -> Iterator[Bench]:
     with open_workshop(request.options, progress) as workshop:
         docker = _docker(request, workshop)
-        if docker:
-            docker.remove_leftovers()
-        try:
-            yield Bench(request, workshop, docker)
-        finally:
-            if docker:
-                docker.remove_leftovers()
+        with claims.living(workshop.scratch.name, docker.name if docker else LocalRuntime.name):
+            remove_leftovers(workshop, docker)
+            try:
+                yield Bench(request, workshop, docker)
+            finally:
+                remove_leftovers(workshop, docker)

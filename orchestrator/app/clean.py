@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.app.bench import open_workshop
+from orchestrator.app.leftovers import remove_leftovers
 from orchestrator.app.request import Request
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.progress import Progress
@@ -25,7 +26,7 @@ def _images(workshop: Workshop, names: set[str] | None, dry: bool) -> Iterator[s
         workshop.progress.say(f"No images were looked for: {error}.")
         return
     if not dry:
-        docker.remove_leftovers()
+        remove_leftovers(workshop, docker)
     for tag, size in sorted(docker.built_images().items()):
         if names is None or tag.removeprefix(REPOSITORY).partition(":")[0] in names:
             try:
@@ -51,6 +52,8 @@ def clean(request: Request, progress: Progress, dry: bool) -> Iterator[str]:
     with open_workshop(request.options, progress) as workshop:
         if not dry and workshop.cache.living_owners() - {workshop.scratch.name}:
             raise FairlapError("another Fairlap is using the cache. Try again when it has ended.")
+        if not dry:
+            remove_leftovers(workshop, None)
         yield from _images(workshop, names, dry)
         for path in _paths(workshop.cache.root, names):
             if not dry and path.is_dir():

@@ -1,27 +1,63 @@
-"""`orchestrate report`: a result's summary and reports, from its raw runs."""
+"""`orchestrate report` and `compare`: all that is computed from results' raw runs."""
 
+from orchestrator.analysis import compare as comparing
 from orchestrator.analysis.summarize import summarize
+from orchestrator.domain import values
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.options import flag
 from orchestrator.domain.progress import Progress
-from orchestrator.domain.summary import Summary
+from orchestrator.domain.summary import Comparison, Summary
 from orchestrator.report import csv_file, markdown
 from orchestrator.store.results import ResultFolder
 
 
 def summary_of(folder: ResultFolder) -> Summary:
-    return summarize(folder.manifest(), folder.runs())
+    manifest = folder.manifest()
+    return summarize(manifest, folder.runs(manifest))
 
 
-def write(folder: ResultFolder, summary: Summary) -> None:
-    folder.write("summary.json", summary)
-    folder.write("summary.csv", csv_file.render(summary))
-    folder.write("summary.md", markdown.render(summary))
+def write(folder: ResultFolder, summary: Summary, progress: Progress) -> bool:
+    try:
+        folder.write("summary.json", summary)
+        folder.write("summary.csv", csv_file.render(summary))
+        folder.write("summary.md", markdown.render(summary))
+    except OSError as error:
+        progress.say(
+            f"The reports in {folder} could not be written: {error.strerror}. "
+            "`orchestrate report` writes them once that is put right."
+        )
+        return False
+    return True
 
 
 def refresh(result: str, results_dir: str, progress: Progress) -> Summary:
     folder = ResultFolder.find(result, results_dir)
     summary = summary_of(folder)
-    try:
-        write(folder, summary)
-    except OSError as error:
-        progress.say(f"The reports in {folder} stay as they were: {error.strerror}.")
+    write(folder, summary, progress)
     return summary
+
+
+def _share(name: str, typed: str | None) -> float | None:
+    try:
+        return None if typed is None else float(values.share(typed))
+    except UsageError as error:
+        raise UsageError(f"{flag(name)}: {error}") from None
+
+
+def compare(old: str, new: str, results_dir: str, **shares: str | None) -> Comparison:
+    """`shares` are margin, drift and fail_slower, as typed."""
+    given = {name: _share(name, typed) for name, typed in shares.items()}
+    sides = []
+    for name in (old, new):
+        folder = ResultFolder.find(name, results_dir)
+        manifest = folder.manifest()
+        sides.append(comparing.Side.of(manifest, folder.runs(manifest)))
+    before, now = sides
+    margin = given.get("margin")
+    return comparing.compare(
+        before,
+        now,
+        now.manifest.options.margin if margin is None else margin,
+        given.get("drift"),
+        given.get("fail_slower"),
+    )

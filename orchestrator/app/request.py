@@ -8,11 +8,12 @@ from typing import Any
 
 from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError, unknown
-from orchestrator.domain.options import QUICK, Options, parse_flags, parse_value
+from orchestrator.domain.options import QUICK, Options, flag, parse_flags, parse_value
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.work import Contender
 from orchestrator.inputs import datasets, weights
+from orchestrator.plan.cells import check_size
 from orchestrator.plan.contenders import contender, contenders
 from orchestrator.runtimes.recipes import PROBE, Pins
 from orchestrator.store import hostpaths, shipped, suites
@@ -20,6 +21,8 @@ from orchestrator.store.results import ResultFolder
 
 Values = dict[str, Any]
 _VARIABLES = ("base_image", "opennn", "build_network", "ca_bundle", "index_url")
+# With --resume. These limit how long things may take, and change nothing that is measured.
+MAY_CHANGE = ("max_time", "timeout", "idle_timeout")
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def _pins(folder: ResultFolder, manifest: Manifest) -> Pins:
     environments, locks = manifest.environments, folder.locks()
     for key, environment in environments.items():
         if environment.lock_sha256 and key not in locks:
-            raise UsageError(f"--from: {folder} has lost locks/{key}.txt. Restore it from a copy.")
+            raise UsageError(f"{folder} has lost locks/{key}.txt. Restore it from a copy.")
     bases = {key: each.base_image for key, each in environments.items() if each.base_image}
     return Pins(manifest.versions, locks, bases)
 
@@ -130,12 +133,52 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         f"{name}:{published.path}" if published and ":" not in name else name
         for name in options.frameworks
     ]
+    entered = contenders(names, catalog, named or "frameworks" in given)
+    check_size(options, len(entered))
+    if options.fail_slower is not None and len(entered) < 2:
+        raise UsageError(
+            "--fail-slower holds each contender against the first, so it needs two. To gate on an "
+            "earlier result, use `orchestrate compare OLD NEW --fail-slower`."
+        )
+    if options.quick and options.until:
+        raise UsageError("--quick gives no verdicts, so it cannot go with --until. Keep one.")
     return Request(
         catalog,
         options,
-        contenders(names, catalog, named or "frameworks" in given),
+        entered,
         devices_named=named or bool(repeat) or "device" in given,
         published=published,
         repeats=previous,
         pins=pins,
     )
+
+
+def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, ResultFolder]:
+    """The result's own request. Flags may repeat what it says, so a command can be typed again."""
+    catalog, variables = shipped.catalog(), _variables()
+    given = (_suite(suite)[0] if suite else {}) | _anchored(parse_flags(flags))
+    folder = ResultFolder.find(result, given.get("results_dir", "results"))
+    manifest = folder.manifest()
+    stored = manifest.options.model_dump()
+    if "base_image" in given:
+        given["base_image"] = stored["base_image"] | given["base_image"]
+    if given.get("device") == ["auto"] or (suite and "device" not in flags):
+        given.pop("device", None)
+    network = _anchored({name: value for name, value in variables.items() if name not in stored})
+    options = _with_known_names(Options(**(stored | network | given)), catalog)
+    for name, was in stored.items():
+        if name not in MAY_CHANGE and getattr(options, name) != was:
+            raise UsageError(
+                f"--resume goes on with the result's own plan, so {flag(name)} cannot change. "
+                "Leave it out, or start a new result with --from."
+            )
+    repeated = folder.path.with_name(manifest.repeats) if manifest.repeats else None
+    request = Request(
+        catalog,
+        options.model_copy(update={"runtime": manifest.runtime}),
+        [cell.contender for cell in manifest.plan.heats[0].cells],
+        devices_named=True,
+        repeats=ResultFolder(repeated).manifest() if repeated and repeated.exists() else None,
+        pins=_pins(folder, manifest),
+    )
+    return request, folder

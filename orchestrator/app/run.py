@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from orchestrator import __version__
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.outcome import succeeded
+from orchestrator.analysis.summarize import summarize
 from orchestrator.app import reports
 from orchestrator.app.bench import Bench, Planned, open_bench
 from orchestrator.app.estimate import announce_builds
@@ -13,9 +14,14 @@ from orchestrator.app.request import Request
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import Summary
+from orchestrator.domain.work import CellError
 from orchestrator.inputs import datasets, weights
 from orchestrator.measure.fixtures import Fixtures
 from orchestrator.measure.measurement import Measurement
+from orchestrator.measure.preparation import Preparation
+from orchestrator.measure.sites import Order
+from orchestrator.runtimes.runtime import Site
+from orchestrator.store.files import is_disk_full
 from orchestrator.store.results import ResultFolder
 
 INTERRUPTED = 130
@@ -26,6 +32,10 @@ class Finished:
     folder: ResultFolder
     summary: Summary
     exit_code: int
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def fixtures(bench: Bench) -> Fixtures:
@@ -39,7 +49,7 @@ def new_manifest(bench: Bench, planned: Planned, folder: ResultFolder) -> Manife
     request = bench.request
     return Manifest(
         id=folder.path.name,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        created=now(),
         fairlap_version=__version__,
         workloads_sha256=bench.workshop.cache.workloads_sha256,
         options=planned.options,
@@ -51,6 +61,7 @@ def new_manifest(bench: Bench, planned: Planned, folder: ResultFolder) -> Manife
         },
         runtime=bench.runtime.name,
         host=planned.host,
+        host_id=bench.host_id,
         setups=planned.setups,
         notes=planned.notes,
         published=request.published,
@@ -58,26 +69,56 @@ def new_manifest(bench: Bench, planned: Planned, folder: ResultFolder) -> Manife
     )
 
 
+def finished(folder: ResultFolder, progress: Progress, stopped: int | None = None) -> Finished:
+    """`stopped` is the exit code of a measurement that did not reach its end."""
+    manifest = folder.manifest()
+    summary = summarize(manifest, folder.runs(manifest))
+    written = reports.write(folder, summary, progress)
+    success = written and succeeded(summary, manifest.plan)
+    return Finished(folder, summary, stopped or int(not success))
+
+
+def carry_out(
+    bench: Bench,
+    manifest: Manifest,
+    folder: ResultFolder,
+    measurement: Measurement,
+    orders: dict[str, Site | Order],
+) -> Finished:
+    progress, repeats, stopped = bench.workshop.progress, bench.request.repeats, None
+
+    def save() -> None:
+        if repeats:
+            manifest.differences = differences(repeats, manifest)
+        folder.write("manifest.json", manifest)
+
+    save()
+    try:
+        try:
+            probe = bench.monitor_site() if manifest.options.monitor else None
+            measurement.carry_out(orders, probe, save)
+            manifest.complete = True
+        finally:
+            save()
+    except KeyboardInterrupt:
+        progress.say("Interrupted. The runs that had ended are kept.")
+        stopped = INTERRUPTED
+    except (OSError, CellError) as error:
+        cause = f"the disk is full ({folder})" if is_disk_full(error) else str(error)
+        progress.say(f"Error: cannot go on: {cause}. The runs that had ended are kept.")
+        stopped = 1
+    return finished(folder, progress, stopped)
+
+
 def measure(bench: Bench, planned: Planned, inputs: Fixtures) -> Finished:
     request = bench.request
-    folder = ResultFolder.create(request.options.results_dir)
-    manifest = new_manifest(bench, planned, folder)
-    folder.write("manifest.json", manifest)
-    try:
-        measurement = Measurement(manifest, folder, request.catalog, bench.sites, inputs)
-        measurement.carry_out(planned.orders)
-        manifest.complete = True
-    except KeyboardInterrupt:
-        bench.workshop.progress.say("Interrupted. The runs that had ended are kept.")
-    finally:
-        if request.repeats:
-            manifest.differences = differences(request.repeats, manifest)
-        folder.write("manifest.json", manifest)
-    summary = reports.summary_of(folder)
-    reports.write(folder, summary)
-    if not manifest.complete:
-        return Finished(folder, summary, INTERRUPTED)
-    return Finished(folder, summary, 0 if succeeded(summary, manifest.plan) else 1)
+    with bench.claiming(planned.plan, planned.host):
+        announce_builds(bench, planned, inputs)
+        folder = ResultFolder.create(request.options.results_dir)
+        manifest = new_manifest(bench, planned, folder)
+        preparation = Preparation(manifest, folder, request.catalog, bench.sites, inputs)
+        measurement = Measurement(manifest, folder, preparation)
+        return carry_out(bench, manifest, folder, measurement, planned.orders)
 
 
 def run(request: Request, progress: Progress) -> Finished:
@@ -87,5 +128,4 @@ def run(request: Request, progress: Progress) -> Finished:
         planned = bench.plan(bench.host())
         for note in planned.notes:
             progress.say(note)
-        announce_builds(bench, planned, inputs)
         return measure(bench, planned, inputs)

@@ -1,17 +1,19 @@
 """The commands. Each imports its work when it runs, so that --help and completion stay quick."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+import shlex
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from orchestrator import __version__
 from orchestrator.cli import flags as f
+from orchestrator.domain.errors import UsageError
 from orchestrator.report.progress import ConsoleProgress
 
 if TYPE_CHECKING:
     from orchestrator.app.request import Request
-    from orchestrator.domain.summary import Summary
+    from orchestrator.domain.summary import Gate, Summary
 
 app = typer.Typer(
     name="orchestrate",
@@ -23,24 +25,38 @@ app = typer.Typer(
 _progress = ConsoleProgress()
 
 
-def _request(context: typer.Context) -> "Request":
+def _given(context: typer.Context) -> dict[str, Any]:
     """A command's parameters are named as the options that they set, and read from here."""
-    from orchestrator.app.request import read
     from orchestrator.domain.options import Options
 
     params = context.params
-    given = {
+    return {
         name: params[name]
         for name in Options.model_fields
         if params.get(name) not in (None, (), [])
     }
-    return read(given, params.get("suite"), params.get("repeat"))
+
+
+def _request(context: typer.Context) -> "Request":
+    from orchestrator.app.request import read
+
+    return read(_given(context), context.params.get("suite"), context.params.get("repeat"))
 
 
 def _print_summary(summary: "Summary", as_json: bool) -> None:
     from orchestrator.report import terminal
 
     print(summary.model_dump_json(indent=1) if as_json else terminal.render(summary), flush=True)
+    if as_json:
+        _warn_of(summary.gate)
+
+
+def _warn_of(gate: "Gate | None") -> None:
+    """With --json, stderr is where a person reads why a gate tripped, or could not tell."""
+    from orchestrator.report.gate_section import gate_lines
+
+    for line in gate_lines(gate) if gate and gate.outcome != "passed" else ():
+        _progress.say(line)
 
 
 def _version(asked: bool) -> None:
@@ -65,6 +81,7 @@ def run(
     frameworks: f.Frameworks = None,
     suite: f.Suite = None,
     repeat: f.From = None,
+    resume: f.Resume = None,
     model: f.Model = None,
     image_size: f.ImageSize = None,
     task: f.Task = None,
@@ -76,12 +93,17 @@ def run(
     weights: f.Weights = None,
     seed: f.Seed = None,
     runs: f.Runs = None,
+    until: f.Until = None,
+    max_time: f.MaxTime = None,
     run_seconds: f.RunSeconds = None,
     threads: f.Threads = None,
     schedule: f.Schedule = None,
     tune_budget: f.TuneBudget = None,
     timeout: f.Timeout = None,
+    idle_timeout: f.IdleTimeout = None,
     margin: f.Margin = None,
+    fail_slower: f.FailSlower = None,
+    monitor: f.Monitor = None,
     quick: f.Quick = None,
     runtime: f.Runtime = None,
     local: f.Local = None,
@@ -97,22 +119,32 @@ def run(
     as_json: f.Json = False,
 ) -> None:
     """Measure contenders, building what is missing."""
-    request = _request(context)
+    if resume is not None and (repeat or dry_run):
+        raise UsageError("--resume goes with neither --from nor --dry-run. Keep one.")
     if dry_run:
         from orchestrator.app import estimate
         from orchestrator.report import terminal
 
-        planned = estimate.dry_run(request, _progress)
+        planned = estimate.dry_run(_request(context), _progress)
         print(
             planned.plan.model_dump_json(indent=1)
             if as_json
             else terminal.render_plan(planned.plan, planned.setups)
         )
         return
-    from orchestrator.app import run as work
+    if resume is None:
+        request = _request(context)
+        from orchestrator.app import run as work
 
-    finished = work.run(request, _progress)
+        finished = work.run(request, _progress)
+    else:
+        from orchestrator.app import resume as going_on
+        from orchestrator.app.request import resuming
+
+        finished = going_on.resume(*resuming(_given(context), suite, resume), _progress)
     _print_summary(finished.summary, as_json)
+    if finished.summary.resumable:
+        _progress.say(f"To go on: orchestrate run --resume {shlex.quote(str(finished.folder))}")
     _progress.say(f"Saved in {finished.folder}")
     raise typer.Exit(finished.exit_code)
 
@@ -198,6 +230,38 @@ def report(
     from orchestrator.app import reports
 
     _print_summary(reports.refresh(result, results_dir or "results", _progress), as_json)
+
+
+@app.command()
+def compare(
+    old: Annotated[str, typer.Argument(help="The result to compare with.")],
+    new: Annotated[str, typer.Argument(help="The result to judge; may be `latest`.")],
+    fail_slower: f.FailSlower = None,
+    margin: f.Margin = None,
+    drift: f.Drift = None,
+    results_dir: f.ResultsDir = None,
+    as_json: f.Json = False,
+) -> None:
+    """Hold two results side by side: each cell's ratio, and all else that differs."""
+    from orchestrator.app import reports
+    from orchestrator.report import terminal
+
+    shares = {"fail_slower": fail_slower, "margin": margin, "drift": drift}
+    found = reports.compare(old, new, results_dir or "results", **shares)
+    print(found.model_dump_json(indent=1) if as_json else terminal.render_comparison(found))
+    if as_json:
+        _warn_of(found.gate)
+    raise typer.Exit(int(found.gate is not None and found.gate.outcome == "tripped"))
+
+
+@app.command()
+def schema(
+    name: Annotated[str, typer.Argument(help="suite, manifest, run, summary or comparison.")],
+) -> None:
+    """Print the JSON Schema of a suite, of a result's files, or of compare's JSON."""
+    from orchestrator.app import schemas
+
+    print(json.dumps(schemas.schema(name), indent=1))
 
 
 @app.command()

@@ -57,11 +57,12 @@ Frameworks = Annotated[
 ]
 Suite = Annotated[Text, _flag("NAME|FILE", "A suite; flags override it.", choices=_suites)]
 From = Annotated[Text, _flag("RESULT", "Repeat a result's plan, seeds and locks.", "--from")]
+Resume = Annotated[Text, _flag("RESULT", "Run what an interrupted result lacks.")]
 Model = Annotated[Texts, _flag("NAME,...", "Default: resnet50.")]
 ImageSize = Annotated[Texts, _flag("N,...", "The side of the square input. Default: 32.")]
 Task = Annotated[Text, _flag("inference", "Default: inference.")]
 Scenario = Annotated[
-    Text, _flag("throughput|latency", "On a GPU: queue passes (default), or synchronise each.")
+    Text, _flag("throughput|latency", "Queue passes (default), or synchronise each.")
 ]
 Batch = Annotated[Texts, _flag("N,...", "Default: 128.")]
 Precision = Annotated[
@@ -76,6 +77,10 @@ Weights = Annotated[
 ]
 Seed = Annotated[Text, _flag("N", "For weights, inputs and order. Default: 0.")]
 Runs = Annotated[Text, _flag("N", "Fresh workers for each cell. Default: 5.")]
+Until = Annotated[Text, _flag("SHARE", "Add rounds until each interval is within this, as 2%.")]
+MaxTime = Annotated[
+    Text, _flag("TIME", "For all rounds together. Default: none; for --until, 30m a case.")
+]
 RunSeconds = Annotated[Text, _flag("TIME", "How long each run is timed. Default: 3s.")]
 Threads = Annotated[Text, _flag("N", "Default: the physical cores that may be used.")]
 Schedule = Annotated[
@@ -83,6 +88,16 @@ Schedule = Annotated[
 ]
 TuneBudget = Annotated[Text, _flag("TIME", "For each race of `best`. Default: 10m.")]
 Timeout = Annotated[Text, _flag("TIME", "For any one step of a worker. Default: 30m.")]
+IdleTimeout = Annotated[
+    Text, _flag("TIME", "For a worker that neither replies nor computes. Default: 2m.")
+]
+FailSlower = Annotated[
+    Text, _flag("SHARE", "Exit 1 if a cell is shown to have lost more than this, as 5%.")
+]
+Drift = Annotated[
+    Text, _flag("SHARE", "The machine's deviation between results. Default: that between runs.")
+]
+Monitor = Annotated[Text, _flag("on|off", "Read energy, clocks and the like. Default: on.")]
 Margin = Annotated[Text, _flag("SHARE", "Within this, speeds are equivalent. Default: 2%.")]
 Quick = Annotated[
     bool | None, typer.Option("--quick", help="One short run; no basis for a verdict.")

@@ -1,12 +1,13 @@
 """The `orchestrate` command: errors become one message and the contract's exit code."""
 
-import errno
 import signal
 import sys
 from collections.abc import Sequence
 
 from orchestrator.cli.commands import app
 from orchestrator.domain.errors import FairlapError
+from orchestrator.report.text import printable
+from orchestrator.store.files import is_disk_full
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -19,14 +20,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="orchestrate")
     except FairlapError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         advice = (
             "Make room; `orchestrate clean` removes what Fairlap can make again."
-            if full
+            if is_disk_full(error)
             else "Check that path; FAIRLAP_CACHE_DIR and --results-dir move Fairlap's files."
         )
-        print(f"Error: {error}. {advice}", file=sys.stderr)
+        print(printable(f"Error: {error}. {advice}"), file=sys.stderr)
         sys.exit(1)

@@ -17,6 +17,7 @@ class UsageError(FairlapError):
 
 
 def unknown(kind: str, word: str, choices: Iterable[str]) -> UsageError:
+    word = word[:100]
     options = list(dict.fromkeys(choices))
     nearest = difflib.get_close_matches(word.lower(), options, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from orchestrator.domain.work import Frozen
+from orchestrator.domain.work import Case, Frozen
 
 # By CUDA's major version: the oldest driver, and the oldest compute capability.
 _CUDA_NEEDS = {11: (450, (3, 5)), 12: (525, (5, 0)), 13: (580, (7, 5))}
@@ -35,6 +35,10 @@ class Host(Frozen):
         """An opaque name, equal for equal hardware and driver."""
         facts = (self.cpu, self.instruction_set, self.cores, self.driver, self.gpus)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+
+    def uuids(self, case: Case) -> tuple[str, ...]:
+        """Of the GPUs that a case runs on."""
+        return () if case.device_kind == "cpu" else (self.gpus[case.gpu_index].uuid,)
 
     def cuda_problem(self, gpu: Gpu, cuda: int) -> str | None:
         """Why programs built for this major version of CUDA cannot run on the GPU."""

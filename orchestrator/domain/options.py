@@ -25,12 +25,17 @@ class Options(Frozen):
     seed: Annotated[int, v.whole(0, 2**63 - 1)] = 0
 
     runs: Annotated[int, v.whole(1, 10_000)] = 5
-    run_seconds: Annotated[float, v.positive_seconds] = 3.0
+    until: Annotated[float | None, v.positive_share] = None
+    max_time: Annotated[float | None, v.positive_seconds(most_hours=720)] = None
+    run_seconds: Annotated[float, v.positive_seconds()] = 3.0
     threads: Annotated[int | None, v.whole(1, 4096)] = None
     schedule: Annotated[str, v.choice("auto", "sequential", "alternate")] = "auto"
     tune_budget: Annotated[float, v.seconds] = 600.0
-    timeout: Annotated[float, v.positive_seconds] = 1800.0
+    timeout: Annotated[float, v.positive_seconds()] = 1800.0
+    idle_timeout: Annotated[float, v.positive_seconds()] = 120.0
     margin: Annotated[float, v.share] = 0.02
+    fail_slower: Annotated[float | None, v.share] = None
+    monitor: Annotated[bool, v.switch] = True
     quick: Annotated[bool, v.switch] = False
 
     runtime: Annotated[str, v.choice("auto", "docker", "local")] = "auto"
@@ -60,8 +65,12 @@ class Options(Frozen):
 QUICK = {"runs": 1, "run_seconds": 1.0, "tune_budget": 0.0}
 
 
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def field_name(key: str) -> str:
-    name = key.strip().lower().lstrip("-").replace("-", "_")
+    name = "_".join(key.lower().replace("-", " ").split())
     name = {"engines": "frameworks"}.get(name, name)
     if name not in Options.model_fields:
         raise unknown("key", key, (known.replace("_", "-") for known in Options.model_fields))
@@ -79,5 +88,5 @@ def parse_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
         try:
             parsed[name] = parse_value(name, typed)
         except UsageError as error:
-            raise UsageError(f"--{name.replace('_', '-')}: {error}") from None
+            raise UsageError(f"{flag(name)}: {error}") from None
     return parsed

@@ -1,13 +1,18 @@
 """What a result folder stores: its manifest and its runs. docs/results.md describes both."""
 
-from pydantic import BaseModel
+from typing import Annotated
+
+from pydantic import BaseModel, Field
 
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.published import Published
+from orchestrator.domain.readings import Window
 from orchestrator.domain.work import Frozen, Plan, Status
 
 SCHEMA_VERSION = 1
+
+Seconds = Annotated[float, Field(ge=1e-9, le=1e7)]
 
 
 class Environment(Frozen):
@@ -55,23 +60,35 @@ class ReadBack(Frozen):
 
 class Turn(Frozen):
     # Each of `seconds` covers this many passes and one synchronisation.
-    depth: int
-    seconds: list[float]
+    depth: int = Field(ge=1, le=1_000_000)
+    seconds: list[Seconds] = Field(min_length=1)
 
 
 class Run(BaseModel):
     schema_version: int = SCHEMA_VERSION
     cell: str
     round: int
+    # Above 1 where --resume ran the round again.
+    attempt: int = 1
     status: Status = Status.OK
     reason: str | None = None
+    # Whether what broke it lay outside the contender, so that --resume tries again.
+    outside: bool = False
+    # Seconds since 1970.
+    started: float | None = None
+    ended: float | None = None
     warnings: list[str] = []
     read_back: ReadBack | None = None
     # From launch until the first pass has ended.
     setup_s: float | None = None
+    compile_s: float | None = None
     first_pass_s: float | None = None
     warmup_s: list[float] = []
     turns: list[Turn] = []
+    peak_host_memory_bytes: int | None = None
+    # One for each turn; where there are none, `unmonitored` says why.
+    windows: list[Window] = []
+    unmonitored: str | None = None
     output_error: float | None = None
     # The classes given to the fixture's `samples`.
     top1: list[int] | None = None
@@ -108,6 +125,7 @@ class Setup(BaseModel):
     race: Race | None = None
     status: Status | None = None
     reason: str | None = None
+    outside: bool = False
     warnings: list[str] = []
 
 
@@ -123,6 +141,8 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     runtime: str
     host: Host
+    # A hash of the host's name, which tells two machines of one kind apart.
+    host_id: str | None = None
     setups: dict[str, Setup]
     environments: dict[str, Environment] = {}
     fixtures: dict[str, Fixture] = {}
@@ -132,3 +152,5 @@ class Manifest(BaseModel):
     repeats: str | None = None
     differences: list[str] = []
     complete: bool = False
+    # When --resume went on with it.
+    resumed: list[str] = []

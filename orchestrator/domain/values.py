@@ -2,33 +2,57 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.domain.errors import UsageError, unknown
 
-Parser = Callable[[Any], Any]
+Schema = dict[str, Any]
 
 PRECISIONS = ("fp32", "fp32-strict", "bf16", "fp16", "bf32", "int8")
 _PRECISION_NAMES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
-_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
-_NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
+_UNITS = {"": 1, "s": 1, "sec": 1, "ms": 0.001, "m": 60, "min": 60, "h": 3600}
+_NUMBER = r"([0-9]{1,20}(?:\.[0-9]*)?|\.[0-9]+)"
+_TEXT = {"type": "string", "minLength": 1}
+_TIME = {"type": ["number", "string"], "minimum": 0, "examples": [90, "90s", "5m", "1h"]}
+_SHARE = {"type": ["number", "string"], "minimum": 0, "exclusiveMaximum": 1, "examples": ["2%"]}
 
 
+@dataclass(frozen=True, eq=False)
+class Parser:
+    parse: Callable[[Any], Any]
+    # The JSON Schema of the value's plain spelling. `parse` takes more, such as any letter case.
+    schema: Schema
+
+    def __call__(self, value: Any) -> Any:
+        return self.parse(value)
+
+
+def _parser(schema: Schema) -> Callable[[Callable[[Any], Any]], Parser]:
+    return lambda parse: Parser(parse, schema)
+
+
+@_parser(_TEXT)
 def text(value: Any) -> str:
     if isinstance(value, list | tuple | dict):
-        raise UsageError(f"takes one value here, not {value!r}.")
+        raise UsageError(f"takes one value here, not {value!r:.80}.")
     if not str(value).strip():
         raise UsageError("is empty. Give it a value or leave it out.")
+    if re.search("[\0\ud800-\udfff]", str(value)):
+        raise UsageError(f"{value!r:.80} is not text in UTF-8. Type it again, or rename the file.")
     return str(value).strip()
 
 
+@_parser(_TEXT)
 def word(value: Any) -> str:
-    return text(value).lower()
+    return str(text(value)).lower()
 
 
 def several(parse: Parser, repeats: bool = False) -> Parser:
     """A comma list, a YAML list, or a mixture."""
+    commas = {"type": "string", "pattern": ","}
 
+    @_parser({"anyOf": [parse.schema, {"type": "array", "items": parse.schema}, commas]})
     def parse_all(value: Any) -> list[Any]:
         items = value if isinstance(value, list | tuple) else [value]
         parts = [part for item in items for part in text(item).split(",") if part.strip()]
@@ -41,35 +65,49 @@ def several(parse: Parser, repeats: bool = False) -> Parser:
 
 
 def whole(least: int, most: int) -> Parser:
+    @_parser({"type": "integer", "minimum": least, "maximum": most})
     def parse(value: Any) -> int:
-        if not re.fullmatch(r"[0-9]{1,20}", text(value)) or not least <= int(value) <= most:
-            raise UsageError(f"must be a whole number from {least} to {most}, not {text(value)!r}.")
-        return int(value)
+        digits = text(value)
+        if not re.fullmatch(r"[0-9]{1,20}", digits) or not least <= int(digits) <= most:
+            raise UsageError(f"must be a whole number from {least} to {most}, not {digits!r:.80}.")
+        if digits != str(int(digits)):
+            # What is left of 1,024 in a list, and an octal number to YAML.
+            raise UsageError(
+                f"{digits} is ambiguous. Write numbers with no leading 0 and no thousands comma."
+            )
+        return int(digits)
 
     return parse
 
 
 def choice(*choices: str) -> Parser:
+    @_parser({"enum": list(choices)})
     def parse(value: Any) -> str:
         if word(value) not in choices:
             raise unknown("value", text(value), choices)
-        return word(value)
+        return str(word(value))
 
     return parse
 
 
+@_parser({"type": "boolean"})
 def switch(value: Any) -> bool:
     return choice("true", "false", "yes", "no", "on", "off")(value) in ("true", "yes", "on")
 
 
+_side = whole(1, 8192)
+
+
+@_parser({**_side.schema, "type": ["integer", "string"], "pattern": "^[0-9]+x[0-9]+$"})
 def image_size(value: Any) -> int:
     """224, or 224x224."""
-    width, cross, height = word(value).partition("x")
+    width, cross, height = word(value).replace("\u00d7", "x").partition("x")
     if cross and width.strip() != height.strip():
         raise UsageError(f"images are square: give one side, such as 224, not {text(value)!r}.")
-    return int(whole(1, 8192)(width))
+    return int(_side(width))
 
 
+@_parser(several(choice(*PRECISIONS, "both")).schema)
 def precisions(value: Any) -> list[str]:
     names: list[str] = []
     for name in several(word)(value):
@@ -80,34 +118,52 @@ def precisions(value: Any) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+_DEVICE = r"auto|cpu|cuda(:[0-9]{1,3})?"
+
+
+@_parser({"type": "string", "pattern": f"^({_DEVICE})$"})
 def device(value: Any) -> str:
     name = re.sub(r"^gpu\b", "cuda", word(value))
-    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", name):
+    if not re.fullmatch(_DEVICE, name):
         raise unknown("device", text(value), ("auto", "cpu", "cuda", "cuda:N"))
     return name
 
 
+@_parser(_TIME)
 def seconds(value: Any) -> float:
-    match = re.fullmatch(rf"{_NUMBER} ?([a-z]*)", word(value))
+    match = re.fullmatch(rf"{_NUMBER}\s?([a-z]*)", word(value))
     if not match or match[2] not in _UNITS:
         raise UsageError(f"must be a time such as 90, 90s or 5m, not {text(value)!r}.")
     return float(match[1]) * _UNITS[match[2]]
 
 
-def positive_seconds(value: Any) -> float:
-    if not 0 < seconds(value) <= 86_400:
-        raise UsageError(f"must be above 0 and at most 24h, not {text(value)!r}.")
-    return seconds(value)
+def positive_seconds(most_hours: int = 24) -> Parser:
+    @_parser(_TIME)
+    def parse(value: Any) -> float:
+        if not 0 < seconds(value) <= most_hours * 3600:
+            raise UsageError(f"must be above 0 and at most {most_hours}h, not {text(value)!r}.")
+        return float(seconds(value))
+
+    return parse
 
 
+@_parser(_SHARE)
 def share(value: Any) -> float:
-    match = re.fullmatch(rf"{_NUMBER} ?(%?)", text(value))
+    match = re.fullmatch(rf"\u00b1?{_NUMBER}\s?(%?)", text(value))
     fraction = float(match[1]) / (100 if match[2] else 1) if match else 1
     if fraction >= 1:
         raise UsageError(f"must be a share such as 2% or 0.02, not {text(value)!r}.")
     return fraction
 
 
+@_parser(_SHARE)
+def positive_share(value: Any) -> float:
+    if share(value) < 1e-6:
+        raise UsageError(f"must be a share above 0, such as 2%, not {text(value)!r}.")
+    return float(share(value))
+
+
+@_parser({"anyOf": [{"type": "object", "additionalProperties": _TEXT}, several(text).schema]})
 def assignments(value: Any) -> dict[str, str]:
     """NAME=VALUE pairs, or a YAML map. A value without a name is kept under the empty name."""
     if isinstance(value, dict):

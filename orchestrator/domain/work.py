@@ -22,12 +22,16 @@ class Status(StrEnum):
 
 
 class CellError(Exception):
-    """Ends one cell, or one run of it, and nothing else."""
+    """Ends one cell, or one run of it, and nothing else.
 
-    def __init__(self, status: Status, reason: str) -> None:
+    `outside`: the cause lay outside the contender, as a full disk does, so another try may work.
+    """
+
+    def __init__(self, status: Status, reason: str, outside: bool = False) -> None:
         super().__init__(reason)
         self.status = status
         self.reason = reason
+        self.outside = outside
 
 
 class Contender(Frozen):
@@ -77,6 +81,12 @@ class Heat(Frozen):
     case: Case
     cells: list[Cell]
     rounds: list[list[str]]
+
+    def order(self, number: int) -> list[str]:
+        """The rotation goes on into the rounds that --until adds. The first round is 1."""
+        first = self.rounds[0]
+        turned = (number - 1) % len(first)
+        return first[turned:] + first[:turned]
 
 
 class Plan(Frozen):

@@ -121,7 +121,7 @@ class Fixtures:
                 errors = process.expect("made", self.timeout)
         except CellError as error:
             reason = f"the fixture could not be made: {error.reason} (log: logs/{log.name})"
-            raise CellError(error.status, reason) from None
+            raise CellError(error.status, reason, error.outside) from None
         if errors["other_input_error"] < 1e-3:
             raise CellError(
                 Status.FAILED,
@@ -129,6 +129,9 @@ class Fixtures:
                 "ignores its input; give other photos or weights",
             )
         shutil.rmtree(source)
+        # A local worker has no read-only mount to hold it.
+        for file in (out / "shared").iterdir():
+            file.chmod(0o444)
         record = Fixture(
             id=name,
             weights="",

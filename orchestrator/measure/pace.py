@@ -8,8 +8,11 @@ from orchestrator.domain.work import Case
 
 # Short enough that a neighbour's burst falls on every contender of a round alike.
 _TURN_S = 0.4
-# A GPU's queue is filled for about this long, so that one synchronisation costs next to nothing.
-_QUEUE_S = 0.02
+# For throughput, passes are queued until one synchronisation costs this share of a timing. A GPU's
+# queue is filled for some time regardless, to hide the launch of its first kernel too.
+_SYNC_SHARE = 0.01
+_GPU_QUEUE_S = 0.02
+_LONGEST_QUEUE_S = 2.0
 # The first pass after a thaw meets cold caches. Past this length, that no longer shows.
 _LEAD_IN_UNDER_S = 0.25
 _SETTLED_WITHIN = 0.05
@@ -22,6 +25,7 @@ class Pace:
     window_s: float
     warmup_cap_s: float
     queued: bool
+    least_queue_s: float
 
     @classmethod
     def of(cls, options: Options, case: Case) -> "Pace":
@@ -31,7 +35,8 @@ class Pace:
             # A GPU's clocks take longer to rise than a CPU's caches to fill.
             window_s=0.5 if gpu else 0.2,
             warmup_cap_s=1.0 if options.quick else 10.0,
-            queued=gpu and case.scenario == "throughput",
+            queued=case.scenario == "throughput",
+            least_queue_s=_GPU_QUEUE_S if gpu else 0,
         )
 
     def window_passes(self, pass_s: float) -> int:
@@ -45,11 +50,13 @@ class Pace:
     def gives_up(self, windows: list[float], spent_s: float) -> bool:
         return len(windows) >= _FEWEST_WINDOWS and spent_s >= self.warmup_cap_s
 
-    def turn(self, pass_s: float, thawed: bool) -> dict[str, int]:
-        """The arguments of one `turn` command."""
-        depth = math.ceil(_QUEUE_S / pass_s) if self.queued else 1
+    def turn(self, pass_s: float, sync_s: float, thawed: bool) -> dict[str, int]:
+        """The arguments of one `turn` command. `pass_s` includes a synchronisation."""
+        work_s = max(pass_s - sync_s, pass_s / 1000)
+        queue_s = min(_LONGEST_QUEUE_S, max(self.least_queue_s, sync_s / _SYNC_SHARE))
+        depth = min(100_000, max(1, math.ceil(queue_s / work_s))) if self.queued else 1
         return {
             "lead_in": int(thawed and pass_s < _LEAD_IN_UNDER_S),
-            "timings": min(10_000, max(1, round(_TURN_S / (pass_s * depth)))),
+            "timings": min(10_000, max(1, round(_TURN_S / (work_s * depth + sync_s)))),
             "depth": depth,
         }

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from time import monotonic
 
-from orchestrator.analysis.summarize import pass_time
+from orchestrator.analysis.passes import pass_time
 from orchestrator.domain.host import Host
 from orchestrator.domain.records import Entrant, Race, Run
-from orchestrator.domain.work import Status
+from orchestrator.domain.work import CellError, Status
+from orchestrator.measure.entry import Entry
 from orchestrator.measure.rounds import take_turns
-from orchestrator.measure.runner import Entry, Runner
+from orchestrator.measure.runner import Runner
 from orchestrator.runtimes.runtime import Workshop
 from orchestrator.store import shipped
 from orchestrator.store.files import digest, folder_digest, write_atomically
@@ -72,7 +73,8 @@ class Races:
                     break
                 step.detail = f"{path}, {len(runners) + 1} of {len(paths)}"
                 log = self.logs / f"{entry.cell.id}-race-{path}.log"
-                runner = Runner(replace(entry, path=path), 0, log, shares=alternate)
+                run = Run(cell=entry.cell.id, round=0)
+                runner = Runner(replace(entry, path=path), run, log, shares=alternate)
                 stack.callback(runner.close)
                 cut_short = covered and left < entry.timeout
                 runner.start(left if cut_short else None)
@@ -84,6 +86,9 @@ class Races:
             if alternate:
                 step.detail = "timing"
                 list(take_turns(list(runners.values())))
+        # Such a race would crown whichever candidate happened to be spared.
+        if spoilt := next((each.run for each in runners.values() if each.run.outside), None):
+            raise CellError(spoilt.status, f"the race was broken off: {spoilt.reason}", True)
         entrants = [
             _entrant(path, runners[path].run if path in runners else None) for path in paths
         ]

@@ -1,34 +1,30 @@
 """A round: workers launched one after another, of which only one computes at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 from orchestrator.domain.records import Run
-from orchestrator.measure.runner import Entry, Runner
+from orchestrator.measure.runner import Runner
 
 
 def take_turns(runners: Sequence[Runner]) -> Iterator[Run]:
     """Time started workers in alternation, then give each one's run as it ends."""
     for _ in range(runners[0].entry.pace.turns if runners else 0):
         for runner in runners:
-            runner.take_turn()
+            runner.take_turn(resident=sum(each.is_resident for each in runners))
     for runner in runners:
         yield runner.finish()
 
 
 def run_round(
-    entries: list[Entry], number: int, alternate: bool, logs: Path, tell: Callable[[str], None]
-) -> Iterator[Run]:
+    runners: list[Runner], alternate: bool, tell: Callable[[str], None]
+) -> Generator[Run]:
     """The sequential schedule is the alternate one with groups of one."""
-    for group in [entries] if alternate else [[entry] for entry in entries]:
+    for group in [runners] if alternate else [[runner] for runner in runners]:
         with ExitStack() as started:
-            runners = []
-            for entry in group:
-                log = logs / f"{entry.cell.id}-r{number:03d}.log"
-                runners.append(Runner(entry, number, log, shares=len(group) > 1))
-                started.callback(runners[-1].close)
-                tell(f"starting {entry.cell.contender.name}")
-                runners[-1].start()
+            for runner in group:
+                started.callback(runner.close)
+                tell(f"starting {runner.entry.cell.contender.name}")
+                runner.start()
             tell("timing")
-            yield from take_turns(runners)
+            yield from take_turns(group)

@@ -155,4 +155,5 @@ class Sites:
                 return self.build(order)
             except CellError as error:
                 errors.append(error)
-        raise CellError(Status.FAILED, f"the fixture could not be made: {errors[0].reason}")
+        reason = f"the fixture could not be made: {errors[0].reason}"
+        raise CellError(Status.FAILED, reason, errors[0].outside)

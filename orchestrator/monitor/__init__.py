@@ -1,1 +1,1 @@
-"""Facts about the machine on which workers run."""
+"""Facts about the machine on which workers run, and what it does while they are timed."""

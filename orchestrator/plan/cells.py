@@ -3,6 +3,7 @@
 import itertools
 import random
 
+from orchestrator.domain import limits
 from orchestrator.domain.catalog import Catalog, Framework
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
@@ -11,6 +12,26 @@ from orchestrator.domain.work import BEST, Case, Cell, Contender, Heat, Plan
 
 _DEFAULT_PRECISIONS = {"cpu": ["fp32"], "cuda": ["fp32", "bf16"]}
 _FIRST_WITH_BF16 = (8, 0)
+
+
+def _precisions(options: Options, device: str) -> list[str]:
+    return options.precision or _DEFAULT_PRECISIONS.get(device.partition(":")[0], ["fp32"])
+
+
+def check_size(options: Options, contenders: int) -> None:
+    """By counting, so that a plan too large is never made."""
+    count = contenders * len(options.model) * len(options.image_size) * len(options.batch)
+    count *= sum(len(_precisions(options, device)) for device in options.device)
+    for what, asked, most in (
+        ("contenders", contenders, limits.CONTENDERS),
+        ("cells", count, limits.CELLS),
+        ("runs", count * options.runs, limits.RUNS),
+    ):
+        if asked > most:
+            raise UsageError(
+                f"this asks for {asked:,} {what}, and one result holds at most {most:,}. "
+                "Shorten a list, or split the work."
+            )
 
 
 def cases(options: Options) -> list[Case]:
@@ -27,7 +48,7 @@ def cases(options: Options) -> list[Case]:
         for model, size, device in itertools.product(
             options.model, options.image_size, options.device
         )
-        for precision in options.precision or _DEFAULT_PRECISIONS[device.partition(":")[0]]
+        for precision in _precisions(options, device)
         for batch in options.batch
     ]
 
@@ -40,6 +61,7 @@ def rounds(ids: list[str], count: int, seed: str) -> list[list[str]]:
 
 def plan(options: Options, contenders: list[Contender], threads: int) -> Plan:
     """`options.device` must be resolved already: no `auto`."""
+    check_size(options, len(contenders))
     heats, numbers = [], itertools.count(1)
     for case in cases(options):
         cells = [

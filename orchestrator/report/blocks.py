@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from orchestrator.domain.summary import Ratio
+from orchestrator.domain.summary import Interval, Ratio
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,10 @@ class Table:
     rows: list[list[str]]
     # The headers of the columns that hold words, not figures.
     words: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, columns: dict[str, list[str]], words: tuple[str, ...]) -> "Table":
+        return cls(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], words)
 
     @property
     def alignment(self) -> list[str]:
@@ -37,10 +41,18 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def factor(value: float, interval: Interval | None) -> str:
+    """With a third decimal where two would hide whether the interval holds 1."""
+    places = 3 if interval and any(f"{bound:.2f}" == "1.00" for bound in interval) else 2
+    bounds = f" ({interval[0]:.{places}f}-{interval[1]:.{places}f})" if interval else ""
+    return f"{value:.{places}f}x{bounds}"
+
+
 def times(ratio: Ratio, inverse: bool = False) -> str:
-    power = -1 if inverse else 1
-    text = f"{ratio.ratio**power:.2f}x"
-    if ratio.ci95:
-        low, high = sorted(bound**power for bound in ratio.ci95)
-        text += f" ({low:.2f}-{high:.2f})"
-    return text
+    if not inverse:
+        return factor(ratio.ratio, ratio.ci95)
+    return factor(1 / ratio.ratio, ratio.ci95 and (1 / ratio.ci95[1], 1 / ratio.ci95[0]))
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.4g}%"

@@ -2,10 +2,16 @@
 
 from collections.abc import Iterator
 
-from orchestrator.domain.summary import CellSummary, Ratio, Summary
-from orchestrator.domain.work import Case, Status
+from orchestrator.domain.summary import CellSummary, Gain, Ratio, Summary
+from orchestrator.domain.work import Status
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, number, times
+from orchestrator.report.costs import costs_table
 from orchestrator.report.text import counted
+
+_TIMES = {
+    "throughput": {"batch ms": "median"},
+    "latency": {"p50 ms": "p50", "p90 ms": "p90", "p99 ms": "p99"},
+}
 
 
 def _labels(cells: list[CellSummary]) -> dict[str, str]:
@@ -31,10 +37,12 @@ def _answer(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> 
             return f"Fastest: {labels[cell.id]}, at {' and '.join(leads)}."
     if all(ratio.verdict == "equivalent" for ratio in ratios):
         return f"All are equivalent, within {summary.margin * 100:g}%."
-    return "No contender is shown to be the fastest; more --runs narrow the intervals."
+    return "No contender is shown to be the fastest; more --runs, or --until, narrow the intervals."
 
 
-def _table(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> Table:
+def _table(
+    cells: list[CellSummary], ratios: list[Ratio], gains: list[Gain], summary: Summary
+) -> Table:
     labels = _labels(cells)
     first = next((cell for cell in cells if cell.status == Status.OK), cells[0])
     against = {ratio.b: f"{1 / ratio.ratio:.2f}x" for ratio in ratios if ratio.a == first.id}
@@ -44,16 +52,18 @@ def _table(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> T
         "status": [cell.status.value for cell in cells],
         "samples/s": [number(cell.throughput.median) for cell in cells],
         "dev.": [number(cell.throughput.stdev) for cell in cells],
-        "batch ms": [number(cell.batch_ms.median) for cell in cells],
+        **{
+            header: [number(getattr(cell.batch_ms, name)) for cell in cells]
+            for header, name in _TIMES[cells[0].scenario].items()
+        },
         "ratio": [
             "1.00x" if c is first and c.status == Status.OK else against.get(c.id, NONE)
             for c in cells
         ],
     }
     for across, header in (("precision", "over fp32"), ("device", "over CPU")):
-        gains = {gain.a: times(gain) for gain in summary.gains if gain.across == across}
-        if any(cell.id in gains for cell in cells):
-            columns[header] = [gains.get(cell.id, NONE) for cell in cells]
+        if shown := {gain.a: times(gain) for gain in gains if gain.across == across}:
+            columns[header] = [shown.get(cell.id, NONE) for cell in cells]
     columns |= {
         "path used": [cell.path_used or NONE for cell in cells],
         "set-up s": [NONE if c.setup_s is None else f"{c.setup_s:.1f}" for c in cells],
@@ -63,15 +73,16 @@ def _table(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> T
     }
     if {cell.runtime for cell in cells} - {None, summary.runtime}:
         columns["runtime"] = [cell.runtime or NONE for cell in cells]
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Table(list(columns), rows, ("contender", "version", "status", "path used", "runtime"))
+    return Table.of(columns, ("contender", "version", "status", "path used", "runtime"))
 
 
 def _pair(ratio: Ratio, labels: dict[str, str]) -> str:
     """With the one that measured faster first, since ratios above 1 are easier to read."""
     inverse = ratio.ratio < 1
     first, second = (ratio.b, ratio.a) if inverse else (ratio.a, ratio.b)
-    verdict = "faster" if ratio.verdict == "slower" else ratio.verdict
+    verdict: str = "faster" if ratio.verdict == "slower" else ratio.verdict
+    if ratio.rounds_needed:
+        verdict += f"; about {ratio.rounds_needed:,} rounds in all would settle it"
     return f"{labels[first]} over {labels[second]}: {times(ratio, inverse)}, {verdict}"
 
 
@@ -83,14 +94,16 @@ def _top1(cells: list[CellSummary]) -> Iterator[str]:
         yield f"All give the same top-1 class for {agreed} of the first {len(rows)} images."
 
 
-def case_section(case: Case, cells: list[CellSummary], summary: Summary) -> Iterator[Block]:
-    labels = _labels(cells)
-    ratios = [ratio for ratio in summary.ratios if ratio.a in labels]
+def case_section(
+    cells: list[CellSummary], ratios: list[Ratio], gains: list[Gain], summary: Summary
+) -> Iterator[Block]:
+    """Of one case's cells, ratios and gains."""
+    case, labels = cells[0].case, _labels(cells)
     title = str(case)
     if case.device_kind == "cuda":
         title += f" ({summary.host.gpus[case.gpu_index].name})"
     yield Heading(title)
-    yield _table(cells, ratios, summary)
+    yield _table(cells, ratios, gains, summary)
     if answer := _answer(cells, ratios, summary):
         yield answer
     items = [_pair(ratio, labels) for ratio in ratios]
@@ -101,9 +114,12 @@ def case_section(case: Case, cells: list[CellSummary], summary: Summary) -> Iter
         )
     if case.precision == "fp32" and any(cell.tf32 for cell in cells):
         items.append("fp32 on a GPU allows TF32, for every contender")
+    if case.scenario == "latency" and any(c.batch_ms.median and not c.batch_ms.p99 for c in cells):
+        items.append("p90 needs 20 passes in every run, and p99 200; --run-seconds gives more")
     items += _top1(cells)
     for cell in cells:
         if cell.reason:
             items.append(f"{labels[cell.id]} ({cell.status}): {cell.reason}")
         items += [f"Warning for {labels[cell.id]}: {warning}" for warning in cell.warnings]
     yield Bullets(items)
+    yield from costs_table(cells, labels)

@@ -12,6 +12,10 @@ _PLAIN = (
     *("model", "image_size", "task", "scenario", "device", "precision", "batch", "threads"),
     *("status", "reason", "runs", "output_error", "setup_s"),
 )
+_READINGS = (
+    *("peak_host_memory_bytes", "peak_gpu_memory_bytes", "gpu_utilisation", "gpu_clock_mhz"),
+    *("gpu_temperature_c", "cpu_utilisation", "cpu_clock_mhz", "cpu_temperature_c", "cpu_steal"),
+)
 
 
 def _inert(value: Any) -> Any:
@@ -21,26 +25,37 @@ def _inert(value: Any) -> Any:
     return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)
 
 
-def _row(cell: CellSummary, summary: Summary) -> dict[str, Any]:
+def _readings(cell: CellSummary) -> dict[str, Any]:
+    read, row = cell.readings, {}
+    for source in ("gpu", "cpu"):
+        for name in ("joules_per_sample", "samples_per_s_per_watt"):
+            row[f"{source}_{name}"] = getattr(read.energy[source], name) if read else None
+    return row | {name: getattr(read, name, None) for name in _READINGS}
+
+
+def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) -> dict[str, Any]:
     low, high = cell.throughput.ci95 or (None, None)
-    gains = (g.ratio for g in summary.gains if (g.a, g.across) == (cell.id, "precision"))
-    # The first of a case's ratios to name this cell is the one with the case's first cell.
-    ratios = (1 / ratio.ratio for ratio in summary.ratios if ratio.b == cell.id)
     return {name: _inert(getattr(cell, name)) for name in _PLAIN} | {
         "throughput_median": cell.throughput.median,
         "throughput_stdev": cell.throughput.stdev,
         "throughput_ci95_low": low,
         "throughput_ci95_high": high,
         **{f"batch_ms_{name}": value for name, value in cell.batch_ms},
-        "ratio_to_first": next(ratios, 1.0 if cell.throughput.median else None),
-        "gain_over_fp32": next(gains, None),
-        "quick": summary.quick,
+        "ratio_to_first": to_first if cell.throughput.median else None,
+        "gain_over_fp32": gain,
+        "quick": quick,
         "warnings": _inert("; ".join(cell.warnings)),
+        **{name: getattr(cell, name) for name in ("startup_s", "compile_s", "first_pass_s")},
+        **_readings(cell),
     }
 
 
 def render(summary: Summary) -> str:
-    rows, text = [_row(cell, summary) for cell in summary.cells], io.StringIO()
+    # The first of a case's ratios to name a cell is the one with the case's first cell.
+    to_first = {ratio.b: 1 / ratio.ratio for ratio in reversed(summary.ratios)}
+    gains = {gain.a: gain.ratio for gain in summary.gains if gain.across == "precision"}
+    rows = [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary.quick) for c in summary.cells]
+    text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)

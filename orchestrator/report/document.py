@@ -1,13 +1,26 @@
 """A summary as headings, sentences and tables, ready for any format."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
-from orchestrator.domain.summary import CellSummary, Summary
+from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Case
 from orchestrator.report.blocks import Block, Bullets, Heading
 from orchestrator.report.case_section import case_section
+from orchestrator.report.costs import energy_notes
+from orchestrator.report.gate_section import gate_section
 from orchestrator.report.published_section import published_section
 from orchestrator.report.text import counted
+
+Item = TypeVar("Item")
+
+
+def _grouped(items: list[Item], case_of: Callable[[Item], Case]) -> dict[Case, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[case_of(item)].append(item)
+    return groups
 
 
 def blocks(summary: Summary) -> Iterator[Block]:
@@ -18,15 +31,17 @@ def blocks(summary: Summary) -> Iterator[Block]:
         yield "This is a quick run: it shows that things work, and is no basis for a verdict."
     if not summary.complete:
         yield "This measurement was interrupted; only the runs that had ended are counted."
-    cases: dict[Case, list[CellSummary]] = {}
-    for cell in summary.cells:
-        cases.setdefault(cell.case, []).append(cell)
-    for case, cells in cases.items():
-        yield from case_section(case, cells, summary)
+    case_of = {cell.id: cell.case for cell in summary.cells}
+    ratios = _grouped(summary.ratios, lambda ratio: case_of[ratio.a])
+    gains = _grouped(summary.gains, lambda gain: case_of[gain.a])
+    for case, cells in _grouped(summary.cells, lambda cell: case_of[cell.id]).items():
+        yield from case_section(cells, ratios[case], gains[case], summary)
     if any(ratio.ci95 for ratio in [*summary.ratios, *summary.gains]):
         yield "Figures are medians over runs. Ratios are to the first; brackets hold 95% intervals."
+    yield from energy_notes(summary.cells)
     yield from summary.notes
     yield from published_section(summary)
     if summary.repeats:
         yield Heading(f"What differs from result {summary.repeats}")
         yield Bullets(summary.differences) if summary.differences else "Nothing."
+    yield from gate_section(summary.gate)

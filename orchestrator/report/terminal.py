@@ -6,9 +6,9 @@ from typing import Any
 from tabulate import tabulate
 
 from orchestrator.domain.records import Setup
-from orchestrator.domain.summary import Summary
+from orchestrator.domain.summary import Comparison, Summary
 from orchestrator.domain.work import Plan
-from orchestrator.report import document
+from orchestrator.report import comparison, document
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table
 from orchestrator.report.text import counted, printable
 
@@ -31,6 +31,10 @@ def _joined(blocks: Iterable[Block]) -> str:
 
 def render(summary: Summary) -> str:
     return _joined(document.blocks(summary))
+
+
+def render_comparison(found: Comparison) -> str:
+    return _joined(comparison.blocks(found))
 
 
 def render_plan(plan: Plan, setups: dict[str, Setup]) -> str:

@@ -2,29 +2,19 @@
 
 import json
 import queue
-import signal
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Thread
+from time import monotonic
 from typing import Any, Self
 
 from orchestrator.domain.work import CellError, Status
+from orchestrator.runtimes.deaths import oom_kills
+from orchestrator.runtimes.output import Output, Reply
 
-_MARKER = b"@fairlap "
-_DEATHS: dict[int, tuple[Status, str]] = {
-    signal.SIGILL: (
-        Status.FAILED,
-        "the worker met an illegal instruction: it or its library was compiled for another "
-        "processor; use one built on this machine",
-    ),
-    signal.SIGKILL: (
-        Status.OUT_OF_MEMORY,
-        "the worker was killed, which as a rule means that memory ran out; lower --batch",
-    ),
-}
+# Of one core. Below this a process is only waking to see whether it may go on.
+_AT_WORK = 0.01
 
 
 @dataclass(frozen=True)
@@ -46,6 +36,8 @@ class Launch:
     mounts: dict[str, Mount] = field(default_factory=dict)
     # UUIDs; None for all there are.
     gpus: tuple[str, ...] | None = ()
+    # For the monitor alone: NVML lists only the processes that its caller can see.
+    sees_host_processes: bool = False
 
     def filled(self, python: str, folders: dict[str, str]) -> tuple[list[str], dict[str, str]]:
         places = {"python": python, "bin": str(Path(python).parent), **folders}
@@ -56,8 +48,8 @@ class Launch:
 
 class Process(ABC):
     def __init__(self, log: Path) -> None:
-        self._log = log
-        self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        self._output = Output(log)
+        self._oom_kills = oom_kills()
 
     def __enter__(self) -> Self:
         return self
@@ -69,8 +61,12 @@ class Process(ABC):
     def _write(self, line: bytes) -> None: ...
 
     @abstractmethod
-    def _exit_code(self) -> int | None:
-        """Once its output has ended. Negative for a signal; None if it cannot be had."""
+    def _death(self) -> CellError:
+        """Once its output has ended."""
+
+    @abstractmethod
+    def _cpu_seconds(self) -> float | None:
+        """Used so far, with its children. None if that cannot be had."""
 
     @abstractmethod
     def freeze(self) -> None: ...
@@ -82,62 +78,51 @@ class Process(ABC):
     def remove(self) -> None:
         """End the process, frozen or not, and leave nothing of it. Safe to repeat."""
 
-    def _listen(self, stdout_lines: Iterable[bytes]) -> None:
-        def read() -> None:
-            try:
-                with suppress(OSError, ValueError):
-                    for line in stdout_lines:
-                        self._take(line)
-            finally:
-                self._replies.put(None)
+    def _kernel_has_killed(self) -> bool | None:
+        """For memory, since this process started."""
+        return None if self._oom_kills is None else oom_kills() != self._oom_kills
 
-        Thread(target=read, daemon=True).start()
-
-    def _take(self, line: bytes) -> None:
-        with suppress(ValueError):
-            reply = json.loads(line.partition(_MARKER)[2])
-            if isinstance(reply, dict) and "event" in reply:
-                self._replies.put(reply)
-                return
-        if line.strip():
-            self._keep(line)
-
-    def _keep(self, output: bytes) -> None:
-        with self._log.open("ab") as log:
-            log.write(output)
-
-    def ask(self, command: str, timeout: float, **arguments: Any) -> dict[str, Any]:
+    def ask(
+        self, command: str, timeout: float, idle_s: float | None = None, **arguments: Any
+    ) -> Reply:
         # A process that has died says so below.
         with suppress(OSError):
             self._write(json.dumps({"command": command, **arguments}).encode() + b"\n")
-        return self.expect(command, timeout)
+        return self.expect(command, timeout, idle_s)
 
-    def expect(self, event: str, timeout: float) -> dict[str, Any]:
-        try:
-            reply = self._replies.get(timeout=timeout)
-        except queue.Empty:
-            raise CellError(
-                Status.TIMED_OUT,
-                f"no '{event}' reply within {timeout:g} s; raise --timeout if it was at work",
-            ) from None
+    def expect(self, event: str, timeout: float, idle_s: float | None = None) -> Reply:
+        """Waits for `timeout`, but no longer than `idle_s` on a process that computes nothing."""
+        reply = self._next(event, timeout, idle_s or timeout)
         if reply is None:
             raise self._death()
+        if isinstance(reply, CellError):
+            raise reply
         found = reply.pop("event")
         if found == "error":
             known = reply.get("status") in (Status.UNSUPPORTED, Status.OUT_OF_MEMORY)
             reason = str(reply.get("reason")).strip().partition("\n")[0][:400]
+            reason = reason.encode(errors="replace").decode()
             raise CellError(Status(reply["status"]) if known else Status.FAILED, reason)
         if found != event:
-            raise CellError(Status.FAILED, f"the worker replied {found!r} where {event!r} was due")
+            reason = f"the worker replied {found!a:.80} where {event!r} was due"
+            raise CellError(Status.FAILED, reason)
         return reply
 
-    def _death(self) -> CellError:
-        code = self._exit_code()
-        if code is None:
-            return CellError(Status.FAILED, "the connection to the worker was lost")
-        if -code in _DEATHS:
-            return CellError(*_DEATHS[-code])
-        ending = f"ended by signal {-code}" if code < 0 else f"exited with code {code}"
-        lines = self._log.read_text(errors="replace").strip() if self._log.exists() else ""
-        last = lines.rpartition("\n")[2][:300]
-        return CellError(Status.FAILED, f"the worker {ending}" + (f": {last}" if last else ""))
+    def _next(self, event: str, timeout: float, idle_s: float) -> Reply | CellError | None:
+        started = worked = monotonic()
+        look_s, used = idle_s / 4, None
+        while (left := started + timeout - monotonic()) > 0:
+            with suppress(queue.Empty):
+                return self._output.replies.get(timeout=min(left, look_s))
+            before, used = used, self._cpu_seconds()
+            # The total falls when a child leaves with its share, which is a sign of life too.
+            if before is None or used is None or abs(used - before) > _AT_WORK * look_s:
+                worked = monotonic()
+            elif monotonic() - worked >= idle_s:
+                return CellError(
+                    Status.TIMED_OUT,
+                    f"the worker hangs: no '{event}' reply, and no use of the processor for "
+                    f"{idle_s:g} s; raise --idle-timeout if it was waiting for a slow device",
+                )
+        reason = f"no '{event}' reply within {timeout:g} s; raise --timeout if it was at work"
+        return CellError(Status.TIMED_OUT, reason)

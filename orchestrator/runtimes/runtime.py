@@ -3,6 +3,7 @@
 import shutil
 import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,12 @@ from orchestrator.runtimes.network import Network
 from orchestrator.runtimes.process import Launch, Process
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.store.cache import Cache
+from orchestrator.store.files import DISK_FULL
 
 
 class BuildError(CellError):
-    def __init__(self, reason: str, log: Path | None = None) -> None:
-        super().__init__(Status.FAILED, reason)
+    def __init__(self, reason: str, log: Path | None = None, outside: bool = False) -> None:
+        super().__init__(Status.FAILED, reason, outside or DISK_FULL in reason)
         self.log = log
 
 
@@ -31,8 +33,11 @@ class Workshop:
     network: Network
     progress: Progress
 
+    def unused_path(self, name: str) -> Path:
+        return self.scratch / f"{name}-{uuid.uuid4().hex[:8]}"
+
     def temporary(self, name: str) -> Path:
-        path = self.scratch / f"{name}-{uuid.uuid4().hex[:8]}"
+        path = self.unused_path(name)
         path.mkdir()
         return path
 
@@ -48,6 +53,10 @@ class Runtime(ABC):
     def __init__(self, workshop: Workshop) -> None:
         self.workshop = workshop
 
+    @property
+    @abstractmethod
+    def host_name(self) -> str: ...
+
     @abstractmethod
     def has(self, recipe: Recipe) -> bool: ...
 
@@ -58,8 +67,13 @@ class Runtime(ABC):
     @abstractmethod
     def start(self, environment: Environment, launch: Launch) -> Process: ...
 
-    def remove_leftovers(self) -> None:  # noqa: B027 (a process needs no removing)
-        """Remove what our workers, and those of dead orchestrators, have left."""
+    @abstractmethod
+    def remove_leftovers(self, dead: Collection[str]) -> bool:
+        """Remove our own workers, those of the `dead` owners, and those of dead orchestrators
+        that used this cache. Says whether it could."""
+
+    def wait_until_ready(self) -> None:  # noqa: B027 (only an engine can be away)
+        """Gives the runtime time to come back from a restart."""
 
     def free_bytes(self) -> int | None:
         """Room for environments, where it can be known."""

@@ -3,6 +3,8 @@
 import itertools
 import json
 import os
+import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -11,15 +13,22 @@ from pydantic import BaseModel
 
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.records import SCHEMA_VERSION, Manifest, Run
+from orchestrator.domain.work import Status
 from orchestrator.store import hostpaths
 from orchestrator.store.files import write_atomically
 
 Record = TypeVar("Record", bound=BaseModel)
 
 
+def run_name(cell: str, round_: int, attempt: int) -> str:
+    """Of a run's file and of its log."""
+    return f"{cell}-r{round_:03d}" + (f"-attempt{attempt}" if attempt > 1 else "")
+
+
 class ResultFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.logs = path / "logs"
 
     def __str__(self) -> str:
         return hostpaths.shown(self.path)
@@ -59,7 +68,7 @@ class ResultFolder:
     def find(cls, name: str, results_dir: str) -> "ResultFolder":
         """A folder, the id of one under `results_dir`, or `latest`."""
         parent = hostpaths.reach(results_dir)
-        if name == "latest":
+        if name.strip().lower() == "latest":
             if not (stored := cls.stored(results_dir)):
                 raise UsageError(f"{results_dir} holds no result yet. Make one: orchestrate run.")
             return stored[-1]
@@ -77,19 +86,35 @@ class ResultFolder:
         write_atomically(self.path / name, text)
 
     def add_run(self, run: Run) -> None:
-        self.write(f"runs/{run.cell}-r{run.round:03d}.json", run)
+        self.write(f"runs/{run_name(run.cell, run.round, run.attempt)}.json", run)
 
     def manifest(self) -> Manifest:
-        return _read(self.path / "manifest.json", Manifest)
+        return _read(self.path / "manifest.json", Manifest, _is_consistent)
 
-    def runs(self) -> list[Run]:
-        return [_read(path, Run) for path in sorted(self.path.glob("runs/[!.]*.json"))]
+    def runs(self, manifest: Manifest) -> list[Run]:
+        cells = manifest.setups
+
+        def belongs(run: Run) -> bool:
+            return run.cell in cells and bool(run.turns or run.status != Status.OK)
+
+        return [_read(path, Run, belongs) for path in sorted(self.path.glob("runs/[!.]*.json"))]
 
     def locks(self) -> dict[str, str]:
         return {path.stem: path.read_text() for path in self.path.glob("locks/*.txt")}
 
 
-def _read(path: Path, kind: type[Record]) -> Record:
+def _is_consistent(manifest: Manifest) -> bool:
+    setups = manifest.setups
+    return (
+        bool(setups)
+        and setups.keys() == {cell.id for cell in manifest.plan.cells}
+        and all(re.fullmatch(r"\w[\w.+-]*", cell) for cell in setups)
+        and {each.fixture for each in setups.values()} <= {None, *manifest.fixtures}
+        and {each.environment for each in setups.values()} <= {None, *manifest.environments}
+    )
+
+
+def _read(path: Path, kind: type[Record], is_sound: Callable[[Record], bool]) -> Record:
     name = hostpaths.shown(path)
     try:
         stored = json.loads(path.read_bytes())
@@ -98,8 +123,10 @@ def _read(path: Path, kind: type[Record]) -> Record:
                 f"{name} has format {stored['schema_version']}, and this Fairlap reads up to "
                 f"format {SCHEMA_VERSION}. Upgrade Fairlap."
             )
-        return kind.model_validate(stored)
+        if is_sound(record := kind.model_validate(stored)):
+            return record
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError):
-        raise UsageError(f"{name} is damaged, or not Fairlap's. Restore it from a copy.") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    raise UsageError(f"{name} is damaged, or not this result's. Restore it from a copy.")

@@ -1,14 +1,53 @@
-"""Stands in for NVML on a host with two GPUs. STAND_IN_DRIVER sets the driver's version."""
+"""Stands in for NVML on a host with two GPUs, with its documented units, ticks and errors.
 
+The first GPU draws 200 W. The second answers as under MIG or WSL2: to few questions.
+STAND_IN_DRIVER sets the driver's version. STAND_IN_STATE names a JSON file, read at every call,
+which may set `reasons`, `processes`, `energy_mj` or `lost`.
+"""
+
+import json
 import os
+import time
+from pathlib import Path
 from types import SimpleNamespace
 
-NVMLError = type("NVMLError", (Exception,), {})
+NVML_CLOCK_GRAPHICS, NVML_CLOCK_SM, NVML_CLOCK_MEM = 0, 1, 2
+NVML_TEMPERATURE_GPU = 0
+
+WATTS = 200
+TICK_S = 0.1
 _GPUS = [("Stand-in Ada", "GPU-aaaa", (8, 9)), ("Stand-in Turing", "GPU-bbbb", (7, 5))]
+_started = False
+
+
+class NVMLError(Exception):
+    pass
+
+
+def _error(name, words):
+    return type(f"NVMLError_{name}", (NVMLError,), {"__str__": lambda _: words})
+
+
+NVMLError_Uninitialized = _error("Uninitialized", "Uninitialized")
+NVMLError_NotSupported = _error("NotSupported", "Not Supported")
+NVMLError_NotFound = _error("NotFound", "Not Found")
+NVMLError_FunctionNotFound = _error("FunctionNotFound", "Function Not Found")
+NVMLError_GpuIsLost = _error("GpuIsLost", "GPU is lost")
+
+
+def _state(handle):
+    file = Path(os.environ.get("STAND_IN_STATE", "/nowhere"))
+    state = json.loads(file.read_text()) if file.exists() else {}
+    if state.get("lost"):
+        raise NVMLError_GpuIsLost
+    if handle is _GPUS[1]:
+        raise NVMLError_NotSupported
+    return state
 
 
 def nvmlInit():
-    pass
+    global _started
+    _started = True
 
 
 def nvmlSystemGetDriverVersion():
@@ -21,6 +60,15 @@ def nvmlDeviceGetCount():
 
 def nvmlDeviceGetHandleByIndex(index):
     return _GPUS[index]
+
+
+def nvmlDeviceGetHandleByUUID(uuid):
+    if not _started:
+        raise NVMLError_Uninitialized
+    for gpu in _GPUS:
+        if gpu[1] == uuid:
+            return gpu
+    raise NVMLError_NotFound
 
 
 def nvmlDeviceGetName(handle):
@@ -36,4 +84,46 @@ def nvmlDeviceGetCudaComputeCapability(handle):
 
 
 def nvmlDeviceGetMemoryInfo(handle):
-    return SimpleNamespace(total=16 << 30)
+    """Bytes."""
+    return SimpleNamespace(total=16 << 30, used=3 << 30, free=13 << 30)
+
+
+def nvmlDeviceGetTotalEnergyConsumption(handle):
+    """Millijoules since the driver was loaded, as of the latest tick."""
+    ticks = time.monotonic() // TICK_S
+    return _state(handle).get("energy_mj", round(ticks * TICK_S * WATTS * 1000))
+
+
+def nvmlDeviceGetUtilizationRates(handle):
+    """Percent."""
+    _state(handle)
+    return SimpleNamespace(gpu=97, memory=40)
+
+
+def nvmlDeviceGetClockInfo(handle, clock):
+    """MHz."""
+    _state(handle)
+    return {NVML_CLOCK_GRAPHICS: 2400, NVML_CLOCK_SM: 2500, NVML_CLOCK_MEM: 11000}[clock]
+
+
+def nvmlDeviceGetTemperature(handle, sensor):
+    """Degrees Celsius."""
+    _state(handle)
+    return {NVML_TEMPERATURE_GPU: 64}[sensor]
+
+
+def nvmlDeviceGetCurrentClocksThrottleReasons(handle):
+    """0x1 is idling, and 0x2 a setting of the user's."""
+    return _state(handle).get("reasons", 0x1 | 0x2)
+
+
+def nvmlDeviceGetCurrentClocksEventReasons(handle):
+    if int(nvmlSystemGetDriverVersion().split(".")[0]) < 535:
+        raise NVMLError_FunctionNotFound
+    return nvmlDeviceGetCurrentClocksThrottleReasons(handle)
+
+
+def nvmlDeviceGetComputeRunningProcesses(handle):
+    """The ids are the host's, which match none in a container."""
+    ids = _state(handle).get("processes", [4_000_001])
+    return [SimpleNamespace(pid=pid, usedGpuMemory=None) for pid in ids]

@@ -1,6 +1,9 @@
 """What a framework implements in order to be measured."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any, Protocol
 
 from workloads.harness import tensors
@@ -23,6 +26,14 @@ class Job:
     threads: int
     path: str
     settings: dict[str, Any]
+    compile_times: list[float] = field(default_factory=list, init=False)
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Put around tracing, compiling and capturing, which are then a figure of their own."""
+        start = perf_counter()
+        yield
+        self.compile_times.append(perf_counter() - start)
 
     def weights(self) -> Tensors:
         return tensors.read(folder("fixture") / "weights.safetensors")

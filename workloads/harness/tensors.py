@@ -49,4 +49,5 @@ def write(path: Path, tensors: Mapping[str, Array]) -> None:
     with path.open("wb") as file:
         file.write(struct.pack("<Q", len(text)) + text)
         for name in header:
-            np.ascontiguousarray(tensors[name]).tofile(file)
+            # Not `tofile`, whose error on a full disk does not say so.
+            file.write(np.ascontiguousarray(tensors[name]).data)

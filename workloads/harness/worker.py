@@ -8,7 +8,7 @@ from dataclasses import asdict
 from time import perf_counter
 from typing import Any
 
-from workloads.harness import tensors
+from workloads.harness import memory, tensors
 from workloads.harness.adapter import Adapter, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
 
@@ -19,8 +19,9 @@ class Worker:
     def __init__(self, job: Job, adapter: Adapter) -> None:
         self._job = job
         self._adapter = adapter
-        self._record: dict[str, Any] = {"warmup_s": [], "turns": []}
+        self._record: dict[str, Any] = {"warmup_s": [], "turns": [], "peak_memory_bytes": 0}
         self._record["first_pass_s"] = self._time(1)
+        self._record["compile_s"] = sum(job.compile_times) if job.compile_times else None
 
     def _time(self, depth: int) -> float:
         """Seconds that `depth` passes take, queued one behind the other."""
@@ -34,12 +35,15 @@ class Worker:
     def warm(self, passes: int) -> dict[str, Any]:
         seconds = [self._time(1) for _ in range(passes)]
         self._record["warmup_s"] += seconds
-        return {"seconds": seconds}
+        return {"seconds": seconds, "sync_s": min(self._time(0) for _ in range(3))}
 
     def turn(self, lead_in: int, timings: int, depth: int) -> dict[str, Any]:
+        memory.reset_peak()
         self._time(lead_in)
         seconds = [self._time(depth) for _ in range(timings)]
         self._record["turns"].append({"depth": depth, "seconds": seconds})
+        peak = max(self._record["peak_memory_bytes"], memory.peak_bytes())
+        self._record["peak_memory_bytes"] = peak
         return {}
 
     def outputs(self, label: str) -> dict[str, Any]:

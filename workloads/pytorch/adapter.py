@@ -1,7 +1,7 @@
 """Puts a model and its input on the device, and reads back what PyTorch did with them."""
 
 import importlib
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import torch
@@ -46,7 +46,13 @@ class PyTorchAdapter:
             name: torch.from_numpy(values).to(**placement)
             for name, values in job.inputs("a").items()
         }
-        self._forward = prepare(model, list(self._inputs.values()), settings)
+        compiles = settings.trace or settings.cuda_graph or settings.compile is not None
+        with job.compiling() if compiles else nullcontext():
+            self._forward = prepare(model, list(self._inputs.values()), settings)
+            if settings.compile is not None:
+                # torch.compile does its work in the first call.
+                self._forward()
+                self.synchronize()
         self._latest: Any = None
         self._graphs_when_warm: int | None = None
 

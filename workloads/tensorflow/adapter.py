@@ -50,6 +50,11 @@ class TensorFlowAdapter:
         self._function = tf.function(self._model, jit_compile=settings.xla, autograph=False)
         self._call = self._function if settings.graph else self._model
         self._latest: dict[str, Any] = {}
+        if settings.graph:
+            # Tracing, Grappler and XLA all do their work in the first call.
+            with job.compiling():
+                self.forward()
+                self.synchronize()
 
     def load(self, inputs: Tensors) -> None:
         with tf.device("/GPU:0" if self._cuda else "/CPU:0"):

@@ -1,17 +1,27 @@
 """A worker as a container."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
-from docker.errors import APIError
+from docker.errors import APIError, NotFound
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from orchestrator.domain.work import CellError, Status
-from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, Engine, explanation
+from orchestrator.runtimes import deaths
+from orchestrator.runtimes.docker.engine import (
+    ENGINE_ERRORS,
+    OUTAGE,
+    Engine,
+    explanation,
+    is_outage,
+)
 from orchestrator.runtimes.process import Process
 
+# The exit code that an engine gives the containers that it finds dead when it starts.
+_LOST_IN_RESTART = 255
 _NO_TOOLKIT = "Docker cannot attach a GPU: it finds no NVIDIA Container Toolkit"
 _START_FAULTS = {
     "could not select device driver": _NO_TOOLKIT,
@@ -51,30 +61,45 @@ class Container(Process):
             said = explanation(error)
             known = (reason for sign, reason in _START_FAULTS.items() if sign in said)
             reason = next(known, f"the container did not start: {said}")
-            raise CellError(Status.FAILED, reason) from None
+            raise CellError(Status.FAILED, reason, outside=is_outage(error)) from None
         self._socket = getattr(self._stream, "_sock", self._stream)
-        self._listen(self._stdout_lines())
+        self._reader = Thread(target=self._read, args=[self._stream], daemon=True)
+        self._reader.start()
 
-    def _stdout_lines(self) -> Iterator[bytes]:
-        pending = b""
-        with suppress(SocketError):
-            for stream, data in frames_iter(self._stream, tty=False):
-                if stream != STDOUT:
-                    self._keep(data)
-                    continue
-                *lines, pending = (pending + data).split(b"\n")
-                yield from (line + b"\n" for line in lines)
-        yield pending
+    def _read(self, stream: Any) -> None:
+        try:
+            with suppress(SocketError, OSError, ValueError):
+                for kind, data in frames_iter(stream, tty=False):
+                    (self._output.stdout if kind == STDOUT else self._output.stderr)(data)
+        finally:
+            self._output.end()
 
     def _write(self, line: bytes) -> None:
         self._socket.sendall(line)
 
-    def _exit_code(self) -> int | None:
+    def _death(self) -> CellError:
+        api, container = self._engine.api, self._id or ""
         try:
-            code = int(self._engine.api.wait(self._id or "", timeout=30)["StatusCode"])
+            code = int(api.wait(container, timeout=30)["StatusCode"])
+            flagged = api.inspect_container(container)["State"]["OOMKilled"]
+        except NotFound:
+            return CellError(Status.FAILED, "something else removed the container", outside=True)
         except ENGINE_ERRORS:
+            return CellError(Status.FAILED, OUTAGE, outside=True)
+        if code == _LOST_IN_RESTART:
+            return CellError(Status.FAILED, "the Docker engine was restarted", outside=True)
+        self._reader.join(timeout=2)
+        # Under cgroup v2 the engine can miss an OOM kill, so the kernel is asked too.
+        counted = self._kernel_has_killed() if self._engine.shares_our_kernel else None
+        signed = 128 - code if 128 < code < 160 else code
+        return deaths.explain(signed, flagged or counted, self._output.last_line)
+
+    def _cpu_seconds(self) -> float | None:
+        try:
+            stats: Any = self._engine.api.stats(self._id or "", stream=False)
+            return int(stats["cpu_stats"]["cpu_usage"]["total_usage"]) / 1e9 or None
+        except (*ENGINE_ERRORS, KeyError, ValueError):
             return None
-        return 128 - code if 128 < code < 160 else code
 
     def _change(self, action: Callable[[str], None]) -> None:
         try:
@@ -83,7 +108,7 @@ class Container(Process):
             # A container that has died can be neither frozen nor thawed.
             raise self._death() from None
         except ENGINE_ERRORS as error:
-            raise CellError(Status.FAILED, explanation(error)) from None
+            raise CellError(Status.FAILED, explanation(error), outside=True) from None
 
     def freeze(self) -> None:
         self._change(self._engine.api.pause)

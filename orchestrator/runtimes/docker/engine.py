@@ -1,7 +1,9 @@
 """The connection to a Docker engine, and how that engine sees our files."""
 
 import os
+import platform
 import re
+import time
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,23 +13,33 @@ from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException, NotFound
 
 from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.progress import Progress
+from orchestrator.store.files import DISK_FULL, is_disk_full
 
 # On every image that Fairlap builds; on a container, it names the cache whose scratch it uses.
 LABEL = "org.fairlap"
 OWNER_LABEL = "org.fairlap.owner"
 # The SDK lets the errors of its HTTP library through; those are OSErrors.
 ENGINE_ERRORS = (DockerException, StoreError, OSError)
+OUTAGE = "the Docker engine stopped answering"
+_RESTART_S = 60
 
 
 class NoEngineError(FairlapError):
     pass
 
 
+def is_outage(error: Exception) -> bool:
+    return isinstance(error, OSError) and not isinstance(error, APIError)
+
+
 def explanation(error: Exception) -> str:
     if isinstance(error, APIError):
         return str(error.explanation).strip().rstrip(".")
+    if is_disk_full(error):
+        return DISK_FULL
     if isinstance(error, OSError):
-        return "the Docker engine stopped answering"
+        return OUTAGE
     if isinstance(error, StoreError) or "Credentials store" in str(error):
         return f"Docker's credential helper failed ({error}); check credsStore in its config.json"
     return str(error)
@@ -57,6 +69,27 @@ class Engine:
                 ) from None
             raise NoEngineError(f"no Docker engine answers at {where}") from None
         self.api.timeout = 600
+        self._given_up = False
+
+    def outwait_restart(self, progress: Progress) -> None:
+        """Gives an engine that has stopped answering a minute to come back, but only once."""
+        if self._answers():
+            self._given_up = False
+        elif not self._given_up:
+            with progress.step("Waiting for the Docker engine to come back") as step:
+                while not (back := self._answers()) and step.elapsed_s < _RESTART_S:
+                    time.sleep(0.5)
+            self._given_up = not back
+
+    def _answers(self) -> bool:
+        try:
+            return bool(self.api.ping())
+        except ENGINE_ERRORS:
+            return False
+
+    @property
+    def shares_our_kernel(self) -> bool:
+        return bool(self.info.get("KernelVersion") == platform.release())
 
     @property
     def user(self) -> str:

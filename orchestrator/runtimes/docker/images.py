@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.progress import Progress, Step
-from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, Engine, explanation
+from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, Engine, explanation, is_outage
 from orchestrator.runtimes.network import ADVICE
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.runtimes.runtime import BuildError, Workshop
@@ -49,7 +49,8 @@ class Builder:
             try:
                 failure = self._follow(log, step)
             except ENGINE_ERRORS as error:
-                raise BuildError(f"building {recipe.key} failed: {explanation(error)}") from None
+                reason = f"building {recipe.key} failed: {explanation(error)}"
+                raise BuildError(reason, outside=is_outage(error)) from None
             finally:
                 self._remove_stages(log.read_text())
         if failure:

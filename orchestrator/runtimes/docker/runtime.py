@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Collection
 
 from docker import types
 
@@ -15,6 +15,7 @@ from orchestrator.runtimes.docker.engine import (
     OWNER_LABEL,
     Engine,
     explanation,
+    is_outage,
 )
 from orchestrator.runtimes.process import Launch, Mount, Process
 from orchestrator.runtimes.recipes import Recipe
@@ -41,6 +42,13 @@ class DockerRuntime(Runtime):
         self.engine = Engine()
         self._cache_label = digest(self.engine.source(workshop.cache.root))[:12]
 
+    @property
+    def host_name(self) -> str:
+        return str(self.engine.info.get("Name"))
+
+    def wait_until_ready(self) -> None:
+        self.engine.outwait_restart(self.workshop.progress)
+
     def has(self, recipe: Recipe) -> bool:
         try:
             return self.engine.image(images.tag(recipe)) is not None
@@ -49,13 +57,15 @@ class DockerRuntime(Runtime):
 
     def provide(self, recipe: Recipe) -> Environment:
         tag, cache = images.tag(recipe), self.workshop.cache
+        self.wait_until_ready()
         with cache.making(digest(tag)[:12]):
             if not self.has(recipe):
                 images.Builder(self.engine, self.workshop, recipe).build()
         try:
             image_id = self.engine.api.inspect_image(tag)["Id"]
         except ENGINE_ERRORS as error:
-            raise BuildError(f"cannot use the image {tag}: {explanation(error)}") from None
+            reason = f"cannot use the image {tag}: {explanation(error)}"
+            raise BuildError(reason, outside=is_outage(error)) from None
         record = cache.root / "images" / f"{recipe.key}-{digest(tag, image_id)[:12]}.json"
         if not record.exists():
             environment = self.described(
@@ -85,6 +95,7 @@ class DockerRuntime(Runtime):
             # These images demand the driver of their own minor version. Any CUDA 12 driver runs
             # them, and the plan has checked for one.
             env["NVIDIA_DISABLE_REQUIRE"] = "1"
+        self.wait_until_ready()
         return Container(
             self.engine,
             launch.log,
@@ -101,6 +112,7 @@ class DockerRuntime(Runtime):
                 ],
                 device_requests=_device_requests(launch.gpus),
                 network_mode="none",
+                pid_mode="host" if launch.sees_host_processes else None,
                 cap_drop=["ALL"],
                 # SELinux would keep a worker from its mounts, and relabelling alters the host.
                 security_opt=["no-new-privileges", "label=disable"],
@@ -109,15 +121,17 @@ class DockerRuntime(Runtime):
             ),
         )
 
-    def remove_leftovers(self) -> None:
-        """Remove our own containers, and those of dead orchestrators that used this cache."""
-        with suppress(*ENGINE_ERRORS):
-            ours = {"label": f"{LABEL}={self._cache_label}"}
-            containers = self.engine.api.containers(all=True, filters=ours)
-            others = self.workshop.cache.living_owners() - {self.workshop.scratch.name}
-            for container in containers:
-                if container["Labels"].get(OWNER_LABEL) not in others:
-                    remove_container(self.engine, container["Id"])
+    def remove_leftovers(self, dead: Collection[str]) -> bool:
+        try:
+            containers = self.engine.api.containers(all=True, filters={"label": OWNER_LABEL})
+        except ENGINE_ERRORS:
+            return False
+        others = self.workshop.cache.living_owners() - {self.workshop.scratch.name}
+        for container in containers:
+            cache, owner = container["Labels"].get(LABEL), container["Labels"][OWNER_LABEL]
+            if owner in dead or (cache == self._cache_label and owner not in others):
+                remove_container(self.engine, container["Id"])
+        return True
 
     def free_bytes(self) -> int | None:
         try:

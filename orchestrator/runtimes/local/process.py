@@ -3,46 +3,77 @@
 import os
 import signal
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
+from typing import IO
+
+import psutil
 
 from orchestrator.domain.work import CellError, Status
+from orchestrator.runtimes import deaths
 from orchestrator.runtimes.process import Process
+
+
+def _pump(pipe: IO[bytes], take: Callable[[bytes], None], end: Callable[[], None]) -> Thread:
+    def read() -> None:
+        try:
+            with pipe:
+                while data := os.read(pipe.fileno(), 1 << 16):
+                    take(data)
+        finally:
+            end()
+
+    thread = Thread(target=read, daemon=True)
+    thread.start()
+    return thread
 
 
 class LocalProcess(Process):
     def __init__(self, command: list[str], env: dict[str, str], cwd: Path, log: Path) -> None:
         super().__init__(log)
-        with log.open("ab") as stderr:
-            try:
-                # A group of its own, so that signals reach its compilers too. It stays in our
-                # session: if we are killed, the kernel hangs up on a frozen, orphaned group.
-                self._child = subprocess.Popen(
-                    command,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=stderr,
-                    env=env,
-                    cwd=cwd,
-                    process_group=0,
-                )
-            except OSError as error:
-                reason = f"cannot start {command[0]}: {error.strerror}"
-                raise CellError(Status.FAILED, reason) from None
+        try:
+            # A group of its own, so that signals reach its compilers too. It stays in our
+            # session: if we are killed, the kernel hangs up on a frozen, orphaned group.
+            self._child = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=env,
+                cwd=cwd,
+                process_group=0,
+            )
+        except OSError as error:
+            reason = f"cannot start {command[0]}: {error.strerror}"
+            raise CellError(Status.FAILED, reason) from None
         assert self._child.stdin
         assert self._child.stdout
+        assert self._child.stderr
         self._stdin = self._child.stdin
         self._removed = False
-        self._listen(self._child.stdout)
+        _pump(self._child.stdout, self._output.stdout, self._output.end)
+        self._logger = _pump(self._child.stderr, self._output.stderr, lambda: None)
 
     def _write(self, line: bytes) -> None:
         self._stdin.write(line)
         self._stdin.flush()
 
-    def _exit_code(self) -> int | None:
+    def _death(self) -> CellError:
         try:
-            return self._child.wait(timeout=30)
+            code = self._child.wait(timeout=30)
         except subprocess.TimeoutExpired:
+            return CellError(Status.FAILED, "the worker closed its stdout and went on")
+        self._logger.join(timeout=2)
+        return deaths.explain(code, self._kernel_has_killed(), self._output.last_line)
+
+    def _cpu_seconds(self) -> float | None:
+        try:
+            worker = psutil.Process(self._child.pid)
+            # Its own user and system time, and that of the children it has waited for.
+            return sum(sum(each.cpu_times()[:4]) for each in (worker, *worker.children(True)))
+        except psutil.Error:
             return None
 
     def _signal(self, number: int) -> None:
@@ -60,5 +91,6 @@ class LocalProcess(Process):
             self._signal(signal.SIGKILL)
             self._child.wait()
             self._removed = True
+            self._logger.join(timeout=2)
             with suppress(OSError):
                 self._stdin.close()

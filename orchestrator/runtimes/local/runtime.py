@@ -1,10 +1,16 @@
 """The local runtime: one locked uv environment per recipe, or an interpreter of the user's."""
 
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from orchestrator.domain.records import Environment
 from orchestrator.runtimes import uv_tool
@@ -19,6 +25,14 @@ from orchestrator.store.files import digest, write_atomically
 _NEWEST_PYTHON = (3, 13)
 # Written last, so that its presence means a whole environment.
 _RECORD = "fairlap.json"
+# Marks a worker and whatever it starts. Unlike a process id, it never passes to a stranger.
+_OWNER = "WORKER_OWNER"
+# A worker needs none of these, and what it prints goes into the result.
+_SECRET = re.compile(
+    r"(^|_)(PROXY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|KEY|APIKEY|INDEX_URL)(_|$)"
+    r"|^(DOCKER_|UV_|PIP_|FAIRLAP_ARGS)",
+    re.IGNORECASE,
+)
 
 
 def _python() -> str:
@@ -29,6 +43,10 @@ def _python() -> str:
 
 class LocalRuntime(Runtime):
     name = "local"
+
+    @property
+    def host_name(self) -> str:
+        return platform.node()
 
     def _folder(self, recipe: Recipe) -> Path:
         name = f"{recipe.key}-{digest(recipe.content_digest(), _python())[:12]}"
@@ -87,7 +105,8 @@ class LocalRuntime(Runtime):
     def start(self, environment: Environment, launch: Launch) -> Process:
         folders = {name: str(mount.path) for name, mount in launch.mounts.items()}
         command, extra = launch.filled(environment.location, folders)
-        env = os.environ | extra
+        env = {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
+        env |= extra | {_OWNER: str(self.workshop.scratch)}
         code = self.workshop.cache.code
         # A locked environment holds what its lock says and nothing from outside.
         inherited = None if environment.lock_sha256 else env.get("PYTHONPATH")
@@ -96,3 +115,22 @@ class LocalRuntime(Runtime):
         if launch.gpus is not None:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(launch.gpus)
         return LocalProcess(command, env, self.workshop.scratch, launch.log)
+
+    def remove_leftovers(self, dead: Collection[str]) -> bool:
+        marked = [
+            (process, Path(owner))
+            for process in psutil.process_iter(["environ"])
+            if (owner := (process.info["environ"] or {}).get(_OWNER))
+        ]
+        ours, living = self.workshop.scratch, self.workshop.cache.living_owners()
+        left = [
+            process
+            for process, owner in marked
+            if owner.name in dead
+            or owner == ours
+            or (owner.parent == ours.parent and owner.name not in living)
+        ]
+        for process in left:
+            with suppress(psutil.Error):
+                process.kill()
+        return True

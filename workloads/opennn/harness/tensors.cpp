@@ -1,11 +1,13 @@
 #include "tensors.h"
 
 #include <bit>
+#include <cerrno>
 #include <fstream>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <stdexcept>
+#include <system_error>
 
 namespace fairlap {
 
@@ -64,7 +66,8 @@ void write_tensors(const std::filesystem::path& path, const Tensors& tensors) {
     for (const auto& [name, tensor] : tensors)
         file.write(reinterpret_cast<const char*>(tensor.values.data()),
                    static_cast<std::streamsize>(tensor.values.size() * sizeof(float)));
-    if (!file.flush()) throw std::runtime_error("cannot write " + path.string());
+    if (!file.flush())
+        throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
 }
 
 Tensor channels_last(const Tensor& tensor) {

@@ -2,11 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <system_error>
 
 namespace fairlap {
 
@@ -23,6 +26,17 @@ std::filesystem::path folder(const char* variable) {
     const char* path = std::getenv(variable);
     if (!path) throw std::runtime_error(std::string(variable) + " is not set");
     return path;
+}
+
+void reset_peak_memory() { std::ofstream("/proc/self/clear_refs") << 5; }
+
+// This process's peak resident memory since the last reset; 0 where Linux does not tell it.
+std::int64_t peak_memory_bytes() {
+    std::ifstream status("/proc/self/status");
+    std::int64_t kilobytes = 0;
+    for (std::string word; status >> word;)
+        if (word == "VmHWM:") status >> kilobytes;
+    return kilobytes * 1024;
 }
 
 // Keeps stdout for replies and sends whatever else is printed to stderr.
@@ -81,12 +95,14 @@ private:
     json warm(int passes) {
         const auto seconds = times(passes, 1);
         for (const double timing : seconds) record_["warmup_s"].push_back(timing);
-        return {{"seconds", seconds}};
+        return {{"seconds", seconds}, {"sync_s", std::min({time(0), time(0), time(0)})}};
     }
 
     json turn(int lead_in, int timings, int depth) {
+        reset_peak_memory();
         time(lead_in);
         record_["turns"].push_back({{"depth", depth}, {"seconds", times(timings, depth)}});
+        peak_bytes_ = std::max(peak_bytes_, peak_memory_bytes());
         return json::object();
     }
 
@@ -102,14 +118,17 @@ private:
     }
 
     json finish() {
+        record_["peak_memory_bytes"] = peak_bytes_;
         std::ofstream file(folder("WORKER_OUT") / "run.json");
-        if (!(file << record_).flush()) throw std::runtime_error("cannot write run.json");
+        if (!(file << record_).flush())
+            throw std::system_error(errno, std::generic_category(), "cannot write run.json");
         return json::object();
     }
 
     Job job_;
     std::unique_ptr<Adapter> adapter_;
     json record_;
+    std::int64_t peak_bytes_ = 0;
 };
 
 }  // namespace

@@ -1,0 +1,102 @@
+"""One cell's status, figures and warnings, from its runs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from statistics import median, stdev
+from typing import Any
+
+from orchestrator.analysis import passes, statistics
+from orchestrator.analysis.readings import disturbances, readings
+from orchestrator.analysis.tally import Tally
+from orchestrator.domain.records import Manifest, Run
+from orchestrator.domain.summary import BatchTime, CellSummary, Throughput
+from orchestrator.domain.work import Cell, Status
+
+NEVER_RAN = "the measurement ended before this cell had run"
+_DRIFTED = (
+    "its speed drifted by over 10% while it was timed; stop other programs and let the machine "
+    "reach a steady temperature, or raise --run-seconds"
+)
+
+
+def _median(values: Iterable[float | None], scale: float = 1) -> float | None:
+    """None unless every run has the figure."""
+    given = list(values)
+    known = [value for value in given if value is not None]
+    return scale * median(known) if len(known) == len(given) else None
+
+
+def _startup_s(run: Run) -> float | None:
+    if run.setup_s is None:
+        return None
+    return max(0, run.setup_s - (run.compile_s or 0) - (run.first_pass_s or 0))
+
+
+def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]:
+    percentiles = {
+        f"p{percent}": _median((passes.latency(run, percent) for run in runs), 1000)
+        for percent in (50, 90, 99)
+    }
+    return {
+        "throughput": Throughput(
+            median=median(speeds),
+            stdev=stdev(speeds) if len(speeds) > 1 else None,
+            ci95=statistics.geometric_mean(speeds).interval(),
+        ),
+        "batch_ms": BatchTime(
+            median=median(1000 * cell.case.batch / speed for speed in speeds), **percentiles
+        ),
+        "setup_s": _median(run.setup_s for run in runs),
+        "startup_s": _median(map(_startup_s, runs)),
+        "compile_s": _median(run.compile_s for run in runs),
+        "first_pass_s": _median(run.first_pass_s for run in runs),
+        "readings": readings(runs, cell.case),
+        "top1": runs[0].top1,
+    }
+
+
+def _warnings(runs: list[Run], set_aside: list[Run]) -> Iterator[str]:
+    counts = Counter(
+        warning
+        for run in runs
+        for warning in (*run.warnings, *[_DRIFTED] * passes.drifted(run), *disturbances(run))
+    )
+    for warning, count in counts.items():
+        yield warning if count == len(runs) else f"{warning} (in {count} of {len(runs)} runs)"
+    for run in set_aside:
+        if run.status != Status.OK:
+            yield f"--resume replaced its run of round {run.round}, which had failed: {run.reason}"
+
+
+def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
+    setup, runs = manifest.setups[cell.id], tally.counted(cell.id)
+    failures = (run for run in runs if run.status != Status.OK)
+    broken = min(failures, key=lambda run: run.outside, default=None)
+    status, reason = (broken.status, broken.reason) if broken else (setup.status, setup.reason)
+    if status is None and not runs:
+        status, reason = Status.FAILED, NEVER_RAN
+    seen = [run.read_back for run in runs if run.read_back]
+    environment = manifest.environments.get(setup.environment or "")
+    return CellSummary(
+        **cell.case.model_dump(),
+        id=cell.id,
+        contender=cell.contender.name,
+        framework=cell.contender.framework,
+        version=seen[0].version.partition("+")[0] if seen else cell.contender.version,
+        path=cell.contender.path,
+        path_used="/".join(dict.fromkeys(each.path for each in seen)) or None,
+        machine=manifest.host.machine,
+        runtime=environment.runtime if environment else None,
+        schedule=setup.schedule,
+        threads=seen[0].threads if seen else None,
+        tf32=seen[0].tf32 if seen else None,
+        status=status or Status.OK,
+        reason=reason,
+        runs=sum(run.status == Status.OK for run in runs),
+        output_error=max(
+            (r.output_error for r in runs if r.output_error is not None), default=None
+        ),
+        tolerance=setup.tolerance,
+        warnings=[*setup.warnings, *_warnings(runs, tally.set_aside(cell.id))],
+        **({} if status else _figures(cell, runs, list(tally.speeds(cell.id).values()))),
+    )

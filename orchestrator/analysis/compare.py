@@ -1,0 +1,131 @@
+"""Two results, cell by cell. Nothing pairs their runs, so drift between them is uncertainty."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+
+from orchestrator.analysis import statistics
+from orchestrator.analysis.differences import differences
+from orchestrator.analysis.gate import Candidate, gate
+from orchestrator.analysis.statistics import Estimate
+from orchestrator.analysis.summarize import summarize
+from orchestrator.analysis.tally import tallies
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.records import Manifest, Run
+from orchestrator.domain.summary import CellSummary, Comparison, Match
+from orchestrator.domain.work import Status
+
+Pair = tuple[CellSummary, CellSummary]
+
+
+@dataclass(frozen=True)
+class Side:
+    manifest: Manifest
+    cells: list[CellSummary]
+    speeds: dict[str, list[float]]
+
+    @classmethod
+    def of(cls, manifest: Manifest, runs: list[Run]) -> "Side":
+        speeds = {
+            cell.id: list(tally.speeds(cell.id).values())
+            for tally in tallies(manifest.plan, runs).values()
+            for cell in tally.heat.cells
+        }
+        return cls(manifest, summarize(manifest, runs).cells, speeds)
+
+
+# Each with whether several cells that it cannot tell apart are matched in their order. The later
+# ones let an upgrade, or another path, meet what it replaces.
+_LIKENESSES: tuple[tuple[Callable[[CellSummary], Hashable], bool], ...] = (
+    (lambda cell: (cell.framework, cell.version, cell.path), True),
+    (lambda cell: cell.contender, True),
+    (lambda cell: (cell.framework, cell.path), False),
+    (lambda cell: cell.framework, False),
+)
+
+
+def _matched(old: list[CellSummary], new: list[CellSummary]) -> list[Pair]:
+    partner: dict[str, CellSummary] = {}
+    for likeness, in_order in _LIKENESSES:
+        taken = {cell.id for cell in partner.values()}
+        groups: dict[Hashable, list[list[CellSummary]]] = defaultdict(lambda: [[], []])
+        for side, (cells, done) in enumerate(((old, taken), (new, set(partner)))):
+            for cell in (cell for cell in cells if cell.id not in done):
+                case = cell.case.model_copy(update={"device": cell.device.removesuffix(":0")})
+                groups[case, likeness(cell)][side].append(cell)
+        for before, now in groups.values():
+            if in_order or len(before) == len(now) == 1:
+                partner |= {cell.id: was for was, cell in zip(before, now, strict=False)}
+    return [(partner[cell.id], cell) for cell in new if cell.id in partner]
+
+
+def _notes(old: Side, new: Side, drift: float | None) -> Iterator[str]:
+    yield (
+        "Two results are not paired, so drift between them counts as uncertainty: each may be off "
+        + (
+            "by as much as its own runs vary, which more runs do not narrow. --drift states the "
+            "machine's real drift."
+            if drift is None
+            else f"by a deviation of {drift * 100:g}%, as --drift says."
+        )
+        + " Contenders measured in one `orchestrate run` are paired, which is far sharper."
+    )
+    if old.manifest.host.machine != new.manifest.host.machine:
+        yield "The machines differ, so each ratio is of machine and software together."
+    for manifest in (old.manifest, new.manifest):
+        if manifest.options.quick:
+            yield f"Result {manifest.id} is a quick run, and no basis for a verdict."
+        if not manifest.complete:
+            yield f"Result {manifest.id} was interrupted; only the runs that had ended count."
+
+
+def _candidates(
+    matched: list[Pair], estimates: dict[str, Estimate], only_old: list[CellSummary]
+) -> Iterator[Candidate]:
+    for was, cell in matched:
+        if was.status == Status.OK:
+            estimate = estimates.get(cell.id) or f"it was ok and is now {cell.status}"
+            label = f"{cell.contender} on {cell.case}"
+            yield Candidate(cell.id, was.id, label, estimate, broken=cell.status != Status.OK)
+    for was in only_old:
+        if was.status == Status.OK:
+            yield Candidate(None, was.id, f"{was.contender} on {was.case}", "NEW has no such cell")
+
+
+def compare(
+    old: Side, new: Side, margin: float, drift: float | None, fail_slower: float | None
+) -> Comparison:
+    matched = _matched(old.cells, new.cells)
+    if not matched:
+        raise UsageError(
+            f"results {old.manifest.id} and {new.manifest.id} have no framework and case in "
+            f"common: the first begins with {old.cells[0].contender} on {old.cells[0].case}, the "
+            f"second with {new.cells[0].contender} on {new.cells[0].case}. "
+            "`orchestrate run --from RESULT` measures a result's work again."
+        )
+    quick = old.manifest.options.quick or new.manifest.options.quick
+    matches, estimates = [], {}
+    for was, cell in matched:
+        match = Match(old=was, new=cell)
+        if was.status == cell.status == Status.OK:
+            estimate = statistics.unpaired_ratio(new.speeds[cell.id], old.speeds[was.id], drift)
+            estimates[cell.id] = estimate = Estimate(estimate.centre) if quick else estimate
+            interval = estimate.interval()
+            verdict = statistics.verdict(interval, margin)
+            match = Match(old=was, new=cell, ratio=estimate.value, ci95=interval, verdict=verdict)
+        matches.append(match)
+    ids = {was.id: cell.id for was, cell in matched}
+    only_old, met = [cell for cell in old.cells if cell.id not in ids], set(ids.values())
+    candidates = list(_candidates(matched, estimates, only_old))
+    return Comparison(
+        old=old.manifest.id,
+        new=new.manifest.id,
+        margin=margin,
+        drift=drift,
+        cells=matches,
+        only_old=only_old,
+        only_new=[cell for cell in new.cells if cell.id not in met],
+        differences=differences(old.manifest, new.manifest, ids.items()),
+        notes=list(_notes(old, new, drift)),
+        gate=None if fail_slower is None else gate(candidates, fail_slower),
+    )

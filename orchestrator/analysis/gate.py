@@ -1,0 +1,46 @@
+"""--fail-slower: whether any cell has lost more than a share of its baseline's throughput."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.analysis.statistics import Estimate
+from orchestrator.domain.summary import Check, Gate, Outcome
+
+_WORST_FIRST: tuple[Outcome, ...] = ("tripped", "undecided", "passed")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    cell: str | None
+    baseline: str
+    label: str
+    # The cell's throughput over the baseline's, or why there is none.
+    estimate: Estimate | str
+    # It no longer works at all.
+    broken: bool = False
+
+
+def _check(candidate: Candidate, limit: float, confidence: float) -> Check:
+    names = {"cell": candidate.cell, "baseline": candidate.baseline, "label": candidate.label}
+    estimate = candidate.estimate
+    if isinstance(estimate, str):
+        outcome = "tripped" if candidate.broken else "undecided"
+        return Check.model_validate(names | {"outcome": outcome, "reason": estimate})
+    interval, reason, outcome = estimate.interval(confidence), None, "undecided"
+    if interval is None:
+        reason = "one run, or a quick result, gives no interval"
+    elif interval[1] < 1 - limit:
+        outcome = "tripped"
+    elif interval[0] >= 1 - limit:
+        outcome = "passed"
+    figures = {"ratio": estimate.value, "interval": interval, "outcome": outcome, "reason": reason}
+    return Check.model_validate({**names, **figures})
+
+
+def gate(candidates: Sequence[Candidate], limit: float) -> Gate:
+    # Bonferroni's correction, which holds however the cells depend on one another.
+    tested = sum(isinstance(each.estimate, Estimate) for each in candidates)
+    confidence = 1 - 0.05 / max(1, tested)
+    checks = [_check(each, limit, confidence) for each in candidates]
+    outcome = min((each.outcome for each in checks), key=_WORST_FIRST.index, default="undecided")
+    return Gate(limit=limit, confidence=confidence, checks=checks, outcome=outcome)

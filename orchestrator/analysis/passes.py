@@ -1,0 +1,35 @@
+"""What one run's passes say."""
+
+from statistics import median, quantiles
+
+from orchestrator.analysis.statistics import percentile
+from orchestrator.domain.records import Run
+
+_DRIFT = 0.1
+
+
+def pass_times(run: Run) -> list[float]:
+    return [seconds / turn.depth for turn in run.turns for seconds in turn.seconds]
+
+
+def pass_time(run: Run) -> float:
+    """A run's one figure. The median is deaf to the passes that a neighbour disturbed."""
+    return median(pass_times(run))
+
+
+def latency(run: Run, percent: int) -> float | None:
+    # A timing of several queued passes hides the slow ones among them.
+    if any(turn.depth > 1 for turn in run.turns):
+        return None
+    return percentile(pass_times(run), percent)
+
+
+def drifted(run: Run) -> bool:
+    """Whether the first and the last third of the passes differ by over 10% and their middle
+    halves do not overlap."""
+    times = pass_times(run)
+    if (third := len(times) // 3) < 2:
+        return False
+    ends = [quantiles(part, method="inclusive") for part in (times[:third], times[-third:])]
+    quicker, slower = sorted(ends, key=lambda quartiles: quartiles[1])
+    return slower[1] > quicker[1] * (1 + _DRIFT) and slower[0] > quicker[2]

@@ -1,0 +1,134 @@
+"""From the monitor's windows to a cell's energy, peaks and warnings."""
+
+from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean, median
+from typing import Any, Literal
+
+from orchestrator.domain.readings import Energy, Readings, Window
+from orchestrator.domain.records import Run
+from orchestrator.domain.work import Case
+
+_COVERS: dict[Literal["gpu", "cpu"], str] = {
+    "gpu": "the whole GPU board, its idle draw and any other process included, and not the host",
+    "cpu": "every processor package, its idle draw and all other programs included, and neither "
+    "memory modules nor a GPU",
+}
+# NVML's counter ticks about every 0.1 s, so a shorter time errs by more than a tenth.
+_SHORTEST_S = {"gpu": 1.0, "cpu": 0.1}
+_STEAL = 0.05
+# A megabyte: an idle daemon's page coming back is no swapping.
+_SWAPPED_PAGES = 256
+_NO_GPU = "the case runs on the CPU"
+
+
+def _union(lists: Sequence[list[str]]) -> list[str]:
+    return sorted({item for each in lists for item in each})
+
+
+_COMBINED: dict[str, Callable[[Sequence[Any]], Any]] = {
+    "gpu_utilisation": fmean,
+    "gpu_clock_mhz": fmean,
+    "gpu_memory_clock_mhz": fmean,
+    "gpu_temperature_c": max,
+    "gpu_throttling": _union,
+    "cpu_utilisation": fmean,
+    "cpu_clock_mhz": fmean,
+    "cpu_temperature_c": max,
+    "cpu_throttling": _union,
+    "cpu_steal": fmean,
+    "swapped_pages": sum,
+}
+
+
+def _values(windows: Sequence[Window], name: str) -> list[Any]:
+    return [value for window in windows if (value := getattr(window, name)) is not None]
+
+
+def _why_missing(runs: Sequence[Run], name: str, case: Case) -> str:
+    if name.startswith("gpu") and case.device_kind == "cpu":
+        return _NO_GPU
+    said = (window.missing.get(name) for run in runs for window in run.windows)
+    return next(filter(None, said), runs[0].unmonitored or "it was not recorded")
+
+
+def _energy(runs: Sequence[Run], source: Literal["gpu", "cpu"], case: Case) -> Energy:
+    name, covers, reason = f"{source}_energy_j", _COVERS[source], None
+    per_sample, watts = [], []
+    for windows in (run.windows for run in runs if run.windows):
+        amounts, seconds = _values(windows, name), sum(window.seconds for window in windows)
+        if len(amounts) < len(windows):
+            continue
+        if seconds < _SHORTEST_S[source]:
+            reason = "the runs were too short for the energy counter; raise --run-seconds"
+        elif not (joules := sum(amounts)):
+            reason = "the energy counter did not move"
+        else:
+            per_sample.append(joules / (case.batch * sum(window.passes for window in windows)))
+            watts.append(joules / seconds)
+    if not watts:
+        return Energy(covers=covers, reason=reason or _why_missing(runs, name, case))
+    return Energy(
+        covers=covers,
+        joules_per_sample=median(per_sample),
+        watts=median(watts),
+        samples_per_s_per_watt=1 / median(per_sample),
+    )
+
+
+def _other_processes(windows: Sequence[Window]) -> int | None:
+    """Counted, since process ids do not match across containers."""
+    others = [w.gpu_processes - w.workers for w in windows if w.gpu_processes]
+    return max(0, *others) if others else None
+
+
+def readings(runs: Sequence[Run], case: Case) -> Readings:
+    windows = [window for run in runs for window in run.windows]
+    found, missing = {}, {}
+    for name, combine in _COMBINED.items():
+        found[name] = combine(values) if (values := _values(windows, name)) else None
+        missing[name] = _why_missing(runs, name, case)
+
+    alone = [window for window in windows if window.workers == 1]
+    found["peak_gpu_memory_bytes"] = max(_values(alone, "gpu_memory_bytes"), default=None)
+    missing["peak_gpu_memory_bytes"] = (
+        "other workers were resident; use --schedule sequential"
+        if _values(windows, "gpu_memory_bytes")
+        else _why_missing(runs, "gpu_memory_bytes", case)
+    )
+    found["other_gpu_processes"] = _other_processes(windows)
+    missing["other_gpu_processes"] = (
+        "NVML lists no process here, not even the worker"
+        if _values(windows, "gpu_processes")
+        else _why_missing(runs, "gpu_processes", case)
+    )
+    peaks = (run.peak_host_memory_bytes for run in runs)
+    found["peak_host_memory_bytes"] = max(filter(None, peaks), default=None)
+    missing["peak_host_memory_bytes"] = "the worker gave none; it needs Linux's /proc"
+    return Readings.model_validate(
+        found
+        | {
+            "energy": {source: _energy(runs, source, case) for source in _COVERS},
+            "missing": {name: why for name, why in missing.items() if found[name] is None},
+        }
+    )
+
+
+def disturbances(run: Run) -> Iterator[str]:
+    """A warning for each thing that got in one run's way."""
+    windows = run.windows
+    if causes := _union(_values(windows, "gpu_throttling")):
+        yield (
+            f"the GPU throttled ({', '.join(causes)}); cool it, or lock its clocks lower with "
+            "nvidia-smi --lock-gpu-clocks"
+        )
+    if _other_processes(windows):
+        yield "another process was using the GPU; nvidia-smi names it; measure when it has ended"
+    if _union(_values(windows, "cpu_throttling")):
+        yield "the processor throttled for heat; cool it, or lower --threads"
+    if (steal := _values(windows, "cpu_steal")) and fmean(steal) > _STEAL:
+        yield (
+            f"the hypervisor stole over {_STEAL:.0%} of the processors' time; use dedicated cores, "
+            "or rely on the ratios of the alternate schedule alone"
+        )
+    if sum(_values(windows, "swapped_pages")) >= _SWAPPED_PAGES:
+        yield "the host was swapping; free memory, or use --schedule sequential"

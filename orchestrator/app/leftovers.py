@@ -1,0 +1,22 @@
+"""Removing the workers of orchestrators that were killed, whichever runtime they used."""
+
+from contextlib import suppress
+
+from orchestrator.domain.errors import FairlapError
+from orchestrator.runtimes.local.runtime import LocalRuntime
+from orchestrator.runtimes.runtime import Runtime, Workshop
+from orchestrator.store import claims
+
+
+def remove_leftovers(workshop: Workshop, docker: Runtime | None) -> None:
+    dead = claims.dead_owners()
+    if docker is None and "docker" in dead.values():
+        with suppress(FairlapError, ImportError):
+            from orchestrator.runtimes.docker.runtime import DockerRuntime
+
+            docker = DockerRuntime(workshop)
+    runtimes = filter(None, (LocalRuntime(workshop), docker))
+    cleared = [runtime.name for runtime in runtimes if runtime.remove_leftovers(dead)]
+    for owner, runtime in dead.items():
+        if runtime in cleared:
+            claims.forget(owner)

@@ -1,0 +1,19 @@
+"""The most that Fairlap takes of each thing, all above any real use. docs/input.md lists them."""
+
+SUITE_BYTES = 100_000
+SUITE_ALIASES = 100
+
+CONTENDERS = 100
+CELLS = 10_000
+RUNS = 1_000_000
+
+# A photo as stored, and as decoded: JPEG can decode at a fraction of its size.
+PHOTO_PIXELS = 250_000_000
+DECODED_PIXELS = 100_000_000
+ARCHIVE_BYTES = 1_000_000_000
+ARCHIVE_MEMBERS = 1000
+
+# Of one worker.
+LOG_BYTES = 32_000_000
+LINE_BYTES = 1_000_000
+RECORD_BYTES = 64_000_000

@@ -1,0 +1,33 @@
+"""Telling a full disk from a fault of the contender's."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from orchestrator.domain.work import CellError, Status
+from orchestrator.store.files import DISK_FULL, is_disk_full
+
+_NO_ROOM_BYTES = 100_000
+
+
+@contextmanager
+def blaming_a_full_disk(folder: Path) -> Iterator[None]:
+    """Not every program that fails to write says why, so the disk itself is asked too."""
+    try:
+        yield
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        raise _full(str(error.strerror)) from None
+    except CellError as error:
+        if error.status == Status.FAILED and (
+            DISK_FULL in error.reason or shutil.disk_usage(folder).free < _NO_ROOM_BYTES
+        ):
+            error.reason, error.outside = _full(error.reason).reason, True
+        raise
+
+
+def _full(said: str) -> CellError:
+    reason = f"the disk is full; make room, as with `orchestrate clean`: {said}"
+    return CellError(Status.FAILED, said if "disk is full" in said else reason, outside=True)

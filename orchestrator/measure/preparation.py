@@ -1,0 +1,145 @@
+"""Gets cells ready to run: each one's site, fixture and path, as the manifest then records."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from orchestrator.analysis.check import band
+from orchestrator.domain.catalog import Catalog
+from orchestrator.domain.records import Manifest, Race
+from orchestrator.domain.work import BEST, Case, Cell, CellError, Status
+from orchestrator.measure.disk import blaming_a_full_disk
+from orchestrator.measure.entry import Entry
+from orchestrator.measure.fixtures import Fixtures, StoredFixture
+from orchestrator.measure.pace import Pace
+from orchestrator.measure.race import Races
+from orchestrator.measure.sites import Order, Sites
+from orchestrator.plan.cells import schedule
+from orchestrator.runtimes.runtime import BuildError, Site
+from orchestrator.store.results import ResultFolder
+
+
+class Preparation:
+    def __init__(
+        self,
+        manifest: Manifest,
+        folder: ResultFolder,
+        catalog: Catalog,
+        sites: Sites,
+        fixtures: Fixtures,
+    ) -> None:
+        self._manifest = manifest
+        self._folder = folder
+        self._catalog = catalog
+        self._sites = sites
+        self._fixtures = fixtures
+        self.workshop = fixtures.workshop
+        self.races = Races(self.workshop, manifest.host, manifest.options.tune_budget, folder.logs)
+
+    def build(self, orders: dict[str, Site | Order]) -> dict[str, Site]:
+        """`orders` has the cells that can run, by id."""
+        cells = [cell for cell in self._manifest.plan.cells if cell.id in orders]
+        sites = {}
+        # What the user brings is the likeliest not to fit, and the quickest to tell.
+        for cell in sorted(cells, key=self._is_packaged):
+            with self._setting_up([cell]):
+                sites[cell.id] = self._record(self._sites.build(orders[cell.id]), cell)
+        return sites
+
+    def _is_packaged(self, cell: Cell) -> bool:
+        return self._catalog.frameworks[cell.contender.framework].installation is None
+
+    @contextmanager
+    def _setting_up(self, cells: Sequence[Cell]) -> Iterator[None]:
+        try:
+            with blaming_a_full_disk(self.workshop.scratch):
+                yield
+        except CellError as error:
+            reason = error.reason
+            if isinstance(error, BuildError) and error.log:
+                with suppress(OSError):
+                    shutil.copy(error.log, self._folder.logs)
+                    reason += f" (log: logs/{error.log.name})"
+            for cell in cells:
+                setup = self._manifest.setups[cell.id]
+                setup.status, setup.reason, setup.outside = error.status, reason, error.outside
+            names = ", ".join(cell.contender.name for cell in cells)
+            self.workshop.progress.say(f"{names}: {error.status}; the table will say why.")
+
+    def _record(self, site: Site, cell: Cell) -> Site:
+        if site.lock is not None and site.key not in self._manifest.environments:
+            self._folder.write(f"locks/{site.key}.txt", site.lock)
+        self._manifest.environments[site.key] = site.environment
+        self._manifest.setups[cell.id].environment = site.key
+        return site
+
+    def schedule(self, case: Case, workers: int) -> str:
+        asked, host = self._manifest.options.schedule, self._manifest.host
+        return schedule(asked, case, workers, self._catalog, host)
+
+    def fixture(self, case: Case) -> StoredFixture:
+        return self._fixtures.get(
+            case, lambda: self._sites.reference(case.model), self._folder.logs
+        )
+
+    def entries(self, cells: Sequence[Cell], sites: dict[str, Site]) -> dict[str, Entry]:
+        """Of one case's cells, those that are ready to run."""
+        cells, entries = [cell for cell in cells if cell.id in sites], {}
+        if cells:
+            with self._setting_up(cells):
+                fixture = self.fixture(cells[0].case)
+                self._manifest.fixtures[fixture.record.id] = fixture.record
+                for cell in cells:
+                    with self._setting_up([cell]):
+                        entry = self._entry(cell, sites[cell.id], fixture)
+                        entries[cell.id] = self._tuned(entry) if entry.path == BEST else entry
+        return entries
+
+    def _entry(self, cell: Cell, site: Site, fixture: StoredFixture) -> Entry:
+        manifest, case = self._manifest, cell.case
+        setup, allowed = manifest.setups[cell.id], band(fixture.record, case)
+        if setup.fixture is None and not allowed.sharp:
+            setup.warnings.append(
+                f"with these weights and inputs, rounding to {case.precision} errs almost as "
+                "much as a structural fault; confirm the path in fp32"
+            )
+        setup.fixture, setup.tolerance = fixture.record.id, allowed.tolerance
+        return Entry(
+            cell=cell,
+            framework=self._catalog.frameworks[cell.contender.framework],
+            site=site,
+            fixture=fixture,
+            path=cell.contender.path,
+            threads=manifest.plan.threads,
+            gpus=manifest.host.uuids(case),
+            pace=Pace.of(manifest.options, case),
+            timeout=manifest.options.timeout,
+            idle_timeout=manifest.options.idle_timeout,
+        )
+
+    def _tuned(self, entry: Entry) -> Entry:
+        setup, case = self._manifest.setups[entry.cell.id], entry.cell.case
+        # A resumed result keeps its winner, or its runs would be of two paths.
+        if setup.race is None:
+            candidates = entry.framework.candidates[case.device_kind]
+            alternate = self.schedule(case, len(candidates)) == "alternate"
+            setup.race = self.races.decide(entry, alternate)
+            setup.warnings += _race_warnings(setup.race) if setup.race.winner else []
+        if setup.race.winner is None:
+            first = setup.race.entrants[0]
+            reason = f"no candidate of best passed; {first.path}: {first.reason}"
+            raise CellError(first.status or Status.FAILED, reason)
+        return replace(entry, path=setup.race.winner)
+
+
+def _race_warnings(race: Race) -> Iterator[str]:
+    when = " in an earlier result (a larger --tune-budget races again)" if race.cached else ""
+    for each in race.entrants:
+        if each.status not in (None, Status.OK):
+            yield f"the candidate {each.path} was dropped{when}: {each.reason}"
+    if race.untried:
+        yield (
+            f"best did not try {', '.join(race.untried)}; a larger --tune-budget may find a "
+            "faster path"
+        )

@@ -1,0 +1,33 @@
+"""What --fail-slower found."""
+
+from collections.abc import Iterator
+
+from orchestrator.domain.summary import Gate
+from orchestrator.report.blocks import Block, Bullets, Heading, factor, percent
+
+_WORDS = {"passed": "passed", "tripped": "tripped", "undecided": "cannot tell"}
+
+
+def gate_lines(gate: Gate) -> Iterator[str]:
+    """The outcome, then each check."""
+    limit = percent(gate.limit)
+    yield {
+        "passed": f"The gate passed: no cell has lost more than {limit}.",
+        "tripped": f"The gate tripped: a cell has lost more than {limit}.",
+        "undecided": f"Warning: the data cannot tell whether more than {limit} was lost, so the "
+        "gate did not trip. Measure both sides in one run, with --until.",
+    }[gate.outcome]
+    for check in gate.checks:
+        figure = factor(check.ratio, check.interval) if check.ratio else None
+        found = "; ".join(filter(None, (figure, check.reason)))
+        yield f"{check.label}: {_WORDS[check.outcome]}: {found}"
+
+
+def gate_section(gate: Gate | None) -> Iterator[Block]:
+    if gate:
+        outcome, *checks = gate_lines(gate)
+        yield Heading(f"--fail-slower {percent(gate.limit)}")
+        yield outcome
+        yield Bullets(checks)
+        if any(check.interval for check in gate.checks):
+            yield f"These are {percent(gate.confidence)} intervals, corrected for their number."

@@ -1,0 +1,84 @@
+"""What a worker prints: replies on one side, its log on the other, and neither without bound."""
+
+import json
+import queue
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from orchestrator.domain import limits
+from orchestrator.domain.work import CellError, Status
+
+Reply = dict[str, Any]
+_MARKER = b"@fairlap "
+# A worker replies once to each command, so a backlog is a flood.
+_MOST_UNREAD = 10
+
+
+class Output:
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self._logged = 0
+        self._tail = b""
+        self._pending = b""
+        self._refused = False
+        # None once stdout has ended.
+        self.replies: queue.SimpleQueue[Reply | CellError | None] = queue.SimpleQueue()
+
+    @property
+    def last_line(self) -> str:
+        return self._tail.decode(errors="replace").strip().rpartition("\n")[2][:300]
+
+    def stdout(self, data: bytes) -> None:
+        if self._refused:
+            return
+        *lines, self._pending = (self._pending + data).split(b"\n")
+        if any(len(line) > limits.LINE_BYTES for line in (*lines, self._pending)):
+            self._refuse(f"the worker printed a line of over {limits.LINE_BYTES // 10**6} MB")
+        elif any(_MARKER in line for line in lines):
+            for line in lines:
+                self._take(line + b"\n")
+        elif lines:
+            self._take(b"\n".join([*lines, b""]))
+
+    def stderr(self, data: bytes) -> None:
+        if self._refused:
+            return
+        self._tail = (self._tail + data)[-4000:]
+        self._logged += len(data)
+        if self._logged > limits.LOG_BYTES:
+            self._refuse(f"the worker printed over {limits.LOG_BYTES // 10**6} MB")
+            return
+        # A full disk costs the log, not the run.
+        with suppress(OSError), self._log.open("ab") as log:
+            log.write(data)
+
+    def end(self) -> None:
+        self._take(self._pending)
+        self.replies.put(None)
+
+    def _refuse(self, reason: str) -> None:
+        self._refused, self._pending = True, b""
+        self.replies.put(CellError(Status.FAILED, reason))
+
+    def _take(self, line: bytes) -> None:
+        _, marked, text = line.partition(_MARKER)
+        if self._refused or line in (b"", b"\n"):
+            return
+        if not marked:
+            self.stderr(line)
+        elif self.replies.qsize() >= _MOST_UNREAD:
+            self._refuse("the worker kept replying unasked")
+        elif reply := _parsed(text):
+            self.replies.put(reply)
+        else:
+            self.stderr(line)
+            self._refuse("the worker's reply is cut short or no JSON")
+
+
+def _parsed(text: bytes) -> Reply | None:
+    try:
+        reply = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return reply if isinstance(reply, dict) and isinstance(reply.get("event"), str) else None

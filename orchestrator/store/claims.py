@@ -1,0 +1,128 @@
+"""What orchestrators on one host tell each other, whatever their cache, runtime or user: who is
+measuring on a device, and who has died without clearing up.
+
+A claim is a lock on a file, which the kernel drops however its holder ends.
+"""
+
+import fcntl
+import getpass
+import os
+import stat
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.progress import Progress
+from orchestrator.store import hostpaths
+
+_POLL_S = 0.25
+_FLAGS = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+def _folder() -> Path:
+    # Not $TMPDIR, which differs between users.
+    return hostpaths.reach(os.environ.get("FAIRLAP_LOCK_DIR") or "/tmp")
+
+
+@contextmanager
+def _opened(name: str) -> Iterator[int]:
+    """filelock will not do: it empties the file, and cannot open another user's under /tmp."""
+    path = _folder() / f"fairlap-{name}.lock"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            file = os.open(path, _FLAGS | os.O_CREAT | os.O_EXCL)
+            os.fchmod(file, 0o666)
+        except FileExistsError:
+            file = os.open(path, _FLAGS)
+        if not stat.S_ISREG((found := os.fstat(file)).st_mode) or found.st_nlink > 1:
+            raise OSError(0, "it is no plain file")
+    except OSError as error:
+        raise FairlapError(
+            f"cannot use the lock {hostpaths.shown(path)}: {error.strerror}. Remove it, or set "
+            "FAIRLAP_LOCK_DIR to a folder that all who measure on this host can write to."
+        ) from None
+    try:
+        yield file
+    finally:
+        os.close(file)
+
+
+def _take(file: int) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _sign(file: int, words: str) -> None:
+    # The lock holds without its note, as on a full disk.
+    with suppress(OSError):
+        os.ftruncate(file, 0)
+        os.pwrite(file, words.encode(errors="replace"), 0)
+
+
+def _note(file: int) -> str:
+    return os.pread(file, 1000, 0).decode(errors="replace")
+
+
+def _who() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = f"user {os.getuid()}"
+    process = "Compose" if hostpaths.ROOT_VARIABLE in os.environ else f"process {os.getpid()}"
+    return f"{user} ({process}, in {hostpaths.absolute('.')})"
+
+
+@contextmanager
+def devices(names: Iterable[str], progress: Progress) -> Iterator[bool]:
+    """Gives whether it had to wait. All take them in one order, so no two wait for each other."""
+    waited = False
+    with ExitStack() as held:
+        for name in sorted(set(names)):
+            file = held.enter_context(_opened(name))
+            if not _take(file):
+                waited = True
+                # For a holder that has only just come to sign.
+                time.sleep(_POLL_S)
+                with progress.step(f"Waiting for {name}") as step:
+                    progress.say(f"{name} is being measured by {_note(file) or 'another Fairlap'}.")
+                    while not _take(file):
+                        step.detail = f"held by {_note(file)}"
+                        time.sleep(_POLL_S)
+            _sign(file, f"{_who()} since {datetime.now(UTC):%Y-%m-%d %H:%M} UTC")
+        yield waited
+
+
+@contextmanager
+def living(owner: str, runtime: str) -> Iterator[None]:
+    """Held while an orchestrator may have workers. Its file outlasts it only if it is killed."""
+    with _opened(f"owner-{owner}") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        _sign(file, runtime)
+        try:
+            yield
+        finally:
+            forget(owner)
+
+
+def dead_owners() -> dict[str, str]:
+    """This user's orchestrators that were killed, each with its runtime."""
+    dead = {}
+    for path in _folder().glob("fairlap-owner-*.lock"):
+        with suppress(OSError), os.fdopen(os.open(path, _FLAGS), "rb") as file:
+            ours = os.geteuid() in (0, os.fstat(file.fileno()).st_uid)
+            # An empty one is still being made.
+            if ours and (runtime := _note(file.fileno())) and _take(file.fileno()):
+                dead[path.stem.removeprefix("fairlap-owner-")] = runtime
+    return dead
+
+
+def forget(owner: str) -> None:
+    with suppress(OSError):
+        (_folder() / f"fairlap-owner-{owner}.lock").unlink()

@@ -1,0 +1,32 @@
+"""The monitor: reads the sensors between each `begin` and `end`. Its argument is a GPU's UUID."""
+
+import json
+import os
+import sys
+
+from workloads.harness.channel import Channel, folder
+from workloads.probe import host_sensors
+from workloads.probe.sensors import Window
+
+
+def main(gpus: list[str]) -> None:
+    channel = Channel()
+    sensors = host_sensors.sensors(folder("powercap") if "WORKER_POWERCAP" in os.environ else None)
+    for uuid in gpus:
+        from workloads.probe import gpu_sensors
+
+        sensors |= gpu_sensors.sensors(uuid)
+    # Starting NVML takes long, and belongs in no turn.
+    Window(sensors).end()
+    channel.reply("ready")
+    window = None
+    for line in sys.stdin:
+        if json.loads(line)["command"] == "begin":
+            window = Window(sensors)
+            channel.reply("begin")
+        elif window:
+            channel.reply("end", **window.end())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
