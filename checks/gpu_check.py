@@ -1,4 +1,5 @@
-"""`make gpu-check`: every CUDA path of the frameworks in this interpreter, with outputs checked.
+"""`make gpu-check`: every CUDA path of the frameworks in this interpreter, with outputs and
+the monitor's readings checked.
 
 It needs neither Docker nor a network. Each part is stopped before ten minutes are up, and writes a
 Markdown file with no paths, host names or GPU ids, fit to commit.
@@ -23,6 +24,7 @@ _NEEDED = (
     "tabulate",
     "yaml",
     "filelock",
+    "psutil",
     "pynvml",
     "PIL",
 )
@@ -68,6 +70,7 @@ def _run(flags: list[str], results: str) -> int:
 
 
 def _check(part: str, flags: list[str], out: Path) -> bool:
+    from checks.readings_check import readings_report
     from orchestrator.app.reports import summary_of
     from orchestrator.report import markdown
     from orchestrator.store.results import ResultFolder
@@ -87,12 +90,14 @@ def _check(part: str, flags: list[str], out: Path) -> bool:
         for cell in summary.cells
         if cell.path not in ("best", cell.path_used) or any("dropped" in w for w in cell.warnings)
     ]
-    passed = code == 0 and not strayed
+    report, sound = readings_report(summary)
+    passed = code == 0 and not strayed and sound
     hardware = summary.host.gpus[0].name if summary.cells[0].device != "cpu" else "cpu"
     file = out / f"{re.sub(r'[^a-z0-9]+', '-', hardware.lower())}-{part}.md"
     text = markdown.render(summary).replace(
         "# Fairlap", f"# {part}: {'passed' if passed else 'failed'}", 1
     )
+    text += report
     out.mkdir(parents=True, exist_ok=True)
     file.write_text(re.sub(r"(?<![\w/])(/[\w.+-]+){2,}", "(path)", text))
     print(f"{part} {'passed' if passed else 'FAILED'}; wrote {file}", flush=True)

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sysconfig
 from dataclasses import replace
 
 import docker
@@ -9,7 +11,16 @@ from hypothesis import settings
 from tests.helpers import CACHE, ROOT, Cli, copy_shipped
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+# `make fuzz` asks for many examples, from a fresh seed.
+FUZZING = int(os.environ.get("FAIRLAP_FUZZ_EXAMPLES", 0))
+settings.register_profile("fuzz", max_examples=FUZZING or 1, deadline=None, database=None)
+settings.load_profile("fuzz" if FUZZING else "seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_locks(tmp_path_factory, monkeypatch):
+    """So that tests neither wait for a real measurement nor hold one up."""
+    monkeypatch.setenv("FAIRLAP_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
 
 
 @pytest.fixture
@@ -40,6 +51,8 @@ def scripted_data(tmp_path_factory):
 def scripted(cli, scripted_data):
     for race in CACHE.glob("fairlap/races/scripted-*"):
         race.unlink()
+    for countdown in CACHE.glob("fairlap/compiled/scripted-*/countdown"):
+        countdown.unlink()
     env = cli.env | {"FAIRLAP_DATA_DIR": str(scripted_data)}
     return replace(cli, env=env, flags=("--runtime", "local", "--runs", "2"))
 
@@ -67,3 +80,23 @@ def containers(engine):
 
     yield made
     assert not made()
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """A worker on the real C++ harness, without OpenNN."""
+    if not shutil.which("g++"):
+        pytest.skip("no g++")
+    built, sources = tmp_path_factory.mktemp("cpp") / "worker", ROOT / "workloads/opennn"
+    json_headers = f"{sysconfig.get_path('purelib')}/nlohmann_json/include"
+    flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-I", sources, "-isystem", json_headers]
+    if FUZZING:
+        flags += ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+    files = [ROOT / "tests/cpp/echo_adapter.cpp", *sources.glob("harness/*.cpp")]
+    subprocess.run(["g++", *flags, *files, "-o", built], check=True)
+    return built
+
+
+@pytest.fixture
+def in_docker(scripted):
+    return replace(scripted, flags=("--runtime", "docker", "--runs", "1"))

@@ -7,12 +7,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import jsonschema
+import psutil
+
 ROOT = Path(__file__).resolve().parent.parent
 # Kept between test runs, so that the frameworks are installed once.
 CACHE = Path(os.environ.get("FAIRLAP_TEST_CACHE", ROOT / ".test-cache"))
 STAND_IN_GPUS = {"PYTHONPATH": str(ROOT / "tests/stand_ins")}
 # The cheapest case. Tests share it, and so its fixture.
 SMALL = ("--batch", "2", "--run-seconds", "0.8")
+CPU = (*SMALL, "--device", "cpu")
 
 
 @dataclass
@@ -104,5 +108,41 @@ def replace_in(path, old, new):
 
 
 def is_alive(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    return stat.exists() and stat.read_text().split()[2] != "Z"
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def tree(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
+
+
+def named(*paths):
+    return "--frameworks", ",".join(f"scripted:{path}" for path in paths)
+
+
+def hang_at_finish(number, runtime="local"):
+    """The `number`th `held` worker to end its turns from now on hangs, once."""
+    folder = CACHE / f"fairlap/compiled/scripted-1.0-cpu-{runtime}"
+    tree(folder, {"countdown": str(number)})
+
+
+def files_under(folder):
+    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def ends(pid):
+    """Whether a process that has been signalled is gone, or soon is."""
+    for _ in range(100):
+        if not is_alive(pid):
+            return True
+        time.sleep(0.1)
+    return False
+
+
+def validate(content, name):
+    jsonschema.validate(content, json.loads((ROOT / f"schemas/{name}.schema.json").read_text()))

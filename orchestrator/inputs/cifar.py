@@ -1,15 +1,15 @@
 """CIFAR's binary release (Krizhevsky, 2009), on disk or downloaded, as a source of images."""
 
 import hashlib
-import tarfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image
 
 from orchestrator.domain.errors import FairlapError, UsageError
+from orchestrator.inputs import archive
 from orchestrator.runtimes.runtime import Workshop
 from orchestrator.store import hostpaths
 from orchestrator.store.files import file_digest
@@ -51,16 +51,17 @@ RELEASES = {
 
 
 class Cifar:
-    def __init__(self, name: str, release: Release, content: bytes, most: int) -> None:
+    def __init__(self, name: str, release: Release, file: IO[bytes], size: int, most: int) -> None:
         self.name = name
         self.classes: int | None = release.classes
         width = release.label_bytes + _PIXELS
-        if not content or len(content) % width:
+        content = file.read(most * width)
+        if not content or size % width or len(content) % width:
             raise UsageError(
                 f"--dataset: the CIFAR file in {name} is not made of {width}-byte records. "
                 "Download the binary release again."
             )
-        records = np.frombuffer(content, np.uint8).reshape(-1, width)[:most].copy()
+        records = np.frombuffer(content, np.uint8).reshape(-1, width)
         self._pixels = records[:, -_PIXELS:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
         classes = records[:, release.label_bytes - 1]
         self.labels = [f"record {index} (class {label})" for index, label in enumerate(classes)]
@@ -72,15 +73,15 @@ class Cifar:
 
 def _from_archive(path: Path, name: str, most: int) -> Cifar | None:
     try:
-        with tarfile.open(path) as archive:
-            members = {Path(member.name).name: member for member in archive if member.isfile()}
+        with archive.opened(path) as (tar, members):
             for release in RELEASES.values():
                 for wanted in release.members:
-                    if wanted in members and (file := archive.extractfile(members[wanted])):
-                        return Cifar(name, release, file.read(), most)
-    except (tarfile.TarError, EOFError, zlib.error):
+                    if wanted in members and (file := tar.extractfile(members[wanted])):
+                        return Cifar(name, release, file, members[wanted].size, most)
+    except archive.ArchiveError as error:
         raise UsageError(
-            f"--dataset: {name} is no whole CIFAR archive. Download it again, or give a folder."
+            f"--dataset: {name} is no whole CIFAR archive: {error}. "
+            "Download it again, or give a folder."
         ) from None
     return None
 
@@ -94,7 +95,8 @@ def on_disk(path: Path, name: str, most: int) -> Cifar | None:
                 if file.is_file() and wanted == release.archive:
                     return _from_archive(file, name, most)
                 if file.is_file():
-                    return Cifar(name, release, file.read_bytes(), most)
+                    with file.open("rb") as records:
+                        return Cifar(name, release, records, file.stat().st_size, most)
     return _from_archive(path, name, most) if path.is_file() else None
 
 

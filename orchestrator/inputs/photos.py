@@ -2,28 +2,62 @@
 
 import os
 import unicodedata
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from orchestrator.domain import limits
 from orchestrator.domain.errors import UsageError
 from orchestrator.store import hostpaths
 from orchestrator.store.files import digest, file_digest
 
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF")
 _ENDINGS = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".avif"}
 # ImageNet's convention: the central 224 pixels of a short side of 256.
 _CROP = 0.875
+# Folders of thumbnails and metadata that systems leave among photos.
+_HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 def _photos_under(folder: Path) -> dict[str, Path]:
     found = {}
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
         for path in (Path(parent, name) for name in files if not name.startswith(".")):
-            if path.suffix.lower() in _ENDINGS:
+            if path.suffix.lower() in _ENDINGS and hostpaths.followed(path).is_file():
                 name = os.fsencode(path.relative_to(folder)).decode(errors="backslashreplace")
                 found[unicodedata.normalize("NFC", name)] = path
-    return dict(sorted(found.items()))
+    return dict(sorted(found.items(), key=lambda item: (item[0].casefold(), item[0])))
+
+
+@contextmanager
+def _opened(file: Path, side: int) -> Iterator[Image.Image]:
+    """Refuses by its header a photo that would take too much memory to decode."""
+    Image.init()
+    Image.MAX_IMAGE_PIXELS = limits.PHOTO_PIXELS
+    formats = [name for name in _FORMATS if name in Image.OPEN]
+    with warnings.catch_warnings():
+        # Of flawed metadata, and of the size, which is checked here.
+        warnings.simplefilter("ignore")
+        with Image.open(file, formats=formats) as stored:
+            pixels = stored.width * stored.height
+            # JPEG can decode at a fraction of its size, for a fraction of the work.
+            stored.draft("RGB", (4 * side, 4 * side))
+            if pixels > limits.PHOTO_PIXELS or stored.width * stored.height > limits.DECODED_PIXELS:
+                raise Image.DecompressionBombError
+            yield stored
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, Image.DecompressionBombError):
+        return (
+            f"it has over {limits.DECODED_PIXELS // 10**6} million pixels "
+            f"({limits.PHOTO_PIXELS // 10**6} million for a JPEG)"
+        )
+    return "it is no image" if isinstance(error, UnidentifiedImageError) else str(error)
 
 
 class Photos:
@@ -48,9 +82,7 @@ class Photos:
 
     def image(self, index: int, size: int) -> Image.Image:
         try:
-            with Image.open(self._files[index]) as stored:
-                # JPEG can decode at a fraction of its size, for a fraction of the work.
-                stored.draft("RGB", (4 * size, 4 * size))
+            with _opened(self._files[index], size) as stored:
                 photo = ImageOps.exif_transpose(stored)
                 if photo.mode.startswith("I;16"):
                     photo = photo.point(lambda value: value / 256)
@@ -59,8 +91,7 @@ class Photos:
                 box = (left, top, left + side, top + side)
                 return photo.convert("RGB").resize((size, size), Image.Resampling.BICUBIC, box)
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            why = "it is no image" if isinstance(error, UnidentifiedImageError) else error
             raise UsageError(
-                f"--dataset: cannot read {self.labels[index]} in {self.name}: {why}. "
+                f"--dataset: cannot read {self.labels[index]} in {self.name}: {_why(error)}. "
                 "Replace or remove that file."
             ) from None

@@ -1,9 +1,7 @@
 """A contender for tests: a true ResNet-50 in NumPy, with a scripted clock and scripted faults."""
 
-import ctypes
 import os
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +11,7 @@ from workloads.harness import worker
 from workloads.harness.adapter import ReadBack
 from workloads.harness.channel import folder
 from workloads.models import resnet50
+from workloads.scripted import faults
 
 
 def windows(x, kernel, stride):
@@ -41,6 +40,7 @@ class Scripted:
         self.job, self.script = job, job.settings
         self.weights, self.queued, self.checks = job.weights(), 0, 0
         self.images = job.inputs("a")["images"]
+        self.pass_ms, self.replayed = self.script.get("ms", 50), None
         self.fault("start")
 
     def fault(self, moment):
@@ -48,21 +48,8 @@ class Scripted:
             return
         if self.job.batch > self.script.get("most_batch", self.job.batch):
             raise MemoryError
-        match self.script.get("fault"):
-            case "raise":
-                raise RuntimeError("the script says so")
-            case "abort":
-                ctypes.string_at(0)
-            case "hang":
-                print("hanging", os.getpid(), flush=True)
-                time.sleep(600)
-            case "chatter":
-                os.write(1, b'@fairlap {"event": "error"}\n\xff no newline')
-            case "escape":
-                seen = sorted(path.name for path in Path("/fairlap").rglob("*.safetensors"))
-                writable = os.access(folder("fixture"), os.W_OK)
-                nets = Path("/proc/net/route").read_text().splitlines()[1:]
-                print("sees", *seen, "writable", writable, "routes", len(nets), flush=True)
+        if act := getattr(faults, self.script.get("fault", ""), None):
+            act(self.job)
 
     def load(self, inputs):
         if self.script.get("fault") != "deaf":
@@ -74,11 +61,15 @@ class Scripted:
     def synchronize(self):
         """Time passes only here, as on a device that works behind the caller's back."""
         half = 0.5 if self.job.precision == "bf16" else 1
-        Scripted.now += self.queued * self.script.get("ms", 50) * half / 1000
+        for _ in range(self.queued):
+            Scripted.now += self.pass_ms * half / 1000
+            self.pass_ms *= self.script.get("timed_factor" if self.checks else "warm_factor", 1)
         Scripted.now += self.script.get("sync_ms", 0) / 1000
         self.queued = 0
         if self.script.get("watch") and self.checks:
             self.watch()
+        if self.checks:
+            self.fault("turn")
 
     def watch(self):
         """Log the states of the other workers that have started."""
@@ -99,6 +90,9 @@ class Scripted:
             result *= 1.5
         if self.script.get("fault") == "nan":
             result[-1, -1] = np.nan
+        if self.script.get("fault") == "replay" and self.checks:
+            result = self.replayed
+        self.replayed = result
         return {"logits": result}
 
     def read_back(self):
@@ -110,5 +104,6 @@ class Scripted:
         return ReadBack(version="1.0", path=job.path, **truth | self.script.get("read_back", {}))
 
 
+faults.STDOUT = os.dup(1)
 worker.perf_counter = lambda: Scripted.now
 sys.exit(worker.serve(Scripted))

@@ -14,11 +14,25 @@ paths:
   deaf: {about: "", settings: {ms: 1, fault: deaf}}
   drift: {about: "", settings: {fault: drift}}
   nan: {about: "", settings: {fault: nan}}
-  raise: {about: "", settings: {fault: raise}}
+  raise: {about: "", settings: {fault: error}}
   abort: {about: "", settings: {fault: abort, at: end}}
   hang: {about: "", settings: {fault: hang}}
   chatter: {about: "", settings: {fault: chatter}}
-  escape: {about: "", settings: {fault: escape}}
+  confined: {about: "", settings: {fault: confined}}
+  held: {about: "", settings: {fault: held, at: end}}
+  compiling: {about: "", settings: {fault: compiling}}
+  greedy: {about: "", settings: {fault: greedy}}
+  cut-reply: {about: "", settings: {fault: cut_reply}}
+  cut-record: {about: "", settings: {fault: cut_record}}
+  flood: {about: "", settings: {fault: flood}}
+  endless-line: {about: "", settings: {fault: endless_line}}
+  full: {about: "", settings: {fault: full}}
+  stale: {about: "", settings: {fault: stale, at: end}}
+  replay: {about: "", settings: {fault: replay}}
+  disturbed: {about: "", settings: {fault: disturbed, at: turn}}
+  costly-sync: {about: "", settings: {ms: 1, sync_ms: 10}}
+  warming: {about: "", settings: {ms: 200, warm_factor: 1.1}}
+  fading: {about: "", settings: {timed_factor: 1.02}}
   small: {about: "", settings: {most_batch: 2}}
   on-cpu: {about: "", settings: {read_back: {device: cpu}}}
   in-bf16: {about: "", settings: {read_back: {precision: bf16}}}

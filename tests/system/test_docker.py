@@ -1,21 +1,15 @@
 """The real Dockerfiles, on a real engine."""
 
 import json
+import os
 import signal
 import socket
-from dataclasses import replace
 
 import pytest
 
-from tests.helpers import SMALL, copy_shipped, replace_in
+from tests.helpers import CPU, copy_shipped, named, replace_in
 
 pytestmark = [pytest.mark.engine, pytest.mark.usefixtures("containers")]
-CPU = (*SMALL, "--device", "cpu")
-
-
-@pytest.fixture
-def in_docker(scripted):
-    return replace(scripted, flags=("--runtime", "docker", "--runs", "1"))
 
 
 def test_the_main_job_runs_in_one_container_a_framework(cli):
@@ -34,10 +28,20 @@ def test_pytorchs_image_can_compile(cli):
     assert done.ok().cells[0]["path_used"] == "inductor"
 
 
-def test_a_worker_has_no_reference_no_network_and_no_way_to_change_its_fixture(in_docker):
-    done = in_docker("run", "--frameworks", "scripted:escape", *CPU).ok()
-    seen = "inputs-a.safetensors inputs-b.safetensors weights.safetensors"
-    assert done.logs("*escape*") == [f"sees {seen} writable False routes 0\n"]
+def test_a_worker_has_no_reference_network_socket_privilege_or_secret(in_docker, engine):
+    done = in_docker("run", *named("confined"), *CPU, env={"HF_TOKEN": "s3cret"}).ok()
+    seen = json.loads(done.logs("*confined*")[0])
+    assert "s3cret" not in str(seen.pop("environment"))
+    rootless = "rootless" in str(engine.info()["SecurityOptions"])
+    assert seen == {
+        "tensors": ["inputs-a.safetensors", "inputs-b.safetensors", "weights.safetensors"],
+        "fixture_read_only": True,
+        "routes": 0,
+        "sockets": [],
+        "capabilities": 0,
+        "uid": 0 if rootless else os.getuid(),
+    }
+    assert done.cells[0]["readings"]["cpu_utilisation"] is not None
 
 
 def test_faults_in_containers_cost_only_their_cells(in_docker):
@@ -53,7 +57,8 @@ def start_hanging(cli, containers):
         "run", "--frameworks", "scripted:fast,scripted:hang", *CPU, "--schedule=alternate"
     )
     cli.wait_for_log(process, "*hang*", "hanging")
-    assert sorted(each["State"] for each in containers()) == ["paused", "running"]
+    # The third is the monitor.
+    assert sorted(each["State"] for each in containers()) == ["paused", "running", "running"]
     return process
 
 
@@ -64,12 +69,64 @@ def test_ctrl_c_removes_frozen_and_running_workers(in_docker, containers):
     assert in_docker.end(process).code == 130
 
 
-def test_the_next_start_removes_what_a_killed_orchestrator_left(in_docker, containers):
+@pytest.mark.parametrize("next_start", ["the same", "another cache and runtime"])
+def test_the_next_start_removes_what_a_killed_orchestrator_left_and_no_more(
+    in_docker, containers, engine, tmp_path, next_start
+):
     process = start_hanging(in_docker, containers)
-    process.kill()
-    process.communicate()
-    assert containers()
-    in_docker("run", "--frameworks", "scripted:fast", *CPU).ok()
+    image = containers()[0]["Image"]
+    strangers = engine.containers.run(image, "sleep 600", detach=True, network_mode="none")
+    try:
+        process.kill()
+        process.communicate()
+        assert len(containers()) >= 3
+        if next_start == "the same":
+            in_docker("run", *named("fast"), *CPU).ok()
+        else:
+            env = {"FAIRLAP_CACHE_DIR": str(tmp_path)}
+            in_docker("run", "--runtime", "local", "--dry-run", env=env).ok()
+        assert [(each["Id"], each["State"]) for each in containers()] == [(strangers.id, "running")]
+    finally:
+        strangers.remove(force=True)
+
+
+def test_a_kill_for_memory_is_told_from_any_other(in_docker, containers, engine):
+    process = in_docker.start("run", *named("greedy", "fast"), *CPU, "--schedule", "sequential")
+    in_docker.wait_for_log(process, "*greedy*", "waiting for a limit")
+    (worker,) = (each["Id"] for each in containers() if "scripted" in each["Command"])
+    engine.api.update_container(worker, mem_limit="500m", memswap_limit="500m")
+    engine.api.kill(worker, "SIGUSR1")
+    done = in_docker.end(process)
+    assert done.statuses == ["out_of_memory", "ok"]
+    assert "for want of memory" in done.cells[0]["reason"]
+
+    process = start_hanging(in_docker, containers)
+    for each in containers():
+        if each["State"] == "running" and "scripted" in each["Command"]:
+            engine.api.kill(each["Id"])
+    done = in_docker.end(process)
+    assert done.statuses == ["ok", "failed"]
+    assert "killed from outside" in done.cells[1]["reason"]
+
+
+def test_a_container_that_compiles_lives_and_one_that_hangs_is_removed(in_docker):
+    done = in_docker("run", *named("compiling", "hang"), *CPU, "--idle-timeout", "3")
+    assert done.statuses == ["ok", "timed_out"]
+
+
+def test_resume_refuses_another_image(in_docker, engine):
+    done = in_docker("run", *named("full"), *CPU)
+    (was,) = done.manifest["environments"].values()
+    maker = engine.api.create_container(was["image_id"], "true", network_disabled=True)
+    other = engine.api.commit(maker, *was["location"].split(":"))["Id"]
+    engine.api.remove_container(maker)
+    try:
+        refused = in_docker("run", "--resume", "latest")
+        assert refused.code == 2
+        assert f"image: was {was['image_id'][:19]}, now {other[:19]}" in refused.err
+    finally:
+        engine.api.tag(was["image_id"], *was["location"].split(":"))
+        engine.api.remove_image(other)
 
 
 def test_a_failed_pull_names_the_way_out_and_spares_the_others(in_docker):

@@ -89,13 +89,6 @@ def test_another_function_gets_no_speed(local, tmp_path, contender, file, old, n
     assert done.cells[0]["output_error"] > 1e-3
 
 
-def test_compilation_that_falls_back_to_eager_is_labelled(local):
-    done = local("run", "--frameworks", "pytorch:stock", *QUICK, env={"TORCHDYNAMO_DISABLE": "1"})
-    (cell,) = done.ok().cells
-    assert (cell["path"], cell["path_used"]) == ("stock", "eager")
-    assert any("ran eagerly" in warning for warning in cell["warnings"])
-
-
 def test_a_framework_that_finds_no_gpu_gives_no_cpu_figure(cli):
     pythons = [f"--python={name}={interpreter(cli, name)}" for name in BOTH]
     flags = ("--frameworks", "pytorch:eager,tf:eager", "--device", "cuda", "--precision", "fp32")

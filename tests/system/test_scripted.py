@@ -2,20 +2,13 @@
 
 import csv
 import json
-import signal
-import time
 
 import pytest
 
-from tests.helpers import SMALL, STAND_IN_GPUS, is_alive
+from tests.helpers import CPU, SMALL, STAND_IN_GPUS, files_under, named, validate
 
 # The fixture is the real one, made by PyTorch.
 pytestmark = pytest.mark.frameworks
-CPU = (*SMALL, "--device", "cpu")
-
-
-def named(*paths):
-    return "--frameworks", ",".join(f"scripted:{path}" for path in paths)
 
 
 @pytest.mark.parametrize("schedule", ["alternate", "sequential"])
@@ -52,12 +45,15 @@ def test_while_one_worker_computes_the_others_are_frozen_or_gone(scripted, sched
 
 def test_each_fault_ends_its_own_cell_and_no_other(scripted):
     expected = {
-        "deaf": ("wrong_output", "the same output for two different inputs"),
         "drift": ("wrong_output", "output error is 5.0e-01"),
         "nan": ("wrong_output", "NaN"),
         "raise": ("failed", "RuntimeError: the script says so (log: logs/"),
         "abort": ("failed", "signal 11"),
-        "in-bf16": ("failed", "precision asked for is fp32, but the framework used bf16"),
+        "cut-reply": ("failed", "reply is cut short"),
+        "cut-record": ("failed", "run.json is missing, cut short or malformed"),
+        "flood": ("failed", "printed over 32 MB"),
+        "endless-line": ("failed", "a line of over 1 MB"),
+        "full": ("failed", "the disk is full"),
         "one-thread": ("failed", "thread count asked for is 2"),
         "chatter": ("ok", ""),
     }
@@ -66,14 +62,10 @@ def test_each_fault_ends_its_own_cell_and_no_other(scripted):
     for cell, (status, reason) in zip(done.cells, expected.values(), strict=True):
         assert (cell["status"], reason in (cell["reason"] or "")) == (status, True), cell
         assert (cell["throughput"]["median"] is not None) == (status == "ok")
+        if status != "ok":
+            log = done.folder / cell["reason"].rpartition("(log: ")[2].rstrip(")")
+            assert 0 < log.stat().st_size < 33e6
     assert done.summary["ratios"] == []
-
-
-def test_a_worker_that_hangs_is_removed(scripted):
-    scripted("run", *named("fast"), *CPU, "--quick").ok()
-    done = scripted("run", *named("hang"), *CPU, "--timeout", "5")
-    assert (done.code, done.statuses) == (1, ["timed_out"])
-    assert not is_alive(done.logs("*hang*")[0].split()[1])
 
 
 def test_running_out_of_memory_may_end_a_sweep(scripted):
@@ -119,37 +111,10 @@ def test_on_a_gpu_both_precisions_run_in_sequence_with_queued_passes(scripted):
     done = scripted("run", *named("queued"), *SMALL, env=STAND_IN_GPUS).ok()
     fp32, bf16 = done.cells
     assert (fp32["device"], fp32["schedule"], bf16["precision"]) == ("cuda", "sequential", "bf16")
-    assert 1 < fp32["batch_ms"]["median"] < 1.15
+    assert 1 < fp32["batch_ms"]["median"] < 1.02
     assert fp32["batch_ms"]["p90"] is None
     assert [(gain["a"], gain["b"]) for gain in done.summary["gains"]] == [(bf16["id"], fp32["id"])]
     assert "over fp32" in done.out
-    latency = scripted("run", *named("queued"), *SMALL, "--scenario", "latency", env=STAND_IN_GPUS)
-    assert latency.cells[0]["batch_ms"] == pytest.approx({"median": 2, "p90": 2, "p99": 2})
-
-
-def test_a_wrong_label_on_a_gpu_gets_no_figure(scripted):
-    flags = (*named("on-cpu", "secretly-fp32"), *SMALL, "--precision", "bf16")
-    done = scripted("run", *flags, env=STAND_IN_GPUS)
-    assert (done.code, done.statuses) == (1, ["failed", "failed"])
-    assert "the framework used cpu" in done.cells[0]["reason"]
-    assert "too small for bf16" in done.cells[1]["reason"]
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_keeps_finished_runs_and_leaves_no_worker(scripted, stop):
-    # With this seed, fast runs first.
-    flags = (*named("fast", "hang"), *CPU, "--schedule", "sequential")
-    plan = json.loads(scripted("run", *flags, "--dry-run", "--json").out)
-    assert "fast" in plan["heats"][0]["rounds"][0][0]
-    process = scripted.start("run", *flags)
-    worker = scripted.wait_for_log(process, "*hang*", "\n").split()[1]
-    process.send_signal(stop)
-    done = scripted.end(process)
-    assert (done.code, done.statuses, done.cells[0]["runs"]) == (130, ["ok", "failed"], 1)
-    assert not done.summary["complete"]
-    for _ in range(50):
-        time.sleep(0.1 * is_alive(worker))
-    assert not is_alive(worker)
 
 
 def test_report_recomputes_everything_from_the_raw_runs(scripted):
@@ -167,3 +132,36 @@ def test_report_recomputes_everything_from_the_raw_runs(scripted):
         manifest.write_text(text)
         refused = scripted("report", "latest")
         assert (refused.code, message in refused.err) == (2, True)
+
+
+def test_a_run_that_never_settles_or_drifts_says_what_to_do(scripted):
+    warming, fading, steady = scripted("run", *named("warming", "fading", "fast"), *CPU).ok().cells
+    assert any("never settled; stop other programs" in each for each in warming["warnings"])
+    assert any("drifted" in each and "--run-seconds" in each for each in fading["warnings"])
+    assert not any("drifted" in each or "settled" in each for each in steady["warnings"])
+
+
+def test_until_and_the_gate_and_compare(scripted):
+    old = scripted("run", *named("fast"), *CPU, "--until", "1%", "--monitor", "off").ok()
+    assert old.cells[0]["runs"] == 9
+    assert old.cells[0]["readings"]["missing"]["cpu_steal"] == "monitoring was switched off"
+    gated = scripted("run", *named("fast", "slow"), *CPU, "--fail-slower", "5%", "--json")
+    assert (gated.code, json.loads(gated.out)["gate"]["outcome"]) == (1, "tripped")
+    assert "The gate tripped" in gated.err
+    scripted("compare", old.folder, "latest", "--fail-slower", "5%").ok()
+
+    scripted("run", *named("slow"), *CPU, "--seed", "1").ok()
+    assert "fixture's weights.safetensors" in scripted("compare", old.folder, "latest").ok().out
+    found = scripted("compare", old.folder.name, "latest", "--fail-slower", "5%", "--json")
+    comparison = json.loads(found.out)
+    validate(comparison, "comparison")
+    assert (found.code, comparison["cells"][0]["verdict"]) == (1, "slower")
+    assert comparison["cells"][0]["ratio"] == pytest.approx(0.5)
+
+
+def test_a_local_worker_is_given_no_secret(scripted):
+    env = dict.fromkeys(("HF_TOKEN", "https_proxy", "AWS_SECRET_ACCESS_KEY"), "s3cret")
+    scripted("run", *named("fast"), *CPU, "--quick").ok()
+    done = scripted("run", *named("confined"), *CPU, env=env | {"TOKENIZERS_X": "kept"}).ok()
+    stored = b"".join(files_under(done.folder).values())
+    assert (b"kept" in stored, b"s3cret" in stored) == (True, False)

@@ -1,9 +1,7 @@
 """The C++ worker's protocol and fixture reading, compiled without OpenNN."""
 
 import json
-import shutil
 import subprocess
-import sysconfig
 
 import numpy as np
 import pytest
@@ -12,23 +10,10 @@ from safetensors.numpy import load_file, save_file
 from orchestrator.domain.records import ReadBack
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.local.process import LocalProcess
-from tests.helpers import ROOT
 from workloads.models import resnet50
 
 RANDOM = np.random.default_rng(0)
 INPUTS = {which: RANDOM.random((2, 3, 4, 5), "f4") for which in "ab"}
-
-
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    if not shutil.which("g++"):
-        pytest.skip("no g++")
-    built, sources = tmp_path_factory.mktemp("cpp") / "worker", ROOT / "workloads/opennn"
-    json_headers = f"{sysconfig.get_path('purelib')}/nlohmann_json/include"
-    flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-I", sources, "-isystem", json_headers]
-    files = [ROOT / "tests/cpp/echo_adapter.cpp", *sources.glob("harness/*.cpp")]
-    subprocess.run(["g++", *flags, *files, "-o", built], check=True)
-    return built
 
 
 @pytest.fixture
@@ -60,6 +45,7 @@ def test_it_obeys_the_protocol_whatever_the_adapter_prints(start, tmp_path):
     run = json.loads((tmp_path / "run.json").read_text())
     assert [(turn["depth"], len(turn["seconds"])) for turn in run["turns"]] == [(4, 2)]
     assert len(run["warmup_s"]) == 3
+    assert 10**6 < run["peak_memory_bytes"] < 10**9
     assert "@fairlap" in (tmp_path / "log").read_text()
 
 

@@ -2,17 +2,11 @@ import pytest
 
 from orchestrator.app.doctor import gpu_findings, memory_finding
 from orchestrator.store import hostpaths
+from tests.helpers import tree
 from tests.unit.samples import GPU, host
 from workloads.probe import processor
 
 SIBLINGS = "sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-
-
-def tree(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    return root
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from orchestrator.app import request
 from orchestrator.cli.compose import arguments
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import Options, parse_value
+from orchestrator.plan.cells import plan
 from orchestrator.plan.contenders import contenders
 from orchestrator.store import suites
 from tests.unit.samples import CATALOG
@@ -44,6 +45,8 @@ def test_a_contenders_name_reads_back_as_itself(parts):
         "frameworks: [torch, TF]\nimage-size: 224\nprecision: both\n",
         "\ufeffEngines: torch, tf\r\nimage_size: 224x224\r\nprecision:\r\n- FP32\r\n- bfloat16\r\n",
         "frameworks: torch,tf,\n--image-size: '224'\nprecision: fp32,both\n".encode("utf-16"),
+        "```yaml\nframeworks:\u00a0[\u201ctorch\u201d, tf]\nImage Size:\t224\nprecision: both\n```",
+        "---\nframeworks: torch,tf\rimage-size: 224\rprecision: both\rweights: null\r---\r",
     ],
 )
 def test_a_suite_means_the_same_however_it_was_typed(tmp_path, content):
@@ -58,7 +61,8 @@ def test_a_suite_means_the_same_however_it_was_typed(tmp_path, content):
     ("content", "message"),
     [
         ("runs: 2\nbacth: 8", "line 2: unknown key 'bacth'. Did you mean 'batch'"),
-        ("batch: 8\nBatch: 9", "line 2: Batch: is given twice"),
+        ("batch: 8\nBatch: 9", "line 2: Batch: is given twice, first on line 1"),
+        ("batch: 8\n---\nbatch: 9", "line 3: a second suite"),
         ("batch: 0", "line 1: batch: must be a whole number from 1"),
         ("batch: [8", "not valid YAML"),
         ("batch: &a [*a]", "nested too deeply"),
@@ -104,3 +108,45 @@ def test_a_built_in_suite_names_nobody():
 )
 def test_arguments_under_compose(given_, variable, expected):
     assert arguments(given_, variable) == expected
+
+
+def test_a_version_keeps_its_last_zero(tmp_path):
+    path = suite(tmp_path, "frameworks: [torch@2.10]\nbase-image: {pytorch: 3.10}")
+    asked = request.read({}, str(path))
+    assert (asked.contenders[0].version, asked.options.base_image["pytorch"]) == ("2.10", "3.10")
+
+
+@given(st.text("batch:-[]{}&*!|>'\"\\,#%? \n\t018Uu\u201c\u201d\0", max_size=30))
+def test_any_text_is_a_suite_or_a_usage_error(tmp_path_factory, text):
+    path = suite(tmp_path_factory.getbasetemp(), "batch" + text)
+    try:
+        values = suites.read(path, "s")
+    except UsageError as error:
+        values = {"dataset": str(error)}
+        assert values["dataset"].startswith("s")
+    assert Options(**values).model_dump_json()
+
+
+@given(st.lists(st.integers(1, 99), min_size=1, max_size=4), st.integers(0, 9), st.data())
+def test_the_plan_is_the_same_however_the_suite_is_spelt(tmp_path_factory, batches, seed, data):
+    def spelt(*ways):
+        return data.draw(st.sampled_from(ways))
+
+    def listed(items):
+        return spelt(", ".join(items), f"[{','.join(items)}]", "".join(f"\n- {i}" for i in items))
+
+    names = [spelt("pytorch", "Torch", "PT"), spelt("tensorflow:stock", "TF:Stock")]
+    lines = [
+        f"{spelt('frameworks', 'Engines')}: {listed(names)}",
+        f"{spelt('batch', 'BATCH', '--batch')}: {listed(list(map(str, batches)))}",
+        f"seed: {seed} # a comment",
+        f"device: {spelt('cpu', 'CPU')}",
+    ]
+    text = "\n".join(data.draw(st.permutations(lines))).replace("\n", spelt("\n", "\r\n"))
+    path = suite(tmp_path_factory.getbasetemp(), text.encode(spelt("utf-8", "utf-8-sig", "utf-16")))
+    flags = {"frameworks": "pytorch,tensorflow:stock", "batch": batches, "seed": seed}
+    plans = [
+        plan(asked.options, asked.contenders, 2)
+        for asked in (request.read({}, str(path)), request.read(flags | {"device": "cpu"}))
+    ]
+    assert plans[0] == plans[1]

@@ -3,6 +3,7 @@ import io
 
 import pytest
 
+from checks import made_up
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.outcome import succeeded
 from orchestrator.analysis.summarize import summarize
@@ -10,13 +11,11 @@ from orchestrator.domain.records import Environment
 from orchestrator.domain.work import Status
 from orchestrator.report import csv_file, markdown, terminal
 from orchestrator.store import shipped
-from tests.unit.samples import host, manifest, runs
+from tests.unit.samples import host, manifest, result, runs
 
 
 def summary_of(speeds, **flags):
-    stored = manifest(**flags)
-    made = [runs(cell, each) for cell, each in zip(stored.plan.cells, speeds, strict=True)]
-    return summarize(stored, [run for each in made for run in each])
+    return summarize(*result(speeds, **flags))
 
 
 def test_ratios_are_paired_by_round_with_the_earlier_as_a():
@@ -123,3 +122,68 @@ def test_differences_name_the_host_the_options_and_the_packages():
         "--runs: was 5, now 7",
         "e package numpy: was 1, now 2",
     ]
+
+
+def test_more_passes_in_a_run_do_not_narrow_an_interval():
+    stored, few = result([[100, 110, 90], [100, 100, 100]])
+    many = [run.model_copy(update={"turns": run.turns * 500}) for run in few]
+    assert summarize(stored, many).ratios == summarize(stored, few).ratios
+
+
+def test_an_inconclusive_verdict_says_how_many_rounds_would_settle_it():
+    summary = summary_of([[100, 110, 98, 108, 99], [100] * 5])
+    (ratio,) = summary.ratios
+    assert (ratio.verdict, ratio.rounds, ratio.rounds_needed) == ("inconclusive", 5, 17)
+    assert "about 17 rounds in all would settle it" in terminal.render(summary)
+    assert summary_of([[200, 201], [100, 100]]).ratios[0].rounds_needed is None
+
+
+@pytest.mark.parametrize(
+    ("passes", "warned"),
+    [
+        ([1 + n / 100 for n in range(30)], True),
+        ([2 - n / 50 for n in range(30)], True),
+        ([1 + n / 1000 for n in range(30)], False),
+        ([1, 2, 1.5] * 10, False),
+        ([1] * 29 + [9], False),
+    ],
+)
+def test_a_run_that_drifts_while_timed_is_flagged(passes, warned):
+    stored = manifest(frameworks="pytorch")
+    (cell,) = stored.plan.cells
+    made = [made_up.run(cell.id, 1, [passes]), made_up.run(cell.id, 2, [[1] * 30])]
+    warnings = summarize(stored, made).cells[0].warnings
+    assert ["drifted" in each and "in 1 of 2 runs" in each for each in warnings] == [True] * warned
+
+
+def test_latency_gives_percentiles_only_where_a_run_has_the_passes():
+    stored = manifest(frameworks="pytorch", scenario="latency")
+    passes = [n / 1000 for n in range(1, 101)]
+    summary = summarize(stored, [made_up.run(stored.plan.cells[0].id, n, [passes]) for n in (1, 2, 3)])
+    expected = {"median": 50.5, "p50": 50, "p90": 90, "p99": None}
+    assert summary.cells[0].batch_ms.model_dump() == pytest.approx(expected)
+    assert "p99 ms" in terminal.render(summary)
+
+
+@pytest.mark.parametrize(
+    ("second", "outcome"),
+    [
+        ([90, 90.5, 89.5], "tripped"),
+        ([97, 97.5, 96.5], "passed"),
+        ([85, 100, 92], "undecided"),
+        ([50], "undecided"),
+    ],
+)
+def test_the_gate_holds_each_contender_against_the_first(second, outcome):
+    stored, made = result([[100] * len(second), second], fail_slower="5%")
+    summary = summarize(stored, made)
+    assert summary.gate.outcome == outcome
+    assert succeeded(summary, stored.plan) == (outcome != "tripped")
+    assert ("the data cannot tell" in terminal.render(summary)) == (outcome == "undecided")
+
+
+def test_the_gate_is_corrected_for_the_number_of_cells():
+    same, lost = [100] * 5, [91, 93, 95, 92, 93]
+    assert summary_of([same, lost], fail_slower="5%").gate.outcome == "tripped"
+    many = summary_of([same, lost, *[same] * 18], fail_slower="5%", batch=list(range(1, 11)))
+    assert (many.gate.outcome, many.gate.confidence) == ("undecided", pytest.approx(0.995))

@@ -1,0 +1,43 @@
+"""For `make gpu-check`: whether the monitor's readings are what a real GPU at work could give."""
+
+from collections.abc import Iterator
+
+from orchestrator.domain.readings import Readings
+from orchestrator.domain.summary import Summary
+
+# Wide enough for any card, and narrow enough to show a wrong unit.
+_PLAUSIBLE = {
+    "watts": (5, 2000),
+    "peak_gpu_memory_bytes": (5e7, 1e12),
+    "gpu_utilisation": (0.01, 1),
+    "gpu_clock_mhz": (100, 5000),
+    "gpu_memory_clock_mhz": (100, 30_000),
+    "gpu_temperature_c": (5, 115),
+}
+# The card's own answer. Any other reason for a missing reading is the monitor's fault.
+_EXCUSES = ("Not Supported", "Insufficient Permissions")
+
+
+def _findings(read: Readings) -> Iterator[tuple[str, bool]]:
+    energy = read.energy["gpu"]
+    values = dict(read) | {"watts": energy.watts}
+    for name, (least, most) in _PLAUSIBLE.items():
+        if (value := values[name]) is None:
+            why = read.missing.get(name) or energy.reason or ""
+            yield f"{name}: none; {why}", any(excuse in why for excuse in _EXCUSES)
+        else:
+            yield f"{name}: {value:.4g}", least <= value <= most
+    for name in ("gpu_throttling", "other_gpu_processes"):
+        yield f"{name}: {read.missing.get(name, values[name])}", True
+
+
+def readings_report(summary: Summary) -> tuple[str, bool]:
+    """Markdown, and whether all is plausible."""
+    found = [
+        (f"- {cell.contender}, {cell.precision}, {line}{'' if sound else ' (FAILED)'}\n", sound)
+        for cell in summary.cells
+        if cell.readings and cell.device_kind == "cuda"
+        for line, sound in _findings(cell.readings)
+    ]
+    text = "".join(line for line, _ in found)
+    return text and f"\n## NVML's readings\n\n{text}", all(sound for _, sound in found)

@@ -1,0 +1,194 @@
+"""Going on after a kill, a full disk or an engine's restart, and waiting for another Fairlap."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import docker
+import pytest
+
+from tests.helpers import CPU, files_under, hang_at_finish, named, replace_in, validate
+
+pytestmark = pytest.mark.frameworks
+PAIR = (*named("held", "held"), *CPU, "--runs", "3", "--schedule", "alternate")
+
+
+def start_held(cli, *flags, runtime="local"):
+    """Returns in round 2, with one of its runs stored and the other worker hanging."""
+    hang_at_finish(4, runtime)
+    process = cli.start("run", *PAIR, *flags)
+    return process, int(cli.wait_for_log(process, "*-r002.log", "hanging").split()[1])
+
+
+def assert_whole(done, earlier):
+    assert [cell["runs"] for cell in done.ok().cells] == [3, 3]
+    assert (done.summary["complete"], done.summary["ratios"][0]["rounds"]) == (True, 3)
+    assert earlier.items() <= files_under(done.folder / "runs").items()
+
+
+def test_resume_reruns_the_broken_round_and_keeps_its_earlier_run_uncounted(scripted):
+    process, _ = start_held(scripted)
+    process.kill()
+    process.communicate()
+    (folder,) = (scripted.cwd / "results").iterdir()
+    earlier = files_under(folder / "runs")
+    assert len(earlier) == 3
+
+    done = scripted("run", *PAIR, "--resume", "latest")
+    assert_whole(done, earlier)
+    added = sorted(name.partition("-r")[2] for name in files_under(folder / "runs") - earlier.keys())
+    assert added == ["002-attempt2.json"] * 2 + ["003.json"] * 2
+    assert "uncounted: 1" in done.out
+    validate(done.summary, "summary")
+    validate(done.manifest, "manifest")
+
+    whole = files_under(folder)
+    assert "Nothing is missing" in scripted("run", "--runs=3", "--resume", folder).ok().err
+    assert files_under(folder) == whole
+
+
+def test_resume_refuses_to_mix_and_changes_nothing(scripted):
+    process, _ = start_held(scripted)
+    process.send_signal(signal.SIGINT)
+    stopped = scripted.end(process)
+    assert f"orchestrate run --resume {stopped.folder}" in stopped.err
+    manifest, before = stopped.folder / "manifest.json", files_under(stopped.folder)
+    (environment,) = stopped.manifest["environments"].values()
+    (fixture,) = stopped.manifest["fixtures"].values()
+    for old, words in (
+        (stopped.manifest["host_id"], "host: was"),
+        (stopped.manifest["host"]["cpu"], "processor: was"),
+        (stopped.manifest["workloads_sha256"], "workers' code: was"),
+        (environment["packages"]["numpy"], "package numpy: was"),
+        (fixture["sha256"]["weights.safetensors"], "weights.safetensors: was"),
+    ):
+        replace_in(manifest, f'"{old}"', '"other"')
+        refused = scripted("run", "--runs=3", "--resume", "latest")
+        assert (refused.code, words in refused.err) == (2, True), refused.err
+        replace_in(manifest, '"other"', f'"{old}"')
+        assert files_under(stopped.folder) == before
+    refused = scripted("run", "--runs=3", "--resume", "latest", "--batch", "3")
+    assert (refused.code, "--batch cannot change" in refused.err) == (2, True)
+
+
+def test_resume_leaves_a_contenders_own_failure_standing(scripted):
+    first = scripted("run", *named("raise", "fast"), *CPU)
+    again = scripted("run", "--resume", "latest")
+    assert (again.code, again.summary, "To go on" in again.err) == (1, first.summary, False)
+    assert "Nothing is missing" in again.err
+
+
+def test_a_larger_time_limit_goes_on_with_the_races_winner(scripted):
+    flags = ("--frameworks", "scripted", *CPU, "--tune-budget", "0", "--runs", "3")
+    first = scripted("run", *flags, "--max-time", "1ms").ok()
+    assert (first.cells[0]["runs"], "short of --runs 3" in first.out) == (2, True)
+    assert scripted("run", "--frameworks", "scripted", *CPU).ok().cells[0]["path_used"] == "fast"
+    (cell,) = scripted("run", "--runs=3", "--resume", first.folder, "--max-time", "1h").ok().cells
+    assert (cell["runs"], cell["path_used"]) == (3, "slow")
+
+
+def test_a_second_orchestrator_waits_and_says_for_whom(scripted):
+    first, worker = start_held(scripted)
+    second = scripted.start("run", *named("fast"), *CPU)
+    said = next(line for line in second.stderr if "being measured" in line)
+    assert f"process {first.pid}" in said
+    assert len(list((scripted.cwd / "results").iterdir())) == 1
+    os.kill(worker, signal.SIGKILL)
+    before, after = scripted.end(first), scripted.end(second).ok()
+    runs = [
+        [json.loads(text) for text in files_under(done.folder / "runs").values()]
+        for done in (before, after)
+    ]
+    assert max(run["ended"] for run in runs[0]) < min(run["started"] for run in runs[1])
+
+
+@pytest.fixture
+def small_disk(scripted):
+    folder = scripted.cwd / "results"
+    folder.mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder]
+    if subprocess.run(command, capture_output=True, check=False).returncode:
+        pytest.skip("this user may not mount a small disk")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_a_full_disk_stops_with_all_finished_runs_whole(scripted, small_disk):
+    process, worker = start_held(scripted)
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "ballast").write_bytes(bytes(2**20))
+    os.kill(worker, signal.SIGKILL)
+    stopped = scripted.end(process)
+    assert (stopped.code, "the disk is full" in stopped.err) == (1, True)
+    assert "scripted:held #2" in stopped.out
+    earlier = files_under(stopped.folder / "runs")
+    assert [json.loads(text)["status"] for text in earlier.values()] == ["ok"] * 3
+    (small_disk / "ballast").unlink()
+    assert_whole(scripted("run", *PAIR, "--resume", "latest"), earlier)
+
+
+class OwnEngine:
+    """An engine that a test may restart."""
+
+    def __init__(self, folder):
+        self.folder, self.host, self.process = folder, f"unix://{folder}/sock", None
+
+    def start(self):
+        places = {"data-root": "data", "exec-root": "exec", "pidfile": "pid"}
+        command = ["dockerd", "--host", self.host, "--bridge=none", "--shutdown-timeout=1"]
+        command += [f"--{flag}={self.folder / name}" for flag, name in places.items()]
+        command += [f"--{flag}=false" for flag in ("iptables", "ip-forward", "ip-masq")]
+        command += [f"--containerd{kind}-namespace=restart{kind}" for kind in ("", "-plugins")]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+        while self.process.poll() is None:
+            try:
+                return docker.DockerClient(self.host)
+            except docker.errors.DockerException:
+                time.sleep(0.2)
+        raise AssertionError((self.folder / "log").read_text())
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+
+@pytest.fixture
+def own_engine(engine):
+    if os.geteuid() or not shutil.which("dockerd"):
+        pytest.skip("starting an engine takes root and dockerd")
+    own = OwnEngine(Path(tempfile.mkdtemp(prefix="fairlap-", dir="/var/tmp")))
+    yield own
+    own.stop()
+    subprocess.run(["umount", "--quiet", own.folder / "exec/netns/default"], check=False)
+    shutil.rmtree(own.folder)
+
+
+@pytest.mark.engine
+def test_an_engines_restart_costs_one_round_which_resume_makes_good(in_docker, engine, own_engine):
+    client = own_engine.start()
+    in_docker("run", *named("fast"), *CPU).ok()
+    for image in (*engine.images.list("fairlap/probe"), *engine.images.list("fairlap/scripted")):
+        client.images.load(image.save(named=True))
+    in_docker.env["DOCKER_HOST"] = own_engine.host
+    process, _ = start_held(in_docker, runtime="docker")
+    own_engine.stop()
+    client = own_engine.start()
+    done = in_docker.end(process)
+    passed, failed = sorted(done.cells, key=lambda cell: -cell["runs"])
+    assert (done.code, passed["status"], passed["runs"]) == (1, "ok", 3)
+    assert (failed["status"], failed["runs"]) == ("failed", 2)
+    assert "engine" in failed["reason"]
+    assert "(log: logs/" in failed["reason"]
+
+    earlier = files_under(done.folder / "runs")
+    resumed = in_docker("run", *PAIR, "--resume", "latest")
+    assert_whole(resumed, earlier)
+    assert len(files_under(done.folder / "runs")) == len(earlier) + 2
+    assert "--resume replaced its run of round 2, which had failed" in resumed.out
+    assert client.containers.list(all=True) == []
