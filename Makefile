@@ -74,6 +74,7 @@ fuzz: .venv/dev.stamp
 	FAIRLAP_FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/pytest tests/fuzz $(ARGS)
 
 schemas: .venv/run.stamp
+	mkdir -p schemas
 	for name in suite manifest run summary comparison; do \
 		$(BIN)/orchestrate schema $$name >schemas/$$name.schema.json; done
 

@@ -38,6 +38,8 @@ class Trial:
         self._runtime = runtime
         self._finished: dict[Path, bytes] = {}
         self._others = self._workers()
+        self._behind: set[str] = set()
+        self._outlived: set[str] = set()
         self._process = self._start(*FLAGS, "--runtime", runtime, "--schedule", schedule)
         while not ResultFolder.stored(str(results)):
             if self._process.poll() is not None:
@@ -64,7 +66,7 @@ class Trial:
     def kill_and_resume(self, after_s: float) -> str | None:
         """None if it had ended before the moment came."""
         try:
-            self._process.wait(after_s)
+            self._wait(after_s)
         except subprocess.TimeoutExpired:
             files = self._folder.path.glob("runs/[!.]*")
             # Those seen before the kill, so that one which the kill damaged would show.
@@ -72,14 +74,27 @@ class Trial:
             self._process.kill()
             self._process.wait()
             stored = summary_of(self._folder)
-            left = len(self._workers() - self._others)
+            self._behind = self._workers() - self._others
             self._process = self._start("--resume", "latest")
-            return f"{sum(cell.runs for cell in stored.cells)} runs counted, {left} workers behind"
+            counted = sum(cell.runs for cell in stored.cells)
+            return f"{counted} runs counted, {len(self._behind)} workers behind"
         return None
 
+    def _wait(self, seconds: float) -> int:
+        """Notes a dead orchestrator's worker that is still there when a new one has started."""
+        until = time.monotonic() + seconds
+        while self._behind and self._process.poll() is None and time.monotonic() < until:
+            if self._workers() - self._others - self._behind:
+                self._outlived |= self._workers() & self._behind
+                self._behind = set()
+            time.sleep(0.1)
+        return self._process.wait(max(0, until - time.monotonic()))
+
     def faults(self) -> Iterator[str]:
-        if code := self._process.wait():
+        if code := self._wait(600):
             yield f"exit code {code}"
+        if self._outlived:
+            yield f"{len(self._outlived)} workers outlived the next start"
         summary = summary_of(self._folder)
         if not summary.complete or [ratio.rounds for ratio in summary.ratios] != [ROUNDS]:
             yield "the result is not whole"

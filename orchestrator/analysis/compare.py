@@ -16,6 +16,7 @@ from orchestrator.domain.summary import CellSummary, Comparison, Match
 from orchestrator.domain.work import Status
 
 Pair = tuple[CellSummary, CellSummary]
+_NO_FAULT = (None, Status.UNAVAILABLE, Status.UNSUPPORTED)
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,19 @@ class Side:
     manifest: Manifest
     cells: list[CellSummary]
     speeds: dict[str, list[float]]
+    # The cells that failed by a fault of their own, and not for being absent or disturbed.
+    faulty: set[str]
 
     @classmethod
     def of(cls, manifest: Manifest, runs: list[Run]) -> "Side":
-        speeds = {
-            cell.id: list(tally.speeds(cell.id).values())
-            for tally in tallies(manifest.plan, runs).values()
-            for cell in tally.heat.cells
-        }
-        return cls(manifest, summarize(manifest, runs).cells, speeds)
+        speeds, faulty = {}, set()
+        for tally in tallies(manifest.plan, runs).values():
+            for cell in tally.heat.cells:
+                speeds[cell.id] = list(tally.speeds(cell.id).values())
+                setup = manifest.setups[cell.id]
+                if tally.is_out(cell.id) or (setup.status not in _NO_FAULT and not setup.outside):
+                    faulty.add(cell.id)
+        return cls(manifest, summarize(manifest, runs).cells, speeds, faulty)
 
 
 # Each with whether several cells that it cannot tell apart are matched in their order. The later
@@ -80,13 +85,13 @@ def _notes(old: Side, new: Side, drift: float | None) -> Iterator[str]:
 
 
 def _candidates(
-    matched: list[Pair], estimates: dict[str, Estimate], only_old: list[CellSummary]
+    matched: list[Pair], estimates: dict[str, Estimate], only_old: list[CellSummary], new: Side
 ) -> Iterator[Candidate]:
     for was, cell in matched:
         if was.status == Status.OK:
             estimate = estimates.get(cell.id) or f"it was ok and is now {cell.status}"
             label = f"{cell.contender} on {cell.case}"
-            yield Candidate(cell.id, was.id, label, estimate, broken=cell.status != Status.OK)
+            yield Candidate(cell.id, was.id, label, estimate, broken=cell.id in new.faulty)
     for was in only_old:
         if was.status == Status.OK:
             yield Candidate(None, was.id, f"{was.contender} on {was.case}", "NEW has no such cell")
@@ -116,7 +121,7 @@ def compare(
         matches.append(match)
     ids = {was.id: cell.id for was, cell in matched}
     only_old, met = [cell for cell in old.cells if cell.id not in ids], set(ids.values())
-    candidates = list(_candidates(matched, estimates, only_old))
+    candidates = list(_candidates(matched, estimates, only_old, new))
     return Comparison(
         old=old.manifest.id,
         new=new.manifest.id,

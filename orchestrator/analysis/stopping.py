@@ -50,8 +50,7 @@ def next_round(
     planned = number <= len(tally.heat.rounds)
     if number <= tally.begun or (planned and (number <= _FEWEST_ROUNDS or not options.max_time)):
         return number
-    durations = tally.durations_s()
-    if sum(durations) + max(durations[-3:], default=0) > share_s:
+    if tally.spent_s + tally.round_s > share_s:
         return None
     if planned:
         return number

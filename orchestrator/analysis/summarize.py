@@ -114,7 +114,7 @@ def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
                 causes = [manifest.setups[cell.id].outside]
                 resumable |= any(causes + [run.outside for run in tally.counted(cell.id)])
     comparer, limit = _Comparer(manifest, speeds), options.fail_slower
-    timed = manifest.complete and (options.max_time or options.until)
+    timed = not resumable and (options.max_time or options.until)
     return Summary(
         id=manifest.id,
         quick=options.quick,

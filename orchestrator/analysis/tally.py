@@ -19,6 +19,10 @@ def _is_final(run: Run) -> bool:
     return run.status != Status.OK and not run.outside
 
 
+def _duration_s(runs: list[Run]) -> float:
+    return max(0, max(run.ended or 0 for run in runs) - min(run.started or 0 for run in runs))
+
+
 class Tally:
     def __init__(self, heat: Heat) -> None:
         self.heat = heat
@@ -61,13 +65,18 @@ class Tally:
         """The last round with a run."""
         return max(self._by_round, default=0)
 
-    def durations_s(self) -> list[float]:
-        """Of each attempt at a round."""
-        return [
-            max(0, max(run.ended or 0 for run in runs) - min(run.started or 0 for run in runs))
-            for attempts in self._by_round.values()
-            for runs in attempts.values()
-        ]
+    def _attempts(self) -> list[list[Run]]:
+        return [runs for attempts in self._by_round.values() for runs in attempts.values()]
+
+    @property
+    def spent_s(self) -> float:
+        return sum(map(_duration_s, self._attempts()))
+
+    @property
+    def round_s(self) -> float:
+        """How long the next round may take. One in which a worker hung is no guide."""
+        sound = [runs for runs in self._attempts() if all(r.status == Status.OK for r in runs)]
+        return max(map(_duration_s, sound[-3:]), default=0)
 
 
 def tallies(plan: Plan, runs: Iterable[Run]) -> dict[Case, Tally]:

@@ -106,11 +106,9 @@ class Bench:
     def claiming(self, plan: Plan, host: Host) -> Iterator[None]:
         """Waits until no other orchestrator measures on any of the plan's devices."""
         names = [name for heat in plan.heats for name in host.uuids(heat.case) or ["cpu"]]
-        with claims.devices(names, self.workshop.progress) as waited:
-            if waited:
-                # The one before may have ended by being killed.
-                docker = None if self.runtime is self.local else self.runtime
-                remove_leftovers(self.workshop, docker)
+        with claims.devices(names, self.workshop.progress):
+            # The one before may have ended by being killed.
+            remove_leftovers(self.workshop, None if self.runtime is self.local else self.runtime)
             yield
 
     def plan(self, host: Host) -> Planned:
@@ -140,9 +138,11 @@ class Bench:
 def open_bench(request: Request, progress: Progress) -> Iterator[Bench]:
     with open_workshop(request.options, progress) as workshop:
         docker = _docker(request, workshop)
-        with claims.living(workshop.scratch.name, docker.name if docker else LocalRuntime.name):
-            remove_leftovers(workshop, docker)
+        owner = workshop.scratch.name
+        with claims.living(owner, docker.name if docker else LocalRuntime.name):
             try:
+                remove_leftovers(workshop, docker)
                 yield Bench(request, workshop, docker)
             finally:
-                remove_leftovers(workshop, docker)
+                if remove_leftovers(workshop, docker):
+                    claims.forget(owner)

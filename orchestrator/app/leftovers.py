@@ -8,7 +8,9 @@ from orchestrator.runtimes.runtime import Runtime, Workshop
 from orchestrator.store import claims
 
 
-def remove_leftovers(workshop: Workshop, docker: Runtime | None) -> None:
+def remove_leftovers(workshop: Workshop, docker: Runtime | None) -> bool:
+    """Our own workers too. Says whether none of those is left."""
+    ours = docker.name if docker else LocalRuntime.name
     dead = claims.dead_owners()
     if docker is None and "docker" in dead.values():
         with suppress(FairlapError, ImportError):
@@ -20,3 +22,4 @@ def remove_leftovers(workshop: Workshop, docker: Runtime | None) -> None:
     for owner, runtime in dead.items():
         if runtime in cleared:
             claims.forget(owner)
+    return ours in cleared

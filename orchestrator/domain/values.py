@@ -165,9 +165,7 @@ def positive_share(value: Any) -> float:
 
 @_parser({"anyOf": [{"type": "object", "additionalProperties": _TEXT}, several(text).schema]})
 def assignments(value: Any) -> dict[str, str]:
-    """NAME=VALUE pairs, or a YAML map. A value without a name is kept under the empty name."""
-    if isinstance(value, dict):
-        return {str(name).strip().lower(): text(item) for name, item in value.items()}
+    """NAME=VALUE pairs, as a YAML map arrives too. One with no name is kept under the empty one."""
     assigned: dict[str, str] = {}
     for pair in several(text)(value):
         name, item = pair.split("=", 1) if "=" in pair else ("", pair)

@@ -52,5 +52,5 @@ def opened(path: Path) -> Iterator[tuple[tarfile.TarFile, dict[str, tarfile.TarI
                 # Past the archive's padding, to where gzip checks its sum.
                 stream.read(_MOST_READ)
                 yield archive, {m.name.rpartition("/")[2]: m for m in members if m.isfile()}
-        except (tarfile.TarError, EOFError, zlib.error):
+        except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile):
             raise ArchiveError("it is cut short or damaged") from None

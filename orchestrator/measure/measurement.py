@@ -40,7 +40,7 @@ class Measurement:
             share_s = stopping.time_share_s(options, spent_s, len(cases) - done)
             if stopping.next_round(tally, [cell.id for cell in cells], options, share_s):
                 yield tally, cells, share_s
-            spent_s += sum(tally.durations_s())
+            spent_s += tally.spent_s
 
     def carry_out(
         self, orders: dict[str, Site | Order], probe: Site | None, save: Callable[[], None]

@@ -8,11 +8,16 @@ from orchestrator.measure.runner import Runner
 
 
 def take_turns(runners: Sequence[Runner]) -> Iterator[Run]:
-    """Time started workers in alternation, then give each one's run as it ends."""
-    for _ in range(runners[0].entry.pace.turns if runners else 0):
-        for runner in runners:
-            runner.take_turn(resident=sum(each.is_resident for each in runners))
-    for runner in runners:
+    """Time started workers in alternation. A run is given as soon as it ends, so that no
+    interruption can lose a failure."""
+    resident = [runner for runner in runners if runner.is_resident]
+    for _ in range(resident[0].entry.pace.turns if resident else 0):
+        for runner in tuple(resident):
+            runner.take_turn(len(resident))
+            if not runner.is_resident:
+                resident.remove(runner)
+                yield runner.finish()
+    for runner in resident:
         yield runner.finish()
 
 
@@ -26,5 +31,7 @@ def run_round(
                 started.callback(runner.close)
                 tell(f"starting {runner.entry.cell.contender.name}")
                 runner.start()
+                if not runner.is_resident:
+                    yield runner.finish()
             tell("timing")
             yield from take_turns(group)

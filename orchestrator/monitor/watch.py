@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.readings import Window
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.process import Launch, Mount, Process
@@ -31,18 +32,22 @@ class Monitor:
         if self._process or not self._site:
             return
         powercap = hostpaths.reach(os.environ.get("FAIRLAP_POWERCAP") or _POWERCAP)
-        launch = Launch(
-            ["{python}", "-m", "workloads.probe.watch", *self._gpus],
-            self._log,
-            mounts={"powercap": Mount(powercap)} if powercap.is_dir() else {},
-            gpus=self._gpus,
-            sees_host_processes=bool(self._gpus),
-        )
-        try:
-            self._process = self._site.start(launch)
-            self._process.expect("ready", _TIMEOUT_S)
-        except CellError as error:
-            self._lose(error)
+        # The engine may be unable to mount what we see, which costs only the energy.
+        for mounts in [{"powercap": Mount(powercap)}] * powercap.is_dir() + [{}]:
+            command = ["{python}", "-m", "workloads.probe.watch", *self._gpus]
+            launch = Launch(
+                command,
+                self._log,
+                mounts=mounts,
+                gpus=self._gpus,
+                sees_host_processes=bool(self._gpus),
+            )
+            try:
+                self._process = self._site.start(launch)
+                self._process.expect("ready", _TIMEOUT_S)
+                return
+            except (CellError, FairlapError) as error:
+                self._lose(error)
 
     def begin(self) -> None:
         self._ask("begin")
@@ -63,6 +68,6 @@ class Monitor:
             self._lose(error)
             return None
 
-    def _lose(self, error: CellError) -> None:
-        self.problem = f"the monitor failed: {error.reason} (log: logs/{self._log.name})"
+    def _lose(self, error: Exception) -> None:
+        self.problem = f"the monitor failed: {error} (log: logs/{self._log.name})"
         self.close()

@@ -13,9 +13,9 @@ def gate_lines(gate: Gate) -> Iterator[str]:
     limit = percent(gate.limit)
     yield {
         "passed": f"The gate passed: no cell has lost more than {limit}.",
-        "tripped": f"The gate tripped: a cell has lost more than {limit}.",
+        "tripped": f"The gate tripped: a cell has lost more than {limit}, or no longer works.",
         "undecided": f"Warning: the data cannot tell whether more than {limit} was lost, so the "
-        "gate did not trip. Measure both sides in one run, with --until.",
+        "gate did not trip. More rounds may tell; see --until.",
     }[gate.outcome]
     for check in gate.checks:
         figure = factor(check.ratio, check.interval) if check.ratio else None

@@ -80,14 +80,12 @@ def _who() -> str:
 
 
 @contextmanager
-def devices(names: Iterable[str], progress: Progress) -> Iterator[bool]:
-    """Gives whether it had to wait. All take them in one order, so no two wait for each other."""
-    waited = False
+def devices(names: Iterable[str], progress: Progress) -> Iterator[None]:
+    """Waits for each, in one order for all, so that no two orchestrators wait for each other."""
     with ExitStack() as held:
         for name in sorted(set(names)):
             file = held.enter_context(_opened(name))
             if not _take(file):
-                waited = True
                 # For a holder that has only just come to sign.
                 time.sleep(_POLL_S)
                 with progress.step(f"Waiting for {name}") as step:
@@ -96,29 +94,25 @@ def devices(names: Iterable[str], progress: Progress) -> Iterator[bool]:
                         step.detail = f"held by {_note(file)}"
                         time.sleep(_POLL_S)
             _sign(file, f"{_who()} since {datetime.now(UTC):%Y-%m-%d %H:%M} UTC")
-        yield waited
+        yield
 
 
 @contextmanager
 def living(owner: str, runtime: str) -> Iterator[None]:
-    """Held while an orchestrator may have workers. Its file outlasts it only if it is killed."""
+    """Held while an orchestrator may have workers. Its file stays until it is forgotten."""
     with _opened(f"owner-{owner}") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         _sign(file, runtime)
-        try:
-            yield
-        finally:
-            forget(owner)
+        yield
 
 
 def dead_owners() -> dict[str, str]:
-    """This user's orchestrators that were killed, each with its runtime."""
+    """The orchestrators that ended without clearing up, each with its runtime."""
     dead = {}
     for path in _folder().glob("fairlap-owner-*.lock"):
         with suppress(OSError), os.fdopen(os.open(path, _FLAGS), "rb") as file:
-            ours = os.geteuid() in (0, os.fstat(file.fileno()).st_uid)
             # An empty one is still being made.
-            if ours and (runtime := _note(file.fileno())) and _take(file.fileno()):
+            if (runtime := _note(file.fileno())) and _take(file.fileno()):
                 dead[path.stem.removeprefix("fairlap-owner-")] = runtime
     return dead
 

@@ -45,7 +45,7 @@ def _text(path: Path, name: str) -> str:
         raise UsageError(
             f"{name}, line {line}: not text in UTF-8. Save it in that encoding."
         ) from None
-    text = re.sub(r"\r+\n|\r", "\n", text).translate(_PLAIN)
+    text = re.sub(r"\r{1,2}\n|\r", "\n", text).translate(_PLAIN)
     return _FENCE.sub("", _CURLY_QUOTED.sub(lambda m: "'" + m[1].replace("'", "''") + "'", text))
 
 

@@ -36,7 +36,11 @@ SOUND = {
     "finish": {"event": "finish"},
     "run.json": {"first_pass_s": 1, "compile_s": 1, "peak_memory_bytes": 1}
     | {"warmup_s": [0.2], "turns": [TURN]},
-    **{f"{label}-{w}.safetensors": save({"logits": LOGITS[w]}) for label in ("before", "after") for w in "ab"},
+    **{
+        f"{label}-{w}.safetensors": save({"logits": LOGITS[w]})
+        for label in ("before", "after")
+        for w in "ab"
+    },
 }
 
 
@@ -57,7 +61,9 @@ class Replaying(Process):
         self._write(b'{"command": "ready"}')
 
     def _write(self, line):
-        self._output.stdout(b"\n@fairlap " + encoded(self.script[json.loads(line)["command"]]) + b"\n")
+        self._output.stdout(
+            b"\n@fairlap " + encoded(self.script[json.loads(line)["command"]]) + b"\n"
+        )
 
     def _death(self):
         return CellError(Status.FAILED, "it died")

@@ -61,10 +61,12 @@ class Echo:
 
 def in_python(env, stdin):
     replies = []
-    channel = SimpleNamespace(reply=lambda event, **fields: replies.append({"event": event} | fields))
+    channel = SimpleNamespace(
+        reply=lambda event, **fields: replies.append({"event": event} | fields)
+    )
     with (
         mock.patch.dict(os.environ, env),
-        mock.patch.object(worker, "Channel", lambda: channel),
+        mock.patch.object(worker, "Channel", return_value=channel),
         mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin), "utf-8")),
     ):
         return worker.serve(Echo), replies

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from workloads.scripted import faults
 
 from workloads.harness import worker
 from workloads.harness.adapter import ReadBack
 from workloads.harness.channel import folder
 from workloads.models import resnet50
-from workloads.scripted import faults
 
 
 def windows(x, kernel, stride):

@@ -31,6 +31,7 @@ def tar_header(size, kind=tarfile.REGTYPE):
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(99))
 CASES = {
     "size": ("s.yaml", b"#" * (limits.SUITE_BYTES + 1), "over 100 kB"),
+    "line ends": ("s.yaml", b"\r" * limits.SUITE_BYTES, "is no suite"),
     "nesting": ("s.yaml", b"batch: " + b"[" * 90_000, "line 1: nested too deeply"),
     "aliases": ("s.yaml", LAUGHS.encode(), "line 52: over 100 aliases"),
     "cells": ("s.yaml", f"batch: {MANY}\nimage-size: {MANY}".encode(), "75,000,000 cells"),

@@ -41,7 +41,9 @@ def test_resume_reruns_the_broken_round_and_keeps_its_earlier_run_uncounted(scri
 
     done = scripted("run", *PAIR, "--resume", "latest")
     assert_whole(done, earlier)
-    added = sorted(name.partition("-r")[2] for name in files_under(folder / "runs") - earlier.keys())
+    added = sorted(
+        name.partition("-r")[2] for name in files_under(folder / "runs") - earlier.keys()
+    )
     assert added == ["002-attempt2.json"] * 2 + ["003.json"] * 2
     assert "uncounted: 1" in done.out
     validate(done.summary, "summary")
@@ -192,3 +194,14 @@ def test_an_engines_restart_costs_one_round_which_resume_makes_good(in_docker, e
     assert len(files_under(done.folder / "runs")) == len(earlier) + 2
     assert "--resume replaced its run of round 2, which had failed" in resumed.out
     assert client.containers.list(all=True) == []
+
+
+def test_a_failure_is_stored_before_its_round_ends(scripted):
+    hang_at_finish(1)
+    process = scripted.start("run", *named("held", "nan"), *CPU, "--schedule", "alternate")
+    scripted.wait_for_log(process, "*held*", "hanging")
+    process.kill()
+    process.communicate()
+    done = scripted("run", "--resume", "latest")
+    assert done.statuses == ["ok", "wrong_output"]
+    assert [path.name[-9:] for path in done.folder.glob("runs/*nan*")] == ["r001.json"]

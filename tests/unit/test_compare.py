@@ -65,6 +65,9 @@ def test_a_cell_that_no_longer_works_trips_the_gate():
     assert (found.cells[0].ratio, found.gate.outcome) == (None, "tripped")
     assert "it was ok and is now wrong_output" in terminal.render_comparison(found)
     assert compared(new, old).gate.outcome == "passed"
+    new[1][0].status, new[1][0].outside = Status.FAILED, True
+    assert compared(old, new).gate.outcome == "undecided"
+    assert compared(old, (new[0], [])).gate.outcome == "undecided"
 
 
 def test_a_quick_result_decides_nothing():

@@ -110,7 +110,8 @@ def test_arguments_under_compose(given_, variable, expected):
     assert arguments(given_, variable) == expected
 
 
-def test_a_version_keeps_its_last_zero(tmp_path):
+def test_a_version_keeps_its_last_zero(tmp_path, monkeypatch):
+    monkeypatch.delenv("FAIRLAP_BASE_IMAGE", raising=False)
     path = suite(tmp_path, "frameworks: [torch@2.10]\nbase-image: {pytorch: 3.10}")
     asked = request.read({}, str(path))
     assert (asked.contenders[0].version, asked.options.base_image["pytorch"]) == ("2.10", "3.10")

@@ -47,7 +47,10 @@ def test_after_any_history_a_resume_leaves_whole_pairs_and_hides_no_failure(hist
     for events in [*history, []]:
         go_on(stored, runs, events)
     assert len({(run.cell, run.round, run.attempt) for run in runs}) == len(runs)
-    summary, places = summarize(stored, runs), {c.id: n + 1 for n, c in enumerate(stored.plan.cells)}
+    summary, places = (
+        summarize(stored, runs),
+        {c.id: n + 1 for n, c in enumerate(stored.plan.cells)},
+    )
     for cell in summary.cells:
         reasons = [run.reason for run in runs if run.cell == cell.id]
         if "its own" in reasons:

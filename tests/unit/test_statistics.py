@@ -35,8 +35,9 @@ def test_the_stopping_rule_keeps_coverage_where_stopping_at_once_would_not():
     random, covered = np.random.default_rng(0), {"rule": 0, "at once": 0}
     rules = {
         "rule": lambda values: stopping.is_settled(values, 0.02),
-        "at once": lambda values: len(values) >= 5
-        and statistics.geometric_mean(values).within(0.02),
+        "at once": lambda values: (
+            len(values) >= 5 and statistics.geometric_mean(values).within(0.02)
+        ),
     }
     for _ in range(4000):
         ratios = np.exp(random.normal(0, 0.04, 100)).tolist()
@@ -54,7 +55,9 @@ def test_the_rounds_needed_are_the_fewest_that_give_a_verdict(ratios, margin):
     assume(needed and statistics.verdict(seen.interval(), margin) == "inconclusive" and seen.error)
 
     def verdict_after(count):
-        later = statistics.Estimate(seen.centre, seen.error * (len(ratios) / count) ** 0.5, count - 1)
+        later = statistics.Estimate(
+            seen.centre, seen.error * (len(ratios) / count) ** 0.5, count - 1
+        )
         return statistics.verdict(later.interval(), margin)
 
     assert verdict_after(needed) != "inconclusive"

@@ -159,7 +159,9 @@ def test_a_run_that_drifts_while_timed_is_flagged(passes, warned):
 def test_latency_gives_percentiles_only_where_a_run_has_the_passes():
     stored = manifest(frameworks="pytorch", scenario="latency")
     passes = [n / 1000 for n in range(1, 101)]
-    summary = summarize(stored, [made_up.run(stored.plan.cells[0].id, n, [passes]) for n in (1, 2, 3)])
+    summary = summarize(
+        stored, [made_up.run(stored.plan.cells[0].id, n, [passes]) for n in (1, 2, 3)]
+    )
     expected = {"median": 50.5, "p50": 50, "p90": 90, "p99": None}
     assert summary.cells[0].batch_ms.model_dump() == pytest.approx(expected)
     assert "p99 ms" in terminal.render(summary)

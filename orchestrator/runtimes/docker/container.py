@@ -1,5 +1,6 @@
 """A worker as a container."""
 
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,12 +17,12 @@ from orchestrator.runtimes.docker.engine import (
     OUTAGE,
     Engine,
     explanation,
-    is_outage,
 )
 from orchestrator.runtimes.process import Process
 
-# The exit code that an engine gives the containers that it finds dead when it starts.
-_LOST_IN_RESTART = 255
+_KILLED = 128 + signal.SIGKILL
+# An engine that is stopping kills its containers, and still answers for a moment after.
+_STOPPING_S = 2
 _NO_TOOLKIT = "Docker cannot attach a GPU: it finds no NVIDIA Container Toolkit"
 _START_FAULTS = {
     "could not select device driver": _NO_TOOLKIT,
@@ -46,6 +47,7 @@ class Container(Process):
     def __init__(self, engine: Engine, log: Path, **configuration: Any) -> None:
         super().__init__(log)
         self._engine = engine
+        self._absences = engine.absences
         self._id: str | None = None
         self._stream: Any = None
         try:
@@ -61,7 +63,7 @@ class Container(Process):
             said = explanation(error)
             known = (reason for sign, reason in _START_FAULTS.items() if sign in said)
             reason = next(known, f"the container did not start: {said}")
-            raise CellError(Status.FAILED, reason, outside=is_outage(error)) from None
+            raise CellError(Status.FAILED, reason, outside=not engine.answers()) from None
         self._socket = getattr(self._stream, "_sock", self._stream)
         self._reader = Thread(target=self._read, args=[self._stream], daemon=True)
         self._reader.start()
@@ -85,14 +87,21 @@ class Container(Process):
         except NotFound:
             return CellError(Status.FAILED, "something else removed the container", outside=True)
         except ENGINE_ERRORS:
+            return self._outage()
+        if code == _KILLED and not flagged:
+            time.sleep(_STOPPING_S)
+        if not self._engine.answers() or self._engine.absences != self._absences:
             return CellError(Status.FAILED, OUTAGE, outside=True)
-        if code == _LOST_IN_RESTART:
-            return CellError(Status.FAILED, "the Docker engine was restarted", outside=True)
         self._reader.join(timeout=2)
         # Under cgroup v2 the engine can miss an OOM kill, so the kernel is asked too.
         counted = self._kernel_has_killed() if self._engine.shares_our_kernel else None
         signed = 128 - code if 128 < code < 160 else code
         return deaths.explain(signed, flagged or counted, self._output.last_line)
+
+    def _outage(self) -> CellError:
+        # Asking notes the absence, by which frozen workers' deaths are then known for the same.
+        self._engine.answers()
+        return CellError(Status.FAILED, OUTAGE, outside=True)
 
     def _cpu_seconds(self) -> float | None:
         try:
@@ -107,8 +116,8 @@ class Container(Process):
         except APIError:
             # A container that has died can be neither frozen nor thawed.
             raise self._death() from None
-        except ENGINE_ERRORS as error:
-            raise CellError(Status.FAILED, explanation(error), outside=True) from None
+        except ENGINE_ERRORS:
+            raise self._outage() from None
 
     def freeze(self) -> None:
         self._change(self._engine.api.pause)

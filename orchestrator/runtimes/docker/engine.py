@@ -11,6 +11,7 @@ from typing import Any
 import docker
 from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException, NotFound
+from urllib3.exceptions import HTTPError
 
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.progress import Progress
@@ -19,8 +20,8 @@ from orchestrator.store.files import DISK_FULL, is_disk_full
 # On every image that Fairlap builds; on a container, it names the cache whose scratch it uses.
 LABEL = "org.fairlap"
 OWNER_LABEL = "org.fairlap.owner"
-# The SDK lets the errors of its HTTP library through; those are OSErrors.
-ENGINE_ERRORS = (DockerException, StoreError, OSError)
+# The SDK lets the errors of its HTTP libraries through: OSErrors, and urllib3's from a stream.
+ENGINE_ERRORS = (DockerException, StoreError, OSError, HTTPError)
 OUTAGE = "the Docker engine stopped answering"
 _RESTART_S = 60
 
@@ -30,7 +31,7 @@ class NoEngineError(FairlapError):
 
 
 def is_outage(error: Exception) -> bool:
-    return isinstance(error, OSError) and not isinstance(error, APIError)
+    return isinstance(error, OSError | HTTPError) and not isinstance(error, APIError)
 
 
 def explanation(error: Exception) -> str:
@@ -38,7 +39,7 @@ def explanation(error: Exception) -> str:
         return str(error.explanation).strip().rstrip(".")
     if is_disk_full(error):
         return DISK_FULL
-    if isinstance(error, OSError):
+    if is_outage(error):
         return OUTAGE
     if isinstance(error, StoreError) or "Credentials store" in str(error):
         return f"Docker's credential helper failed ({error}); check credsStore in its config.json"
@@ -70,21 +71,24 @@ class Engine:
             raise NoEngineError(f"no Docker engine answers at {where}") from None
         self.api.timeout = 600
         self._given_up = False
+        # How often it was found away. No container lives through that.
+        self.absences = 0
 
     def outwait_restart(self, progress: Progress) -> None:
         """Gives an engine that has stopped answering a minute to come back, but only once."""
-        if self._answers():
+        if self.answers():
             self._given_up = False
         elif not self._given_up:
             with progress.step("Waiting for the Docker engine to come back") as step:
-                while not (back := self._answers()) and step.elapsed_s < _RESTART_S:
+                while not (back := self.answers()) and step.elapsed_s < _RESTART_S:
                     time.sleep(0.5)
             self._given_up = not back
 
-    def _answers(self) -> bool:
+    def answers(self) -> bool:
         try:
             return bool(self.api.ping())
         except ENGINE_ERRORS:
+            self.absences += 1
             return False
 
     @property

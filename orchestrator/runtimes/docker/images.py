@@ -62,7 +62,8 @@ class Builder:
             raise BuildError(
                 f"cannot pull {base}: {self._workshop.network.redact(failure)}. Name another base "
                 f"with --base-image {self._recipe.name}=IMAGE, refresh the pins with `orchestrate "
-                "lock`, or do without images with --runtime local"
+                "lock`, or do without images with --runtime local",
+                outside=not self._engine.answers(),
             )
 
     def _context(self) -> Path:
