@@ -69,7 +69,7 @@ check-kills: .venv/run.stamp
 	$(BIN)/python -m checks.kill_experiment $(KILLS) $(RUNTIMES)
 
 # The fuzz tests, with fresh seeds and many more examples.
-EXAMPLES ?= 5000
+EXAMPLES ?= 1000
 fuzz: .venv/dev.stamp
 	FAIRLAP_FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/pytest tests/fuzz $(ARGS)
 

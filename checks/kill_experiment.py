@@ -21,12 +21,13 @@ import psutil
 from checks.targets import tell
 from orchestrator.app.reports import summary_of
 from orchestrator.runtimes.docker.engine import OWNER_LABEL
+from orchestrator.store.cache import Cache
 from orchestrator.store.results import ResultFolder
 
 ROUNDS = 2
 FLAGS = (
     *("--frameworks", "pytorch:eager,pytorch:eager", "--batch", "16", "--device", "cpu"),
-    *("--runs", str(ROUNDS), "--run-seconds", "0.8"),
+    *("--runs", str(ROUNDS), "--run-seconds", "0.8", "--threads", "1"),
 )
 
 
@@ -56,7 +57,7 @@ class Trial:
         found = {
             str(each.pid)
             for each in psutil.process_iter(["environ"])
-            if "WORKER_OWNER" in (each.info["environ"] or {})
+            if (each.info["environ"] or {}).get("WORKER_OWNER", "").startswith(str(Cache().root))
         }
         if self._runtime == "docker":
             listed = docker.from_env().api.containers(all=True, filters={"label": OWNER_LABEL})

@@ -134,7 +134,10 @@ def test_answers_that_must_fail_their_run(run_with, name, answer):
     assert run_with(SOUND | {name: answer}).status != Status.OK
 
 
-@given(st.lists(st.binary(max_size=20), max_size=4), st.integers(1, 30))
+unmarked = st.binary(max_size=20).filter(lambda data: b"@fairlap " not in data)
+
+
+@given(st.lists(unmarked, max_size=4), st.integers(1, 30))
 def test_a_reply_survives_any_chatter_however_the_stream_is_cut(chatter, size):
     stream = b'\n@fairlap {"event": "turn"}\n'.join([b"", *chatter])
     output = Output(Path("/dev/null"))

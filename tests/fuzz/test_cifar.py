@@ -72,3 +72,8 @@ def test_any_header(read, content):
 def test_any_records(read, content):
     images = read("test_batch.bin", content)
     assert images is None or images == list(content[1::3073])
+
+
+def test_a_download_whose_checksum_is_wrong_is_refused(read):
+    content = gzip.compress(archive())
+    assert read("c.tar.gz", content[:-8] + bytes(4) + content[-4:]) is None

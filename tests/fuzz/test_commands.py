@@ -25,7 +25,7 @@ JOB = {"model": "resnet50", "task": "inference", "device": "cpu", "precision": "
 JOB |= {"path": "p", "image_size": 2, "batch": 1, "threads": 1, "settings": {}}
 IMAGES = {"dtype": "F32", "shape": [1, 3, 2, 2], "data_offsets": [0, 48]}
 # More passes than a command of this size could honestly ask for.
-RUNAWAY = 3_000_000
+RUNAWAY = 1_000_000
 
 
 def lines(commands):
@@ -134,3 +134,33 @@ reshaped = st.builds(
 @given((changed({"images": IMAGES}) | reshaped).map(tensors) | damaged(tensors({"images": IMAGES})))
 def test_any_fixture(serve, inputs):
     assert serve(inputs=inputs) in ("finish", "failed")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        {"command": "warm", "passes": 2**31},
+        {"command": "warm", "passes": -1},
+        {"command": "turn", "lead_in": 2**62, "timings": 1, "depth": 1},
+        {"command": "turn", "lead_in": 0, "timings": 1, "depth": 1e300},
+        {"command": "outputs", "label": "../x"},
+    ],
+    ids=str,
+)
+def test_commands_that_must_be_refused(serve, command):
+    assert serve(lines([command])) == "failed"
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        b"[" * 5000,
+        tensors({"images": IMAGES | {"data_offsets": [0, 2**62]}}),
+        # The product of its sides wraps around to 0.
+        tensors({"images": IMAGES | {"shape": [1, 4, 2**31, 2**31], "data_offsets": [0, 0]}}),
+        tensors({"images": IMAGES | {"shape": [-1, -3, 2, 2]}}),
+    ],
+    ids=["length", "offset", "product", "negative"],
+)
+def test_fixtures_that_must_be_refused(serve, inputs):
+    assert serve(inputs=inputs) == "failed"

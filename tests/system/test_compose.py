@@ -48,7 +48,7 @@ def compose(cli, home, containers):
         return subprocess.run(
             [*command, *arguments],
             cwd=home / "checkout",
-            env=cli.env | {"FAIRLAP_ARGS": flags},
+            env=cli.env | {"FAIRLAP_ARGS": flags, "FAIRLAP_LOCK_DIR": str(home)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

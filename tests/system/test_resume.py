@@ -167,7 +167,7 @@ def own_engine(engine):
     own = OwnEngine(Path(tempfile.mkdtemp(prefix="fairlap-", dir="/var/tmp")))
     yield own
     own.stop()
-    subprocess.run(["umount", "--quiet", own.folder / "exec/netns/default"], check=False)
+    subprocess.run(["umount", own.folder / "exec/netns/default"], capture_output=True, check=False)
     shutil.rmtree(own.folder)
 
 

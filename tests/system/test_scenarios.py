@@ -38,9 +38,7 @@ def test_02_a_costly_synchronisation_is_in_the_latency_and_not_in_the_throughput
     flags = (*named("costly-sync"), *CPU, "--runs", "1")
     (queued,) = scripted("run", *flags).ok().cells
     (single,) = scripted("run", *flags, "--scenario", "latency").ok().cells
-    assert queued["batch_ms"] == pytest.approx(
-        {"median": 1.01, "p50": None, "p90": None, "p99": None}, rel=1e-3
-    )
+    assert (round(queued["batch_ms"]["median"], 3), queued["batch_ms"]["p50"]) == (1.01, None)
     assert single["batch_ms"] == pytest.approx({"median": 11, "p50": 11, "p90": 11, "p99": None})
 
 

@@ -21,10 +21,15 @@ def read(path: Path) -> Tensors:
     tensors = {}
     with path.open("rb") as file:
         (length,) = struct.unpack("<Q", file.read(8))
+        room = path.stat().st_size - 8 - length
+        if room < 0:
+            raise ValueError(f"{path.name} is cut short")
         header = json.loads(file.read(length))
         header.pop("__metadata__", None)
         for name, entry in header.items():
             begin, end = entry["data_offsets"]
+            if not 0 <= begin <= end <= room:
+                raise ValueError(f"{path.name} is cut short")
             dtype = np.dtype(_DTYPES[entry["dtype"]])
             file.seek(8 + length + begin)
             values = np.fromfile(file, dtype, (end - begin) // dtype.itemsize)

@@ -12,6 +12,7 @@ from workloads.harness import memory, tensors
 from workloads.harness.adapter import Adapter, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
 
+_MOST_PASSES = 100_000
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "resourceexhausted", "memoryerror")
 
 
@@ -60,6 +61,17 @@ class Worker:
         return {}
 
 
+def _check(arguments: dict[str, Any]) -> None:
+    """A label becomes part of a file's name, and all else counts passes."""
+    for name, value in arguments.items():
+        if name == "label":
+            sound = isinstance(value, str) and value.isascii() and value.isalnum()
+        else:
+            sound = type(value) is int and 0 <= value <= _MOST_PASSES
+        if not sound:
+            raise ValueError(f"the command's {name} is out of range")
+
+
 def serve(make_adapter: Callable[[Job], Adapter]) -> int:
     """Run one job to its end and give the exit code. Import the framework in `make_adapter`."""
     channel = Channel()
@@ -76,6 +88,7 @@ def serve(make_adapter: Callable[[Job], Adapter]) -> int:
         for line in sys.stdin:
             command = json.loads(line)
             name = command.pop("command")
+            _check(command)
             channel.reply(name, **handlers[name](**command))
             if name == "finish":
                 break

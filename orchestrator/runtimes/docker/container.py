@@ -1,6 +1,7 @@
 """A worker as a container."""
 
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from orchestrator.runtimes.docker.engine import (
     OUTAGE,
     Engine,
     explanation,
+    is_outage,
 )
 from orchestrator.runtimes.process import Process
 
@@ -63,7 +65,7 @@ class Container(Process):
             said = explanation(error)
             known = (reason for sign, reason in _START_FAULTS.items() if sign in said)
             reason = next(known, f"the container did not start: {said}")
-            raise CellError(Status.FAILED, reason, outside=not engine.answers()) from None
+            raise CellError(Status.FAILED, reason, not engine.answers() or is_outage(error)) from None
         self._socket = getattr(self._stream, "_sock", self._stream)
         self._reader = Thread(target=self._read, args=[self._stream], daemon=True)
         self._reader.start()
@@ -105,7 +107,7 @@ class Container(Process):
 
     def _cpu_seconds(self) -> float | None:
         try:
-            stats: Any = self._engine.api.stats(self._id or "", stream=False)
+            stats: Any = self._engine.api.stats(self._id or "", stream=False, one_shot=True)
             return int(stats["cpu_stats"]["cpu_usage"]["total_usage"]) / 1e9 or None
         except (*ENGINE_ERRORS, KeyError, ValueError):
             return None

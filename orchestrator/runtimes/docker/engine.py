@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import time
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -85,8 +86,10 @@ class Engine:
             self._given_up = not back
 
     def answers(self) -> bool:
+        """On a new connection: an engine that is stopping still serves those that it has."""
         try:
-            return bool(self.api.ping())
+            with closing(docker.from_env(timeout=15, version=self.api.api_version)) as client:
+                return bool(client.ping())
         except ENGINE_ERRORS:
             self.absences += 1
             return False

@@ -29,8 +29,8 @@ _RECORD = "fairlap.json"
 _OWNER = "WORKER_OWNER"
 # A worker needs none of these, and what it prints goes into the result.
 _SECRET = re.compile(
-    r"(^|_)(PROXY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|KEY|APIKEY|INDEX_URL)(_|$)"
-    r"|^(DOCKER_|UV_|PIP_|FAIRLAP_ARGS)",
+    r"(^|_)(PROXY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|APIKEY|INDEX_URL)(_|$)"
+    r"|_KEY(_ID)?$|^(DOCKER_|UV_|PIP_|FAIRLAP_ARGS)",
     re.IGNORECASE,
 )
 

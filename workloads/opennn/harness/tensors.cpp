@@ -3,9 +3,7 @@
 #include <bit>
 #include <cerrno>
 #include <fstream>
-#include <functional>
 #include <nlohmann/json.hpp>
-#include <numeric>
 #include <stdexcept>
 #include <system_error>
 
@@ -32,13 +30,22 @@ Tensors read_tensors(const std::filesystem::path& path) {
     for (const auto& [name, entry] : header.items()) {
         if (name == "__metadata__") continue;
         require(entry.at("dtype") == "F32", "holds " + name + " in another type than fp32");
-        const std::uint64_t begin = entry.at("data_offsets").at(0);
-        const std::uint64_t end = entry.at("data_offsets").at(1);
+        const auto whole = [&](const nlohmann::json& number) {
+            require(number.is_number_unsigned(), "gives " + name + " the wrong size");
+            return number.get<std::uint64_t>();
+        };
+        const std::uint64_t begin = whole(entry.at("data_offsets").at(0));
+        const std::uint64_t end = whole(entry.at("data_offsets").at(1));
         require(begin <= end && end <= size - data, "is cut short");
         Tensor& tensor = tensors[name];
-        entry.at("shape").get_to(tensor.shape);
-        const auto count = std::accumulate(tensor.shape.begin(), tensor.shape.end(),
-                                           std::uint64_t{1}, std::multiplies<>());
+        std::uint64_t count = 1;
+        for (const auto& given : entry.at("shape")) {
+            // Checked at each step, so that the product cannot wrap around to a size that fits.
+            const std::uint64_t side = whole(given);
+            require(side > 0 && side <= size / count, "gives " + name + " the wrong size");
+            count *= side;
+            tensor.shape.push_back(static_cast<std::int64_t>(side));
+        }
         require(count * sizeof(float) == end - begin, "gives " + name + " the wrong size");
         tensor.values.resize(count);
         file.seekg(static_cast<std::streamoff>(data + begin));
@@ -72,6 +79,7 @@ void write_tensors(const std::filesystem::path& path, const Tensors& tensors) {
 
 Tensor channels_last(const Tensor& tensor) {
     const auto& shape = tensor.shape;
+    if (shape.size() != 4) throw std::runtime_error("an image tensor has four dimensions");
     const std::int64_t channels = shape.at(1), pixels = shape.at(2) * shape.at(3);
     Tensor moved{{shape[0], shape[2], shape[3], channels}, std::vector<float>(tensor.values.size())};
     for (std::int64_t outer = 0; outer < shape[0]; ++outer)

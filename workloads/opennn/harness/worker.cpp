@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <chrono>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -26,6 +28,30 @@ std::filesystem::path folder(const char* variable) {
     const char* path = std::getenv(variable);
     if (!path) throw std::runtime_error(std::string(variable) + " is not set");
     return path;
+}
+
+constexpr std::uint64_t most_passes = 100'000;
+
+// The library would turn any number into an int, however large, negative or broken.
+int count(const json& object, const std::string& name, std::uint64_t most = most_passes) {
+    const json& value = object.at(name);
+    if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most)
+        throw std::runtime_error(name + " is out of range");
+    return value;
+}
+
+// It becomes part of a file's name.
+std::string label_of(const json& command) {
+    const std::string label = command.at("label");
+    if (label.empty() || !std::ranges::all_of(label, [](unsigned char c) { return std::isalnum(c); }))
+        throw std::runtime_error("label is out of range");
+    return label;
+}
+
+Job read_job() {
+    const json job = json::parse(std::ifstream(folder("WORKER_OUT") / "job.json"));
+    for (const char* name : {"image_size", "batch", "threads"}) count(job, name, INT_MAX);
+    return job;
 }
 
 void reset_peak_memory() { std::ofstream("/proc/self/clear_refs") << 5; }
@@ -69,10 +95,11 @@ public:
     }
 
     json obey(const std::string& name, const json& command) {
-        if (name == "warm") return warm(command.at("passes"));
+        if (name == "warm") return warm(count(command, "passes"));
         if (name == "turn")
-            return turn(command.at("lead_in"), command.at("timings"), command.at("depth"));
-        if (name == "outputs") return outputs(command.at("label"));
+            return turn(count(command, "lead_in"), count(command, "timings"),
+                        count(command, "depth"));
+        if (name == "outputs") return outputs(label_of(command));
         if (name == "finish") return finish();
         throw std::runtime_error("unknown command " + name);
     }
@@ -145,7 +172,7 @@ int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapte
           const std::vector<std::string>& out_of_memory) {
     Channel channel;
     try {
-        const Job job = json::parse(std::ifstream(folder("WORKER_OUT") / "job.json"));
+        const Job job = read_job();
         Worker worker(job, make_adapter(job));
         channel.reply("ready");
         for (std::string line; std::getline(std::cin, line);) {
