@@ -65,7 +65,9 @@ class Container(Process):
             said = explanation(error)
             known = (reason for sign, reason in _START_FAULTS.items() if sign in said)
             reason = next(known, f"the container did not start: {said}")
-            raise CellError(Status.FAILED, reason, not engine.answers() or is_outage(error)) from None
+            raise CellError(
+                Status.FAILED, reason, not engine.answers() or is_outage(error)
+            ) from None
         self._socket = getattr(self._stream, "_sock", self._stream)
         self._reader = Thread(target=self._read, args=[self._stream], daemon=True)
         self._reader.start()
