@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from orchestrator.analysis import statistics
+from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.gate import Candidate, gate
 from orchestrator.analysis.statistics import Estimate
-from orchestrator.analysis.summarize import summarize
 from orchestrator.analysis.tally import tallies
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.records import Manifest, Run
@@ -29,14 +29,15 @@ class Side:
 
     @classmethod
     def of(cls, manifest: Manifest, runs: list[Run]) -> "Side":
-        speeds, faulty = {}, set()
+        cells, speeds, faulty = [], {}, set()
         for tally in tallies(manifest.plan, runs).values():
             for cell in tally.heat.cells:
+                cells.append(summarize_cell(cell, manifest, tally))
                 speeds[cell.id] = list(tally.speeds(cell.id).values())
                 setup = manifest.setups[cell.id]
                 if tally.is_out(cell.id) or (setup.status not in _NO_FAULT and not setup.outside):
                     faulty.add(cell.id)
-        return cls(manifest, summarize(manifest, runs).cells, speeds, faulty)
+        return cls(manifest, cells, speeds, faulty)
 
 
 # Each with whether several cells that it cannot tell apart are matched in their order. The later

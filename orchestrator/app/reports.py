@@ -3,8 +3,7 @@
 from orchestrator.analysis import compare as comparing
 from orchestrator.analysis.summarize import summarize
 from orchestrator.domain import values
-from orchestrator.domain.errors import UsageError
-from orchestrator.domain.options import flag
+from orchestrator.domain.options import parse_flag
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.summary import Comparison, Summary
 from orchestrator.report import csv_file, markdown
@@ -37,16 +36,13 @@ def refresh(result: str, results_dir: str, progress: Progress) -> Summary:
     return summary
 
 
-def _share(name: str, typed: str | None) -> float | None:
-    try:
-        return None if typed is None else float(values.share(typed))
-    except UsageError as error:
-        raise UsageError(f"{flag(name)}: {error}") from None
-
-
 def compare(old: str, new: str, results_dir: str, **shares: str | None) -> Comparison:
     """`shares` are margin, drift and fail_slower, as typed."""
-    given = {name: _share(name, typed) for name, typed in shares.items()}
+    given = {
+        name: parse_flag(name, typed, values.share)
+        for name, typed in shares.items()
+        if typed is not None
+    }
     sides = []
     for name in (old, new):
         folder = ResultFolder.find(name, results_dir)

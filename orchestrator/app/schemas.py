@@ -1,7 +1,6 @@
 """`orchestrate schema`: JSON Schemas, made from the types that read and write the files."""
 
 from collections.abc import Callable
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -9,8 +8,7 @@ from orchestrator.domain.errors import unknown
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Manifest, Run
 from orchestrator.domain.summary import Comparison, Summary
-
-Schema = dict[str, Any]
+from orchestrator.domain.values import Schema
 
 
 def _suite() -> Schema:

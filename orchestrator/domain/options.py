@@ -82,11 +82,13 @@ def parse_value(name: str, typed: Any) -> Any:
     return Options.model_fields[name].metadata[0](typed)
 
 
+def parse_flag(name: str, typed: Any, parser: v.Parser | None = None) -> Any:
+    """`parser` is for a flag that is no field of Options."""
+    try:
+        return parser(typed) if parser else parse_value(name, typed)
+    except UsageError as error:
+        raise UsageError(f"{flag(name)}: {error}") from None
+
+
 def parse_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
-    parsed = {}
-    for name, typed in flags.items():
-        try:
-            parsed[name] = parse_value(name, typed)
-        except UsageError as error:
-            raise UsageError(f"{flag(name)}: {error}") from None
-    return parsed
+    return {name: parse_flag(name, typed) for name, typed in flags.items()}

@@ -75,6 +75,11 @@ class Cell(Frozen):
     case: Case
 
 
+def rotated(order: list[str], by: int) -> list[str]:
+    at = by % len(order)
+    return order[at:] + order[:at]
+
+
 class Heat(Frozen):
     """One case, its cells, and for each round their ids in running order."""
 
@@ -84,9 +89,7 @@ class Heat(Frozen):
 
     def order(self, number: int) -> list[str]:
         """The rotation goes on into the rounds that --until adds. The first round is 1."""
-        first = self.rounds[0]
-        turned = (number - 1) % len(first)
-        return first[turned:] + first[:turned]
+        return rotated(self.rounds[0], number - 1)
 
 
 class Plan(Frozen):

@@ -137,7 +137,7 @@ class Runner:
             if window_s >= pace.window_s / 2 or passes >= pace.window_passes(pass_s):
                 windows.append(pass_s)
             passes = pace.window_passes(pass_s)
-            self._turn = pace.turn(pass_s, warm.sync_s, self._shares)
+        self._turn = pace.turn(pass_s, warm.sync_s, self._shares)
         if not pace.settled(windows):
             self.run.warnings.append(
                 "the warm-up never settled; stop other programs, or add --runs"

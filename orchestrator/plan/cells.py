@@ -8,7 +8,7 @@ from orchestrator.domain.catalog import Catalog, Framework
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
-from orchestrator.domain.work import BEST, Case, Cell, Contender, Heat, Plan
+from orchestrator.domain.work import BEST, Case, Cell, Contender, Heat, Plan, rotated
 
 _DEFAULT_PRECISIONS = {"cpu": ["fp32"], "cuda": ["fp32", "bf16"]}
 _FIRST_WITH_BF16 = (8, 0)
@@ -56,7 +56,7 @@ def cases(options: Options) -> list[Case]:
 def rounds(ids: list[str], count: int, seed: str) -> list[list[str]]:
     """A seeded order, rotated by one each round, so that every cell takes every place in turn."""
     order = random.Random(seed).sample(ids, len(ids))
-    return [order[r % len(order) :] + order[: r % len(order)] for r in range(count)]
+    return [rotated(order, r) for r in range(count)]
 
 
 def plan(options: Options, contenders: list[Contender], threads: int) -> Plan:

@@ -1,8 +1,12 @@
 """The pieces of a report, which each format renders in its own way, and how figures look."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from orchestrator.domain.summary import Interval, Ratio
+from orchestrator.domain.work import Case
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,16 @@ class Bullets:
 
 Block = Heading | Table | Bullets | str
 NONE = "-"
+
+
+Item = TypeVar("Item")
+
+
+def by_case(items: list[Item], case_of: Callable[[Item], Case]) -> dict[Case, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[case_of(item)].append(item)
+    return groups
 
 
 def number(value: float | None) -> str:

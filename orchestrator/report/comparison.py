@@ -1,11 +1,10 @@
 """Two results side by side."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from orchestrator.domain.summary import CellSummary, Comparison, Match
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, factor, number
+from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, by_case, factor, number
 from orchestrator.report.gate_section import gate_section
 
 
@@ -32,10 +31,7 @@ def _table(matches: list[Match]) -> Table:
 
 def blocks(comparison: Comparison) -> Iterator[Block]:
     yield f"New result {comparison.new}, against old result {comparison.old}."
-    cases = defaultdict(list)
-    for match in comparison.cells:
-        cases[match.new.case].append(match)
-    for case, matches in cases.items():
+    for case, matches in by_case(comparison.cells, lambda match: match.new.case).items():
         yield Heading(str(case))
         yield _table(matches)
         yield Bullets(

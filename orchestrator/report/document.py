@@ -1,26 +1,14 @@
 """A summary as headings, sentences and tables, ready for any format."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
 from orchestrator.domain.summary import Summary
-from orchestrator.domain.work import Case
-from orchestrator.report.blocks import Block, Bullets, Heading
+from orchestrator.report.blocks import Block, Bullets, Heading, by_case
 from orchestrator.report.case_section import case_section
 from orchestrator.report.costs import energy_notes
 from orchestrator.report.gate_section import gate_section
 from orchestrator.report.published_section import published_section
 from orchestrator.report.text import counted
-
-Item = TypeVar("Item")
-
-
-def _grouped(items: list[Item], case_of: Callable[[Item], Case]) -> dict[Case, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[case_of(item)].append(item)
-    return groups
 
 
 def blocks(summary: Summary) -> Iterator[Block]:
@@ -32,9 +20,9 @@ def blocks(summary: Summary) -> Iterator[Block]:
     if not summary.complete:
         yield "This measurement was interrupted; only the runs that had ended are counted."
     case_of = {cell.id: cell.case for cell in summary.cells}
-    ratios = _grouped(summary.ratios, lambda ratio: case_of[ratio.a])
-    gains = _grouped(summary.gains, lambda gain: case_of[gain.a])
-    for case, cells in _grouped(summary.cells, lambda cell: case_of[cell.id]).items():
+    ratios = by_case(summary.ratios, lambda ratio: case_of[ratio.a])
+    gains = by_case(summary.gains, lambda gain: case_of[gain.a])
+    for case, cells in by_case(summary.cells, lambda cell: case_of[cell.id]).items():
         yield from case_section(cells, ratios[case], gains[case], summary)
     if any(ratio.ci95 for ratio in [*summary.ratios, *summary.gains]):
         yield "Figures are medians over runs. Ratios are to the first; brackets hold 95% intervals."

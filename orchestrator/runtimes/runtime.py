@@ -15,12 +15,11 @@ from orchestrator.runtimes.network import Network
 from orchestrator.runtimes.process import Launch, Process
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.store.cache import Cache
-from orchestrator.store.files import DISK_FULL
 
 
 class BuildError(CellError):
     def __init__(self, reason: str, log: Path | None = None, outside: bool = False) -> None:
-        super().__init__(Status.FAILED, reason, outside or DISK_FULL in reason)
+        super().__init__(Status.FAILED, reason, outside)
         self.log = log
 
 
