@@ -110,7 +110,8 @@ def main(kills: int, runtimes: list[str], work: Path) -> int:
     seeded, done, broken = random.Random(0), 0, 0
     folders = (work / str(number) for number in itertools.count())
     takes_s = {}
-    for runtime in runtimes:
+    # Twice each, since the first may have to build, and only the second's time is kept.
+    for runtime in runtimes * 2:
         trial, started = Trial(next(folders), runtime, "alternate"), time.monotonic()
         if faults := list(trial.faults()):
             sys.exit(f"Undisturbed, in the {runtime} runtime: {'; '.join(faults)}.")
