@@ -41,7 +41,8 @@ def test_a_worker_has_no_reference_network_socket_privilege_or_secret(in_docker,
         "capabilities": 0,
         "uid": 0 if rootless else os.getuid(),
     }
-    assert done.cells[0]["readings"]["cpu_utilisation"] is not None
+    # Not the utilisation: a scripted turn can be over before the kernel's clock ticks.
+    assert done.cells[0]["readings"]["swapped_pages"] is not None
 
 
 def test_faults_in_containers_cost_only_their_cells(in_docker):
