@@ -5,8 +5,8 @@ LOCK = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generat
 	--no-header --no-annotate --upgrade
 export UV_HTTP_TIMEOUT ?= 300
 
-.PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-overhead \
-	bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas
+.PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
+	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -46,11 +46,8 @@ image-check: .venv/run.stamp
 	$(BIN)/python -m checks.image_check
 
 ROUNDS ?= 20
-bench-paths: .venv/run.stamp
-	$(BIN)/python -m checks.paths_benchmark $(ROUNDS)
-
-bench-overhead: .venv/run.stamp
-	$(BIN)/python -m checks.overhead_benchmark $(ROUNDS) $(RUNTIMES)
+bench-paths bench-bare bench-overhead: .venv/run.stamp
+	$(BIN)/python -m checks.$(@:bench-%=%)_benchmark $(ROUNDS) $(ARGS)
 
 bench-monitor: .venv/run.stamp
 	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)
@@ -75,7 +72,7 @@ fuzz: .venv/dev.stamp
 
 schemas: .venv/run.stamp
 	mkdir -p schemas
-	for name in suite manifest run summary comparison; do \
+	for name in suite contender manifest run summary comparison; do \
 		$(BIN)/orchestrate schema $$name >schemas/$$name.schema.json; done
 
 $(BIN)/uv:

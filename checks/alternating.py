@@ -1,15 +1,18 @@
 """One alternating run among workers that no plan could name, for the benchmarks."""
 
+import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.passes import pass_time
 from orchestrator.app import request, run
 from orchestrator.app.bench import Bench, open_bench
+from orchestrator.domain.options import flag
 from orchestrator.domain.records import Run
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.preparation import Preparation
@@ -22,9 +25,20 @@ from orchestrator.store.results import ResultFolder
 MakeRunner = Callable[[Run, Path], Runner]
 
 
+@dataclass(frozen=True)
+class Prepared:
+    bench: Bench
+    # One case's, by contender.
+    entries: dict[str, Entry]
+    preparation: Preparation
+
+    def on_path(self, entry: Entry, path: str) -> Entry:
+        return self.preparation.races.on_path(entry, path)
+
+
 @contextmanager
-def prepared(**flags: Any) -> Iterator[tuple[Bench, dict[str, Entry]]]:
-    """One case's entries on the CPU, by contender."""
+def prepared(**flags: Any) -> Iterator[Prepared]:
+    """On the CPU, unless the flags say otherwise."""
     asked = request.read({"device": "cpu", **flags})
     with open_bench(asked, ConsoleProgress()) as bench:
         planned = bench.plan(bench.host())
@@ -32,19 +46,49 @@ def prepared(**flags: Any) -> Iterator[tuple[Bench, dict[str, Entry]]]:
             folder = ResultFolder.create(str(bench.workshop.scratch))
             manifest, inputs = run.new_manifest(bench, planned, folder), run.fixtures(bench)
             preparation = Preparation(manifest, folder, asked.catalog, bench.sites, inputs)
-            ready = preparation.entries(planned.plan.cells, preparation.build(planned.orders))
+            cells = planned.plan.heats[0].cells
+            ready = preparation.entries(cells, preparation.build(planned.orders))
             print(f"{planned.host.cpu}, {planned.plan.threads} threads, {manifest.runtime} runtime")
-            yield bench, {entry.cell.contender.name: entry for entry in ready.values()}
+            print(cells[0].case)
+            for cell in (cell for cell in cells if cell.id not in ready):
+                print(f"{cell.contender.name} is left out: {manifest.setups[cell.id].reason}")
+            if not ready:
+                sys.exit("Nothing can be measured.")
+            yield Prepared(bench, {e.cell.contender.name: e for e in ready.values()}, preparation)
 
 
-def speeds(bench: Bench, makers: dict[str, MakeRunner], count: int) -> dict[str, list[float]]:
+def speeds(
+    bench: Bench, makers: dict[str, MakeRunner], count: int, launches: int | None = None
+) -> dict[str, list[float]]:
+    """Each one's throughput in `count` rounds. With fewer `launches` than rounds a worker stays for
+    several, which is quicker, and hides from the intervals how much processes differ."""
     found, logs = defaultdict(list), bench.workshop.temporary("logs")
-    with bench.workshop.progress.step("Benchmark", count) as step:
-        for number, order in enumerate(rounds(list(makers), count, "benchmark"), 1):
+    launches = min(count, launches or count)
+    with bench.workshop.progress.step("Benchmark", launches) as step:
+        for number, order in enumerate(rounds(list(makers), launches, "benchmark")):
+            stay = len(range(number, count, launches))
             runners = [makers[n](Run(cell=n, round=number), logs / f"{n}.log") for n in order]
+            turns, batch = runners[0].entry.pace.turns, runners[0].entry.cell.case.batch
+            for runner in runners:
+                pace = replace(runner.entry.pace, turns=turns * stay)
+                runner.entry = replace(runner.entry, pace=pace)
             for done in run_round(runners, True, lambda _: None):
                 if done.reason:
                     sys.exit(f"{done.cell} is {done.status}: {done.reason}")
-                found[done.cell].append(runners[0].entry.cell.case.batch / pass_time(done))
+                for at in range(0, turns * stay, turns):
+                    part = done.model_copy(update={"turns": done.turns[at : at + turns]})
+                    found[done.cell].append(batch / pass_time(part))
             step.advance()
     return found
+
+
+def arguments(about: str | None, **defaults: str) -> tuple[int, int | None, dict[str, str]]:
+    """Rounds, launches, and the flags of `orchestrate run` that choose the case."""
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("rounds", type=int, nargs="?", default=20)
+    parser.add_argument("--launches", type=int, help="fresh workers in all; default: every round")
+    names = "frameworks batch image_size precision device runtime run_seconds tune_budget"
+    for name in names.split():
+        parser.add_argument(flag(name), default=defaults.get(name))
+    given = {name: value for name, value in vars(parser.parse_args()).items() if value}
+    return given.pop("rounds"), given.pop("launches", None), given

@@ -29,6 +29,8 @@ _NEEDED = (
     "PIL",
 )
 _NEEDED_THERE = ("numpy", "scipy", "torch")
+_EXAMPLES = Path(__file__).parent.parent / "examples"
+_JAX, _FACTORY = str(_EXAMPLES / "jax"), f"{_EXAMPLES}/models/tagger.py:make"
 
 
 def _installed(module: str) -> bool:
@@ -37,24 +39,39 @@ def _installed(module: str) -> bool:
 
 def _parts(device: str) -> tuple[list[str], dict[str, list[str]]]:
     """The flags that all parts share, and each part's own, with the main job first."""
-    from orchestrator.store import shipped
+    from orchestrator.app.additions import catalog_for
+    from orchestrator.domain.options import Options
 
     here = {
         name: framework
-        for name, framework in shipped.catalog().frameworks.items()
+        for name, framework in catalog_for(Options(contender_dir=[_JAX])).frameworks.items()
+        if device in framework.precisions
         if any(_installed(each.replace("-", "_")) for each in framework.distributions)
         or (framework.installation and os.environ.get(f"FAIRLAP_{name.upper()}"))
     }
-    shared = ["--runtime", "local", "--device", device]
+    shared = [
+        "--runtime",
+        "local",
+        "--device",
+        device,
+        *["--contender-dir", _JAX] * ("jax" in here),
+    ]
     shared += [f"--python={name}={sys.executable}" for name in here if here[name].distributions]
+    brief = ["--runs", "2", "--ceiling", "off"]
     parts = {"main": ["--frameworks", ",".join(here), "--tune-budget", "60"]}
+    for precision in ("fp32", "bf16"):
+        both = ["--frameworks", "pytorch,pytorch:stock", "--tune-budget", "150"]
+        parts[f"gain-{precision}"] = [*both, "--precision", precision]
+    once = ["--quick", "--precision", "fp32,fp16"]
+    parts["profile"] = ["--frameworks", ",".join(here), *once, "--profile", "--ceiling", "on"]
+    parts["factory"] = ["--frameworks", ",".join(here), *once, "--model", _FACTORY, "--batch", "64"]
     for name, framework in here.items():
         for precision in framework.precisions[device]:
-            for path, spec in framework.paths.items():
-                if device in spec.devices:
+            for path in framework.paths_for(precision):
+                if device in framework.paths[path].devices:
                     # Autotuning alone can take most of a part's time.
                     part = f"{name}-{precision}" + ("-autotune" if "autotune" in path else "")
-                    flags = parts.setdefault(part, ["--runs", "2", "--precision", precision])
+                    flags = parts.setdefault(part, [*brief, "--precision", precision])
                     flags += ["--frameworks", f"{name}:{path}"]
     return shared, parts
 
@@ -84,11 +101,15 @@ def _check(part: str, flags: list[str], out: Path) -> bool:
         for log in sorted(set(re.findall(r"logs/[\w.-]+\.log", said))):
             tail = (stored[-1].path / log).read_text(errors="replace").splitlines()[-25:]
             print(f"--- {log}", *tail, sep="\n")
-    # A path that fell back to another, or was dropped from a race, has not been shown to work.
+    # A path that fell back to another, or was dropped from a race, has not been shown to work;
+    # nor has a profiler that saw nothing, or a missing ceiling.
     strayed = [
         cell
         for cell in summary.cells
-        if cell.path not in ("best", cell.path_used) or any("dropped" in w for w in cell.warnings)
+        if (cell.path_used and cell.path not in ("best", cell.path_used))
+        or any("dropped" in warning for warning in cell.warnings)
+        or (cell.profile and cell.profile.profiler and not cell.profile.operators)
+        or ("profile" in part and cell.path_used and not cell.ceiling)
     ]
     report, sound = readings_report(summary)
     passed = code == 0 and not strayed and sound

@@ -31,7 +31,8 @@ def _pull_pins(bench: Bench) -> bool:
 
 
 def _run_images(flavour: str) -> bool:
-    flags = {"frameworks": "all:eager", "runtime": "docker", "quick": True, "batch": "8"}
+    names = "all:eager,openvino:stock,onnxruntime:stock"
+    flags = {"frameworks": names, "runtime": "docker", "quick": True, "batch": "8"}
     asked = request.read(
         flags | {"precision": "fp32", "device": "cpu" if flavour == "cpu" else "auto"}
     )

@@ -23,7 +23,7 @@ def host(**changes: Any) -> Host:
 def manifest(machine: Host | None = None, **flags: Any) -> Manifest:
     options = Options(**parse_flags({"frameworks": "pytorch,tf", "device": "cpu"} | flags))
     machine = machine or host()
-    planned = plan(options, contenders(options.frameworks, CATALOG, True), machine.cores)
+    planned = plan(options, contenders(options.frameworks, CATALOG, True), machine.cores, CATALOG)
     return Manifest(
         id="made-up",
         created="never",

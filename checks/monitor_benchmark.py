@@ -22,7 +22,7 @@ CONTENDER = "pytorch:eager"
 
 def main(count: int) -> int:
     with alternating.prepared(frameworks=CONTENDER, batch="16", runtime="local") as ready:
-        bench, entry = ready[0], ready[1][CONTENDER]
+        bench, entry = ready.bench, ready.entries[CONTENDER]
         if not bench.host().gpus:
             os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent / "tests/stand_ins")
         gpu, log = bench.host().gpus[0], bench.workshop.scratch / "monitor.log"

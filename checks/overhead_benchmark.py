@@ -1,90 +1,78 @@
-"""`make bench-overhead`: a warm `--quick` against bare scripts that run the same passes.
+"""`make bench-overhead`: the seconds that Fairlap adds to a run, and the orchestrator's memory.
 
-Usage: python -m checks.overhead_benchmark [ROUNDS [RUNTIME,...]]
-
-The bare scripts run one after the other, in the local environments, with no container.
+From a whole run, frozen between turns and monitored, are taken its warm-up, lead-in and timed
+passes, and the time in which a bare script, in no container, gets through its first pass. What is
+left has the launch, the checks with their passes, the protocol and the removal.
 """
 
-import json
-import os
-import subprocess
+import resource
 import sys
-import tempfile
 from collections import defaultdict
-from pathlib import Path
-from statistics import median
+from contextlib import closing
+from dataclasses import replace
+from statistics import fmean, stdev
 from time import monotonic
 
-from checks.targets import judge
+from scipy.special import stdtrit
+
+from checks import alternating, timers
+from checks.targets import tell
 from orchestrator.analysis.passes import pass_time
-from orchestrator.domain.records import Manifest
-from orchestrator.measure.pace import Pace
-from orchestrator.store import shipped
-from orchestrator.store.results import ResultFolder
+from orchestrator.domain.records import Run
+from orchestrator.measure.crew import Crew
+from orchestrator.measure.entry import Entry
+from orchestrator.measure.rounds import take_turns
+from orchestrator.measure.runner import Runner
+from orchestrator.measure.sites import Order
+from orchestrator.monitor.watch import Monitor
 
-MOST_MB = 300
-# Runs the command, then prints the orchestrator's own peak memory in kB, without its workers'.
-_MEASURED = """
-import atexit, resource
-atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
-from orchestrator.cli.main import main
-main()
-"""
+MOST_S, MOST_MB = 1.0, 300
 
 
-def _quick(runtime: str, results: str) -> tuple[float, float, ResultFolder]:
-    """Seconds, peak megabytes, and the result."""
-    flags = ["--frameworks", "pytorch,tensorflow", "--device", "cpu", "--runtime", runtime]
-    command = [sys.executable, "-c", _MEASURED, "run", "--quick", "--results-dir", results, *flags]
-    start = monotonic()
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    seconds = monotonic() - start
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return seconds, int(done.stdout.split()[-1]) / 1000, ResultFolder.find("latest", results)
+def _beside_its_passes(entry: Entry, monitor: Monitor) -> float:
+    log, start = entry.workshop.scratch / "run.log", monotonic()
+    with closing(Runner(entry, Run(cell="", round=1), log, True, monitor)) as runner:
+        runner.start()
+        list(take_turns([runner]))
+    seconds, run = monotonic() - start, runner.run
+    if run.reason:
+        sys.exit(run.reason)
+    timed = sum(turn.depth * len(turn.seconds) for turn in run.turns)
+    lead_in_s = (sum(window.passes for window in run.windows) - timed) * pass_time(run)
+    return seconds - sum(run.warmup_s) - sum(sum(turn.seconds) for turn in run.turns) - lead_in_s
 
 
-def _bare(result: ResultFolder, local: Manifest) -> float:
-    """The result's first, warm-up, lead-in and timed passes. Those of its checks are overhead."""
-    manifest, frameworks, start = result.manifest(), shipped.catalog().frameworks, monotonic()
-    for cell, run in zip(manifest.plan.cells, result.runs(manifest), strict=True):
-        assert run.read_back
-        lead_in = Pace.of(manifest.options, cell.case).turn(pass_time(run), 0, True)["lead_in"]
-        passes = 1 + len(run.warmup_s) + sum(lead_in + len(turn.seconds) for turn in run.turns)
-        name = cell.contender.framework
-        python = local.environments[local.setups[cell.id].environment or ""].location
-        script = Path(__file__).parent / f"bare/bare_{name}.py"
-        subprocess.run(
-            [python, script, "best", str(manifest.plan.threads)],
-            input=json.dumps({"passes": passes}).encode(),
-            env=os.environ | frameworks[name].paths[run.read_back.path].env,
-            capture_output=True,
-            check=True,
+def _bare_start(entry: Entry) -> float:
+    with closing(Crew(timers.bare(entry), entry.workshop.scratch / "bare.log")) as crew:
+        return crew.start(entry.timeout)[0]
+
+
+def main() -> int:
+    count, _, flags = alternating.arguments(__doc__, frameworks="openvino:stock,pytorch:traced")
+    added = defaultdict(list)
+    with alternating.prepared(**flags) as ready:
+        bench, outside = ready.bench, {}
+        for name, entry in ready.entries.items():
+            recipe = bench.cookbook.recipe(entry.framework, None, "cpu")
+            outside[name] = replace(entry, site=bench.sites.build(Order(bench.local, recipe)))
+        log = bench.workshop.scratch / "monitor.log"
+        with closing(Monitor(bench.monitor_site(), (), log)) as monitor:
+            monitor.start()
+            for _ in range(count):
+                for name, entry in ready.entries.items():
+                    added[name].append(
+                        _beside_its_passes(entry, monitor) - _bare_start(outside[name])
+                    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    met = [tell(f"the orchestrator's peak memory: {peak:.0f} MB", f"< {MOST_MB}", peak < MOST_MB)]
+    for name, each in added.items():
+        mean, half = fmean(each), stdtrit(count - 1, 0.975) * stdev(each) / count**0.5
+        found = (
+            f"{name}: {mean:.2f} s added ({mean - half:.2f} to {mean + half:.2f}), {count} rounds"
         )
-    return monotonic() - start
-
-
-def main(count: int, runtimes: list[str]) -> int:
-    quick, bare, peak = defaultdict(list), defaultdict(list), 0.0
-    with tempfile.TemporaryDirectory() as results:
-        warm = {runtime: _quick(runtime, results)[2] for runtime in {"local", *runtimes}}
-        local = warm["local"].manifest()
-        for _ in range(count):
-            for runtime in runtimes:
-                seconds, megabytes, result = _quick(runtime, results)
-                quick[runtime].append(seconds)
-                bare[runtime].append(_bare(result, local))
-                peak = max(peak, megabytes)
-    print(f"{local.host.cpu}, {local.plan.threads} threads")
-    verdict = "met" if peak < MOST_MB else "MISSED"
-    print(f"orchestrator's peak memory: {peak:.0f} MB; < {MOST_MB}: {verdict}")
-    met = [peak < MOST_MB]
-    for name in runtimes:
-        print(f"{name}: --quick {median(quick[name]):.1f} s, bare {median(bare[name]):.1f} s")
-        met.append(judge(f"{name}: --quick over bare", quick[name], bare[name], most=1.25))
+        met.append(tell(found, f"<= {MOST_S:g}", mean + half <= MOST_S))
     return int(not all(met))
 
 
 if __name__ == "__main__":
-    rounds, runtimes = [*sys.argv[1:], *["20", "docker,local"][len(sys.argv) - 1 :]]
-    sys.exit(main(int(rounds), runtimes.split(",")))
+    sys.exit(main())

@@ -1,70 +1,68 @@
-"""`make bench-paths`: best against stock, and stock against a bare script, in one alternating run.
+"""`make bench-paths`: every candidate, the choice of `best` and the ceiling, alternating."""
 
-Usage: python -m checks.paths_benchmark [ROUNDS]
-"""
-
-import shutil
 import sys
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 from checks import alternating
 from checks.targets import judge
-from orchestrator.domain.records import Run, Turn
+from checks.timers import Timer
+from orchestrator.analysis.statistics import paired_ratio
+from orchestrator.measure.ceilings import kernel_entry
 from orchestrator.measure.runner import Runner
-from orchestrator.runtimes.process import Mount
+from orchestrator.report.blocks import factor
 
-GAINS = {"pytorch": 1.25, "tensorflow": 4.0}
-
-
-class BareRunner(Runner):
-    """A bare script in a stock cell's environment, frozen and thawed as that cell's worker is."""
-
-    def start(self, timeout: float | None = None) -> None:
-        entry, script = self.entry, f"bare_{self.entry.framework.name}.py"
-        self._out.mkdir()
-        shutil.copy(Path(__file__).parent / "bare" / script, self._out)
-        launch = entry.launch(self._out, self._log)
-        command = ["{python}", f"{{out}}/{script}", "stock", str(entry.threads)]
-        mounts: dict[str, Mount] = {name: launch.mounts[name] for name in ("out", "cache")}
-        self._process = entry.site.start(replace(launch, command=command, mounts=mounts))
-        self._turn = entry.pace.turn(self._ask("time", passes=4)["seconds"][-1], 0, thawed=True)
-        self._process.freeze()
-
-    def take_turn(self, resident: int) -> None:
-        assert self._process
-        self._wake(self._process)
-        turn = self._turn
-        seconds = self._ask("time", passes=turn["lead_in"] + turn["timings"])["seconds"]
-        self.run.turns.append(Turn(depth=1, seconds=seconds[turn["lead_in"] :]))
-        self._process.freeze()
-
-    def finish(self) -> Run:
-        self.close()
-        return self.run
+GAINS = {("pytorch", "cpu"): 1.4, ("tensorflow", "cpu"): 5.0}
+PYTORCH_ON_A_GPU = {"fp32": 1.25, "bf16": 1.45}
+CEILING = "ceiling"
 
 
-def main(count: int) -> int:
-    names = [f"{framework}:{path}" for framework in GAINS for path in ("best", "stock")]
-    with alternating.prepared(frameworks=names, run_seconds="2") as (bench, entries):
-        entries |= {f"{framework}:bare": entries[f"{framework}:stock"] for framework in GAINS}
-        makers: dict[str, alternating.MakeRunner] = {
-            name: partial(BareRunner if name.endswith(":bare") else Runner, entry, shares=True)
-            for name, entry in entries.items()
-        }
-        speeds = alternating.speeds(bench, makers, count)
+def main() -> int:
+    count, launches, flags = alternating.arguments(
+        __doc__, frameworks="all,openvino,onnxruntime", run_seconds="0.8"
+    )
+    with alternating.prepared(**flags) as ready:
+        makers: dict[str, alternating.MakeRunner] = {}
+        for name, entry in ready.entries.items():
+            case, spec = entry.cell.case, entry.framework
+            paths = spec.candidates_for(case.device_kind, case.precision)
+            for path in paths if name == spec.name else [entry.path]:
+                runner = partial(Runner, ready.on_path(entry, path), shares=True)
+                makers[f"{spec.name}:{path}"] = runner
+        peaks = ready.preparation.peaks(ready.entries)
+        for framework, site in ready.preparation.libraries(ready.entries):
+            if site.key in [peak.library for peak in peaks[:2]]:
+                makers[f"{CEILING}:{site.key}"] = partial(
+                    Timer, kernel_entry(entry, framework, site)
+                )
+        speeds = alternating.speeds(ready.bench, makers, count, launches)
 
-    for name, entry in sorted(entries.items()):
-        print(f"{name} ({entry.path}): {median(speeds[name]):,.0f} samples/s")
-    met = []
-    for framework, gain in GAINS.items():
-        best, stock, bare = (speeds[f"{framework}:{path}"] for path in ("best", "stock", "bare"))
-        met.append(judge(f"{framework} best over stock", best, stock, least=gain))
-        met.append(judge(f"{framework} stock over bare", stock, bare, least=0.97, most=1.03))
+    def fastest(among: list[str]) -> str:
+        return max(among, key=lambda name: median(speeds[name]))
+
+    def of(owner: str) -> list[str]:
+        return [name for name in makers if name.startswith(f"{owner}:")]
+
+    for name in makers:
+        stock = speeds.get(f"{name.partition(':')[0]}:stock")
+        ratio = paired_ratio(speeds[name], stock) if stock and stock is not speeds[name] else None
+        over = f", {factor(ratio.value, ratio.interval())} over stock" if ratio else ""
+        print(f"{name}: {median(speeds[name]):,.1f} samples/s{over}")
+    winners = {n: f"{n}:{e.path}" for n, e in ready.entries.items() if n == e.framework.name}
+    gains, met = GAINS | {("pytorch", "cuda"): PYTORCH_ON_A_GPU.get(case.precision, 0)}, []
+    for name, best in winners.items():
+        leader, gain = fastest(of(name)), gains.get((name, case.device_kind))
+        if gain and f"{name}:stock" in speeds:
+            met.append(
+                judge(f"best ({best}) over stock", speeds[best], speeds[f"{name}:stock"], gain)
+            )
+        met.append(judge(f"best ({best}) over {leader}", speeds[best], speeds[leader], least=0.97))
+    if of(CEILING):
+        leader = fastest([*winners.values()] or [n for n in makers if n not in of(CEILING)])
+        ceiling = fastest(of(CEILING))
+        met.append(judge(f"{leader} over {ceiling}", speeds[leader], speeds[ceiling], least=0.75))
     return int(not all(met))
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 20))
+    sys.exit(main())

@@ -10,16 +10,17 @@ INFINITY = float("inf")
 def judge(
     what: str, a: Sequence[float], b: Sequence[float], least: float = 0, most: float = INFINITY
 ) -> bool:
-    """Prints a over b, round by round. A band as narrow as 3% is met unless the interval lies
-    wholly outside it; any other target, only if the interval lies wholly inside."""
+    """Prints a over b, round by round. A target that allows 3% or less is met unless the interval
+    lies wholly outside it; any other, only if the interval lies wholly inside."""
     estimate = paired_ratio(a, b)
     ratio, interval = estimate.value, estimate.interval()
     if interval is None:
         raise SystemExit("A target cannot be judged on one round.")
     low, high = interval
-    narrow = most - least <= 0.061
+    narrow = least >= 0.97 and (least < 1 or most <= 1.03)
     met = (high >= least and low <= most) if narrow else (low >= least and high <= most)
-    target = f"{least:g} to {most:g}" if narrow else f">= {least:g}" if least else f"<= {most:g}"
+    both = least and most < INFINITY
+    target = f"{least:g} to {most:g}" if both else f">= {least:g}" if least else f"<= {most:g}"
     return tell(f"{what}: {ratio:.3f} ({low:.3f}-{high:.3f}), {len(a)} rounds", target, met)
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -32,6 +33,14 @@ def cli(tmp_path):
 
 
 @pytest.fixture
+def cold(cli, tmp_path):
+    """With an empty cache and no engine, so that nothing can have been built."""
+    cli.env |= {"FAIRLAP_CACHE_DIR": str(tmp_path), "DOCKER_HOST": f"unix://{tmp_path}/none"}
+    cli.env |= {"CUDA_VISIBLE_DEVICES": "", "CMAKE_PREFIX_PATH": "", "CONDA_PREFIX": ""}
+    return cli
+
+
+@pytest.fixture
 def local(cli):
     return replace(cli, flags=("--runtime", "local", "--device", "cpu"))
 
@@ -41,6 +50,9 @@ def scripted_data(tmp_path_factory):
     """What ships, and one more framework: a folder under workloads/ and one under docker/."""
     data = copy_shipped(tmp_path_factory.mktemp("data"))
     shutil.copytree(ROOT / "tests/scripted", data / "workloads/scripted")
+    for manifest in data.glob("workloads/*/manifest.yaml"):
+        # Or each scripted run would time the libraries that other tests have installed.
+        manifest.write_text(re.sub("^ceiling:.*", "", manifest.read_text(), flags=re.MULTILINE))
     (data / "docker/scripted").mkdir()
     dockerfile = (ROOT / "docker/probe/Dockerfile").read_text().replace("pynvml", "numpy")
     (data / "docker/scripted/Dockerfile").write_text(dockerfile)

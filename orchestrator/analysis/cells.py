@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from statistics import median, stdev
+from operator import eq
+from statistics import fmean, median, stdev
 from typing import Any
 
 from orchestrator.analysis import passes, statistics
 from orchestrator.analysis.readings import disturbances, readings
 from orchestrator.analysis.tally import Tally
-from orchestrator.domain.records import Manifest, Run
+from orchestrator.domain.records import Fixture, Manifest, Run, Setup
 from orchestrator.domain.summary import BatchTime, CellSummary, Throughput
 from orchestrator.domain.work import Cell, Status
 
@@ -33,6 +34,8 @@ def _startup_s(run: Run) -> float | None:
 
 
 def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]:
+    # By Little's law, a pass lasts as long as all that are under way take to come out.
+    samples = cell.case.batch * cell.case.instances * runs[0].in_flight
     percentiles = {
         f"p{percent}": _median((passes.latency(run, percent) for run in runs), 1000)
         for percent in (50, 90, 99)
@@ -44,7 +47,7 @@ def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]
             ci95=statistics.geometric_mean(speeds).interval(),
         ),
         "batch_ms": BatchTime(
-            median=median(1000 * cell.case.batch / speed for speed in speeds), **percentiles
+            median=median(1000 * samples / speed for speed in speeds), **percentiles
         ),
         "setup_s": _median(run.setup_s for run in runs),
         "startup_s": _median(map(_startup_s, runs)),
@@ -53,6 +56,26 @@ def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]
         "readings": readings(runs, cell.case),
         "top1": runs[0].top1,
     }
+
+
+def _of_the_work(setup: Setup, fixture: Fixture | None, speed: float | None) -> dict[str, Any]:
+    if fixture is None:
+        return {}
+    found: dict[str, Any] = {"reference": fixture.reference, "profile": setup.profile}
+    if classes := fixture.classes:
+        found["top1_samples"] = 2 * len(classes.rows)
+        if classes.labels:
+            found["reference_accuracy"] = fmean(map(eq, classes.labels, classes.reference["a"]))
+    if speed and fixture.flop_per_sample:
+        found["flop_per_s"] = flop_per_s = speed * fixture.flop_per_sample
+        if setup.peaks:
+            found["ceiling"] = setup.peaks[0]
+            found["ceiling_share"] = flop_per_s / setup.peaks[0].flop_per_s
+    return found
+
+
+def _least(values: Iterable[float | None]) -> float | None:
+    return min((value for value in values if value is not None), default=None)
 
 
 def _warnings(runs: list[Run], set_aside: list[Run]) -> Iterator[str]:
@@ -77,6 +100,8 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
         status, reason = Status.FAILED, NEVER_RAN
     seen = [run.read_back for run in runs if run.read_back]
     environment = manifest.environments.get(setup.environment or "")
+    speeds = [] if status else list(tally.speeds(cell.id).values())
+    fixture = manifest.fixtures.get(setup.fixture or "")
     return CellSummary(
         **cell.case.model_dump(),
         id=cell.id,
@@ -98,5 +123,9 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
         ),
         tolerance=setup.tolerance,
         warnings=[*setup.warnings, *_warnings(runs, tally.set_aside(cell.id))],
-        **({} if status else _figures(cell, runs, list(tally.speeds(cell.id).values()))),
+        top1_agreement=_least(run.top1_agreement for run in runs),
+        accuracy=_least(run.accuracy for run in runs),
+        int8_share=_least(each.int8_share for each in seen),
+        **_of_the_work(setup, fixture, median(speeds) if speeds else None),
+        **(_figures(cell, runs, speeds) if speeds else {}),
     )

@@ -28,6 +28,7 @@ def host_facts(manifest: Manifest) -> Facts:
     return {
         "Fairlap version": manifest.fairlap_version,
         "workers' code": manifest.workloads_sha256[:12],
+        **{f"{name}'s folder": each[:12] for name, each in manifest.contenders_sha256.items()},
         "runtime": manifest.runtime,
         **({"host": manifest.host_id} if manifest.host_id else {}),
         "system": host.system,

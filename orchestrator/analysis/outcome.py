@@ -17,12 +17,12 @@ def succeeded(summary: Summary, plan: Plan) -> bool:
     managed = defaultdict(list)
     for cell in summary.cells:
         for swept in _SWEPT if cell.status == Status.OK else ():
-            managed[_sweep(cell, swept)].append(getattr(cell, swept))
+            managed[_sweep(cell, swept)].append(getattr(cell, swept) or 0)
 
     def ends_a_sweep(cell: CellSummary) -> bool:
         """Whether the same contender managed the same work at a smaller batch or image size."""
         return any(
-            size < getattr(cell, swept)
+            size < (getattr(cell, swept) or 0)
             for swept in _SWEPT
             for size in managed.get(_sweep(cell, swept), ())
         )

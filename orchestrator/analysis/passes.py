@@ -2,6 +2,7 @@
 
 from statistics import median, quantiles
 
+from orchestrator.analysis.instances import passes_per_s
 from orchestrator.analysis.statistics import percentile
 from orchestrator.domain.records import Run
 
@@ -12,16 +13,27 @@ def pass_times(run: Run) -> list[float]:
     return [seconds / turn.depth for turn in run.turns for seconds in turn.seconds]
 
 
+def _summed(run: Run) -> list[float]:
+    together = zip(run.turns, *run.other_instances, strict=False)
+    return list(filter(None, map(passes_per_s, together)))
+
+
+def is_timed(run: Run) -> bool:
+    return bool(_summed(run) if run.other_instances else run.turns)
+
+
 def pass_time(run: Run) -> float:
-    """A run's one figure. The median is deaf to the passes that a neighbour disturbed."""
-    return median(pass_times(run))
+    """A run's one figure: the time for each pass that ends, in whichever instance. The median is
+    deaf to the passes, or with several instances the turns, that a neighbour disturbed."""
+    return 1 / median(_summed(run)) if run.other_instances else median(pass_times(run))
 
 
 def latency(run: Run, percent: int) -> float | None:
     # A timing of several queued passes hides the slow ones among them.
     if any(turn.depth > 1 for turn in run.turns):
         return None
-    return percentile(pass_times(run), percent)
+    others = [each for turns in run.other_instances for turn in turns for each in turn.seconds]
+    return percentile(pass_times(run) + others, percent)
 
 
 def drifted(run: Run) -> bool:

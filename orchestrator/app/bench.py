@@ -16,6 +16,9 @@ from orchestrator.measure.sites import Order, Sites
 from orchestrator.monitor.host import probe, probe_site
 from orchestrator.plan import cells
 from orchestrator.plan.devices import devices
+from orchestrator.plan.layouts import layouts
+from orchestrator.plan.shapes import shapes
+from orchestrator.plan.support import unsupported
 from orchestrator.runtimes.local.runtime import LocalRuntime
 from orchestrator.runtimes.network import Network
 from orchestrator.runtimes.recipes import Cookbook
@@ -113,21 +116,29 @@ class Bench:
 
     def plan(self, host: Host) -> Planned:
         request = self.request
-        chosen, notes = devices(request.options.device, host, request.devices_named)
-        options = request.options.model_copy(update={"device": chosen})
-        cells.check_inputs_fit(options, host)
+        asked = ["cpu"] if request.options.is_pinned else request.options.device
+        chosen, notes = devices(asked, host, request.devices_named)
+        options, catalog = request.options.model_copy(update={"device": chosen}), request.catalog
+        placed, cut_down = layouts(options, host, request.layouts_named)
+        notes += cut_down
         cores = min(host.cores, request.repeats.plan.threads) if request.repeats else host.cores
-        plan = cells.plan(options, request.contenders, options.threads or cores)
+        plan = cells.plan(options, request.contenders, options.threads or cores, catalog, placed)
+        cells.check_inputs_fit(plan, host)
+        for case in (heat.case for heat in plan.heats):
+            if catalog.models[case.model].format == "onnx":
+                shapes(catalog.models[case.model], case, options.axes)
         if plan.threads > host.cores:
             notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
         setups, orders = {}, {}
         for cell in plan.cells:
             setups[cell.id] = setup = Setup()
-            framework = request.catalog.frameworks[cell.contender.framework]
+            why = unsupported(cell, catalog, host)
             try:
-                order = self.sites.order(cell.contender, cell.case.device, host)
-                if why := cells.unsupported(cell, framework, host):
+                # What the user has yet to bring is unavailable, unless it could not run the model.
+                lacking = options.lacks(cell.contender.framework)
+                if why and not (lacking and not catalog.models[cell.case.model].format):
                     raise CellError(Status.UNSUPPORTED, why)
+                order = self.sites.order(cell.contender, cell.case.device, host)
                 orders[cell.id] = order
             except CellError as error:
                 setup.status, setup.reason = error.status, error.reason

@@ -16,7 +16,7 @@ from orchestrator.runtimes.runtime import Workshop
 from orchestrator.store.cache import DISPOSABLE
 
 # The folders of the cache whose entries begin with their framework's name.
-_BY_FRAMEWORK = ("compiled", "environments", "images", "races")
+_BY_FRAMEWORK = ("ceilings", "compiled", "converted", "environments", "images", "races")
 
 
 def _images(workshop: Workshop, names: set[str] | None, dry: bool) -> Iterator[str]:

@@ -51,7 +51,13 @@ def dry_run(request: Request, progress: Progress) -> Planned:
             downloads[name] = _CIFAR_GB
         else:
             dataset = datasets.find(name, workshop)
-        inputs = None if downloads else Fixtures(workshop, options.seed, given, dataset, 0)
+        inputs = (
+            None
+            if downloads
+            else Fixtures(
+                workshop, request.catalog, options, given, dataset, bench.sites.own_packages
+            )
+        )
 
         planned = bench.plan(bench.host(may_build=False))
         if (order := bench.probe_order()) and not order.built:
@@ -64,7 +70,7 @@ def dry_run(request: Request, progress: Progress) -> Planned:
         fixtures_gb = sum(
             _WEIGHTS_GB + 2 * batch * size * size * 12 / 1e9
             for _, size, batch in {
-                (heat.case.model, heat.case.image_size, heat.case.batch)
+                (heat.case.model, heat.case.image_size or 0, heat.case.batch)
                 for heat in planned.plan.heats
                 if not (inputs and inputs.has(heat.case))
             }

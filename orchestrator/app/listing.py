@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.work import BEST
 from orchestrator.store import shipped
@@ -19,8 +20,8 @@ def _result(folder: ResultFolder) -> dict[str, Any]:
     return {"id": folder.path.name, "contenders": list(names), "cases": len(plan.heats)}
 
 
-def listing(results_dir: str) -> dict[str, Rows]:
-    catalog, paths = shipped.catalog(), []
+def listing(results_dir: str, catalog: Catalog) -> dict[str, Rows]:
+    paths = []
     for name, framework in catalog.frameworks.items():
         races = "; ".join(f"{on}: {', '.join(each)}" for on, each in framework.candidates.items())
         paths.append(

@@ -27,13 +27,16 @@ def _store(file: Path, previous: Path, lock: str) -> str:
 def _packages(request: Request, workshop: Workshop) -> Iterator[str]:
     cache, catalog = workshop.cache, request.catalog
     cookbook = Cookbook(cache, workshop.network, workshop.progress, {}, Pins())
-    for name, asked in dict.fromkeys((c.framework, c.version) for c in request.contenders):
+    wanted = [(c.framework, c.version) for c in request.contenders]
+    if "all" in request.options.frameworks:
+        wanted += [(name, None) for name in catalog.frameworks]
+    for name, asked in dict.fromkeys(wanted):
         framework = catalog.frameworks[name]
         version = asked or framework.version
         for flavour, spec in framework.flavours.items():
             default = locks.shipped_file(name, flavour)
             own = locks.own_file(cache, key_of(name, version, flavour), spec)
-            is_default = version == framework.version
+            is_default = version == framework.version and not framework.folder
             file = default if is_default and not shipped.in_wheel() else own
             yield _store(
                 file, default if is_default else own, cookbook.resolve(framework, version, spec)

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from orchestrator.app.additions import catalog_for, unasked
 from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.options import QUICK, Options, flag, parse_flags, parse_value
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.work import Contender
-from orchestrator.inputs import datasets, weights
+from orchestrator.inputs import datasets, own_models, weights
 from orchestrator.plan.cells import check_size
+from orchestrator.plan.conflicts import check
 from orchestrator.plan.contenders import contender, contenders
 from orchestrator.runtimes.recipes import PROBE, Pins
 from orchestrator.store import hostpaths, shipped, suites
@@ -23,6 +25,8 @@ Values = dict[str, Any]
 _VARIABLES = ("base_image", "opennn", "build_network", "ca_bundle", "index_url")
 # With --resume. These limit how long things may take, and change nothing that is measured.
 MAY_CHANGE = ("max_time", "timeout", "idle_timeout")
+# One of these among the flags overrides all of them in a suite.
+_PLACING = {"instances", "cores_per_instance", "layout"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,13 @@ class Request:
     published: Published | None = None
     repeats: Manifest | None = None
     pins: Pins = field(default_factory=Pins)
+    # Likewise for layouts that do not fit.
+    layouts_named: bool = True
+
+    @property
+    def contenders_sha256(self) -> dict[str, str]:
+        frameworks = self.catalog.frameworks
+        return {name: each.folder.sha256 for name, each in frameworks.items() if each.folder}
 
 
 def _variables() -> Values:
@@ -54,6 +65,10 @@ def _anchored(values: Values, beside: str | None = None) -> Values:
     values = dict(values)
     for name in values.keys() & {"opennn", "ca_bundle", "results_dir"}:
         values[name] = hostpaths.absolute(values[name], beside)
+    if "contender_dir" in values:
+        values["contender_dir"] = [hostpaths.absolute(f, beside) for f in values["contender_dir"]]
+    if "model" in values:
+        values["model"] = [own_models.anchored(name, beside) for name in values["model"]]
     if given := values.get("dataset"):
         values["dataset"] = datasets.built_in_name(given) or hostpaths.absolute(given, beside)
     if given := values.get("weights"):
@@ -74,10 +89,13 @@ def _with_known_names(options: Options, catalog: Catalog) -> Options:
     def framework(name: str) -> str:
         return name if name in ("", PROBE) else catalog.framework(name).name
 
+    def model(name: str) -> str:
+        return name if own_models.is_own(name) else catalog.model(name).name
+
     if "" in options.python:
         raise UsageError("--python: write NAME=INTERPRETER, as in pytorch=/opt/venv/bin/python.")
     known = {
-        "model": list(dict.fromkeys(catalog.model(name).name for name in options.model)),
+        "model": list(dict.fromkeys(map(model, options.model))),
         "local": [catalog.framework(name).name for name in options.local],
         "base_image": {framework(name): image for name, image in options.base_image.items()},
         "python": {
@@ -98,6 +116,11 @@ def _suite(name: str) -> tuple[Values, str | None]:
     return _anchored(suites.read(path, name), str(Path(hostpaths.absolute(name)).parent)), None
 
 
+def _over(below: Values, given: Values) -> Values:
+    replaced = _PLACING if given.keys() & _PLACING else set()
+    return {name: value for name, value in below.items() if name not in replaced} | given
+
+
 def _pins(folder: ResultFolder, manifest: Manifest) -> Pins:
     environments, locks = manifest.environments, folder.locks()
     for key, environment in environments.items():
@@ -111,7 +134,6 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
     """`flags` holds only those that were given, as typed."""
     if suite and repeat:
         raise UsageError("--from brings its own plan, so it cannot go with --suite. Keep one.")
-    catalog = shipped.catalog()
     variables, parsed = _variables(), parse_flags(flags)
     if "base_image" in variables and "base_image" in parsed:
         parsed["base_image"] = variables["base_image"] | parsed["base_image"]
@@ -127,7 +149,11 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         below, published = previous.options.model_dump(), previous.published
         pins = _pins(folder, previous)
         named = any(cell.contender.named for cell in previous.plan.cells)
-    options = _with_known_names(Options(**(below | given)), catalog)
+    options = Options(**_over(below, given))
+    catalog = catalog_for(options)
+    options = _with_known_names(options, catalog)
+    if "frameworks" not in below | given:
+        options = options.model_copy(update={"frameworks": unasked(options, catalog)})
     # Beside published figures, a bare name is driven as it was for them.
     names = [
         f"{name}:{published.path}" if published and ":" not in name else name
@@ -135,13 +161,7 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
     ]
     entered = contenders(names, catalog, named or "frameworks" in given)
     check_size(options, len(entered))
-    if options.fail_slower is not None and len(entered) < 2:
-        raise UsageError(
-            "--fail-slower holds each contender against the first, so it needs two. To gate on an "
-            "earlier result, use `orchestrate compare OLD NEW --fail-slower`."
-        )
-    if options.quick and options.until:
-        raise UsageError("--quick gives no verdicts, so it cannot go with --until. Keep one.")
+    check(options, catalog, len(entered))
     return Request(
         catalog,
         options,
@@ -150,13 +170,14 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         published=published,
         repeats=previous,
         pins=pins,
+        layouts_named=(named and not repeat) or bool(given.keys() & _PLACING),
     )
 
 
 def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, ResultFolder]:
     """The result's own request. Flags may repeat what it says, so a command can be typed again."""
-    catalog, variables = shipped.catalog(), _variables()
-    given = (_suite(suite)[0] if suite else {}) | _anchored(parse_flags(flags))
+    variables = _variables()
+    given = _over(_suite(suite)[0] if suite else {}, _anchored(parse_flags(flags)))
     folder = ResultFolder.find(result, given.get("results_dir", "results"))
     manifest = folder.manifest()
     stored = manifest.options.model_dump()
@@ -165,7 +186,9 @@ def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, Re
     if given.get("device") == ["auto"] or (suite and "device" not in flags):
         given.pop("device", None)
     network = _anchored({name: value for name, value in variables.items() if name not in stored})
-    options = _with_known_names(Options(**(stored | network | given)), catalog)
+    options = Options(**(stored | network | given))
+    catalog = catalog_for(options)
+    options = _with_known_names(options, catalog)
     for name, was in stored.items():
         if name not in MAY_CHANGE and getattr(options, name) != was:
             raise UsageError(

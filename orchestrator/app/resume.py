@@ -37,6 +37,7 @@ def _check_host(bench: Bench, manifest: Manifest) -> None:
     here = {
         "fairlap_version": __version__,
         "workloads_sha256": bench.workshop.cache.workloads_sha256,
+        "contenders_sha256": bench.request.contenders_sha256,
         "host": bench.host(),
         "host_id": bench.host_id,
     }

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from orchestrator import __version__
 from orchestrator.analysis.differences import differences
@@ -11,12 +12,13 @@ from orchestrator.app import reports
 from orchestrator.app.bench import Bench, Planned, open_bench
 from orchestrator.app.estimate import announce_builds
 from orchestrator.app.request import Request
+from orchestrator.domain.errors import UsageError
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import CellError
 from orchestrator.inputs import datasets, weights
-from orchestrator.measure.fixtures import Fixtures
+from orchestrator.measure.fixtures import Fixtures, RefusedModelError
 from orchestrator.measure.measurement import Measurement
 from orchestrator.measure.preparation import Preparation
 from orchestrator.measure.sites import Order
@@ -42,7 +44,9 @@ def fixtures(bench: Bench) -> Fixtures:
     options, workshop = bench.request.options, bench.workshop
     given = weights.find(options.weights, options.model, workshop) if options.weights else None
     dataset = datasets.find(options.dataset, workshop)
-    return Fixtures(workshop, options.seed, given, dataset, options.timeout)
+    return Fixtures(
+        workshop, bench.request.catalog, options, given, dataset, bench.sites.own_packages
+    )
 
 
 def new_manifest(bench: Bench, planned: Planned, folder: ResultFolder) -> Manifest:
@@ -52,6 +56,7 @@ def new_manifest(bench: Bench, planned: Planned, folder: ResultFolder) -> Manife
         created=now(),
         fairlap_version=__version__,
         workloads_sha256=bench.workshop.cache.workloads_sha256,
+        contenders_sha256=request.contenders_sha256,
         options=planned.options,
         plan=planned.plan,
         versions={
@@ -110,10 +115,26 @@ def carry_out(
     return finished(folder, progress, stopped)
 
 
+def _try_own_models(bench: Bench, planned: Planned, inputs: Fixtures) -> None:
+    """Makes the first fixture of each, so that a fault of the model's is one message."""
+    cases = [cell.case for cell in planned.plan.cells if cell.id in planned.orders]
+    logs = bench.workshop.cache.folder("logs")
+    for name, case in {case.model: case for case in reversed(cases)}.items():
+        try:
+            if bench.request.catalog.models[name].file:
+                inputs.get(case, partial(bench.sites.reference, name), logs)
+        except RefusedModelError as error:
+            raise UsageError(f"--model: {error.reason}.") from None
+        except CellError:
+            # It comes again, as the status of its cells.
+            continue
+
+
 def measure(bench: Bench, planned: Planned, inputs: Fixtures) -> Finished:
     request = bench.request
     with bench.claiming(planned.plan, planned.host):
         announce_builds(bench, planned, inputs)
+        _try_own_models(bench, planned, inputs)
         folder = ResultFolder.create(request.options.results_dir)
         manifest = new_manifest(bench, planned, folder)
         preparation = Preparation(manifest, folder, request.catalog, bench.sites, inputs)

@@ -9,13 +9,16 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.records import Manifest, Run
 from orchestrator.domain.summary import Comparison, Summary
 from orchestrator.domain.values import Schema
+from orchestrator.inputs.contender_folders import ContenderManifest
 
 
 def _suite() -> Schema:
     keys: Schema = {"$schema": {"type": "string"}}
     for name, field in Options.model_fields.items():
         keys[name.replace("_", "-")] = {"anyOf": [field.metadata[0].schema, {"type": "null"}]}
-    others = {"engines": "frameworks"} | {key.replace("-", "_"): key for key in keys if "-" in key}
+    others = {"engines": "frameworks", "axis": "axes"} | {
+        key.replace("-", "_"): key for key in keys if "-" in key
+    }
     return {
         "title": "Suite",
         "description": "The keys are the flags of `orchestrate run`; see docs/commands.md.",
@@ -31,6 +34,7 @@ def _of(record: type[BaseModel]) -> Callable[[], Schema]:
 
 SCHEMAS = {
     "suite": _suite,
+    "contender": ContenderManifest.model_json_schema,
     "manifest": _of(Manifest),
     "run": _of(Run),
     "summary": _of(Summary),

@@ -10,8 +10,10 @@ from orchestrator import __version__
 from orchestrator.cli import flags as f
 from orchestrator.domain.errors import UsageError
 from orchestrator.report.progress import ConsoleProgress
+from orchestrator.report.text import printable
 
 if TYPE_CHECKING:
+    from orchestrator.app.doctor import Finding
     from orchestrator.app.request import Request
     from orchestrator.domain.summary import Gate, Summary
 
@@ -59,6 +61,14 @@ def _warn_of(gate: "Gate | None") -> None:
         _progress.say(line)
 
 
+def _print_findings(findings: list["Finding"]) -> None:
+    for finding in findings:
+        print(printable(f"{finding.state:<8}{finding.subject}: {finding.detail}"))
+        if finding.fix:
+            print(f"{'':<8}fix: {finding.fix}")
+    raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))
+
+
 def _version(asked: bool) -> None:
     if asked:
         print(f"fairlap {__version__}")
@@ -79,11 +89,13 @@ def fairlap(
 def run(
     context: typer.Context,
     frameworks: f.Frameworks = None,
+    contender_dir: f.ContenderDir = None,
     suite: f.Suite = None,
     repeat: f.From = None,
     resume: f.Resume = None,
     model: f.Model = None,
     image_size: f.ImageSize = None,
+    axes: f.Axes = None,
     task: f.Task = None,
     scenario: f.Scenario = None,
     batch: f.Batch = None,
@@ -97,6 +109,9 @@ def run(
     max_time: f.MaxTime = None,
     run_seconds: f.RunSeconds = None,
     threads: f.Threads = None,
+    instances: f.Instances = None,
+    cores_per_instance: f.CoresPerInstance = None,
+    layout: f.Layout = None,
     schedule: f.Schedule = None,
     tune_budget: f.TuneBudget = None,
     timeout: f.Timeout = None,
@@ -104,6 +119,8 @@ def run(
     margin: f.Margin = None,
     fail_slower: f.FailSlower = None,
     monitor: f.Monitor = None,
+    ceiling: f.Ceiling = None,
+    profile: f.Profile = None,
     quick: f.Quick = None,
     runtime: f.Runtime = None,
     local: f.Local = None,
@@ -153,6 +170,7 @@ def run(
 def build(
     context: typer.Context,
     frameworks: f.Frameworks = None,
+    contender_dir: f.ContenderDir = None,
     device: f.Device = None,
     runtime: f.Runtime = None,
     local: f.Local = None,
@@ -175,6 +193,7 @@ def build(
 def doctor(
     context: typer.Context,
     frameworks: f.Frameworks = None,
+    contender_dir: f.ContenderDir = None,
     runtime: f.Runtime = None,
     python: f.Python = None,
     opennn: f.OpenNN = None,
@@ -187,21 +206,45 @@ def doctor(
     """Check the engine, NVIDIA's driver and toolkit, memory and disk."""
     from orchestrator.app import doctor as work
 
-    findings = list(work.doctor(_request(context), _progress))
-    for finding in findings:
-        print(f"{finding.state:<8}{finding.subject}: {finding.detail}")
-        if finding.fix:
-            print(f"{'':<8}fix: {finding.fix}")
-    raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))
+    _print_findings(list(work.doctor(_request(context), _progress)))
+
+
+@app.command()
+def check_adapter(
+    context: typer.Context,
+    contender: Annotated[str, typer.Argument(help="A contender's folder, or NAME[:PATH].")],
+    model: f.Model = None,
+    axes: f.Axes = None,
+    batch: f.Batch = None,
+    precision: f.Precision = None,
+    device: f.Device = None,
+    runtime: f.Runtime = None,
+    python: f.Python = None,
+    opennn: f.OpenNN = None,
+    base_image: f.BaseImage = None,
+    build_network: f.BuildNetwork = None,
+    ca_bundle: f.CaBundle = None,
+    proxy: f.Proxy = None,
+    index_url: f.IndexUrl = None,
+) -> None:
+    """Hold each path of an adapter against the worker protocol."""
+    from orchestrator.app import adapter_check
+
+    _print_findings(list(adapter_check.check(contender, _given(context), _progress)))
 
 
 @app.command("list")
-def list_(results_dir: f.ResultsDir = None, as_json: f.Json = False) -> None:
+def list_(
+    context: typer.Context,
+    contender_dir: f.ContenderDir = None,
+    results_dir: f.ResultsDir = None,
+    as_json: f.Json = False,
+) -> None:
     """Show frameworks, paths, models, suites and stored results."""
     from orchestrator.app.listing import listing
     from orchestrator.report import terminal
 
-    sections = listing(results_dir or "results")
+    sections = listing(results_dir or "results", _request(context).catalog)
     print(json.dumps(sections, indent=1) if as_json else terminal.render_listing(sections))
 
 
@@ -209,6 +252,7 @@ def list_(results_dir: f.ResultsDir = None, as_json: f.Json = False) -> None:
 def lock(
     context: typer.Context,
     frameworks: f.Frameworks = None,
+    contender_dir: f.ContenderDir = None,
     ca_bundle: f.CaBundle = None,
     proxy: f.Proxy = None,
     index_url: f.IndexUrl = None,
@@ -256,7 +300,9 @@ def compare(
 
 @app.command()
 def schema(
-    name: Annotated[str, typer.Argument(help="suite, manifest, run, summary or comparison.")],
+    name: Annotated[
+        str, typer.Argument(help="suite, contender, manifest, run, summary or comparison.")
+    ],
 ) -> None:
     """Print the JSON Schema of a suite, of a result's files, or of compare's JSON."""
     from orchestrator.app import schemas
@@ -266,7 +312,10 @@ def schema(
 
 @app.command()
 def clean(
-    context: typer.Context, frameworks: f.Frameworks = None, dry_run: f.DryRun = False
+    context: typer.Context,
+    frameworks: f.Frameworks = None,
+    contender_dir: f.ContenderDir = None,
+    dry_run: f.DryRun = False,
 ) -> None:
     """Remove Fairlap's images, environments and caches. Results stay."""
     from orchestrator.app import clean as work

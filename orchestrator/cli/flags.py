@@ -58,15 +58,25 @@ Frameworks = Annotated[
 Suite = Annotated[Text, _flag("NAME|FILE", "A suite; flags override it.", choices=_suites)]
 From = Annotated[Text, _flag("RESULT", "Repeat a result's plan, seeds and locks.", "--from")]
 Resume = Annotated[Text, _flag("RESULT", "Run what an interrupted result lacks.")]
-Model = Annotated[Texts, _flag("NAME,...", "Default: resnet50.")]
-ImageSize = Annotated[Texts, _flag("N,...", "The side of the square input. Default: 32.")]
+Model = Annotated[
+    Texts, _flag("NAME|FILE.onnx|FILE.py:FACTORY", "Default: resnet50.", choices=list)
+]
+Axes = Annotated[Texts, _flag("NAME=SIZE,...", "Your model's dynamic axes.", "--axes", "--axis")]
+ContenderDir = Annotated[Texts, _flag("FOLDER", "A contender of your own.")]
+ImageSize = Annotated[
+    Texts, _flag("N,...", "The side of the square input. Default: 32 for resnet50.")
+]
 Task = Annotated[Text, _flag("inference", "Default: inference.")]
 Scenario = Annotated[
     Text, _flag("throughput|latency", "Queue passes (default), or synchronise each.")
 ]
-Batch = Annotated[Texts, _flag("N,...", "Default: 128.")]
+Batch = Annotated[Texts, _flag("N,...", "Of each instance. Default: 128 for resnet50.")]
 Precision = Annotated[
-    Texts, _flag("fp32|bf16|both", "Default: fp32 and bf16 on a GPU, fp32 on a CPU.")
+    Texts,
+    _flag(
+        "fp32|fp32-strict|bf16|fp16|bf32|int8|both",
+        "Default: fp32 and bf16 on a GPU, fp32 on a CPU.",
+    ),
 ]
 Device = Annotated[Texts, _flag("auto|cpu|cuda|cuda:N", "Default: auto, a GPU if there is one.")]
 Dataset = Annotated[
@@ -83,6 +93,13 @@ MaxTime = Annotated[
 ]
 RunSeconds = Annotated[Text, _flag("TIME", "How long each run is timed. Default: 3s.")]
 Threads = Annotated[Text, _flag("N", "Default: the physical cores that may be used.")]
+Instances = Annotated[Texts, _flag("N|socket", "Pinned workers that run side by side.")]
+CoresPerInstance = Annotated[Texts, _flag("N,...", "Alone: as many instances as fit.")]
+Layout = Annotated[Texts, _flag("LAYOUT,...", "Layouts with batches, as in 4-cores@1,socket@64.")]
+Ceiling = Annotated[Text, _flag("on|off|fresh", "The machine's peak FLOP/s. Default: on, cached.")]
+Profile = Annotated[
+    bool | None, typer.Option("--profile", help="One more run of each cell, under a profiler.")
+]
 Schedule = Annotated[
     Text, _flag("auto|sequential|alternate", "Default: alternate on a CPU if memory allows.")
 ]

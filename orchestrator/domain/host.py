@@ -15,6 +15,15 @@ class Gpu(Frozen):
     capability: tuple[int, int]
 
 
+class Core(Frozen):
+    """A physical core that may be used."""
+
+    cpus: list[int]
+    socket: int
+    # None where the kernel names no NUMA node.
+    node: int | None = None
+
+
 class Host(Frozen):
     system: str
     architecture: str
@@ -24,6 +33,10 @@ class Host(Frozen):
     cores: int
     memory_bytes: int
     available_bytes: int
+    # Of fp16, bf32 and int8, those that the processor has dot-product instructions for.
+    cpu_precisions: list[str] = []
+    # Empty where the system does not tell.
+    topology: list[Core] = []
     nvidia_module: bool = False
     gpus: list[Gpu] = []
     driver: str | None = None

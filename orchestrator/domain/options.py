@@ -12,11 +12,14 @@ from orchestrator.domain.work import Frozen
 
 class Options(Frozen):
     frameworks: Annotated[list[str], v.several(v.word, repeats=True)] = ["all"]
-    model: Annotated[list[str], v.several(v.word)] = ["resnet50"]
-    image_size: Annotated[list[int], v.several(v.image_size)] = [32]
+    contender_dir: Annotated[list[str], v.several(v.text)] = []
+    model: Annotated[list[str], v.several(v.text)] = ["resnet50"]
+    # None, here and for the batch, stands for each model's own.
+    image_size: Annotated[list[int] | None, v.several(v.image_size)] = None
+    axes: Annotated[dict[str, int], v.axes] = {}
     task: Annotated[str, v.choice("inference")] = "inference"
     scenario: Annotated[str, v.choice("throughput", "latency")] = "throughput"
-    batch: Annotated[list[int], v.several(v.whole(1, 1_000_000))] = [128]
+    batch: Annotated[list[int] | None, v.several(v.whole(1, 1_000_000))] = None
     # None for each device's own: fp32 and bf16 on a GPU, fp32 on a CPU.
     precision: Annotated[list[str] | None, v.precisions] = None
     device: Annotated[list[str], v.several(v.device)] = ["auto"]
@@ -28,7 +31,10 @@ class Options(Frozen):
     until: Annotated[float | None, v.positive_share] = None
     max_time: Annotated[float | None, v.positive_seconds(most_hours=720)] = None
     run_seconds: Annotated[float, v.positive_seconds()] = 3.0
-    threads: Annotated[int | None, v.whole(1, 4096)] = None
+    threads: Annotated[int | None, v.cores] = None
+    instances: Annotated[list[int | str], v.several(v.instances)] = []
+    cores_per_instance: Annotated[list[int], v.several(v.cores)] = []
+    layout: Annotated[list[str], v.several(v.layout)] = []
     schedule: Annotated[str, v.choice("auto", "sequential", "alternate")] = "auto"
     tune_budget: Annotated[float, v.seconds] = 600.0
     timeout: Annotated[float, v.positive_seconds()] = 1800.0
@@ -36,6 +42,8 @@ class Options(Frozen):
     margin: Annotated[float, v.share] = 0.02
     fail_slower: Annotated[float | None, v.share] = None
     monitor: Annotated[bool, v.switch] = True
+    ceiling: Annotated[str, v.choice("on", "off", "fresh")] = "on"
+    profile: Annotated[bool, v.switch] = False
     quick: Annotated[bool, v.switch] = False
 
     runtime: Annotated[str, v.choice("auto", "docker", "local")] = "auto"
@@ -56,13 +64,17 @@ class Options(Frozen):
         """The prefix of each framework that the user brings, by the framework's name."""
         return {"opennn": self.opennn}
 
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.instances or self.cores_per_instance or self.layout)
+
     def lacks(self, framework: str) -> bool:
         """Whether the user would have to bring this framework, and has not."""
         return self.installations.get(framework, "") is None
 
 
 # What --quick stands for, wherever the user has not said otherwise.
-QUICK = {"runs": 1, "run_seconds": 1.0, "tune_budget": 0.0}
+QUICK = {"runs": 1, "run_seconds": 1.0, "tune_budget": 0.0, "ceiling": "off"}
 
 
 def flag(name: str) -> str:
@@ -71,7 +83,7 @@ def flag(name: str) -> str:
 
 def field_name(key: str) -> str:
     name = "_".join(key.lower().replace("-", " ").split())
-    name = {"engines": "frameworks"}.get(name, name)
+    name = {"engines": "frameworks", "axis": "axes"}.get(name, name)
     if name not in Options.model_fields:
         raise unknown("key", key, (known.replace("_", "-") for known in Options.model_fields))
     return name

@@ -30,13 +30,27 @@ class Environment(Frozen):
     library_sha256: str | None = None
 
 
+class Classes(Frozen):
+    """What a classifier makes of some rows of inputs a and b."""
+
+    output: str
+    rows: list[int]
+    reference: dict[str, list[int]]
+    # Whether the weights are trained and the inputs real, so that a class means something.
+    meaningful: bool = False
+    # The simulated 8-bit reference's share of equal classes.
+    simulated_agreement: float | None = None
+    # The data set's own, for input a.
+    labels: list[int] | None = None
+
+
 class Fixture(Frozen):
     id: str
     weights: str
     dataset: str
     # Of the files that workers read.
     sha256: dict[str, str]
-    # The rows of the batch that have a reference.
+    # The rows of the batch that have a reference; none where it covers each output whole.
     rows: list[int]
     # Where the first rows of input a came from; empty for synthetic input.
     samples: list[str]
@@ -46,6 +60,11 @@ class Fixture(Frozen):
     other_input_error: float
     # The key of the environment in which the reference ran.
     made_with: str
+    # What computed the reference, in words.
+    reference: str | None = None
+    # Two for each multiplication in convolutions and matrix products, padding included.
+    flop_per_sample: float | None = None
+    classes: Classes | None = None
 
 
 class ReadBack(Frozen):
@@ -55,6 +74,8 @@ class ReadBack(Frozen):
     threads: int
     path: str
     tf32: bool = False
+    # Of the FLOP in products.
+    int8_share: float | None = Field(None, ge=0, le=1)
     warnings: list[str] = []
 
 
@@ -62,6 +83,8 @@ class Turn(Frozen):
     # Each of `seconds` covers this many passes and one synchronisation.
     depth: int = Field(ge=1, le=1_000_000)
     seconds: list[Seconds] = Field(min_length=1)
+    # When the first timing began, on the monotonic clock that a host's workers share.
+    began: float | None = Field(None, allow_inf_nan=False)
 
 
 class Run(BaseModel):
@@ -85,6 +108,10 @@ class Run(BaseModel):
     first_pass_s: float | None = None
     warmup_s: list[float] = []
     turns: list[Turn] = []
+    # The passes that each instance computed side by side.
+    in_flight: int = Field(1, ge=1)
+    # The turns of each instance after the first.
+    other_instances: list[list[Turn]] = []
     peak_host_memory_bytes: int | None = None
     # One for each turn; where there are none, `unmonitored` says why.
     windows: list[Window] = []
@@ -92,6 +119,8 @@ class Run(BaseModel):
     output_error: float | None = None
     # The classes given to the fixture's `samples`.
     top1: list[int] | None = None
+    top1_agreement: float | None = None
+    accuracy: float | None = None
 
 
 class Entrant(Frozen):
@@ -115,6 +144,34 @@ class Race(Frozen):
         return [entrant.path for entrant in self.entrants if entrant.status is None]
 
 
+class Peak(Frozen):
+    """A library's fastest large product."""
+
+    library: str
+    kernel: str
+    flop_per_s: float
+    measured: str
+
+
+class Operator(Frozen):
+    name: str = Field(max_length=1000)
+    seconds: float = Field(ge=0, le=1e7)
+    calls: int = Field(ge=0, lt=2**63)
+
+
+class Profile(Frozen):
+    profiler: str | None
+    # Why there is none.
+    reason: str | None = None
+    # Within the result's folder.
+    trace: str | None = None
+    passes: int = 0
+    # Of all operators, over all passes.
+    seconds: float = 0
+    # The ten costliest.
+    operators: list[Operator] = []
+
+
 class Setup(BaseModel):
     """How a cell was set up, or why it never ran."""
 
@@ -123,6 +180,9 @@ class Setup(BaseModel):
     schedule: str | None = None
     tolerance: float | None = None
     race: Race | None = None
+    # The fastest first, which is the ceiling.
+    peaks: list[Peak] = []
+    profile: Profile | None = None
     status: Status | None = None
     reason: str | None = None
     outside: bool = False
@@ -135,6 +195,8 @@ class Manifest(BaseModel):
     created: str
     fairlap_version: str
     workloads_sha256: str
+    # Of each --contender-dir, by its contender's name.
+    contenders_sha256: dict[str, str] = {}
     options: Options
     plan: Plan
     # The version that each contender without one stood for.

@@ -5,7 +5,7 @@ from typing import Literal
 from orchestrator.domain.host import Host
 from orchestrator.domain.published import Published
 from orchestrator.domain.readings import Readings
-from orchestrator.domain.records import SCHEMA_VERSION
+from orchestrator.domain.records import SCHEMA_VERSION, Peak, Profile
 from orchestrator.domain.work import Case, Frozen, Status
 
 Interval = tuple[float, float]
@@ -52,6 +52,17 @@ class CellSummary(Case):
     first_pass_s: float | None = None
     readings: Readings | None = None
     top1: list[int] | None = None
+    reference: str | None = None
+    # With the reference's classes, over `top1_samples` inputs.
+    top1_agreement: float | None = None
+    top1_samples: int | None = None
+    accuracy: float | None = None
+    reference_accuracy: float | None = None
+    int8_share: float | None = None
+    flop_per_s: float | None = None
+    ceiling: Peak | None = None
+    ceiling_share: float | None = None
+    profile: Profile | None = None
 
     @property
     def case(self) -> Case:

@@ -96,6 +96,8 @@ def switch(value: Any) -> bool:
 
 
 _side = whole(1, 8192)
+_size = whole(1, 10**9)
+cores = whole(1, 4096)
 
 
 @_parser({**_side.schema, "type": ["integer", "string"], "pattern": "^[0-9]+x[0-9]+$"})
@@ -173,3 +175,38 @@ def assignments(value: Any) -> dict[str, str]:
             raise UsageError(f"is given twice{' for ' + name if name else ''}. Keep one.")
         assigned[name.strip().lower()] = text(item)
     return assigned
+
+
+@_parser(
+    {"anyOf": [{"type": "object", "additionalProperties": _size.schema}, several(text).schema]}
+)
+def axes(value: Any) -> dict[str, int]:
+    named = assignments(value)
+    if "" in named:
+        raise UsageError("write NAME=SIZE, as in sequence_length=128.")
+    return {name: _size(size) for name, size in sorted(named.items())}
+
+
+@_parser({"anyOf": [cores.schema, {"enum": ["socket"]}]})
+def instances(value: Any) -> int | str:
+    if re.fullmatch("(per[ _-]?)?sockets?", word(value)):
+        return "socket"
+    try:
+        return int(cores(value))
+    except UsageError:
+        raise UsageError(f"must be a number, or `socket`, not {text(value)!r:.80}.") from None
+
+
+_COUNT = "[1-9][0-9]{0,5}"
+LAYOUT = f"(socket|({_COUNT})-cores?|({_COUNT})-instances?)(?:@({_COUNT}))?"
+
+
+@_parser({"type": "string", "pattern": f"^{LAYOUT}$"})
+def layout(value: Any) -> str:
+    name = re.sub(r"\s*@\s*", "@", word(value)).replace(" ", "-").replace("_", "-")
+    if not re.fullmatch(LAYOUT, name):
+        raise UsageError(
+            "must be N-cores, N-instances or socket, with @BATCH if it has a batch of its own, "
+            f"as in 4-cores@1; not {text(value)!r:.80}."
+        )
+    return name

@@ -47,12 +47,20 @@ class Contender(Frozen):
 
 class Case(Frozen):
     model: str
-    image_size: int
+    # None for a model that takes no image, or has a size of its own.
+    image_size: int | None
     task: str
     scenario: str
     device: str
     precision: str
+    # Of each instance.
     batch: int
+    # --axes, as NAME=SIZE,...
+    axes: str | None = None
+    # In words. None for one worker that is not pinned.
+    layout: str | None = None
+    instances: int = 1
+    cores_per_instance: int | None = None
 
     @property
     def device_kind(self) -> str:
@@ -63,10 +71,17 @@ class Case(Frozen):
         return int(self.device.partition(":")[2] or 0)
 
     def __str__(self) -> str:
-        size = f"{self.image_size}x{self.image_size}"
-        return (
-            f"{self.model} {self.task}, {size}, batch {self.batch}, {self.precision}, {self.device}"
-        )
+        size = f"{self.image_size}x{self.image_size}" if self.image_size else None
+        work = (f"{self.model} {self.task}", size, self.axes, f"batch {self.batch}")
+        layout = self.layout and f"{self.layout} ({self.instances} x {self.cores_per_instance})"
+        return ", ".join(filter(None, (*work, self.precision, self.device, layout)))
+
+
+class Placement(Frozen):
+    """Where one instance is pinned: a logical processor of each of its cores, and their nodes."""
+
+    cpus: list[int]
+    nodes: list[int]
 
 
 class Cell(Frozen):
@@ -86,6 +101,7 @@ class Heat(Frozen):
     case: Case
     cells: list[Cell]
     rounds: list[list[str]]
+    placements: list[Placement] = []
 
     def order(self, number: int) -> list[str]:
         """The rotation goes on into the rounds that --until adds. The first round is 1."""

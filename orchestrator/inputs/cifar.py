@@ -64,8 +64,12 @@ class Cifar:
         records = np.frombuffer(content, np.uint8).reshape(-1, width)
         self._pixels = records[:, -_PIXELS:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
         classes = records[:, release.label_bytes - 1]
+        self._truth = classes.tolist()
         self.labels = [f"record {index} (class {label})" for index, label in enumerate(classes)]
         self.sha256 = hashlib.sha256(records.tobytes()).hexdigest()
+
+    def truth(self, classes: int) -> list[int] | None:
+        return self._truth if classes == self.classes else None
 
     def image(self, index: int, size: int) -> Image.Image:
         return Image.fromarray(self._pixels[index]).resize((size, size), Image.Resampling.BICUBIC)

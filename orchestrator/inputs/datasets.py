@@ -29,6 +29,9 @@ class Dataset(Protocol):
 
     def image(self, index: int, size: int) -> Image.Image: ...
 
+    def truth(self, classes: int) -> list[int] | None:
+        """Each image's class, if it has one among a model's so many."""
+
 
 def built_in_name(given: str) -> str | None:
     name = given.lower().replace("-", "").replace("_", "")
@@ -50,8 +53,9 @@ def write_batches(dataset: Dataset, batches: dict[str, int], size: int, folder: 
     """One file of 8-bit NHWC pixels for each of `a`, `b` and `calibration`."""
     for which, count in batches.items():
         pixels = open_memmap(folder / f"{which}.npy", "w+", "uint8", (count, size, size, 3))
-        # Input b must differ from a in every row, even if the folder holds one photo.
-        first = (len(dataset.labels) + 1) // 2 if which == "b" else 0
+        # Input b must differ from a in every row, even if the folder holds one photo. Calibration
+        # takes the last images, which a large set does not check.
+        first = {"a": 0, "b": (len(dataset.labels) + 1) // 2}.get(which, -count)
         for row in range(count):
             if row >= len(dataset.labels):
                 pixels[row] = pixels[row % len(dataset.labels)]

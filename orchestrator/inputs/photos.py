@@ -18,6 +18,8 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF")
 _ENDINGS = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".avif"}
 # ImageNet's convention: the central 224 pixels of a short side of 256.
 _CROP = 0.875
+_FEW = 8
+_GOLDEN = 0.6180339887
 # Folders of thumbnails and metadata that systems leave among photos.
 _HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
@@ -74,11 +76,26 @@ class Photos:
             )
         count = min(most, len(found))
         chosen = [found[index * len(found) // count] for index in range(count)]
+        if count > _FEW and len({label.rpartition("/")[0] for label, _ in chosen}) > 1:
+            # So that any run of them, as a batch is, spreads over the classes too.
+            chosen = [chosen[at] for at in sorted(range(count), key=lambda at: at * _GOLDEN % 1)]
         self.labels = [label for label, _ in chosen]
+        self._subfolders = sorted({label.rpartition("/")[0] for label, _ in found})
         self._files = [hostpaths.followed(path) for _, path in chosen]
         for index in range(count):
             self.image(index, 8)
         self.sha256 = digest(self.labels, [file_digest(file) for file in self._files])
+
+    def truth(self, classes: int) -> list[int] | None:
+        """Subfolders are named by their class's number, or there is one for each class."""
+        names = self._subfolders
+        if all(name.isdecimal() and int(name) < classes for name in names):
+            numbers = {name: int(name) for name in names}
+        elif len(names) == classes and all(names):
+            numbers = {name: number for number, name in enumerate(names)}
+        else:
+            return None
+        return [numbers[label.rpartition("/")[0]] for label in self.labels]
 
     def image(self, index: int, size: int) -> Image.Image:
         try:

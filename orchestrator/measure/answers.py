@@ -12,7 +12,7 @@ from safetensors.numpy import load
 
 from orchestrator.analysis.check import Tensors
 from orchestrator.domain import limits
-from orchestrator.domain.records import ReadBack, Seconds, Turn
+from orchestrator.domain.records import Operator, ReadBack, Seconds, Turn
 from orchestrator.domain.work import CellError, Status
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -22,10 +22,32 @@ Duration = Annotated[float, Field(ge=0, le=1e7)]
 class Warm(BaseModel):
     seconds: list[Seconds] = Field(min_length=1)
     sync_s: Duration = 0
+    in_flight: int = Field(1, ge=1, le=4096)
 
 
 class Outputs(BaseModel):
     read_back: ReadBack
+    # The processors that it may run on.
+    cpus: list[int] | None = None
+    # Of input b's pass, and of taking its outputs.
+    pass_s: Duration = 0
+    fetch_s: Duration = 0
+
+
+class Turned(BaseModel):
+    seconds: Duration = 0
+    cpu_s: Duration = 0
+
+
+class Kernel(BaseModel):
+    kernel: str
+    flop: int = Field(gt=0)
+    pass_s: Seconds
+
+
+class Profiled(BaseModel):
+    trace: str = Field(pattern=r"^\w[\w.-]{0,99}$")
+    operators: list[Operator]
 
 
 class Record(BaseModel):
@@ -48,7 +70,7 @@ def reply(kind: type[Answer], fields: dict[str, Any]) -> Answer:
         raise malformed(f"'{kind.__name__.lower()}' reply") from None
 
 
-def _content(path: Path, most: int) -> bytes:
+def content(path: Path, most: int) -> bytes:
     try:
         # A link could lead to the host's own files, and a pipe would never end.
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
@@ -65,15 +87,16 @@ def _content(path: Path, most: int) -> bytes:
 
 def record(path: Path) -> Record:
     try:
-        return Record.model_validate_json(_content(path, limits.RECORD_BYTES))
+        return Record.model_validate_json(content(path, limits.RECORD_BYTES))
     except ValueError:
         raise malformed(path.name) from None
 
 
-def tensors(path: Path, reference: Tensors, batch: int) -> Tensors:
+def tensors(path: Path, reference: Tensors, rows: list[int], batch: int) -> Tensors:
     """The file may be as large as the right outputs would be in float64, and a megabyte more."""
-    most = sum(batch * exact[0].size * 8 for exact in reference.values()) + 1_000_000
+    size = sum(exact.size for exact in reference.values())
+    most = 8 * (size * batch // len(rows) if rows else size) + 1_000_000
     try:
-        return load(_content(path, most))
+        return load(content(path, most))
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise malformed(path.name) from None

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.catalog import Framework
-from orchestrator.domain.work import Cell
+from orchestrator.domain.work import Cell, Placement
 from orchestrator.measure.fixtures import StoredFixture
 from orchestrator.measure.pace import Pace
 from orchestrator.runtimes.process import Launch, Mount
-from orchestrator.runtimes.runtime import Site
+from orchestrator.runtimes.runtime import Site, Workshop
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -21,24 +21,50 @@ class Entry:
     site: Site
     fixture: StoredFixture
     path: str
+    # Of each instance.
     threads: int
     gpus: tuple[str, ...]
+    placements: tuple[Placement, ...]
     pace: Pace
     timeout: float
     idle_timeout: float
+    # The folder with the model as ONNX, for a framework that reads that.
+    onnx: Path | None = None
+    # What the framework's converter made for this path.
+    converted: Path | None = None
+
+    @property
+    def workshop(self) -> Workshop:
+        return self.site.runtime.workshop
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.framework.paths[self.path].settings
 
     def job(self) -> dict[str, Any]:
         case = self.cell.case
         return {
-            **case.model_dump(exclude={"scenario"}),
+            **case.model_dump(include={"model", "task", "image_size", "batch", "precision"}),
             "device": case.device_kind,
             "threads": self.threads,
             "path": self.path,
-            "settings": self.framework.paths[self.path].settings,
+            "settings": self.settings,
+            "flop": (self.fixture.record.flop_per_sample or 0) * case.batch,
+        }
+
+    def _sources(self) -> dict[str, Path | None]:
+        framework, model, own = self.framework, self.fixture.model, self.framework.folder
+        calls_factory = model.format == "torch" and "torch" in framework.reads
+        return {
+            "fixture": self.fixture.shared,
+            "onnx": self.onnx,
+            "converted": self.converted,
+            "model": model.file.path.parent if model.file and calls_factory else None,
+            "contender": self.workshop.cache.snapshot(own.path, own.sha256) if own else None,
         }
 
     def launch(self, out: Path, log: Path) -> Launch:
-        compiled = self.site.runtime.workshop.cache.folder(
+        compiled = self.workshop.cache.folder(
             "compiled", f"{self.site.key}-{self.site.runtime.name}"
         )
         return Launch(
@@ -47,10 +73,7 @@ class Entry:
             env=dict.fromkeys(_THREAD_VARIABLES, str(self.threads))
             | self.framework.env
             | self.framework.paths[self.path].env,
-            mounts={
-                "fixture": Mount(self.fixture.shared),
-                "out": Mount(out, writable=True),
-                "cache": Mount(compiled, writable=True),
-            },
+            mounts={name: Mount(path) for name, path in self._sources().items() if path}
+            | {"out": Mount(out, writable=True), "cache": Mount(compiled, writable=True)},
             gpus=self.gpus,
         )

@@ -1,6 +1,7 @@
 """Fixtures: made once in the reference's environment, then kept in the cache."""
 
 import json
+import math
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,13 +12,16 @@ from typing import Any
 from safetensors.numpy import load_file
 
 from orchestrator.analysis.check import Tensors
+from orchestrator.domain.catalog import Catalog, Model
+from orchestrator.domain.options import Options
 from orchestrator.domain.records import Fixture
 from orchestrator.domain.work import Case, CellError, Status
 from orchestrator.inputs import datasets
 from orchestrator.inputs.weights import Weights
+from orchestrator.plan.shapes import shapes
 from orchestrator.runtimes.process import Launch, Mount
 from orchestrator.runtimes.runtime import Site, Workshop
-from orchestrator.store import shipped
+from orchestrator.store import hostpaths, shipped
 from orchestrator.store.files import digest, file_digest, folder_digest
 
 _DEFAULT_CLASSES = 10
@@ -25,12 +29,20 @@ _DEFAULT_CLASSES = 10
 _REFERENCE_PIXELS = 128 * 32 * 32
 _FEWEST_ROWS = 8
 _MOST_SAMPLES = 32
+_MOST_CLASSIFIED = 128
+_FEWEST_TO_CALIBRATE = 32
+CALIBRATION = "inputs-calibration.safetensors"
+
+
+class RefusedModelError(CellError):
+    """The user's own model or weights are at fault."""
 
 
 @dataclass(frozen=True)
 class StoredFixture:
     record: Fixture
     folder: Path
+    model: Model
 
     @property
     def shared(self) -> Path:
@@ -42,11 +54,11 @@ class StoredFixture:
         return {which: load_file(self.folder / f"reference-{which}.safetensors") for which in "ab"}
 
 
-def _affordable_rows(size: int) -> int:
-    return min(128, max(_FEWEST_ROWS, _REFERENCE_PIXELS // size**2))
+def _affordable_rows(size: int | None) -> int:
+    return min(128, max(_FEWEST_ROWS, _REFERENCE_PIXELS // size**2 if size else 0))
 
 
-def reference_rows(batch: int, size: int) -> list[int]:
+def reference_rows(batch: int, size: int | None) -> list[int]:
     """Spread evenly, with the first row and the last."""
     count = min(batch, _affordable_rows(size))
     return [index * (batch - 1) // max(1, count - 1) for index in range(count)]
@@ -55,29 +67,42 @@ def reference_rows(batch: int, size: int) -> list[int]:
 @dataclass(frozen=True)
 class Fixtures:
     workshop: Workshop
-    seed: int
+    catalog: Catalog
+    options: Options
     weights: Weights | None
     dataset: datasets.Dataset | None
-    timeout: float
+    # Those of the user's own environments, which a factory may import.
+    own_packages: list[dict[str, str]]
 
     def _request(self, case: Case) -> dict[str, Any]:
+        model, axes, dataset = self.catalog.models[case.model], self.options.axes, self.dataset
+        int8 = case.precision == "int8"
         return {
             "model": case.model,
+            "format": model.format,
+            "file": model.file and model.file.path.name,
+            "factory": model.factory,
             "image_size": case.image_size,
+            "axes": axes if model.factory else {},
+            "shapes": shapes(model, case, axes) if model.format == "onnx" else {},
             "batch": case.batch,
-            "seed": self.seed,
-            "classes": (self.dataset and self.dataset.classes) or _DEFAULT_CLASSES,
-            "rows": reference_rows(case.batch, case.image_size),
+            "seed": self.options.seed,
+            "classes": (dataset and dataset.classes) or _DEFAULT_CLASSES,
+            "rows": reference_rows(case.batch, None if model.format else case.image_size),
+            "photo_rows": min(case.batch, len(dataset.labels), _MOST_CLASSIFIED) if dataset else 0,
             "calibration_batch": _affordable_rows(case.image_size),
+            "int8_batches": math.ceil(_FEWEST_TO_CALIBRATE / case.batch) if int8 else 0,
         }
 
     def _folder(self, case: Case) -> Path:
-        code = shipped.workloads()
+        code, model = shipped.workloads(), self.catalog.models[case.model]
         content = digest(
             self._request(case),
             self.weights and self.weights.sha256,
             self.dataset and self.dataset.sha256,
+            model.file and (model.file.sha256, model.surroundings),
             folder_digest(code / "reference", code / "models" / case.model),
+            model.factory and (file_digest(code / "pytorch/factories.py"), self.own_packages),
         )
         return self.workshop.cache.root / "fixtures" / content[:16]
 
@@ -86,73 +111,100 @@ class Fixtures:
 
     def get(self, case: Case, maker: Callable[[], Site], logs: Path) -> StoredFixture:
         """`maker` is called only if the fixture has yet to be made."""
-        folder = self._folder(case)
+        folder, model = self._folder(case), self.catalog.models[case.model]
         with self.workshop.cache.making(folder.name):
-            if not (stored := _intact(folder)):
-                site = maker()
+            if not (record := _intact(folder, model)):
+                site, out = maker(), self.workshop.temporary("fixture")
                 with self.workshop.progress.step("Making the fixture", expected_s=20):
-                    made = self._make(case, folder.name, site, logs / f"fixture-{folder.name}.log")
+                    facts = self._made(case, out, site, logs / f"fixture-{folder.name}.log")
+                record = self._record(case, folder.name, out, facts | {"made_with": site.key})
+                (out / "fixture.json").write_text(record.model_dump_json())
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.parent.mkdir(exist_ok=True)
-                stored = StoredFixture(made.record, made.folder.rename(folder))
+                out.rename(folder)
         names = {
-            "weights": self.weights.name if self.weights else "seeded",
+            "weights": self.weights.name
+            if self.weights
+            else model.name
+            if model.file
+            else "seeded",
             "dataset": self.dataset.name if self.dataset else datasets.SYNTHETIC,
         }
-        return StoredFixture(stored.record.model_copy(update=names), folder)
+        return StoredFixture(record.model_copy(update=names), folder, model)
 
-    def _make(self, case: Case, name: str, site: Site, log: Path) -> StoredFixture:
-        out, request = self.workshop.temporary("fixture"), self._request(case)
-        (out / "request.json").write_text(json.dumps(request))
-        source = out / "source"
+    def _sources(self, case: Case, request: dict[str, Any], source: Path) -> dict[str, Mount]:
+        """Puts the user's files where the maker finds them."""
+        model = self.catalog.models[case.model]
         source.mkdir()
         if self.weights:
             shutil.copyfile(self.weights.file, source / "weights")
         if self.dataset:
-            batches = {
-                "a": case.batch,
-                "b": case.batch,
-                "calibration": request["calibration_batch"],
-            }
-            datasets.write_batches(self.dataset, batches, case.image_size, source)
-        command = ["{python}", "-m", "workloads.reference"]
+            count = max(request["calibration_batch"], request["int8_batches"] * case.batch)
+            batches = {"a": case.batch, "b": case.batch, "calibration": count}
+            datasets.write_batches(self.dataset, batches, case.image_size or 0, source)
+        if not model.file:
+            return {}
+        if model.factory:
+            return {"model": Mount(model.file.path.parent)}
+        # Copied, since they may be links that lead out of any folder that could be mounted.
+        for name in (model.file.path.name, *model.data_files):
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(hostpaths.followed(model.file.path.parent / name), source / name)
+        return {"model": Mount(source)}
+
+    def _made(self, case: Case, out: Path, site: Site, log: Path) -> dict[str, Any]:
+        request, model = self._request(case), self.catalog.models[case.model]
+        (out / "request.json").write_text(json.dumps(request))
+        launch = Launch(
+            ["{python}", "-m", "workloads.reference"],
+            log,
+            env=self.catalog.frameworks[model.reference].env,
+            mounts=self._sources(case, request, out / "source")
+            | {"out": Mount(out, True), "cache": Mount(self.workshop.temporary("cache"), True)},
+        )
         try:
-            with site.start(Launch(command, log, mounts={"out": Mount(out, True)})) as process:
-                errors = process.expect("made", self.timeout)
+            with site.start(launch) as process:
+                facts = process.expect("made", self.options.timeout)
         except CellError as error:
             reason = f"the fixture could not be made: {error.reason} (log: logs/{log.name})"
             raise CellError(error.status, reason, error.outside) from None
-        if errors["other_input_error"] < 1e-3:
-            raise CellError(
-                Status.FAILED,
-                "the two inputs give the same output, so no check could tell a worker that "
-                "ignores its input; give other photos or weights",
+        shutil.rmtree(out / "source")
+        if facts.get("other_input_error", 1) < 1e-3:
+            facts["refusal"] = (
+                "two inputs give the same output, so no check could tell a worker that ignores "
+                "its input. Give other weights, or more varied inputs"
             )
-        shutil.rmtree(source)
+        if refusal := facts.get("refusal"):
+            name = model.file.shown if model.file else model.name
+            raise RefusedModelError(Status.FAILED, f"cannot use {name}: {refusal}")
+        return facts
+
+    def _record(self, case: Case, name: str, out: Path, facts: dict[str, Any]) -> Fixture:
+        model, dataset = self.catalog.models[case.model], self.dataset
         # A local worker has no read-only mount to hold it.
         for file in (out / "shared").iterdir():
             file.chmod(0o444)
-        record = Fixture(
+        if (classes := facts["classes"]) and dataset and (self.weights or model.file):
+            truth = dataset.truth(classes["count"])
+            classes |= {"meaningful": True, "labels": truth and truth[: len(classes["rows"])]}
+        return Fixture(
             id=name,
             weights="",
             dataset="",
-            sha256=_shared_digests(out),
-            rows=request["rows"],
-            samples=self.dataset.labels[: min(case.batch, _MOST_SAMPLES)] if self.dataset else [],
-            made_with=site.key,
-            **errors,
+            sha256=_digests(out, model),
+            samples=dataset.labels[: min(case.batch, _MOST_SAMPLES)] if dataset else [],
+            **facts,
         )
-        (out / "fixture.json").write_text(record.model_dump_json())
-        return StoredFixture(record, out)
 
 
-def _shared_digests(folder: Path) -> dict[str, str]:
-    return {path.name: file_digest(path) for path in sorted((folder / "shared").iterdir())}
+def _digests(folder: Path, model: Model) -> dict[str, str]:
+    code = {model.file.path.name: model.file.sha256} if model.file and model.factory else {}
+    return code | {path.name: file_digest(path) for path in sorted((folder / "shared").iterdir())}
 
 
-def _intact(folder: Path) -> StoredFixture | None:
+def _intact(folder: Path, model: Model) -> Fixture | None:
     try:
         record = Fixture.model_validate_json((folder / "fixture.json").read_bytes())
-        return StoredFixture(record, folder) if record.sha256 == _shared_digests(folder) else None
+        return record if record.sha256 == _digests(folder, model) else None
     except (OSError, ValueError):
         return None

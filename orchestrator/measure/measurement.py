@@ -9,6 +9,7 @@ from orchestrator.analysis.tally import Tally, tallies
 from orchestrator.domain.progress import Step
 from orchestrator.domain.records import Manifest, Run
 from orchestrator.domain.work import BEST, Cell
+from orchestrator.measure import profiles
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.preparation import Preparation
 from orchestrator.measure.rounds import run_round
@@ -54,10 +55,13 @@ class Measurement:
             schedule = next(kept, self._preparation.schedule(case, len(entries)))
             for cell in entries:
                 setups[cell].schedule = schedule
+            self._preparation.note_ceiling(entries)
             save()
             log = self._folder.logs / "monitor.log"
             with closing(Monitor(probe, self._manifest.host.uuids(case), log)) as monitor:
                 self._measure(tally, entries, share_s, monitor)
+            for cell, entry in entries.items() if self._manifest.options.profile else ():
+                setups[cell].profile = profiles.record(entry, self._folder)
 
     def _measure(
         self, tally: Tally, entries: dict[str, Entry], share_s: float, monitor: Monitor

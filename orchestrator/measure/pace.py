@@ -17,6 +17,8 @@ _LONGEST_QUEUE_S = 2.0
 _LEAD_IN_UNDER_S = 0.25
 _SETTLED_WITHIN = 0.05
 _FEWEST_WINDOWS = 3
+# The slowest stream ends a timing, so one pass a stream would count too much waiting.
+_FEWEST_WAVES = 4
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,19 @@ class Pace:
     def gives_up(self, windows: list[float], spent_s: float) -> bool:
         return len(windows) >= _FEWEST_WINDOWS and spent_s >= self.warmup_cap_s
 
-    def turn(self, pass_s: float, sync_s: float, thawed: bool) -> dict[str, int]:
+    def turn(
+        self, pass_s: float, sync_s: float, thawed: bool, in_flight: int = 1
+    ) -> dict[str, int]:
         """The arguments of one `turn` command. `pass_s` includes a synchronisation."""
-        work_s = max(pass_s - sync_s, pass_s / 1000)
+        work_s, short = max(pass_s - sync_s, pass_s / 1000), pass_s < _LEAD_IN_UNDER_S
         queue_s = min(_LONGEST_QUEUE_S, max(self.least_queue_s, sync_s / _SYNC_SHARE))
         depth = min(100_000, max(1, math.ceil(queue_s / work_s))) if self.queued else 1
+        if self.queued and in_flight > 1:
+            # Every stream is kept busy for the whole turn, and all end together.
+            depth = min(100_000, in_flight * max(_FEWEST_WAVES, round(_TURN_S / pass_s)))
+            return {"lead_in": in_flight * int(thawed and short), "timings": 1, "depth": depth}
         return {
-            "lead_in": int(thawed and pass_s < _LEAD_IN_UNDER_S),
+            "lead_in": int(thawed and short),
             "timings": min(10_000, max(1, round(_TURN_S / (work_s * depth + sync_s)))),
             "depth": depth,
         }

@@ -4,11 +4,15 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from orchestrator.analysis.check import band
-from orchestrator.domain.catalog import Catalog
-from orchestrator.domain.records import Manifest, Race
+from orchestrator.domain.catalog import Catalog, Framework
+from orchestrator.domain.host import Host
+from orchestrator.domain.records import Manifest, Peak, Race
 from orchestrator.domain.work import BEST, Case, Cell, CellError, Status
+from orchestrator.measure.ceilings import Ceilings
+from orchestrator.measure.conversions import exported
 from orchestrator.measure.disk import blaming_a_full_disk
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.fixtures import Fixtures, StoredFixture
@@ -34,8 +38,10 @@ class Preparation:
         self._catalog = catalog
         self._sites = sites
         self._fixtures = fixtures
+        self._placements = {heat.case: heat.placements for heat in manifest.plan.heats}
         self.workshop = fixtures.workshop
         self.races = Races(self.workshop, manifest.host, manifest.options.tune_budget, folder.logs)
+        self._ceilings = Ceilings(manifest.host, manifest.options.ceiling == "fresh", folder.logs)
 
     def build(self, orders: dict[str, Site | Order]) -> dict[str, Site]:
         """`orders` has the cells that can run, by id."""
@@ -93,16 +99,63 @@ class Preparation:
                 for cell in cells:
                     with self._setting_up([cell]):
                         entry = self._entry(cell, sites[cell.id], fixture)
-                        entries[cell.id] = self._tuned(entry) if entry.path == BEST else entry
+                        entry = replace(entry, onnx=self._onnx(entry))
+                        path = self._winner(entry) if entry.path == BEST else entry.path
+                        entries[cell.id] = self.races.on_path(entry, path)
         return entries
+
+    def _onnx(self, entry: Entry) -> Path | None:
+        model = entry.fixture.model
+        if not entry.framework.needs_onnx(model):
+            return None
+        if model.format == "onnx":
+            return entry.fixture.shared
+        exporter, site = (
+            self._catalog.frameworks[model.reference],
+            self._sites.reference(model.name),
+        )
+        defining = replace(entry, framework=exporter, site=site, path="eager")
+        return exported(defining, self._folder.logs)
+
+    def libraries(self, entries: dict[str, Entry]) -> list[tuple[Framework, Site]]:
+        """Those that can measure a case's ceiling: its contenders', and all that are built."""
+        case = next(iter(entries.values())).cell.case
+        found = {entry.site.key: (entry.framework, entry.site) for entry in entries.values()}
+        entered = {entry.framework.name for entry in entries.values()}
+        for name, framework in self._catalog.frameworks.items():
+            able = case.precision in framework.precisions.get(case.device_kind, [])
+            if able and framework.ceiling and name not in entered:
+                site = self._sites.built(framework, case.device, self._manifest.host)
+                found |= {site.key: (framework, site)} if site else {}
+        return [each for each in found.values() if each[0].ceiling]
+
+    def peaks(self, entries: dict[str, Entry]) -> list[Peak]:
+        return self._ceilings.peaks(next(iter(entries.values())), self.libraries(entries))
+
+    def note_ceiling(self, entries: dict[str, Entry]) -> None:
+        setups = [self._manifest.setups[cell] for cell in entries]
+        if setups and self._manifest.options.ceiling != "off":
+            peaks = next((setup.peaks for setup in setups if setup.peaks), []) or self.peaks(
+                entries
+            )
+            for setup in setups:
+                setup.peaks = peaks
 
     def _entry(self, cell: Cell, site: Site, fixture: StoredFixture) -> Entry:
         manifest, case = self._manifest, cell.case
+        if case.precision == "int8" and not fixture.record.flop_per_sample:
+            reason = "this model's products cannot be counted, and so neither their share in int8"
+            raise CellError(Status.UNSUPPORTED, reason)
         setup, allowed = manifest.setups[cell.id], band(fixture.record, case)
         if setup.fixture is None and not allowed.sharp:
             setup.warnings.append(
                 f"with these weights and inputs, rounding to {case.precision} errs almost as "
                 "much as a structural fault; confirm the path in fp32"
+            )
+        if setup.fixture is None and _lacks_vnni(case, manifest.host):
+            setup.warnings.append(
+                "this processor has no int8 dot products (VNNI), so int8 gains less, and some "
+                "engines keep one operand to 7 bits"
             )
         setup.fixture, setup.tolerance = fixture.record.id, allowed.tolerance
         return Entry(
@@ -111,18 +164,19 @@ class Preparation:
             site=site,
             fixture=fixture,
             path=cell.contender.path,
-            threads=manifest.plan.threads,
+            threads=case.cores_per_instance or manifest.plan.threads,
+            placements=tuple(self._placements[case]),
             gpus=manifest.host.uuids(case),
             pace=Pace.of(manifest.options, case),
             timeout=manifest.options.timeout,
             idle_timeout=manifest.options.idle_timeout,
         )
 
-    def _tuned(self, entry: Entry) -> Entry:
+    def _winner(self, entry: Entry) -> str:
         setup, case = self._manifest.setups[entry.cell.id], entry.cell.case
         # A resumed result keeps its winner, or its runs would be of two paths.
         if setup.race is None:
-            candidates = entry.framework.candidates[case.device_kind]
+            candidates = entry.framework.candidates_for(case.device_kind, case.precision)
             alternate = self.schedule(case, len(candidates)) == "alternate"
             setup.race = self.races.decide(entry, alternate)
             setup.warnings += _race_warnings(setup.race) if setup.race.winner else []
@@ -130,13 +184,17 @@ class Preparation:
             first = setup.race.entrants[0]
             reason = f"no candidate of best passed; {first.path}: {first.reason}"
             raise CellError(first.status or Status.FAILED, reason)
-        return replace(entry, path=setup.race.winner)
+        return setup.race.winner
+
+
+def _lacks_vnni(case: Case, host: Host) -> bool:
+    return (case.precision, case.device) == ("int8", "cpu") and "int8" not in host.cpu_precisions
 
 
 def _race_warnings(race: Race) -> Iterator[str]:
     when = " in an earlier result (a larger --tune-budget races again)" if race.cached else ""
     for each in race.entrants:
-        if each.status not in (None, Status.OK):
+        if each.status not in (None, Status.OK, Status.UNSUPPORTED):
             yield f"the candidate {each.path} was dropped{when}: {each.reason}"
     if race.untried:
         yield (

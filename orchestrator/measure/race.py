@@ -9,6 +9,7 @@ from orchestrator.analysis.passes import pass_time
 from orchestrator.domain.host import Host
 from orchestrator.domain.records import Entrant, Race, Run
 from orchestrator.domain.work import CellError, Status
+from orchestrator.measure.conversions import converted
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.rounds import take_turns
 from orchestrator.measure.runner import Runner
@@ -33,11 +34,17 @@ class Races:
             self.host.machine,
             entry.gpus,
             entry.threads,
+            entry.placements,
+            [each and each.sha256 for each in (entry.fixture.model.file, entry.framework.folder)],
             entry.cell.case.model_dump(),
             environment.model_dump(include={"runtime", "python", "packages", "library_sha256"}),
             folder_digest(shipped.workloads() / entry.framework.name),
         )
         return self.workshop.cache.root / "races" / f"{entry.framework.name}-{key[:16]}.json"
+
+    def on_path(self, entry: Entry, path: str) -> Entry:
+        """Ready to run by that path, with the model converted for it."""
+        return converted(replace(entry, path=path), self.host.instruction_set, self.logs)
 
     def forget(self, entry: Entry) -> None:
         self._file(entry).unlink(missing_ok=True)
@@ -47,7 +54,7 @@ class Races:
         file = self._file(entry)
         try:
             race = Race.model_validate_json(file.read_bytes())
-            whole = all(entrant.status == Status.OK for entrant in race.entrants)
+            whole = all(each.status in (Status.OK, Status.UNSUPPORTED) for each in race.entrants)
             if whole or race.budget_s >= self.budget_s:
                 return race.model_copy(update={"cached": True})
         except (OSError, ValueError):
@@ -58,7 +65,8 @@ class Races:
         return race
 
     def _run(self, entry: Entry, alternate: bool) -> Race:
-        paths = entry.framework.candidates[entry.cell.case.device_kind]
+        case = entry.cell.case
+        paths = entry.framework.candidates_for(case.device_kind, case.precision)
         entry = replace(entry, pace=replace(entry.pace, turns=_TURNS if self.budget_s else 1))
         guess = max(_GUESS_PER_CANDIDATE_S, min(self.budget_s, _GUESS_PER_CANDIDATE_S * len(paths)))
         title = f"Tuning {entry.cell.contender.name}"
@@ -74,7 +82,12 @@ class Races:
                 step.detail = f"{path}, {len(runners) + 1} of {len(paths)}"
                 log = self.logs / f"{entry.cell.id}-race-{path}.log"
                 run = Run(cell=entry.cell.id, round=0)
-                runner = Runner(replace(entry, path=path), run, log, shares=alternate)
+                try:
+                    runner = Runner(self.on_path(entry, path), run, log, shares=alternate)
+                except CellError as error:
+                    run.status, run.reason, run.outside = error.status, error.reason, error.outside
+                    runners[path] = Runner(entry, run, log, shares=False)
+                    continue
                 stack.callback(runner.close)
                 cut_short = covered and left < entry.timeout
                 runner.start(left if cut_short else None)

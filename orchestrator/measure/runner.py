@@ -1,25 +1,19 @@
 """One run: a fresh worker, led from its launch to its record."""
 
-import json
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-from orchestrator.analysis import check
+from orchestrator.analysis import check, passes
 from orchestrator.domain.records import Run
-from orchestrator.domain.work import CellError, Status
+from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.measure import answers
+from orchestrator.measure.crew import Crew
 from orchestrator.measure.disk import blaming_a_full_disk
 from orchestrator.measure.entry import Entry
 from orchestrator.monitor.watch import Monitor
-from orchestrator.runtimes.process import Process
-
-# For thread pools to wake after a thaw.
-_THAW_S = 0.01
 
 
 class Runner:
@@ -34,72 +28,57 @@ class Runner:
         self._log = log
         self._shares = shares
         self._monitor = monitor
-        self._workshop = entry.site.runtime.workshop
-        # Always a new folder, so no earlier run's file can pass for this one's.
-        self._out = self._workshop.unused_path("run")
-        self._process: Process | None = None
+        self._crew = Crew(entry, log)
         self._turn: dict[str, int] = {}
 
     @property
     def is_resident(self) -> bool:
-        return self._process is not None
+        return bool(self._crew.processes)
 
     def start(self, timeout: float | None = None) -> None:
-        entry = self.entry
         self.run.started = time.time()
         with self._noting_faults():
-            self._out.mkdir()
-            (self._out / "job.json").write_text(json.dumps(entry.job()))
-            entry.site.runtime.wait_until_ready()
-            launched = time.monotonic()
-            self._process = entry.site.start(entry.launch(self._out, self._log))
-            self._process.expect("ready", timeout or entry.timeout, entry.idle_timeout)
-            self.run.setup_s = time.monotonic() - launched
+            self.run.setup_s, _ = self._crew.start(timeout or self.entry.timeout)
             self._warm_up()
             self._check("before")
-            if self._shares:
-                self._process.freeze()
+            self._rest()
 
     def take_turn(self, resident: int) -> None:
-        if not (process := self._process):
+        if not self.is_resident:
             return
         monitor, turn = self._monitor, self._turn
         with self._noting_faults():
-            self._wake(process)
+            self._wake()
             if monitor:
                 monitor.begin()
             try:
-                self._ask("turn", **turn)
+                self._crew.ask("turn", **turn)
             finally:
-                passes = turn["lead_in"] + turn["timings"] * turn["depth"]
-                if monitor and (window := monitor.end(passes, resident)):
+                count = (turn["lead_in"] + turn["timings"] * turn["depth"]) * len(self._crew.outs)
+                if monitor and (window := monitor.end(count, resident)):
                     self.run.windows.append(window)
                 elif monitor:
                     self.run.unmonitored = monitor.problem
-            if self._shares:
-                process.freeze()
+            self._rest()
 
     def finish(self) -> Run:
-        if process := self._process:
+        if self.is_resident:
             with self._noting_faults():
-                self._wake(process)
+                self._wake()
                 self._check("after")
-                self._ask("finish")
+                self._crew.ask("finish")
                 self._collect()
         self.close()
         self.run.ended = time.time()
         return self.run
 
     def close(self) -> None:
-        if self._process:
-            self._process.remove()
-            self._process = None
-        shutil.rmtree(self._out, ignore_errors=True)
+        self._crew.close()
 
     @contextmanager
     def _noting_faults(self) -> Iterator[None]:
         try:
-            with blaming_a_full_disk(self._workshop.scratch):
+            with blaming_a_full_disk(self.entry.workshop.scratch):
                 yield
         except CellError as error:
             self.close()
@@ -117,40 +96,50 @@ class Runner:
             return ""
         return f" (log: logs/{self._log.name})"
 
-    def _wake(self, process: Process) -> None:
+    def _wake(self) -> None:
         if self._shares:
-            process.thaw()
-            time.sleep(_THAW_S)
+            self._crew.thaw()
 
-    def _ask(self, command: str, **arguments: Any) -> dict[str, Any]:
-        assert self._process
-        return self._process.ask(command, self.entry.timeout, self.entry.idle_timeout, **arguments)
+    def _rest(self) -> None:
+        if self._shares:
+            self._crew.freeze()
 
     def _warm_up(self) -> None:
-        pace, started, passes, spent_s = self.entry.pace, time.monotonic(), 1, 0.0
+        pace, started, count, spent_s = self.entry.pace, time.monotonic(), 1, 0.0
         windows: list[float] = []
         while not pace.settled(windows) and not pace.gives_up(windows, spent_s):
-            warm = answers.reply(answers.Warm, self._ask("warm", passes=passes))
+            replies = [answers.reply(answers.Warm, r) for r in self._crew.ask("warm", passes=count)]
+            warm = max(replies, key=lambda each: sum(each.seconds))
             pass_s, window_s = median(warm.seconds), sum(warm.seconds)
             spent_s = max(spent_s + window_s, time.monotonic() - started)
             # The first passes only tell how many make a window.
-            if window_s >= pace.window_s / 2 or passes >= pace.window_passes(pass_s):
+            if window_s >= pace.window_s / 2 or count >= pace.window_passes(pass_s):
                 windows.append(pass_s)
-            passes = pace.window_passes(pass_s)
-        self._turn = pace.turn(pass_s, warm.sync_s, self._shares)
+            count = pace.window_passes(pass_s)
+        self._turn = pace.turn(pass_s, warm.sync_s, self._shares, warm.in_flight)
+        self.run.in_flight = min(warm.in_flight, self._turn["depth"])
         if not pace.settled(windows):
             self.run.warnings.append(
                 "the warm-up never settled; stop other programs, or add --runs"
             )
 
     def _check(self, label: str) -> None:
+        crew = self._crew
+        replies = crew.ask("outputs", label=label)
+        for reply, out, placement in zip(replies, crew.outs, crew.placements, strict=True):
+            self._check_one(answers.reply(answers.Outputs, reply), out / label, placement)
+
+    def _check_one(self, said: answers.Outputs, stem: Path, placement: Placement | None) -> None:
         entry, run = self.entry, self.run
         case, fixture, references = entry.cell.case, entry.fixture.record, entry.fixture.references
-        run.read_back = answers.reply(answers.Outputs, self._ask("outputs", label=label)).read_back
+        run.read_back = said.read_back
         run.warnings = list(dict.fromkeys(run.warnings + run.read_back.warnings))
         check.check_read_back(run.read_back, case, entry.threads)
+        check.check_placement(said.cpus, placement)
         outputs = {
-            which: answers.tensors(self._out / f"{label}-{which}.safetensors", exact, case.batch)
+            which: answers.tensors(
+                Path(f"{stem}-{which}.safetensors"), exact, fixture.rows, case.batch
+            )
             for which, exact in references.items()
         }
         error = max(
@@ -158,15 +147,29 @@ class Runner:
             for which, exact in references.items()
         )
         run.output_error = max(error, run.output_error or 0)
+        if classes := fixture.classes:
+            top1 = {which: each[classes.output].argmax(axis=1) for which, each in outputs.items()}
+            run.top1 = top1["a"][: len(fixture.samples)].tolist() or None
+            agreement, run.accuracy = (
+                check.agreement(top1, classes),
+                check.accuracy(top1["a"], classes),
+            )
+            run.top1_agreement = min(
+                agreement, 1 if run.top1_agreement is None else run.top1_agreement
+            )
         check.check_outputs(outputs, error, check.band(fixture, case), case.precision)
-        if fixture.samples and "logits" in outputs["a"]:
-            run.top1 = outputs["a"]["logits"][: len(fixture.samples)].argmax(axis=1).tolist()
+        if classes and case.precision == "int8":
+            check.check_agreement(agreement, classes)
 
     def _collect(self) -> None:
-        record, run = answers.record(self._out / "run.json"), self.run
+        records, run = [answers.record(out / "run.json") for out in self._crew.outs], self.run
         asked = [(self._turn["depth"], self._turn["timings"])] * self.entry.pace.turns
-        if [(turn.depth, len(turn.seconds)) for turn in record.turns] != asked:
+        if any([(t.depth, len(t.seconds)) for t in each.turns] != asked for each in records):
             raise CellError(Status.FAILED, "the worker's run.json holds other turns than it took")
-        run.turns, run.warmup_s = record.turns, record.warmup_s
-        run.first_pass_s, run.compile_s = record.first_pass_s, record.compile_s
-        run.peak_host_memory_bytes = record.peak_memory_bytes or None
+        first = records[0]
+        run.turns, *run.other_instances = (each.turns for each in records)
+        run.warmup_s, run.first_pass_s = first.warmup_s, first.first_pass_s
+        run.compile_s = first.compile_s
+        run.peak_host_memory_bytes = sum(each.peak_memory_bytes for each in records) or None
+        if not passes.is_timed(run):
+            raise CellError(Status.FAILED, "the instances never computed at the same time")

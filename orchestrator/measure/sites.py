@@ -63,6 +63,8 @@ class Sites:
 
         if framework.installation:
             raise refusal(f"{framework.title} is no Python package; use --{framework.name} PREFIX")
+        if not framework.distributions:
+            raise refusal(f"the manifest of {framework.title} names no `distributions`; add them")
         if not Path(python).is_file():
             raise refusal("there is no such file; give the path of an environment's `python`")
         try:
@@ -76,6 +78,10 @@ class Sites:
             raise refusal(f"it holds {framework.title} {version}, not {wanted}")
         return Site(f"{framework.name}-{version}-own", self._local, environment)
 
+    @property
+    def own_packages(self) -> list[dict[str, str]]:
+        return [site.environment.packages for site in self._own.values()]
+
     def _own_for(self, framework: Framework, version: str | None) -> Site | None:
         site = self._own.get(f"{framework.name}@{version}") or self._own.get(framework.name)
         held = _version_in(site.environment, framework) if site else None
@@ -87,7 +93,8 @@ class Sites:
     def check(self, contender: Contender) -> None:
         """Raises UsageError for a version that does not exist."""
         framework = self._catalog.frameworks[contender.framework]
-        if contender.version and not self._own_for(framework, contender.version):
+        unlocked = contender.version or framework.folder
+        if unlocked and not self._own_for(framework, contender.version):
             self._cookbook.recipe(framework, contender.version, "cpu")
 
     def order(self, contender: Contender, device: str, host: Host) -> Site | Order:
@@ -135,6 +142,15 @@ class Sites:
             raise built
         return built
 
+    def built(self, framework: Framework, device: str, host: Host) -> Site | None:
+        """A framework's default version, if that needs no building."""
+        contender = Contender(name="", framework=framework.name, version=None, path="", named=False)
+        try:
+            order = self.order(contender, device, host)
+            return self.build(order) if isinstance(order, Site) or order.built else None
+        except CellError:
+            return None
+
     def reference_orders(self, model: str) -> list[Site | Order]:
         """Where a fixture can be made, the preferred first.
 
@@ -146,7 +162,9 @@ class Sites:
         main = self._runtime_for(framework)
         pinned = [Order(runtime, recipe) for runtime in dict.fromkeys((main, self._local))]
         own = [site for name, site in self._own.items() if name.partition("@")[0] == framework.name]
-        return [pinned[0], *own, *pinned[1:]] if pinned[0].built else [*own, *pinned]
+        # Only the user's own environment has the packages that their factory may import.
+        first = pinned[0].built and not self._catalog.models[model].factory
+        return [pinned[0], *own, *pinned[1:]] if first else [*own, *pinned]
 
     def reference(self, model: str) -> Site:
         errors = []

@@ -2,16 +2,17 @@
 
 import itertools
 import random
+from collections.abc import Iterator, Sequence
 
 from orchestrator.domain import limits
-from orchestrator.domain.catalog import Catalog, Framework
+from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
-from orchestrator.domain.work import BEST, Case, Cell, Contender, Heat, Plan, rotated
+from orchestrator.domain.work import Case, Cell, Contender, Heat, Plan, rotated
+from orchestrator.plan.layouts import Layout, wishes
 
 _DEFAULT_PRECISIONS = {"cpu": ["fp32"], "cuda": ["fp32", "bf16"]}
-_FIRST_WITH_BF16 = (8, 0)
 
 
 def _precisions(options: Options, device: str) -> list[str]:
@@ -20,7 +21,8 @@ def _precisions(options: Options, device: str) -> list[str]:
 
 def check_size(options: Options, contenders: int) -> None:
     """By counting, so that a plan too large is never made."""
-    count = contenders * len(options.model) * len(options.image_size) * len(options.batch)
+    count = contenders * len(options.model) * (len(wishes(options)) or 1)
+    count *= len(options.image_size or [0]) * len(options.batch or [0])
     count *= sum(len(_precisions(options, device)) for device in options.device)
     for what, asked, most in (
         ("contenders", contenders, limits.CONTENDERS),
@@ -34,23 +36,24 @@ def check_size(options: Options, contenders: int) -> None:
             )
 
 
-def cases(options: Options) -> list[Case]:
-    return [
-        Case(
-            model=model,
+def _cases(options: Options, model: Model, device: str, layout: Layout) -> Iterator[Case]:
+    sizes: list[int | None] = [*(options.image_size or ())] or [model.image_size]
+    batches = options.batch or [layout.batch or model.batch]
+    axes = ",".join(f"{name}={size}" for name, size in options.axes.items() if model.format)
+    for size, precision, batch in itertools.product(sizes, _precisions(options, device), batches):
+        yield Case(
+            model=model.name,
             image_size=size,
             task=options.task,
             scenario=options.scenario,
             device=device,
             precision=precision,
             batch=batch,
+            axes=axes or None,
+            layout=layout.label,
+            instances=len(layout.placements) or 1,
+            cores_per_instance=len(layout.placements[0].cpus) if layout.placements else None,
         )
-        for model, size, device in itertools.product(
-            options.model, options.image_size, options.device
-        )
-        for precision in _precisions(options, device)
-        for batch in options.batch
-    ]
 
 
 def rounds(ids: list[str], count: int, seed: str) -> list[list[str]]:
@@ -59,44 +62,35 @@ def rounds(ids: list[str], count: int, seed: str) -> list[list[str]]:
     return [rotated(order, r) for r in range(count)]
 
 
-def plan(options: Options, contenders: list[Contender], threads: int) -> Plan:
+def plan(
+    options: Options,
+    contenders: list[Contender],
+    threads: int,
+    catalog: Catalog,
+    layouts: Sequence[Layout] = (Layout(),),
+) -> Plan:
     """`options.device` must be resolved already: no `auto`."""
     check_size(options, len(contenders))
+    placed = {
+        case: layout.placements
+        for name, device, layout in itertools.product(options.model, options.device, layouts)
+        for case in _cases(options, catalog.model(name), device, layout)
+    }
     heats, numbers = [], itertools.count(1)
-    for case in cases(options):
+    for case, placements in placed.items():
         cells = [
             Cell(id=f"{next(numbers):03d}-{each.framework}-{each.path}", contender=each, case=case)
             for each in contenders
         ]
         order = rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}")
-        heats.append(Heat(case=case, cells=cells, rounds=order))
+        heats.append(Heat(case=case, cells=cells, rounds=order, placements=list(placements)))
     return Plan(seed=options.seed, threads=threads, heats=heats)
 
 
-def unsupported(cell: Cell, framework: Framework, host: Host) -> str | None:
-    """Why this cell cannot be measured, where that is known beforehand."""
-    case, path = cell.case, cell.contender.path
-    if case.model not in framework.models:
-        return f"{framework.title} has no definition of {case.model}"
-    precisions = framework.precisions.get(case.device_kind, [])
-    if case.precision not in precisions:
-        return (
-            f"Fairlap runs {framework.title} on {case.device_kind} in "
-            f"{' and '.join(precisions) or 'no precision'}, not in {case.precision}"
-        )
-    if path != BEST and case.device_kind not in framework.paths[path].devices:
-        return f"the path {path} is for {' and '.join(framework.paths[path].devices)} only"
-    if case.precision == "bf16":
-        if case.device_kind == "cpu" and not host.cpu_bf16:
-            return "this processor has no bf16 instructions"
-        if case.device_kind == "cuda" and host.gpus[case.gpu_index].capability < _FIRST_WITH_BF16:
-            return "bf16 needs a GPU of compute capability 8.0 or later"
-    return None
-
-
-def check_inputs_fit(options: Options, host: Host) -> None:
+def check_inputs_fit(planned: Plan, host: Host) -> None:
     """The fixture maker holds an input batch a few times over; refuse one that it never could."""
-    batch, size = max(options.batch), max(options.image_size)
+    sizes = ((heat.case.batch, heat.case.image_size or 0) for heat in planned.heats)
+    batch, size = max(sizes, key=lambda each: each[0] * each[1] ** 2)
     needed = batch * size * size * 3 * 4
     if 3 * needed > host.memory_bytes:
         raise UsageError(
@@ -110,6 +104,7 @@ def schedule(asked: str, case: Case, workers: int, catalog: Catalog, host: Host)
     if asked != "auto":
         return asked
     # A framework with its weights loaded and compiled, and the case's activations.
-    each = 1.5e9 + case.batch * case.image_size**2 * catalog.models[case.model].bytes_per_pixel
-    fits = workers * each < 0.8 * host.available_bytes
+    model, pixels = catalog.models[case.model], case.batch * (case.image_size or 0) ** 2
+    each = 1.5e9 + model.bytes_at_rest + pixels * model.bytes_per_pixel
+    fits = workers * case.instances * each < 0.8 * host.available_bytes
     return "alternate" if case.device_kind == "cpu" and fits else "sequential"

@@ -27,6 +27,11 @@ def contender(name: str, catalog: Catalog, named: bool = True) -> Contender:
             f"{framework.title} takes no version here: it is the installation that you give with "
             f"--{framework.name} PREFIX."
         )
+    lines = (line for flavour in framework.flavours.values() for line in flavour.requirements)
+    if version and not any("{version}" in line for line in lines):
+        raise UsageError(
+            f"{framework.title} takes no version: write {{version}} in its requirements.txt first."
+        )
     if version and not _VERSION.fullmatch(version):
         raise UsageError(
             f"{version!r} is no version of {framework.title}. "

@@ -7,6 +7,7 @@ from orchestrator.domain.work import Status
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, number, times
 from orchestrator.report.costs import costs_table
 from orchestrator.report.text import counted
+from orchestrator.report.work_section import profiles, work_columns, work_notes
 
 _TIMES = {
     "throughput": {"batch ms": "median"},
@@ -64,7 +65,7 @@ def _table(
     for across, header in (("precision", "over fp32"), ("device", "over CPU")):
         if shown := {gain.a: times(gain) for gain in gains if gain.across == across}:
             columns[header] = [shown.get(cell.id, NONE) for cell in cells]
-    columns |= {
+    columns |= work_columns(cells) | {
         "path used": [cell.path_used or NONE for cell in cells],
         "set-up s": [NONE if c.setup_s is None else f"{c.setup_s:.1f}" for c in cells],
         "output error": [
@@ -109,6 +110,7 @@ def case_section(
     items = [_pair(ratio, labels) for ratio in ratios]
     if ran := next((cell for cell in cells if cell.status == Status.OK), None):
         runs, threads = counted(ran.runs, "run"), counted(ran.threads, "thread")
+        threads += " an instance" * (ran.instances > 1)
         items.append(
             f"{runs}, {ran.schedule} schedule, {threads}; error allowed: {ran.tolerance:.1e}"
         )
@@ -116,10 +118,11 @@ def case_section(
         items.append("fp32 on a GPU allows TF32, for every contender")
     if case.scenario == "latency" and any(c.batch_ms.median and not c.batch_ms.p99 for c in cells):
         items.append("p90 needs 20 passes in every run, and p99 200; --run-seconds gives more")
-    items += _top1(cells)
-    for cell in cells:
-        if cell.reason:
-            items.append(f"{labels[cell.id]} ({cell.status}): {cell.reason}")
-        items += [f"Warning for {labels[cell.id]}: {warning}" for warning in cell.warnings]
+    items += [*work_notes(cells), *_top1(cells)]
+    items += [f"{labels[c.id]} ({c.status}): {c.reason}" for c in cells if c.reason]
+    for warning in dict.fromkeys(warning for cell in cells for warning in cell.warnings):
+        names = ", ".join(labels[cell.id] for cell in cells if warning in cell.warnings)
+        items.append(f"Warning for {names}: {warning}")
     yield Bullets(items)
     yield from costs_table(cells, labels)
+    yield from profiles(cells, labels)

@@ -12,6 +12,10 @@ _PLAIN = (
     *("model", "image_size", "task", "scenario", "device", "precision", "batch", "threads"),
     *("status", "reason", "runs", "output_error", "setup_s"),
 )
+_WORK = (
+    *("axes", "layout", "instances", "cores_per_instance", "flop_per_s", "ceiling_share"),
+    *("int8_share", "top1_agreement", "accuracy", "reference"),
+)
 _READINGS = (
     *("peak_host_memory_bytes", "peak_gpu_memory_bytes", "gpu_utilisation", "gpu_clock_mhz"),
     *("gpu_temperature_c", "cpu_utilisation", "cpu_clock_mhz", "cpu_temperature_c", "cpu_steal"),
@@ -47,6 +51,7 @@ def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) ->
         "warnings": _inert("; ".join(cell.warnings)),
         **{name: getattr(cell, name) for name in ("startup_s", "compile_s", "first_pass_s")},
         **_readings(cell),
+        **{name: _inert(getattr(cell, name)) for name in _WORK},
     }
 
 

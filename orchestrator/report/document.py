@@ -7,6 +7,7 @@ from orchestrator.report.blocks import Block, Bullets, Heading, by_case
 from orchestrator.report.case_section import case_section
 from orchestrator.report.costs import energy_notes
 from orchestrator.report.gate_section import gate_section
+from orchestrator.report.layouts_section import layouts_section
 from orchestrator.report.published_section import published_section
 from orchestrator.report.text import counted
 
@@ -24,6 +25,7 @@ def blocks(summary: Summary) -> Iterator[Block]:
     gains = by_case(summary.gains, lambda gain: case_of[gain.a])
     for case, cells in by_case(summary.cells, lambda cell: case_of[cell.id]).items():
         yield from case_section(cells, ratios[case], gains[case], summary)
+    yield from layouts_section(summary.cells)
     if any(ratio.ci95 for ratio in [*summary.ratios, *summary.gains]):
         yield "Figures are medians over runs. Ratios are to the first; brackets hold 95% intervals."
     yield from energy_notes(summary.cells)

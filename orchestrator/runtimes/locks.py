@@ -41,9 +41,10 @@ def cuda_major(lock: str) -> int | None:
 
 
 def resolve(spec: Flavour, version: str | None, network: Network) -> str:
-    wanted = [line.format(version=version) for line in spec.requirements]
+    wanted = [line.replace("{version}", version or "") for line in spec.requirements]
+    without = [f"--no-emit-package={name}" for name in spec.without]
     done = uv_tool.run(
-        network, *_COMPILE, "--generate-hashes", "--refresh", stdin="\n".join(wanted)
+        network, *_COMPILE, *without, "--generate-hashes", "--refresh", stdin="\n".join(wanted)
     )
     if done.returncode == 0:
         return done.stdout

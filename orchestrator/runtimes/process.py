@@ -2,6 +2,7 @@
 
 import json
 import queue
+import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
-from orchestrator.domain.work import CellError, Status
+from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.runtimes.deaths import oom_kills
 from orchestrator.runtimes.output import Output, Reply
 
@@ -36,14 +37,19 @@ class Launch:
     mounts: dict[str, Mount] = field(default_factory=dict)
     # UUIDs; None for all there are.
     gpus: tuple[str, ...] | None = ()
+    placement: Placement | None = None
     # For the monitor alone: NVML lists only the processes that its caller can see.
     sees_host_processes: bool = False
 
     def filled(self, python: str, folders: dict[str, str]) -> tuple[list[str], dict[str, str]]:
         places = {"python": python, "bin": str(Path(python).parent), **folders}
-        env = {name: value.format(**places) for name, value in self.env.items()}
+
+        def fill(text: str) -> str:
+            return re.sub(r"\{(\w+)\}", lambda found: places.get(found[1], found[0]), text)
+
+        env = {name: fill(value) for name, value in self.env.items()}
         env |= {f"WORKER_{name.upper()}": path for name, path in folders.items()}
-        return [part.format(**places) for part in self.command], env
+        return list(map(fill, self.command)), env
 
 
 class Process(ABC):
@@ -59,6 +65,9 @@ class Process(ABC):
 
     @abstractmethod
     def _write(self, line: bytes) -> None: ...
+
+    @abstractmethod
+    def _close_stdin(self) -> None: ...
 
     @abstractmethod
     def _death(self) -> CellError:
@@ -85,10 +94,21 @@ class Process(ABC):
     def ask(
         self, command: str, timeout: float, idle_s: float | None = None, **arguments: Any
     ) -> Reply:
-        # A process that has died says so below.
+        self.send(command, **arguments)
+        return self.expect(command, timeout, idle_s)
+
+    def send(self, command: str, **arguments: Any) -> None:
+        # A process that has died says so when its reply is due.
         with suppress(OSError):
             self._write(json.dumps({"command": command, **arguments}).encode() + b"\n")
-        return self.expect(command, timeout, idle_s)
+
+    def hang_up(self, timeout: float) -> bool:
+        """Close its stdin, and say whether it then ends."""
+        with suppress(OSError):
+            self._close_stdin()
+        with suppress(queue.Empty):
+            return self._output.replies.get(timeout=timeout) is None
+        return False
 
     def expect(self, event: str, timeout: float, idle_s: float | None = None) -> Reply:
         """Waits for `timeout`, but no longer than `idle_s` on a process that computes nothing."""

@@ -1,8 +1,10 @@
 """A recipe is all that decides what an environment holds; either runtime can build it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from orchestrator.domain.catalog import Flavour, Framework
+from orchestrator.domain.errors import UsageError
 from orchestrator.domain.progress import Progress
 from orchestrator.runtimes import bases, locks
 from orchestrator.runtimes.installation import Installation
@@ -20,6 +22,11 @@ def key_of(name: str, version: str | None, flavour: str) -> str:
     return "-".join(filter(None, (name, version, flavour)))
 
 
+def _dockerfile(folder: Path) -> Path:
+    own = folder / "Dockerfile"
+    return own if own.is_file() else shipped.docker() / "contender/Dockerfile"
+
+
 @dataclass(frozen=True)
 class Recipe:
     name: str
@@ -31,6 +38,8 @@ class Recipe:
     installation: Installation | None = None
     # The processor's, for what is compiled with -march=native.
     instruction_set: str = ""
+    # Where it is not the one under docker/ that bears the recipe's name.
+    dockerfile: Path | None = None
 
     @property
     def expected_s(self) -> float:
@@ -85,20 +94,28 @@ class Cookbook:
             flavour = next(iter(framework.flavours))
         name, spec = framework.name, framework.flavours[flavour]
         key = key_of(name, version, flavour)
-        lock = self._kept_lock(name, key, flavour, spec, version == framework.version)
+        lock = self._kept_lock(
+            name, key, flavour, spec, version == framework.version and not framework.folder
+        )
         if lock is None:
             lock = self.resolve(framework, version, spec)
             write_atomically(locks.own_file(self._cache, key, spec), lock)
         cuda = spec.cuda or locks.cuda_major(lock)
         base = self._base(name, key, spec, cuda)
-        return Recipe(name, key, spec, lock, base, cuda, installation, instruction_set)
+        dockerfile = _dockerfile(framework.folder.path) if framework.folder else None
+        return Recipe(name, key, spec, lock, base, cuda, installation, instruction_set, dockerfile)
 
     def resolve(self, framework: Framework, version: str | None, spec: Flavour) -> str:
         with self._progress.step(f"Resolving {framework.title} {version or ''}".strip(), None, 15):
             try:
                 return locks.resolve(spec, version, self._network)
             except locks.UnresolvableError as error:
-                if version is None:
+                if framework.folder and version == framework.version:
+                    raise UsageError(
+                        f"{framework.folder.shown}: its requirements cannot be installed from "
+                        f"wheels: {error}. Correct them."
+                    ) from None
+                if version is None or not framework.distributions:
                     raise
                 raise locks.explain(framework, version, error, self._network) from None
 

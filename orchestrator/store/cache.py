@@ -12,12 +12,14 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from orchestrator.store import shipped
-from orchestrator.store.files import folder_digest
+from orchestrator.store.files import digest, folder_digest, source_files
 
 # What `clean` removes. locks/ is not among them: a lock is a pin, and cannot be made again.
 DISPOSABLE = (
+    "ceilings",
     "code",
     "compiled",
+    "converted",
     "downloads",
     "environments",
     "fixtures",
@@ -52,15 +54,20 @@ class Cache:
     @cached_property
     def code(self) -> Path:
         """A folder with a copy of workloads/ alone, which an engine can mount and no edit moves."""
-        copy = self.folder("code") / self.workloads_sha256[:16]
+        return self.snapshot(shipped.workloads(), self.workloads_sha256).parent
+
+    def snapshot(self, source: Path, sha256: str) -> Path:
+        copy = self.folder("code") / f"{sha256[:16]}-{digest(source.name)[:4]}"
         with self.making("code"):
             if not copy.exists():
                 partial = copy.with_suffix(".partial")
                 shutil.rmtree(partial, ignore_errors=True)
-                ignore = shutil.ignore_patterns("__pycache__")
-                shutil.copytree(shipped.workloads(), partial / "workloads", ignore=ignore)
+                for file in source_files(source):
+                    target = partial / source.name / file.relative_to(source)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(file, target)
                 partial.rename(copy)
-        return copy
+        return copy / source.name
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

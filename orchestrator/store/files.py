@@ -13,12 +13,12 @@ from typing import Any
 DISK_FULL = "No space left on device"
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        with partial.open("w", encoding="utf-8") as file:
-            file.write(text)
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             # Or a power cut could leave the new name on an empty file.
             os.fsync(file.fileno())
@@ -41,9 +41,14 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
 
 
 def source_files(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and "__pycache__" not in path.relative_to(folder).parts:
-            yield path
+    """Without hidden files, such as a repository's or an environment's, and bytecode."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
+        # Results may be written into a contender's own folder.
+        folders[:] = [name for name in folders if Path(parent, name) != folder / "results"]
+        found += [Path(parent, name) for name in files if not name.startswith(".")]
+    yield from (path for path in sorted(found) if path.is_file())
 
 
 def folder_digest(*folders: Path) -> str:

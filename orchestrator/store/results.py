@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from orchestrator.analysis.passes import is_timed
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.records import SCHEMA_VERSION, Manifest, Run
 from orchestrator.domain.work import Status
@@ -95,7 +96,7 @@ class ResultFolder:
         cells = manifest.setups
 
         def belongs(run: Run) -> bool:
-            return run.cell in cells and bool(run.turns or run.status != Status.OK)
+            return run.cell in cells and (run.status != Status.OK or is_timed(run))
 
         return [_read(path, Run, belongs) for path in sorted(self.path.glob("runs/[!.]*.json"))]
 

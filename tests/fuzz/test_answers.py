@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 
 from orchestrator.analysis.summarize import summarize
-from orchestrator.domain.records import Fixture, Run
+from orchestrator.domain.records import Classes, Fixture, Run
 from orchestrator.domain.work import CellError, Status
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.pace import Pace
@@ -26,12 +26,13 @@ from tests.unit.samples import CATALOG, manifest
 
 MANIFEST = manifest(frameworks="pytorch:eager", batch=2, run_seconds=0.4)
 LOGITS = {"a": np.array([[1, 2], [3, 4]], "f4"), "b": np.array([[9, 2], [1, 7]], "f4")}
+CLASSES = Classes(output="logits", rows=[0, 1], reference={"a": [1, 1], "b": [0, 1]})
 SEEN = {"version": "1", "device": "cpu", "precision": "fp32", "threads": 4, "path": "eager"}
-TURN = {"depth": 1, "seconds": [0.2, 0.2]}
+TURN = {"depth": 1, "seconds": [0.2, 0.2], "began": 1.0}
 SOUND = {
     "ready": {"event": "ready"},
-    "warm": {"event": "warm", "seconds": [0.2], "sync_s": 0.0},
-    "outputs": {"event": "outputs", "read_back": SEEN | {"warnings": ["w"]}},
+    "warm": {"event": "warm", "seconds": [0.2], "sync_s": 0.0, "in_flight": 1},
+    "outputs": {"event": "outputs", "read_back": SEEN | {"warnings": ["w"]}, "cpus": [0]},
     "turn": {"event": "turn"},
     "finish": {"event": "finish"},
     "run.json": {"first_pass_s": 1, "compile_s": 1, "peak_memory_bytes": 1}
@@ -51,7 +52,7 @@ def encoded(answer):
 class Replaying(Process):
     """The real reading of replies, fed from a script."""
 
-    freeze = thaw = remove = _cpu_seconds = lambda self: None
+    freeze = thaw = remove = _close_stdin = _cpu_seconds = lambda self: None
 
     def __init__(self, launch, script):
         super().__init__(launch.log)
@@ -75,16 +76,18 @@ def run_with(tmp_path_factory):
     workshop = Workshop(SimpleNamespace(folder=lambda *_: folder), folder, None, None)
     runtime = SimpleNamespace(name="local", workshop=workshop, wait_until_ready=lambda: None)
     record = Fixture.model_construct(
-        rows=[0, 1], samples=["x"], errors={"fp32": 1e-6}, fault_error=1
+        rows=[0, 1], samples=["x"], errors={"fp32": 1e-6}, fault_error=1, classes=CLASSES
     )
     references = {which: {"logits": exact.astype("f8")} for which, exact in LOGITS.items()}
-    fixture = SimpleNamespace(record=record, references=references, shared=folder)
+    fixture = SimpleNamespace(
+        record=record, references=references, shared=folder, model=CATALOG.models["resnet50"]
+    )
     (cell,) = MANIFEST.plan.cells
     pace, framework = Pace.of(MANIFEST.options, cell.case), CATALOG.frameworks["pytorch"]
 
     def run(script):
         site = SimpleNamespace(key="k", runtime=runtime, start=lambda at: Replaying(at, script))
-        entry = Entry(cell, framework, site, fixture, "eager", 4, (), pace, 1, 1)
+        entry = Entry(cell, framework, site, fixture, "eager", 4, (), (), pace, 1, 1)
         runner = Runner(entry, Run(cell=cell.id, round=1), Path("/dev/null"), False)
         (done,) = run_round([runner], False, lambda _: None)
         stored = Run.model_validate_json(done.model_dump_json())

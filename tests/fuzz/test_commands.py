@@ -66,7 +66,7 @@ def in_python(env, stdin):
     )
     with (
         mock.patch.dict(os.environ, env),
-        mock.patch.object(worker, "Channel", return_value=channel),
+        mock.patch("workloads.harness.program.Channel", return_value=channel),
         mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin), "utf-8")),
     ):
         return worker.serve(Echo), replies

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from tests.helpers import CPU, copy_shipped, named, replace_in
+from tests.helpers import CPU, ROOT, copy_shipped, named, replace_in
 
 pytestmark = [pytest.mark.engine, pytest.mark.usefixtures("containers")]
 
@@ -26,6 +26,26 @@ def test_the_main_job_runs_in_one_container_a_framework(cli):
 def test_pytorchs_image_can_compile(cli):
     done = cli("run", "--frameworks", "pytorch:inductor", *CPU, "--quick", "--runtime", "docker")
     assert done.ok().cells[0]["path_used"] == "inductor"
+
+
+def test_onnx_engines_run_in_their_images_as_pinned_instances(cli):
+    flags = ("--frameworks", "openvino,onnxruntime", "--cores-per-instance", "1", "--batch", "2")
+    done = cli("run", *flags, "--quick", "--runtime", "docker").ok()
+    for cell in done.cells:
+        assert (cell["status"], cell["runtime"], cell["threads"]) == ("ok", "docker", 1)
+        assert cell["instances"] == done.summary["host"]["cores"]
+
+
+def test_a_factory_runs_in_its_container(cli):
+    model = f"{ROOT}/examples/models/tagger.py:make"
+    flags = ("--model", model, "--frameworks", "pytorch:eager", "--runtime", "docker")
+    assert cli("run", *flags, *CPU, "--quick").ok().statuses == ["ok"]
+
+
+def test_the_jax_example_passes_the_check_in_its_image(cli):
+    flags = ("--runtime", "docker", "--device", "cpu", "--batch", "2")
+    done = cli("check-adapter", ROOT / "examples/jax", *flags).ok()
+    assert [line.split()[0] for line in done.out.splitlines()] == ["ok"] * 8
 
 
 def test_a_worker_has_no_reference_network_socket_privilege_or_secret(in_docker, engine):

@@ -1,4 +1,4 @@
-"""The real PyTorch and TensorFlow, in the local runtime."""
+"""The real frameworks, in the local runtime."""
 
 import shutil
 import subprocess
@@ -21,9 +21,10 @@ def interpreter(cli, framework):
     return built.out.split(": ")[1].strip()
 
 
-@pytest.mark.parametrize("framework", BOTH)
+@pytest.mark.parametrize("framework", [*BOTH, "openvino", "onnxruntime"])
 def test_every_cpu_path_computes_the_reference(local, framework):
-    paths = [p for p, spec in CATALOG.frameworks[framework].paths.items() if "cpu" in spec.devices]
+    known = CATALOG.frameworks[framework]
+    paths = [path for path in known.paths_for("fp32") if "cpu" in known.paths[path].devices]
     names = ",".join(f"{framework}:{path}" for path in paths)
     done = local("run", "--frameworks", names, *QUICK, "--threads", "1", "--schedule", "sequential")
     assert [cell["path_used"] for cell in done.ok().cells] == paths
@@ -34,7 +35,7 @@ def test_every_cpu_path_computes_the_reference(local, framework):
 
 
 def test_bf16_runs_in_bf16_or_not_at_all(local):
-    names = "pytorch:eager,pytorch:traced,tensorflow:graph,tensorflow:folded-onednn"
+    names = "pytorch:eager,pytorch:traced,tensorflow:graph,tensorflow:folded-onednn,ov:stock"
     done = local("run", "--frameworks", names, *QUICK, "--precision", "bf16")
     if processor.facts()["cpu_bf16"]:
         assert all(1e-3 < cell["output_error"] < 0.1 for cell in done.ok().cells)
@@ -90,11 +91,44 @@ def test_another_function_gets_no_speed(local, tmp_path, contender, file, old, n
 
 
 def test_a_framework_that_finds_no_gpu_gives_no_cpu_figure(cli):
-    pythons = [f"--python={name}={interpreter(cli, name)}" for name in BOTH]
-    flags = ("--frameworks", "pytorch:eager,tf:eager", "--device", "cuda", "--precision", "fp32")
+    names = (*BOTH, "onnxruntime")
+    pythons = [f"--python={name}={interpreter(cli, name)}" for name in names]
+    flags = (
+        "--frameworks",
+        "pytorch:eager,tf:eager,ort:stock",
+        "--device",
+        "cuda",
+        "--precision",
+        "fp32",
+    )
     done = cli("run", *flags, *pythons, *QUICK, env=STAND_IN_GPUS)
-    assert (done.code, done.statuses) == (1, ["failed", "failed"])
+    assert (done.code, done.statuses) == (1, ["failed"] * 3)
     assert all("finds no CUDA device" in cell["reason"] for cell in done.cells)
+
+
+def test_profiles_list_operators_and_cells_have_their_share_of_the_ceiling(local):
+    names = "pytorch:folded,tensorflow:folded,openvino:stock,onnxruntime:stock"
+    # Nothing that these libraries write about their user may appear.
+    home = {"HOME": str(local.cwd / "home"), "XDG_CACHE_HOME": str(local.cwd / "home/cache")}
+    flags = ("--frameworks", names, "--profile", "--ceiling", "on", "--precision", "fp32-strict")
+    for framework in names.split(","):
+        interpreter(local, framework)
+    (local.cwd / "home").mkdir()
+    done = local("run", *flags, *QUICK, env=home).ok()
+    assert not [path for path in (local.cwd / "home").rglob("*") if path.is_file()]
+    for cell in done.cells:
+        operators = cell["profile"]["operators"]
+        assert 3 <= len(operators) <= 10
+        assert sorted(operators, key=lambda each: -each["seconds"]) == operators
+        assert any("conv" in each["name"].lower() for each in operators)
+        assert (done.folder / cell["profile"]["trace"]).stat().st_size > 1000
+        assert cell["flop_per_s"] / cell["throughput"]["median"] == pytest.approx(167e6, rel=0.01)
+        assert cell["ceiling_share"] == cell["flop_per_s"] / cell["ceiling"]["flop_per_s"]
+    peaks = done.manifest["setups"][done.cells[0]["id"]]["peaks"]
+    assert len(peaks) == 4
+    assert done.cells[0]["ceiling"] == max(peaks, key=lambda peak: peak["flop_per_s"])
+    assert "of ceiling" in done.out
+    assert "Costliest operators of openvino:stock" in done.out
 
 
 def test_pytorch_knows_the_settings_of_its_cuda_paths(cli):
@@ -108,15 +142,30 @@ def test_pytorch_knows_the_settings_of_its_cuda_paths(cli):
     assert int(printed) == sum("compile" in each for each in settings)
 
 
+def trained(cli):
+    """Two photos, in folders named by their ImageNet class: tripod and espresso. In neither
+    does a second class come close, so rounding cannot change the answer."""
+    for name, label in (("camera.png", "872"), ("coffee.png", "967")):
+        (cli.cwd / "photos" / label).mkdir(parents=True)
+        shutil.copy(Path(skimage.data.__file__).with_name(name), cli.cwd / "photos" / label)
+    return "--weights", "timm/resnet50.a1_in1k", "--dataset", "photos", "--image-size", "224"
+
+
 def test_trained_weights_recognise_real_photos(local):
-    (local.cwd / "photos").mkdir()
-    for name in ("chelsea.png", "coffee.png"):
-        shutil.copy(Path(skimage.data.__file__).with_name(name), local.cwd / "photos")
-    flags = ("--weights", "timm/resnet50.a1_in1k", "--dataset", "photos", "--image-size", "224")
-    done = local("run", "--frameworks", "pytorch,tensorflow", *flags, *QUICK).ok()
-    (cat, cup), others = done.cells[0]["top1"], done.cells[1]["top1"]
-    # ImageNet's five house cats, and espresso.
-    assert (cat in range(281, 286), cup, others) == (True, 967, [cat, cup])
+    done = local("run", "--frameworks", "pytorch,tensorflow", *trained(local), *QUICK).ok()
+    for cell in done.cells:
+        assert (cell["top1"], cell["accuracy"], cell["top1_agreement"]) == ([872, 967], 1, 1)
+
+
+def test_int8_passes_in_every_engine_on_trained_weights(local):
+    flags = ("--frameworks", "pytorch,tensorflow,openvino,onnxruntime", "--precision", "int8")
+    done = local("run", *flags, *trained(local), *QUICK).ok()
+    assert done.statuses == ["ok"] * 4
+    for cell in done.cells:
+        assert cell["int8_share"] > 0.95
+        assert (cell["top1_agreement"], cell["top1_samples"], cell["accuracy"]) == (1, 4, 1)
+        assert 5e-3 < cell["output_error"] < cell["tolerance"] < 0.2
+    assert "top-1 agreement" in done.out
 
 
 def test_a_state_dict_at_an_odd_size_in_the_users_own_environment(cli):

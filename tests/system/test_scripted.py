@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.helpers import CPU, SMALL, STAND_IN_GPUS, files_under, named, validate
+from workloads.probe import processor
 
 # The fixture is the real one, made by PyTorch.
 pytestmark = pytest.mark.frameworks
@@ -165,3 +166,26 @@ def test_a_local_worker_is_given_no_secret(scripted):
     done = scripted("run", *named("confined"), *CPU, env=env | {"TOKENIZERS_X": "kept"}).ok()
     stored = b"".join(files_under(done.folder).values())
     assert (b"kept" in stored, b"s3cret" in stored) == (True, False)
+
+
+@pytest.mark.skipif(processor.facts()["cores"] < 2, reason="needs two cores")
+def test_instances_are_pinned_apart_and_summed(scripted):
+    done = scripted("run", *named("fast"), *SMALL, "--layout", "2-instances,1-instance").ok()
+    two, one = done.cells
+    assert (two["instances"], two["layout"], one["instances"]) == (2, "2 instances", 1)
+    assert (two["throughput"]["median"], two["batch_ms"]["median"]) == pytest.approx((80, 50))
+    assert one["throughput"]["median"] == pytest.approx(40)
+    assert two["threads"] == one["threads"] // 2
+    first, second = done.manifest["plan"]["heats"][0]["placements"]
+    assert not set(first["cpus"]) & set(second["cpus"])
+    assert "All layouts" in done.out
+
+
+def test_the_instances_suite_plans_intels_table(cli):
+    flags = ("--suite", "cpu-instances", "--runtime", "local", "--dry-run", "--json")
+    cases = [heat["case"] for heat in json.loads(cli("run", *flags).ok().out)["heats"]]
+    assert [(c["layout"].split()[-1], c["batch"], c["precision"]) for c in cases] == [
+        (layout, batch, precision)
+        for layout, batch in (("instance", 1), ("socket", 64))
+        for precision in ("int8", "bf16", "bf32", "fp32")
+    ]

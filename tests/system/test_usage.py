@@ -11,14 +11,6 @@ from orchestrator import __version__
 from tests.helpers import STAND_IN_GPUS, copy_shipped
 
 
-@pytest.fixture
-def cold(cli, tmp_path):
-    """With an empty cache and no engine, so that nothing can have been built."""
-    cli.env |= {"FAIRLAP_CACHE_DIR": str(tmp_path), "DOCKER_HOST": f"unix://{tmp_path}/none"}
-    cli.env |= {"CUDA_VISIBLE_DEVICES": "", "CMAKE_PREFIX_PATH": "", "CONDA_PREFIX": ""}
-    return cli
-
-
 @pytest.mark.parametrize(
     ("flags", "code", "message"),
     [
@@ -51,6 +43,15 @@ def cold(cli, tmp_path):
         ("--until 2% --quick", 2, "cannot go with --until"),
         ("--fail-slower 5% --frameworks tf", 2, "it needs two"),
         ("--suite \x1b[2J.yaml", 2, "cannot read the suite  [2J.yaml"),
+        ("--instances 4000", 2, "does not fit the"),
+        ("--instances many", 2, "must be a number, or `socket`"),
+        ("--instances 1 --threads 1", 2, "Use --cores-per-instance"),
+        ("--cores-per-instance 1 --device cuda", 2, "Use --device cpu"),
+        ("--layout 4x1", 2, "as in 4-cores@1"),
+        ("--layout socket --instances 1", 2, "Keep one"),
+        ("--axes length=4", 2, "no model here has a dynamic axis"),
+        ("--model gone.onnx", 2, "gone.onnx: there is no such file"),
+        ("--contender-dir gone", 2, "gone/manifest.yaml"),
         ("--device cuda", 1, "cuda is not available"),
         ("--suite published --device cuda", 1, "cuda is not available"),
         ("--runtime docker", 1, "no Docker engine answers"),
@@ -139,6 +140,7 @@ def test_the_shell_completes_contenders(cold):
 def test_list_shows_every_path(cold):
     assert "tensorflow:stock" in cold("list").ok().out
     assert [suite["name"] for suite in json.loads(cold("list", "--json").out)["suites"]] == [
+        "cpu-instances",
         "main",
         "published",
     ]

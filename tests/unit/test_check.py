@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from orchestrator.analysis import check
-from orchestrator.domain.records import Fixture
-from orchestrator.domain.work import CellError
+from orchestrator.domain.records import Classes, Fixture, ReadBack
+from orchestrator.domain.work import CellError, Placement
 from tests.unit.samples import manifest
 
 EXACT = {"logits": np.array([[3.0, 4.0], [0.0, 0.0]])}
@@ -15,7 +15,7 @@ def band(device, precision, fault_error=0.2):
         sha256={},
         rows=[],
         samples=[],
-        errors={"fp32": 2e-6, "tf32": 7e-3, "bf16": 3e-2},
+        errors={"fp32": 2e-6, "tf32": 7e-3, "bf16": 3e-2, "int8": 0.1},
         fault_error=fault_error,
         other_input_error=1,
     )
@@ -52,3 +52,44 @@ def test_outputs_that_are_missing_short_or_not_finite_are_wrong(outputs):
     with pytest.raises(CellError) as caught:
         check.output_error(outputs, EXACT, [0, 2], batch=3)
     assert caught.value.status == "wrong_output"
+
+
+def test_strict_fp32_allows_no_tf32_in_its_error_or_its_label():
+    assert band("cuda", "fp32-strict").tolerance == 1e-4
+    case = manifest(device="cuda", precision="fp32-strict").plan.heats[0].case
+    seen = ReadBack(version="1", device="cuda", precision="fp32", threads=1, path="p")
+    check.check_read_back(seen, case, 1)
+    with pytest.raises(CellError, match="the framework used TF32"):
+        check.check_read_back(seen.model_copy(update={"tf32": True}), case, 1)
+
+
+def test_int8_is_held_between_its_simulation_and_fp32():
+    allowed = band("cpu", "int8")
+    assert allowed.tolerance == pytest.approx(0.3)
+    with pytest.raises(CellError, match="a higher precision ran"):
+        check.check_outputs({"a": EXACT, "b": {}}, 2e-6, allowed, "int8")
+
+
+def test_a_precision_in_which_the_reference_overflows_is_unsupported():
+    with pytest.raises(CellError, match="overflows in fp16") as caught:
+        band("cuda", "fp16")
+    assert caught.value.status == "unsupported"
+
+
+def test_classes_are_held_against_the_reference_where_they_mean_something():
+    reference = {"a": [1, 2, 3, 4, 5], "b": [6, 7, 8, 9, 0]}
+    classes = Classes(output="y", rows=[0, 1, 2, 3, 5], reference=reference, labels=[1, 2, 0, 0, 0])
+    top1 = {"a": np.array([1, 2, 3, 4, 99, 5]), "b": np.array([6, 7, 8, 0, 99, 1])}
+    assert (check.agreement(top1, classes), check.accuracy(top1["a"], classes)) == (0.8, 0.4)
+    check.check_agreement(0.8, classes)
+    trained = classes.model_copy(update={"meaningful": True, "simulated_agreement": 0.7})
+    check.check_agreement(0.9, trained)
+    with pytest.raises(CellError, match=r"is 80% over 10 images.*do not bear int8") as caught:
+        check.check_agreement(0.8, trained)
+    assert caught.value.status == "wrong_output"
+
+
+def test_an_instance_must_keep_to_its_processors():
+    check.check_placement([2], Placement(cpus=[2, 3], nodes=[0]))
+    with pytest.raises(CellError, match="may run on"):
+        check.check_placement([0, 1, 2, 3], Placement(cpus=[2, 3], nodes=[0]))

@@ -15,6 +15,7 @@ from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.inputs import cifar, datasets
+from orchestrator.inputs.photos import Photos
 
 
 @pytest.fixture
@@ -122,3 +123,20 @@ def test_a_broken_photo_is_named(tmp_path, workshop):
     (tmp_path / "broken.jpg").write_text("no photo")
     with pytest.raises(UsageError, match=r"cannot read broken\.jpg"):
         datasets.find(str(tmp_path), workshop)
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes", "truth"),
+    [
+        (["10", "7"], 1000, [10, 7]),
+        (["10", "7"], 9, None),
+        (["cat", "ant"], 2, [0, 1]),
+        (["cat", "ant"], 1000, None),
+        (["", "cat"], 2, None),
+    ],
+)
+def test_subfolders_are_labels_only_where_they_fit_the_model(tmp_path, folders, classes, truth):
+    for name in folders:
+        (tmp_path / name).mkdir(exist_ok=True)
+        Image.new("RGB", (8, 8)).save(tmp_path / name / "a.png")
+    assert Photos(tmp_path, "photos", 512).truth(classes) == truth

@@ -147,7 +147,7 @@ def test_the_plan_is_the_same_however_the_suite_is_spelt(tmp_path_factory, batch
     path = suite(tmp_path_factory.getbasetemp(), text.encode(spelt("utf-8", "utf-8-sig", "utf-16")))
     flags = {"frameworks": "pytorch,tensorflow:stock", "batch": batches, "seed": seed}
     plans = [
-        plan(asked.options, asked.contenders, 2)
+        plan(asked.options, asked.contenders, 2, CATALOG)
         for asked in (request.read({}, str(path)), request.read(flags | {"device": "cpu"}))
     ]
     assert plans[0] == plans[1]

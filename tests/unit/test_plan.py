@@ -9,6 +9,7 @@ from orchestrator.measure.fixtures import reference_rows
 from orchestrator.plan import cells
 from orchestrator.plan.contenders import contenders
 from orchestrator.plan.devices import devices
+from orchestrator.plan.support import unsupported
 from tests.unit.samples import CATALOG, GPU, host, manifest
 
 
@@ -83,11 +84,16 @@ def test_workers_alternate_on_a_cpu_with_room_for_all():
     ("flags", "machine", "why"),
     [
         ({"precision": "bf16"}, host(cpu_bf16=False), "no bf16 instructions"),
-        ({"precision": "int8"}, host(), "not in int8"),
+        ({"precision": "fp16"}, host(), "no fp16 instructions"),
+        ({"precision": "bf32"}, host(), "no AMX"),
+        ({"precision": "int8", "device": "cuda"}, host(gpus=[GPU]), "not in int8"),
+        ({"precision": "int8", "frameworks": "pytorch:stock"}, host(), "these do: best, quantised"),
+        ({"frameworks": "pytorch:quantised"}, host(), "does not run fp32"),
+        ({"frameworks": "openvino", "device": "cuda"}, host(gpus=[GPU]), "OpenVINO on cuda"),
         ({"frameworks": "pytorch:folded-graph"}, host(), "for cuda only"),
         ({"precision": "bf16", "device": "cuda"}, host(gpus=[GPU | {"capability": (7, 5)}]), "8.0"),
     ],
 )
 def test_what_is_known_to_be_unsupported(flags, machine, why):
     cell = manifest(**flags).plan.cells[0]
-    assert why in cells.unsupported(cell, CATALOG.frameworks["pytorch"], machine)
+    assert why in unsupported(cell, CATALOG, machine)

@@ -25,14 +25,19 @@ def test_every_package_is_pinned_by_hash_and_no_host_is_named(lock):
 
 @pytest.mark.parametrize("framework", CATALOG.frameworks.values(), ids=list(CATALOG.frameworks))
 def test_each_framework_has_its_paths_locks_and_pinned_base(framework):
-    assert {"eager", "stock"} <= framework.paths.keys()
+    assert "stock" in framework.paths
+    for device, precisions in framework.precisions.items():
+        assert all(framework.candidates_for(device, precision) for precision in precisions)
     for device, candidates in framework.candidates.items():
         assert "stock" in candidates
         assert all(device in framework.paths[path].devices for path in candidates)
     for flavour, spec in framework.flavours.items():
         lock = locks.shipped_file(framework.name, flavour).read_text()
+        assert "telemetry" not in lock
         if framework.version:
-            assert (framework.distributions[0], framework.version) in locks.pins(lock)
+            assert {(name, framework.version) for name in framework.distributions} & locks.pins(
+                lock
+            )
         base = bases.image(Cache(), spec.base, spec.cuda or locks.cuda_major(lock))
         kind = "nvidia/cuda" if flavour == "cuda" else "ubuntu"
         assert re.fullmatch(rf"{kind}:\S+@sha256:[0-9a-f]{{64}}", base)

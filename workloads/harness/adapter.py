@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import perf_counter
 from typing import Any, Protocol
 
@@ -19,13 +20,15 @@ class UnsupportedError(Exception):
 class Job:
     model: str
     task: str
-    image_size: int
+    image_size: int | None
     batch: int
     device: str
     precision: str
     threads: int
     path: str
     settings: dict[str, Any]
+    # In the products of one pass, as the reference counts them.
+    flop: float = 0
     compile_times: list[float] = field(default_factory=list, init=False)
 
     @contextmanager
@@ -42,6 +45,17 @@ class Job:
         """One of the fixture's two inputs: `a` is timed, `b` only checked."""
         return tensors.read(folder("fixture") / f"inputs-{which}.safetensors")
 
+    def calibration(self) -> list[Tensors]:
+        """For int8: the batches from which every engine takes its ranges."""
+        stacked = self.inputs("calibration")
+        count = len(next(iter(stacked.values())))
+        return [{name: each[at, ...] for name, each in stacked.items()} for at in range(count)]
+
+    @property
+    def onnx(self) -> Path:
+        """The model with fixed shapes, for a framework whose manifest `reads` ONNX."""
+        return folder("onnx") / "model.onnx"
+
 
 @dataclass(frozen=True)
 class ReadBack:
@@ -54,10 +68,27 @@ class ReadBack:
     path: str
     tf32: bool = False
     warnings: list[str] = field(default_factory=list)
+    int8_share: float | None = None
+
+
+@dataclass
+class Profile:
+    """What a framework's own profiler saw. `trace` names a file that it wrote."""
+
+    trace: str
+    operators: dict[str, tuple[float, int]] = field(default_factory=dict)
+
+    def add(self, name: str, seconds: float, calls: int = 1) -> None:
+        before = self.operators.get(name, (0, 0))
+        self.operators[name] = before[0] + seconds, before[1] + calls
 
 
 class Adapter(Protocol):
-    """Made from a job, with input `a` resident on the device."""
+    """Made from a job, with input `a` resident on the device.
+
+    It may also have `in_flight`, the number of passes that it computes side by side, and
+    `profile(folder, passes)`, which gives a Profile.
+    """
 
     def load(self, inputs: Tensors) -> None:
         """Make these the resident input."""

@@ -1,19 +1,18 @@
 """Obeys the orchestrator's commands and times passes. The protocol is in docs/architecture.md."""
 
 import json
+import os
 import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import asdict
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
-from workloads.harness import memory, tensors
+from workloads.harness import memory, program, tensors
 from workloads.harness.adapter import Adapter, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
 
 _MOST_PASSES = 100_000
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "resourceexhausted", "memoryerror")
 
 
 class Worker:
@@ -36,25 +35,48 @@ class Worker:
     def warm(self, passes: int) -> dict[str, Any]:
         seconds = [self._time(1) for _ in range(passes)]
         self._record["warmup_s"] += seconds
-        return {"seconds": seconds, "sync_s": min(self._time(0) for _ in range(3))}
+        return {
+            "seconds": seconds,
+            "sync_s": min(self._time(0) for _ in range(3)),
+            "in_flight": getattr(self._adapter, "in_flight", 1),
+        }
 
     def turn(self, lead_in: int, timings: int, depth: int) -> dict[str, Any]:
         memory.reset_peak()
         self._time(lead_in)
+        began, used = perf_counter(), process_time()
         seconds = [self._time(depth) for _ in range(timings)]
-        self._record["turns"].append({"depth": depth, "seconds": seconds})
+        used = process_time() - used
+        self._record["turns"].append({"depth": depth, "seconds": seconds, "began": began})
         peak = max(self._record["peak_memory_bytes"], memory.peak_bytes())
         self._record["peak_memory_bytes"] = peak
-        return {}
+        return {"seconds": sum(seconds), "cpu_s": used}
 
     def outputs(self, label: str) -> dict[str, Any]:
         """Input a's output is that of the latest timed or warm-up pass itself."""
         tensors.write(folder("out") / f"{label}-a.safetensors", self._adapter.outputs())
         self._adapter.load(self._job.inputs("b"))
-        self._time(1)
-        tensors.write(folder("out") / f"{label}-b.safetensors", self._adapter.outputs())
+        pass_s, start = self._time(1), perf_counter()
+        fetched = self._adapter.outputs()
+        fetch_s = perf_counter() - start
+        tensors.write(folder("out") / f"{label}-b.safetensors", fetched)
         self._adapter.load(self._job.inputs("a"))
-        return {"read_back": asdict(self._adapter.read_back())}
+        return {
+            "read_back": asdict(self._adapter.read_back()),
+            "cpus": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
+            "pass_s": pass_s,
+            "fetch_s": fetch_s,
+        }
+
+    def profile(self, passes: int) -> dict[str, Any]:
+        if not (profile := getattr(self._adapter, "profile", None)):
+            raise UnsupportedError("the adapter has no `profile`")
+        seen = profile(folder("out"), passes)
+        operators = [
+            {"name": name[:1000], "seconds": seconds, "calls": calls}
+            for name, (seconds, calls) in seen.operators.items()
+        ]
+        return {"trace": seen.trace, "operators": operators}
 
     def finish(self) -> dict[str, Any]:
         (folder("out") / "run.json").write_text(json.dumps(self._record))
@@ -74,14 +96,15 @@ def _check(arguments: dict[str, Any]) -> None:
 
 def serve(make_adapter: Callable[[Job], Adapter]) -> int:
     """Run one job to its end and give the exit code. Import the framework in `make_adapter`."""
-    channel = Channel()
-    try:
-        job = Job(**json.loads((folder("out") / "job.json").read_text()))
+
+    def obey(channel: Channel) -> None:
+        job = program.job()
         worker = Worker(job, make_adapter(job))
         handlers: dict[str, Callable[..., dict[str, Any]]] = {
             "warm": worker.warm,
             "turn": worker.turn,
             "outputs": worker.outputs,
+            "profile": worker.profile,
             "finish": worker.finish,
         }
         channel.reply("ready")
@@ -92,13 +115,5 @@ def serve(make_adapter: Callable[[Job], Adapter]) -> int:
             channel.reply(name, **handlers[name](**command))
             if name == "finish":
                 break
-    except UnsupportedError as error:
-        channel.reply("error", status="unsupported", reason=str(error))
-        return 1
-    except Exception as error:
-        traceback.print_exc()
-        reason = f"{type(error).__name__}: {error}"
-        exhausted = any(words in reason.lower() for words in _OUT_OF_MEMORY)
-        channel.reply("error", status="out_of_memory" if exhausted else "failed", reason=reason)
-        return 1
-    return 0
+
+    return program.run(obey)

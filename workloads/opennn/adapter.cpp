@@ -2,6 +2,8 @@
 
 #include <omp.h>
 
+#include <sstream>
+
 #include "harness/resnet50.h"
 #include "harness/worker.h"
 #include "opennn/configuration.h"
@@ -9,6 +11,7 @@
 #include "opennn/dense_layer.h"
 #include "opennn/device_backend.h"
 #include "opennn/forward_propagation.h"
+#include "opennn/profiler.h"
 #include "opennn/scaling_layer.h"
 #include "opennn/standard_networks.h"
 
@@ -43,8 +46,24 @@ VectorR to_vector(const std::vector<float>& values) {
     return Eigen::Map<const VectorR>(values.data(), static_cast<Eigen::Index>(values.size()));
 }
 
+// On an input of 1x1 or 2x2, a 3x3 convolution with one output needs only the taps that meet it.
+void trim(opennn::NeuralNetwork& network, fairlap::Tensors& weights) {
+    const std::vector<std::string> names = fairlap::spatial_kernels();
+    auto name = names.begin();
+    for (const auto& layer : network.get_layers()) {
+        auto* convolution = dynamic_cast<opennn::Convolutional*>(layer.get());
+        if (!convolution || convolution->get_kernel_height() != 3) continue;
+        fairlap::Tensor& kernel = weights.at(*name++);
+        if (convolution->get_output_height() > 1) continue;
+        const opennn::Shape input = convolution->get_input_shape();
+        kernel = fairlap::trimmed(kernel, input[0]);
+        convolution->set(input, {input[0], input[1], input[2], kernel.shape[0]}, "ReLU", {1, 1},
+                         "Valid", true, std::string(convolution->get_label()));
+    }
+}
+
 std::unique_ptr<opennn::NeuralNetwork> resnet50(const fairlap::Job& job) {
-    const fairlap::Tensors weights = job.weights();
+    fairlap::Tensors weights = job.weights();
     std::unique_ptr<opennn::NeuralNetwork> network = std::make_unique<opennn::ResNet>(
         opennn::Shape{job.image_size, job.image_size, 3}, std::vector<Eigen::Index>{3, 4, 6, 3},
         opennn::Shape{64, 128, 256, 512}, opennn::Shape{weights.at("fc.bias").shape.at(0)}, true);
@@ -56,6 +75,7 @@ std::unique_ptr<opennn::NeuralNetwork> resnet50(const fairlap::Job& job) {
 
     const bool fold = job.settings.value("fold", false);
     if (fold) {
+        trim(*network, weights);
         for (const auto& layer : network->get_layers()) {
             auto* convolution = dynamic_cast<opennn::Convolutional*>(layer.get());
             if (convolution && !convolution->get_residual())
@@ -151,6 +171,22 @@ public:
             seen.path += "-uncaptured";
             seen.warnings.push_back("OpenNN could not capture a CUDA graph; the log says why");
         }
+        return seen;
+    }
+
+    // By layer type. A replayed graph has no layers to see, so these passes do without it.
+    fairlap::Profile profile(int passes) override {
+        if (cuda_) pass_.set_cuda_graph(false);
+        opennn::enabled() = true;
+        for (int pass = 0; pass < passes; ++pass) forward();
+        opennn::enabled() = false;
+        fairlap::Profile seen;
+        for (const auto& [name, entry] : opennn::global_stats().entries)
+            if (name.starts_with("fwd:"))
+                seen.operators[name.substr(4)] = {entry.total_ms / 1000, entry.calls};
+        std::ostringstream report;
+        opennn::global_stats().print(report, path_);
+        seen.report = report.str();
         return seen;
     }
 

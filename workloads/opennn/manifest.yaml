@@ -1,8 +1,9 @@
 title: OpenNN
 command: ["{bin}/opennn-worker"]
+profiler: OpenNN's profiler
 models: [resnet50]
 precisions:
-  cpu: [fp32]
+  cpu: [fp32, fp32-strict]
   cuda: [fp32, bf16]
 # The user brings the library. `compile` runs in the new environment and is given the prefix.
 installation:
@@ -41,7 +42,7 @@ paths:
     about: stock, with activations in the shared buffers of OpenNN's inference mode
     settings: {<<: *stock, shared_buffers: true}
   folded:
-    about: shared, with batch norm folded wherever it does not add the shortcut
+    about: shared, with kernels trimmed, and batch norm folded wherever it does not add the shortcut
     settings: {<<: *stock, shared_buffers: true, fold: true}
 candidates:
   cpu: [folded, shared, stock]

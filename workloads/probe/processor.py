@@ -8,7 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-_BF16_FLAGS = {"avx512_bf16", "amx_bf16", "bf16"}
+# The flags, x86's and Arm's, any one of which lets a processor multiply in a precision.
+_FLAGS = {
+    "bf16": {"avx512_bf16", "amx_bf16", "bf16"},
+    "fp16": {"avx512_fp16", "amx_fp16", "asimdhp"},
+    "bf32": {"amx_bf16"},
+    "int8": {"avx512_vnni", "avx_vnni", "amx_int8", "asimddp"},
+}
 
 
 def _text(path: Path) -> str:
@@ -42,22 +48,44 @@ def _quotas(root: Path) -> Iterator[int]:
             yield max(1, int(quota) // int(period))
 
 
+def topology(allowed: set[int], root: Path = Path("/")) -> list[dict[str, Any]]:
+    """The physical cores among the allowed processors."""
+    cores: dict[str, dict[str, Any]] = {}
+    for cpu in sorted(allowed):
+        folder = root / f"sys/devices/system/cpu/cpu{cpu}"
+        siblings = _text(folder / "topology/thread_siblings_list") or str(cpu)
+        socket = _text(folder / "topology/physical_package_id")
+        node = next((int(path.name[4:]) for path in folder.glob("node[0-9]*")), None)
+        found = {"cpus": [], "socket": int(socket) if socket.isdigit() else 0, "node": node}
+        cores.setdefault(siblings, found)["cpus"].append(cpu)
+    return list(cores.values())
+
+
 def usable_cores(allowed: set[int], root: Path = Path("/")) -> int:
-    """Physical cores among the allowed processors, within any CPU quota."""
-    cores = {
-        _text(root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or str(cpu)
-        for cpu in allowed
-    }
-    return min([len(cores), *_quotas(root)])
+    """Within any CPU quota."""
+    return min([len(topology(allowed, root)), *_quotas(root)])
+
+
+def _flags(root: Path) -> str:
+    cpu = _fields(root / "proc/cpuinfo")
+    return cpu.get("flags") or cpu.get("Features") or ""
+
+
+def precisions(root: Path = Path("/")) -> list[str]:
+    """Those below fp32 that the processor has instructions for."""
+    present = set(_flags(root).split())
+    return [name for name, flags in _FLAGS.items() if flags & present]
+
+
+def int8_saturates() -> bool:
+    """Without VNNI, x86 adds pairs of 8-bit products in 16 bits, so one side must keep to 7."""
+    return platform.machine() == "x86_64" and "int8" not in precisions()
 
 
 def facts(root: Path = Path("/")) -> dict[str, Any]:
     cpu = _fields(root / "proc/cpuinfo")
-    flags = cpu.get("flags") or cpu.get("Features") or ""
-    if hasattr(os, "sched_getaffinity"):
-        allowed = os.sched_getaffinity(0)
-    else:
-        allowed = set(range(os.cpu_count() or 1))
+    flags, can_pin = _flags(root), hasattr(os, "sched_getaffinity")
+    allowed = os.sched_getaffinity(0) if can_pin else set(range(os.cpu_count() or 1))
     limits = [
         int(limit)
         for group in _groups(root, "memory")
@@ -73,7 +101,9 @@ def facts(root: Path = Path("/")) -> dict[str, Any]:
     return {
         "cpu": name,
         "instruction_set": hashlib.sha256(flags.encode()).hexdigest()[:12],
-        "cpu_bf16": bool(_BF16_FLAGS & set(flags.split())),
+        "cpu_bf16": "bf16" in precisions(root),
+        "cpu_precisions": [name for name in precisions(root) if name != "bf16"],
+        "topology": topology(allowed, root) if can_pin else [],
         "cores": usable_cores(allowed, root),
         "memory_bytes": min([total, *limits]),
         "available_bytes": min([int(available.split()[0]) * 1024 if available else total, *limits]),

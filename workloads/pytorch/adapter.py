@@ -1,16 +1,19 @@
 """Puts a model and its input on the device, and reads back what PyTorch did with them."""
 
-import importlib
 from contextlib import ExitStack, nullcontext
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from workloads.harness.adapter import Job, ReadBack
-from workloads.harness.tensors import Tensors
+from workloads.harness.adapter import Job, Profile, ReadBack
+from workloads.harness.tensors import Array, Tensors
+from workloads.pytorch import definition, int8, precision
 from workloads.pytorch.paths import CompilerState, Settings, prepare
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
 
 
 class PyTorchAdapter:
@@ -18,43 +21,48 @@ class PyTorchAdapter:
         self._job = job
         self._settings = settings = Settings(**job.settings)
         self._cuda = job.device == "cuda"
-        if self._cuda and not torch.cuda.is_available():
-            raise RuntimeError(f"PyTorch {torch.__version__} finds no CUDA device")
-        torch.set_num_threads(job.threads)
+        dtype = precision.set_up(job)
         torch.backends.cudnn.benchmark = settings.cudnn_benchmark
-        if self._cuda:
-            torch.backends.cudnn.allow_tf32 = True
-            torch.backends.cuda.matmul.allow_tf32 = True
 
         # Entered once, for the worker's life, so that no pass pays for it.
         self._modes = ExitStack()
         self._modes.enter_context(torch.no_grad())
-        dtype = _DTYPES[job.precision]
         if dtype != torch.float32 and not settings.cast:
             self._modes.enter_context(torch.autocast(job.device, dtype))
-        placement: dict[str, Any] = {
-            "device": job.device,
-            "dtype": dtype if settings.cast else torch.float32,
-            "memory_format": (
-                torch.channels_last if settings.channels_last else torch.preserve_format
-            ),
-        }
-        definition = importlib.import_module(f"workloads.pytorch.models.{job.model}")
-        model = definition.build(job.weights(), settings.fold).eval().to(**placement)
-        self._names = definition.OUTPUTS
-        self._inputs = {
-            name: torch.from_numpy(values).to(**placement)
-            for name, values in job.inputs("a").items()
-        }
+        self._dtype = dtype if settings.cast else torch.float32
+        self._definition, given = definition.find(job), job.inputs("a")
+        self._inputs = {name: self._placed(given[name]) for name in self._definition.inputs}
+        inputs = list(self._inputs.values())
+        model = int8.load() if job.precision == "int8" else self._model()
+        # The outputs' type tells the precision, unless the user's module ends in another.
+        opaque = self._definition.is_the_users and dtype != torch.float32
+        self._product_type = precision.of_products(model, inputs) if opaque else None
+
         compiles = settings.trace or settings.cuda_graph or settings.compile is not None
         with job.compiling() if compiles else nullcontext():
-            self._forward = prepare(model, list(self._inputs.values()), settings)
+            self._forward = prepare(model, inputs, settings)
             if settings.compile is not None:
                 # torch.compile does its work in the first call.
                 self._forward()
                 self.synchronize()
+        self._int8_share = None
+        if job.precision == "int8":
+            # A built-in model is trimmed, and so has fewer FLOP than the job says.
+            least = job.flop if self._definition.is_the_users else 0
+            self._int8_share = int8.share(model, self._forward, least)
         self._latest: Any = None
         self._graphs_when_warm: int | None = None
+
+    def _placed(self, values: Array) -> torch.Tensor:
+        tensor = torch.from_numpy(values).to(self._job.device)
+        tensor = tensor.to(self._dtype) if tensor.is_floating_point() else tensor
+        return _channels_last(tensor) if self._settings.channels_last else tensor
+
+    def _model(self) -> torch.nn.Module:
+        model = self._definition.build(self._settings.fold).to(self._job.device, self._dtype)
+        for parameter in model.parameters() if self._settings.channels_last else ():
+            parameter.data = _channels_last(parameter.data)
+        return model
 
     def load(self, inputs: Tensors) -> None:
         for name, values in inputs.items():
@@ -72,23 +80,38 @@ class PyTorchAdapter:
 
     def outputs(self) -> Tensors:
         return {
-            name: tensor.float().cpu().numpy()
-            for name, tensor in zip(self._names, self._tensors(), strict=True)
+            name: tensor.to("cpu", torch.float32, copy=True).numpy()
+            for name, tensor in zip(self._definition.outputs, self._tensors(), strict=True)
         }
 
     def read_back(self) -> ReadBack:
         output = self._tensors()[0]
-        precisions = {dtype: name for name, dtype in _DTYPES.items()}
+        ran_in = precision.name(self._product_type or output.dtype, output.is_cuda)
         path, warnings = self._path_taken()
         return ReadBack(
             version=str(torch.__version__),
             device=output.device.type,
-            precision=precisions.get(output.dtype, str(output.dtype)),
+            precision="int8" if (self._int8_share or 0) > 0.5 else ran_in,
             threads=torch.get_num_threads(),
             path=path,
             tf32=output.is_cuda and torch.backends.cudnn.allow_tf32,
             warnings=warnings,
+            int8_share=self._int8_share,
         )
+
+    def profile(self, folder: Path, passes: int) -> Profile:
+        with torch.profiler.profile() as profiler:
+            for _ in range(passes):
+                self.forward()
+            self.synchronize()
+        seen = Profile("trace.json")
+        profiler.export_chrome_trace(str(folder / seen.trace))
+        for event in profiler.key_averages():
+            # On a GPU the kernels are listed, since a replayed graph has no operators.
+            if (event.device_type == torch.autograd.DeviceType.CUDA) == self._cuda:
+                spent = event.self_device_time_total if self._cuda else event.self_cpu_time_total
+                seen.add(event.key, spent / 1e6, event.count)
+        return seen
 
     def _path_taken(self) -> tuple[str, list[str]]:
         path = self._job.path

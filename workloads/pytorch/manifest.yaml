@@ -6,24 +6,31 @@ command: ["{python}", -m, workloads.pytorch]
 env:
   TORCHINDUCTOR_CACHE_DIR: "{cache}/inductor"
   TRITON_CACHE_DIR: "{cache}/triton"
+converter:
+  command: ["{python}", -m, workloads.pytorch.int8]
+  precisions: [int8]
+exporter: ["{python}", -m, workloads.pytorch.export]
+ceiling: ["{python}", -m, workloads.pytorch.ceiling]
+profiler: torch.profiler
 models: [resnet50]
+reads: [torch]
 precisions:
-  cpu: [fp32, bf16]
-  cuda: [fp32, bf16]
+  cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
+  cuda: [fp32, fp32-strict, bf16, fp16]
 # PyTorch's Linux wheel is its CUDA build, which serves the CPU too.
 flavours:
   cuda:
-    requirements: ["torch=={version}", numpy]
+    requirements: ["torch=={version}", numpy, onnxscript, torchao]
     download_gb: 3.1
     disk_gb: 6.5
 paths:
   eager:
-    about: ordinary layers, one operator at a time; autocast for bf16
+    about: ordinary layers, one operator at a time; autocast below fp32
   stock:
-    about: channels-last, cuDNN autotuning, torch.compile(mode="reduce-overhead"); autocast for bf16
+    about: channels-last, cuDNN autotuning, torch.compile(mode="reduce-overhead"); autocast below fp32
     settings: {channels_last: true, cudnn_benchmark: true, compile: {mode: reduce-overhead}}
   folded:
-    about: channels-last, folded batch norm, weights held in the case's precision, cuDNN autotuning
+    about: channels-last, folded and trimmed, weights held in the case's precision, cuDNN autotuning
     settings: &folded {channels_last: true, cudnn_benchmark: true, fold: true, cast: true}
   traced:
     about: folded, then traced, frozen and put through optimize_for_inference
@@ -32,6 +39,21 @@ paths:
   inductor:
     about: folded, then compiled by Inductor with freezing
     settings: {<<: *folded, compile: {options: {freezing: true}}}
+  inductor-cpp:
+    about: inductor, with its calls made from C++
+    devices: [cpu]
+    settings: {<<: *folded, compile: {options: {freezing: true, cpp_wrapper: true}}}
+  traced-heap:
+    about: traced, with freed memory kept, in huge pages
+    devices: [cpu]
+    settings: {<<: *folded, trace: true}
+    env:
+      GLIBC_TUNABLES: glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x400000000:glibc.malloc.hugetlb=1
+  quantised:
+    about: folded, quantised by PyTorch 2 Export, and compiled by Inductor with freezing
+    devices: [cpu]
+    precisions: [int8]
+    settings: {channels_last: true, compile: {options: {freezing: true}}}
   folded-graph:
     about: folded, replayed as one CUDA graph
     devices: [cuda]
@@ -55,5 +77,5 @@ paths:
           {freezing: true, max_autotune: true, coordinate_descent_tuning: true, conv_1x1_as_mm: true}
 # Likely winners that are quick to set up come first, since the budget may end the race early.
 candidates:
-  cpu: [traced, inductor, folded, eager, stock]
-  cuda: [folded-graph, traced-graph, inductor-graph, stock, autotune-graph]
+  cpu: [traced, inductor-cpp, inductor, traced-heap, folded, eager, stock, quantised]
+  cuda: [folded-graph, traced-graph, inductor-graph, stock, eager, autotune-graph]

@@ -14,7 +14,7 @@ Forward = Callable[[], Any]
 class Settings:
     channels_last: bool = False
     cudnn_benchmark: bool = False
-    # Fold each batch norm into its convolution.
+    # In a built-in model, fold each batch norm into its convolution and trim kernels.
     fold: bool = False
     # Hold weights and input in the case's precision, where autocast would convert them.
     cast: bool = False

@@ -1,33 +1,79 @@
 """Lower precisions, emulated in fp32, so that any processor can tell what error to expect."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Hashable
 
-import torch
+import numpy as np
 
-Rounding = Callable[[torch.Tensor], torch.Tensor]
+from workloads.harness.tensors import Array
 
-
-def _unchanged(x: torch.Tensor) -> torch.Tensor:
-    return x
-
-
-def _bf16(x: torch.Tensor) -> torch.Tensor:
-    return x.bfloat16().float()
+LARGEST = {"bf16": 3.38e38, "fp16": 65504.0}
+# A mask holds fp32's lowest number, where a model in a smaller type would hold that type's.
+MASKED = 1e30
+# Ten bits of mantissa, truncated: the worse of the two ways in which GPU kernels do it.
+TF32_BITS = ~0x1FFF
 
 
-def _tf32(x: torch.Tensor) -> torch.Tensor:
-    """Ten bits of mantissa, truncated: the worse of the two ways in which GPU kernels do it."""
-    return (x.contiguous().view(torch.int32) & ~0x1FFF).view(torch.float32)
+def rounded(x: Array, kind: str) -> Array:
+    if kind == "tf32":
+        return np.asarray(x.view(np.int32) & TF32_BITS).view(np.float32)
+    if max(x.max(initial=0), -x.min(initial=0)) > MASKED:
+        x = np.where((abs(x) > MASKED) & np.isfinite(x), x.clip(-LARGEST[kind], LARGEST[kind]), x)
+    if kind == "fp16":
+        with np.errstate(over="ignore"):
+            return x.astype(np.float16).astype(np.float32)
+    # To the nearest, and to the even on a tie.
+    bits = x.view(np.uint32)
+    nearest = (bits + np.uint32(0x7FFF) + (bits >> 16 & 1)) & np.uint32(0xFFFF0000)
+    return np.asarray(nearest).view(np.float32)
 
 
-@dataclass(frozen=True)
 class Arithmetic:
-    """How the operands of a product are rounded, and how each stored value is."""
+    """To what the operands of a product are rounded, and to what each stored value is."""
 
-    operand: Rounding = _unchanged
-    stored: Rounding = _unchanged
+    def __init__(self, operand: str | None = None, stored: str | None = None) -> None:
+        self.operand = operand
+        self.stored = stored
+
+    def operands(self, site: Hashable, x: Array, y: Array, axis: int | None) -> tuple[Array, Array]:
+        """`site` tells a model's products apart. Where y is weights, `axis` is its outputs'."""
+        return (rounded(x, self.operand), rounded(y, self.operand)) if self.operand else (x, y)
+
+
+class EightBit(Arithmetic):
+    """Post-training quantisation at its plainest: each activation over the range that calibration
+    saw, and weights symmetrically for each output channel."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calibrating = True
+        self._ranges: dict[Hashable, tuple[float, float]] = {}
+
+    def _activation(self, key: Hashable, x: Array) -> Array:
+        low, high = self._ranges.get(key, (0.0, 0.0))
+        if self.calibrating:
+            self._ranges[key] = float(x.min(initial=low)), float(x.max(initial=high))
+        if self.calibrating or low == high:
+            return x
+        step = (high - low) / 255
+        zero = round(-low / step)
+        return np.asarray(np.clip(np.rint(x / step), -zero, 255 - zero) * step, np.float32)
+
+    def operands(self, site: Hashable, x: Array, y: Array, axis: int | None) -> tuple[Array, Array]:
+        x = self._activation((site, 0), x)
+        if axis is None:
+            return x, self._activation((site, 1), y)
+        if self.calibrating:
+            return x, y
+        others = tuple(each for each in range(y.ndim) if each != axis)
+        step = np.maximum(np.abs(y).max(axis=others, keepdims=True) / 127, 1e-30)
+        return x, np.asarray(np.rint(y / step) * step, np.float32)
 
 
 EXACT = Arithmetic()
-EMULATED = {"fp32": EXACT, "tf32": Arithmetic(_tf32), "bf16": Arithmetic(_bf16, _bf16)}
+EMULATED = {
+    "fp32": Arithmetic(),
+    "tf32": Arithmetic("tf32"),
+    "bf32": Arithmetic("bf16"),
+    "bf16": Arithmetic("bf16", "bf16"),
+    "fp16": Arithmetic("fp16", "fp16"),
+}

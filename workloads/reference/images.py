@@ -1,4 +1,4 @@
-"""A case's two input batches and its calibration batch."""
+"""A case's two input batches of images, and those for calibration."""
 
 from pathlib import Path
 
@@ -12,11 +12,14 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _STREAMS = ("a", "b", "calibration")
 
 
+def stream(which: str, seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, 1 + _STREAMS.index(which)])
+
+
 def batch(which: str, count: int, size: int, seed: int, photos: Path) -> Array:
     """Normalised fp32 images, NCHW: the decoded photos if there are any, else seeded noise."""
     file = photos / f"{which}.npy"
     if file.exists():
-        pixels = (np.load(file).astype(np.float32) / 255 - _MEAN) / _DEVIATION
+        pixels = (np.load(file)[:count].astype(np.float32) / 255 - _MEAN) / _DEVIATION
         return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2))
-    random = np.random.default_rng([seed, 1 + _STREAMS.index(which)])
-    return random.standard_normal((count, 3, size, size), np.float32)
+    return stream(which, seed).standard_normal((count, 3, size, size), np.float32)

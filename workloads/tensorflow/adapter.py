@@ -1,18 +1,19 @@
 """Drives TensorFlow as a path's settings say, and reads back what it did."""
 
 import importlib
+import os
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from workloads.harness.adapter import Job, ReadBack
+from workloads.harness.adapter import Job, Profile, ReadBack
 from workloads.harness.tensors import Tensors
+from workloads.tensorflow import precision, profiling
 
-_DTYPES = {"fp32": "float32", "bf16": "bfloat16"}
-_POLICIES = {"fp32": "float32", "bf16": "mixed_bfloat16"}
 _PRODUCTS = ("Conv2D", "MatMul", "BatchMatMulV2", "Einsum")
 
 
@@ -30,21 +31,16 @@ class TensorFlowAdapter:
         self._job = job
         self._settings = settings = Settings(**job.settings)
         self._cuda = job.device == "cuda"
-        tf.config.threading.set_intra_op_parallelism_threads(job.threads)
-        # Independent operators would otherwise compute on threads of their own.
-        tf.config.threading.set_inter_op_parallelism_threads(1)
-        if self._cuda and not tf.config.list_physical_devices("GPU"):
-            raise RuntimeError(f"TensorFlow {tf.__version__} finds no CUDA device")
-        tf.config.experimental.enable_tensor_float_32_execution(True)
-
+        dtype = precision.set_up(job)
         self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.model}")
-        self._dtype = tf.as_dtype(_DTYPES[job.precision] if settings.fold else "float32")
+        self._dtype = dtype if settings.fold else tf.float32
         if settings.fold:
-            self._model = self._definition.folded(job.weights(), self._dtype)
+            self._model = self._definition.folded(job, self._dtype)
         else:
             import keras
 
-            keras.mixed_precision.set_global_policy(_POLICIES[job.precision])
+            mixed = "" if dtype == tf.float32 else "mixed_"
+            keras.mixed_precision.set_global_policy(mixed + dtype.name)
             self._model = partial(self._definition.layers(job.weights()), training=False)
         self.load(job.inputs("a"))
         self._function = tf.function(self._model, jit_compile=settings.xla, autograph=False)
@@ -82,6 +78,9 @@ class TensorFlowAdapter:
             path, warnings = "eager", [f"tf.function is switched off, so {path} ran eagerly"]
         if self._function.experimental_get_tracing_count() > 1:
             warnings.append("tf.function traced the model more than once; see the log")
+        without_onednn = self._settings.xla or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0"
+        if not on_gpu and without_onednn and self._precision() != "fp32":
+            warnings.append("emulated: without oneDNN, TensorFlow may widen its products to fp32")
         return ReadBack(
             version=tf.__version__,
             device="cuda" if on_gpu else "cpu",
@@ -97,4 +96,12 @@ class TensorFlowAdapter:
         graph = self._function.get_concrete_function(self._inputs).graph
         types = [op.get_attr("T").name for op in graph.get_operations() if op.type in _PRODUCTS]
         commonest = max(types, key=types.count, default="unknown")
-        return {dtype: name for name, dtype in _DTYPES.items()}.get(commonest, commonest)
+        return precision.name(commonest)
+
+    def profile(self, folder: Path, passes: int) -> Profile:
+        def work() -> None:
+            for _ in range(passes):
+                self.forward()
+            self.synchronize()
+
+        return profiling.record(work, folder, self._cuda)

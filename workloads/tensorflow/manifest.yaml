@@ -8,10 +8,15 @@ env:
   KERAS_HOME: "{cache}/keras"
   # TensorFlow takes all GPU memory unless told.
   TF_FORCE_GPU_ALLOW_GROWTH: "true"
+converter:
+  command: ["{python}", -m, workloads.tensorflow.lite]
+  precisions: [int8]
+ceiling: ["{python}", -m, workloads.tensorflow.ceiling]
+profiler: tf.profiler
 models: [resnet50]
 precisions:
-  cpu: [fp32, bf16]
-  cuda: [fp32, bf16]
+  cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
+  cuda: [fp32, fp32-strict, bf16, fp16]
 flavours:
   cpu:
     requirements:
@@ -25,15 +30,15 @@ flavours:
     disk_gb: 7.5
 paths:
   eager:
-    about: Keras layers, one operator at a time; mixed_bfloat16 for bf16
+    about: Keras layers, one operator at a time; a mixed policy below fp32
   stock:
-    about: Keras layers under XLA; mixed_bfloat16 with an fp32 head for bf16
+    about: Keras layers under XLA; below fp32, a mixed policy with an fp32 head
     settings: {graph: true, xla: true}
   graph:
     about: Keras layers in a tf.function, without XLA
     settings: {graph: true}
   folded:
-    about: plain operations, folded batch norm, constant weights in the case's precision, no XLA
+    about: plain operations, folded and trimmed, constant weights in the case's precision, no XLA
     settings: {fold: true, graph: true}
   folded-onednn:
     about: folded, with oneDNN on even where TensorFlow would leave it off
@@ -45,6 +50,17 @@ paths:
     devices: [cpu]
     settings: {fold: true, graph: true}
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
+  eigen-heap:
+    about: folded-eigen, with freed memory kept, in huge pages
+    devices: [cpu]
+    settings: {fold: true, graph: true}
+    env:
+      TF_ENABLE_ONEDNN_OPTS: "0"
+      GLIBC_TUNABLES: glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x400000000:glibc.malloc.hugetlb=1
+  lite:
+    about: folded, quantised and run by TensorFlow Lite
+    devices: [cpu]
+    precisions: [int8]
   folded-xla:
     about: folded, under XLA
     settings: {fold: true, graph: true, xla: true}
@@ -57,5 +73,5 @@ paths:
         --xla_gpu_enable_command_buffer=FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONVOLUTION
         --xla_gpu_graph_min_graph_size=1
 candidates:
-  cpu: [folded-onednn, folded-eigen, graph, folded-xla, stock]
+  cpu: [folded-onednn, folded-eigen, eigen-heap, graph, folded-xla, stock, lite]
   cuda: [folded-xla, folded-xla-graph, folded, stock, graph]

@@ -1,6 +1,7 @@
 """A worker as a container."""
 
 import signal
+import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -82,6 +83,9 @@ class Container(Process):
 
     def _write(self, line: bytes) -> None:
         self._socket.sendall(line)
+
+    def _close_stdin(self) -> None:
+        self._socket.shutdown(socket.SHUT_WR)
 
     def _death(self) -> CellError:
         api, container = self._engine.api, self._id or ""

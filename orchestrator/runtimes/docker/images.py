@@ -22,7 +22,7 @@ _NETWORK_SIGNS = ("resolv", "certificate", "Unable to locate package", "onnect",
 def _own_files(recipe: Recipe) -> dict[str, Path]:
     docker = shipped.docker()
     files = {str(path.relative_to(docker)): path for path in source_files(docker / "common")}
-    return files | {"Dockerfile": docker / recipe.name / "Dockerfile"}
+    return files | {"Dockerfile": recipe.dockerfile or docker / recipe.name / "Dockerfile"}
 
 
 def tag(recipe: Recipe) -> str:

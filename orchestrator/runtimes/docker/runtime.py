@@ -3,10 +3,12 @@
 import os
 import shutil
 from collections.abc import Collection
+from typing import Any
 
 from docker import types
 
 from orchestrator.domain.records import Environment
+from orchestrator.domain.work import Placement
 from orchestrator.runtimes.docker import images
 from orchestrator.runtimes.docker.container import Container, remove_container
 from orchestrator.runtimes.docker.engine import (
@@ -31,6 +33,11 @@ def _device_requests(gpus: tuple[str, ...] | None) -> list[types.DeviceRequest]:
     if gpus is None:
         return [types.DeviceRequest(count=-1, capabilities=[["gpu"]])]
     return [types.DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])] if gpus else []
+
+
+def _cpuset(placement: Placement | None) -> dict[str, Any]:
+    sets = {"cpuset_cpus": placement.cpus, "cpuset_mems": placement.nodes} if placement else {}
+    return {name: ",".join(map(str, numbers)) for name, numbers in sets.items() if numbers}
 
 
 class DockerRuntime(Runtime):
@@ -111,6 +118,7 @@ class DockerRuntime(Runtime):
                     for name, m in mounts.items()
                 ],
                 device_requests=_device_requests(launch.gpus),
+                **_cpuset(launch.placement),
                 network_mode="none",
                 pid_mode="host" if launch.sees_host_processes else None,
                 cap_drop=["ALL"],

@@ -60,6 +60,9 @@ class LocalProcess(Process):
         self._stdin.write(line)
         self._stdin.flush()
 
+    def _close_stdin(self) -> None:
+        self._stdin.close()
+
     def _death(self) -> CellError:
         try:
             code = self._child.wait(timeout=30)

@@ -6,13 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from orchestrator.domain.records import Environment
+from orchestrator.domain.work import Placement
 from orchestrator.runtimes import uv_tool
 from orchestrator.runtimes.local.process import LocalProcess
 from orchestrator.runtimes.network import ADVICE
@@ -39,6 +40,20 @@ def _python() -> str:
     if sys.version_info[:2] <= _NEWEST_PYTHON:
         return str(Path(sys.executable).resolve())
     return ".".join(map(str, _NEWEST_PYTHON))
+
+
+@contextmanager
+def _pinned(placement: Placement | None) -> Iterator[None]:
+    """A child inherits its thread's processors. Linux gives it memory from their own node."""
+    if placement is None:
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, placement.cpus)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
 
 class LocalRuntime(Runtime):
@@ -114,7 +129,8 @@ class LocalRuntime(Runtime):
         env["PYTHONPATH"] = ":".join([str(code), *others])
         if launch.gpus is not None:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(launch.gpus)
-        return LocalProcess(command, env, self.workshop.scratch, launch.log)
+        with _pinned(launch.placement):
+            return LocalProcess(command, env, self.workshop.scratch, launch.log)
 
     def remove_leftovers(self, dead: Collection[str]) -> bool:
         marked = [

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workloads.harness.tensors import Array, Tensors
+from workloads.models.taps import live_taps
 
 EPSILON = 1e-5
 FEATURES = 2048
@@ -85,6 +86,21 @@ def canonical_name(name: str) -> str | None:
     name = name.replace("shortcut.convolution", "downsample.0")
     name = name.replace("shortcut.normalization", "downsample.1")
     return name.replace("classifier.1", "fc")
+
+
+def _input_sides(side: int) -> dict[Conv, int]:
+    sides, side = {STEM: side}, (side + 3) // 4
+    for block in BLOCKS:
+        sides |= {conv: side for conv in (block.reduce, block.spatial, block.projection) if conv}
+        side = sides[block.expand] = (side - 1) // block.spatial.stride + 1
+    return sides
+
+
+def trimmed(conv: Conv, kernel: Array, image_size: int) -> tuple[Array, int]:
+    """The kernel without the taps that meet nothing but padding, and the padding that is left."""
+    padding = conv.kernel // 2
+    taps = live_taps(_input_sides(image_size)[conv], conv.kernel, conv.stride, padding, padding)
+    return (np.ascontiguousarray(kernel[..., taps, taps]), 0) if taps else (kernel, padding)
 
 
 def folded(weights: Tensors, conv: Conv) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """The ResNet-50 that contenders are held against: eager, in plain operations."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch.nn import functional
 
 from workloads.harness.tensors import Tensors
 from workloads.models.resnet50 import BLOCKS, CONVS, EPSILON, FEATURES, STEM, Conv, shapes
+from workloads.reference import torch_arithmetic
 from workloads.reference.arithmetic import EXACT, Arithmetic
 
 # With every gain near 1 a seeded network is chaotic: bf16 errs by 0.46, as much as a fault does.
@@ -26,11 +28,12 @@ def forward(
     before_norm: Callable[[Conv, torch.Tensor], None] | None = None,
 ) -> Weights:
     """The logits. `faulty` drops one block, to show how large a structural fault's error is."""
-    operand, stored = arithmetic.operand, arithmetic.stored
+    stored = partial(torch_arithmetic.stored, arithmetic)
+    operands = partial(torch_arithmetic.operands, arithmetic)
 
     def unit(conv: Conv, x: torch.Tensor) -> torch.Tensor:
-        kernel = operand(weights[f"{conv.name}.weight"])
-        x = stored(functional.conv2d(operand(x), kernel, None, conv.stride, conv.kernel // 2))
+        x, kernel = operands(conv.name, x, weights[f"{conv.name}.weight"], 0)
+        x = stored(functional.conv2d(x, kernel, None, conv.stride, conv.kernel // 2))
         if before_norm:
             before_norm(conv, x)
         mean, variance, gain, shift = (
@@ -46,8 +49,8 @@ def forward(
         shortcut = unit(block.projection, x) if block.projection else x
         x = unit(block.spatial, unit(block.reduce, x).relu()).relu()
         x = stored(unit(block.expand, x) + shortcut).relu()
-    features = operand(x.mean(dim=(2, 3)))
-    return {"logits": stored(features @ operand(weights["fc.weight"]).T + weights["fc.bias"])}
+    features, classifier = operands("fc", x.mean(dim=(2, 3)), weights["fc.weight"], 0)
+    return {"logits": stored(features @ classifier.T + weights["fc.bias"])}
 
 
 def seeded_weights(random: np.random.Generator, classes: int, calibration: Weights) -> Tensors:

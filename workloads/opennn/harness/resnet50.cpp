@@ -13,6 +13,22 @@ void append(std::vector<float>& buffer, const std::vector<float>& values) {
     buffer.resize((buffer.size() + alignment - 1) / alignment * alignment);
 }
 
+struct Block {
+    std::string prefix;
+    bool projects;
+};
+
+std::vector<Block> blocks() {
+    std::vector<Block> found;
+    int stage = 0;
+    for (const int count : {3, 4, 6, 3}) {
+        const std::string layer = "layer" + std::to_string(++stage) + ".";
+        for (int at = 0; at < count; ++at)
+            found.push_back({layer + std::to_string(at) + ".", at == 0});
+    }
+    return found;
+}
+
 struct Packer {
     const Tensors& weights;
     double epsilon;
@@ -55,19 +71,29 @@ struct Packer {
 
 }  // namespace
 
+std::vector<std::string> spatial_kernels() {
+    std::vector<std::string> names;
+    for (const Block& block : blocks()) names.push_back(block.prefix + "conv2.weight");
+    return names;
+}
+
+Tensor trimmed(const Tensor& kernel, std::int64_t side) {
+    Tensor kept{{kernel.shape.at(0), kernel.shape.at(1), side, side}, {}};
+    for (std::size_t at = 0; at < kernel.values.size(); at += 9)
+        for (std::int64_t row = 1; row <= side; ++row)
+            for (std::int64_t column = 1; column <= side; ++column)
+                kept.values.push_back(kernel.values.at(at + 3 * row + column));
+    return kept;
+}
+
 PackedWeights pack_resnet50(const Tensors& weights, double epsilon, bool fold) {
     Packer packer{weights, epsilon};
     packer.convolution("conv1", "bn1", fold);
-    int stage = 0;
-    for (const int blocks : {3, 4, 6, 3}) {
-        ++stage;
-        for (int block = 0; block < blocks; ++block) {
-            const auto at = "layer" + std::to_string(stage) + "." + std::to_string(block) + ".";
-            packer.convolution(at + "conv1", at + "bn1", fold);
-            packer.convolution(at + "conv2", at + "bn2", fold);
-            if (block == 0) packer.convolution(at + "downsample.0", at + "downsample.1", fold);
-            packer.convolution(at + "conv3", at + "bn3", false);
-        }
+    for (const auto& [at, projects] : blocks()) {
+        packer.convolution(at + "conv1", at + "bn1", fold);
+        packer.convolution(at + "conv2", at + "bn2", fold);
+        if (projects) packer.convolution(at + "downsample.0", at + "downsample.1", fold);
+        packer.convolution(at + "conv3", at + "bn3", false);
     }
     packer.classifier();
     return std::move(packer.packed);

@@ -16,4 +16,10 @@ struct PackedWeights {
 // batch norm is what adds the shortcut.
 PackedWeights pack_resnet50(const Tensors& weights, double epsilon, bool fold);
 
+// The names of the 3x3 kernels, in the network's order.
+std::vector<std::string> spatial_kernels();
+
+// The `side` by `side` taps of a 3x3 kernel that begin at its centre.
+Tensor trimmed(const Tensor& kernel, std::int64_t side);
+
 }  // namespace fairlap

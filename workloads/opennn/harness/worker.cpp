@@ -1,5 +1,6 @@
 #include "worker.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,6 +66,15 @@ std::int64_t peak_memory_bytes() {
     return kilobytes * 1024;
 }
 
+json allowed_cpus() {
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set)) return nullptr;
+    json cpus = json::array();
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
+        if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+    return cpus;
+}
+
 // Keeps stdout for replies and sends whatever else is printed to stderr.
 class Channel {
 public:
@@ -100,6 +110,7 @@ public:
             return turn(count(command, "lead_in"), count(command, "timings"),
                         count(command, "depth"));
         if (name == "outputs") return outputs(label_of(command));
+        if (name == "profile") return profile(count(command, "passes"));
         if (name == "finish") return finish();
         throw std::runtime_error("unknown command " + name);
     }
@@ -128,7 +139,10 @@ private:
     json turn(int lead_in, int timings, int depth) {
         reset_peak_memory();
         time(lead_in);
-        record_["turns"].push_back({{"depth", depth}, {"seconds", times(timings, depth)}});
+        const std::chrono::duration<double> began =
+            std::chrono::steady_clock::now().time_since_epoch();
+        record_["turns"].push_back(
+            {{"depth", depth}, {"seconds", times(timings, depth)}, {"began", began.count()}});
         peak_bytes_ = std::max(peak_bytes_, peak_memory_bytes());
         return json::object();
     }
@@ -141,7 +155,16 @@ private:
         time(1);
         write_tensors(out / (label + "-b.safetensors"), adapter_->outputs());
         adapter_->load(job_.inputs("a"));
-        return {{"read_back", adapter_->read_back()}};
+        return {{"read_back", adapter_->read_back()}, {"cpus", allowed_cpus()}};
+    }
+
+    json profile(int passes) {
+        const Profile seen = adapter_->profile(passes);
+        std::ofstream(folder("WORKER_OUT") / "profile.txt") << seen.report;
+        json operators = json::array();
+        for (const auto& [name, cost] : seen.operators)
+            operators.push_back({{"name", name}, {"seconds", cost.first}, {"calls", cost.second}});
+        return {{"trace", "profile.txt"}, {"operators", operators}};
     }
 
     json finish() {

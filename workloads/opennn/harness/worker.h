@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -34,6 +35,12 @@ struct ReadBack {
     std::vector<std::string> warnings;
 };
 
+// What the framework's own profiler saw: each operator's seconds and calls, and a report in words.
+struct Profile {
+    std::map<std::string, std::pair<double, long>> operators;
+    std::string report;
+};
+
 // Made from a job, with input "a" resident on the device.
 class Adapter {
 public:
@@ -45,6 +52,7 @@ public:
     // A host copy of what the latest pass returned.
     virtual Tensors outputs() = 0;
     virtual ReadBack read_back() = 0;
+    virtual Profile profile(int /*passes*/) { throw Unsupported("the adapter has no profiler"); }
 };
 
 // Runs one job to its end and gives the exit code. An error whose message holds one of

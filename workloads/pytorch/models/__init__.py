@@ -1,1 +1,1 @@
-"""One module a model, each with `build(weights, fold)` and the names of its `OUTPUTS`."""
+"""One module a model, each with `build(job, fold)` and the names of its `INPUTS` and `OUTPUTS`."""

@@ -1,1 +1,1 @@
-"""One module a model, each with `layers(weights)` and `folded(weights, dtype)`."""
+"""One module a model, each with `layers(weights)` and `folded(job, dtype)`."""

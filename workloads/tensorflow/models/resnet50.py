@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from workloads.harness.adapter import Job
 from workloads.harness.tensors import Tensors
 from workloads.models import resnet50 as layout
 
@@ -62,17 +63,19 @@ def layers(weights: Tensors) -> Any:
     return keras.Model({"images": images}, {"logits": logits})
 
 
-def folded(weights: Tensors, dtype: Any) -> Callable[[dict[str, Any]], dict[str, Any]]:
+def folded(job: Job, dtype: Any) -> Callable[[dict[str, Any]], dict[str, Any]]:
     """A function to trace, in which the weights become the graph's constants."""
+    weights = job.weights()
 
     def constant(values: Any) -> Any:
         return tf.constant(values.astype(dtype.as_numpy_dtype))
 
     def unit(conv: layout.Conv, x: Any) -> Any:
         kernel, bias = layout.folded(weights, conv)
-        padding = "SAME" if conv.stride == 1 else "VALID"
-        if conv.stride > 1 and conv.kernel > 1:
-            x = _pad(x, conv.kernel // 2)
+        kernel, width = layout.trimmed(conv, kernel, job.image_size or 0)
+        padding = "SAME" if conv.stride == 1 and width else "VALID"
+        if conv.stride > 1 and width:
+            x = _pad(x, width)
         x = tf.nn.conv2d(x, constant(kernel.transpose(_HWIO)), conv.stride, padding)
         return tf.nn.bias_add(x, constant(bias))
 

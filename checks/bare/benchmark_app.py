@@ -1,0 +1,24 @@
+"""OpenVINO's own tool with its own defaults, started afresh for each turn."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from loop import BATCH, JOB, serve
+
+PRECISION = {"bf16": "bf16", "fp16": "f16"}.get(JOB["precision"], "f32")
+COMMAND = [
+    str(Path(sys.executable).with_name("benchmark_app")),
+    *("-m", f"{os.environ['WORKER_CONVERTED']}/model.xml", "-d", "CPU", "-t", "1"),
+    *("-infer_precision", PRECISION, "-nthreads", str(JOB["threads"]), "-layout", "[NCHW]"),
+]
+
+
+def times(passes: int) -> list[float]:
+    said = subprocess.run(COMMAND, capture_output=True, text=True, check=True).stdout
+    return [BATCH / float(re.findall(r"Throughput: *([\d.]+) FPS", said)[-1])]
+
+
+serve(times, lead_in=False)

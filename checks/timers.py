@@ -1,0 +1,59 @@
+"""Programs that only time passes, frozen and thawed as a contender's worker is."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.domain.records import Run, Turn
+from orchestrator.measure.entry import Entry
+from orchestrator.measure.runner import Runner
+from orchestrator.store.files import folder_digest
+
+BARE = Path(__file__).parent / "bare"
+
+
+def running(entry: Entry, command: list[str]) -> Entry:
+    """The entry's environment, job and files, for another program. checks/bare is `{contender}`."""
+    folder = {"shown": "", "path": BARE, "sha256": folder_digest(BARE)}
+    framework = entry.framework.model_validate(
+        entry.framework.model_dump() | {"command": command, "folder": folder}
+    )
+    return replace(entry, framework=framework)
+
+
+def bare(entry: Entry, script: str | None = None) -> Entry:
+    name = script or f"bare_{entry.framework.name}.py"
+    return running(entry, ["{python}", f"{{contender}}/{name}"])
+
+
+class Timer(Runner):
+    """Replies `ready`, and to each `time` with the seconds of that many passes."""
+
+    def __init__(self, entry: Entry, run: Run, log: Path) -> None:
+        super().__init__(entry, run, log, shares=True)
+        # The samples that one of its passes stands for, over the case's batch.
+        self._batches = 1.0
+
+    def _time(self, passes: int) -> list[float]:
+        seconds = self._crew.ask("time", passes=passes)[0]["seconds"]
+        return [each / self._batches for each in seconds]
+
+    def start(self, timeout: float | None = None) -> None:
+        self.run.setup_s, (said,) = self._crew.start(self.entry.timeout)
+        in_flight = said.get("in_flight", 1)
+        pass_s = min(self._time(4 * in_flight)) * in_flight
+        self._turn = self.entry.pace.turn(pass_s, 0, said.get("lead_in", True), in_flight)
+        if "flop" in said:
+            self._batches = said["flop"] / self.entry.job()["flop"]
+        self._rest()
+
+    def take_turn(self, resident: int) -> None:
+        self._wake()
+        turn = self._turn
+        if turn["lead_in"]:
+            self._time(turn["lead_in"])
+        self.run.turns.append(Turn(depth=1, seconds=self._time(turn["timings"] * turn["depth"])))
+        self._rest()
+
+    def finish(self) -> Run:
+        self.close()
+        return self.run

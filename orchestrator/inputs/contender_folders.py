@@ -1,0 +1,169 @@
+"""`--contender-dir`: a manifest, requirements and an adapter, made into a framework."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import Field, StringConstraints, ValidationError
+
+from orchestrator.domain import limits, values
+from orchestrator.domain.catalog import Brought, Flavour, Format, Framework, PathSpec, Spec
+from orchestrator.domain.errors import UsageError, unknown
+from orchestrator.domain.work import BEST
+from orchestrator.store import documents, hostpaths
+from orchestrator.store.files import folder_digest, source_files
+
+MANIFEST = "manifest.yaml"
+# It becomes part of an image's name and of files' names.
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+([_-][a-z0-9]+)*$", max_length=40)]
+Device = Literal["cpu", "cuda"]
+
+
+class ContenderPath(Spec):
+    about: str = ""
+    devices: list[Device] = Field(["cpu", "cuda"])
+    precisions: list[str] = Field([])
+    settings: dict[str, Any] = Field({})
+    env: dict[str, str] = Field({})
+
+
+class ContenderManifest(Spec):
+    """The manifest.yaml of a --contender-dir; see docs/contenders.md."""
+
+    name: Name
+    title: str | None = None
+    version: Annotated[str, StringConstraints(pattern=r"^[0-9][\w.+]{0,40}$")] | None = None
+    distributions: list[str] = Field([])
+    models: list[str] = Field([])
+    reads: list[Format] = Field([])
+    precisions: dict[Device, list[str]] = Field({"cpu": ["fp32"]})
+    env: dict[str, str] = Field({})
+    profiler: str | None = None
+    paths: dict[Name, ContenderPath] = Field({"stock": ContenderPath()}, min_length=1)
+    candidates: dict[Device, list[str]] | None = None
+
+
+def _plain(node: yaml.Node, name: str, typed: bool = False) -> Any:
+    """Scalars stay text, so that 3.10 is not 3.1, but for a path's settings."""
+    if isinstance(node, yaml.ScalarNode):
+        return yaml.SafeLoader("").construct_object(node) if typed else node.value or None
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, name, typed) for item in node.value]
+    found: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode) or key.value in found:
+            line = key.start_mark.line + 1
+            raise UsageError(f"{name}, line {line}: a key is given twice, or is no word. Keep one.")
+        inner = _plain(value, name, typed or key.value == "settings")
+        if key.value == "<<" and isinstance(inner, dict):
+            merged |= inner
+        elif inner is not None or typed:
+            found[key.value] = inner
+        elif key.value not in ContenderManifest.model_fields | ContenderPath.model_fields:
+            found[key.value] = {}
+    return merged | found
+
+
+def _line(node: yaml.Node, place: tuple[int | str, ...]) -> int:
+    line = node.start_mark.line
+    for step in place:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        for key, value in (pair for pair in pairs if pair[0].value == step):
+            line, node = key.start_mark.line, value
+    return int(line) + 1
+
+
+def _manifest(folder: Path, name: str) -> ContenderManifest:
+    document = documents.document(hostpaths.followed(folder / MANIFEST), name, "manifest", depth=8)
+    if not isinstance(document, yaml.MappingNode):
+        raise UsageError(f"{name} is no manifest. Write one `key: value` a line, as in `name: x`.")
+    try:
+        return ContenderManifest.model_validate(_plain(document, name))
+    except (RecursionError, yaml.YAMLError):
+        raise UsageError(f"{name} holds itself, or a YAML tag. Write the values out.") from None
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        place, said = first["loc"], f"{first['msg'].lower()}. See docs/contenders.md."
+        if first["type"] == "extra_forbidden":
+            keys = (ContenderManifest if len(place) == 1 else ContenderPath).model_fields
+            said = str(unknown("key", str(place[-1]), keys))
+        key = ".".join(map(str, place))
+        raise UsageError(f"{name}, line {_line(document, place)}: {key}: {said}") from None
+
+
+def _check(manifest: ContenderManifest, models: list[str]) -> None:
+    if not (manifest.models or manifest.reads):
+        raise UsageError("it runs no model. Add `models: [resnet50]` or `reads: [onnx]`.")
+    if BEST in manifest.paths:
+        raise UsageError(f"{BEST} is the winner among the paths. Give that path another name.")
+    precisions = [*manifest.precisions.values(), *(p.precisions for p in manifest.paths.values())]
+    for kind, lists, known in (
+        ("model", [manifest.models], models),
+        ("precision", precisions, values.PRECISIONS),
+        ("path", [*(manifest.candidates or {}).values()], manifest.paths),
+    ):
+        for word in (word for words in lists for word in words if word not in known):
+            raise unknown(kind, word, known)
+
+
+def _flavour(file: Path, name: str) -> Flavour:
+    text = documents.text(hostpaths.followed(file), name, "list of requirements")
+    wanted = ["numpy"]
+    for number, line in enumerate(text.splitlines(), 1):
+        line = re.sub(r"(^|\s)#.*|--hash=\S+|\\\s*$", "", line).strip()
+        if line and (not line[0].isalnum() or "://" in line):
+            raise UsageError(
+                f"{name}, line {number}: only packages of an index can be locked. Name one a "
+                "line; --index-url gives another index."
+            )
+        wanted += [line] if line else []
+    return Flavour(requirements=wanted, download_gb=0.5, disk_gb=1.5)
+
+
+def _brought(folder: Path, shown: str) -> Brought:
+    for name in (MANIFEST, "requirements.txt", "adapter.py"):
+        if not hostpaths.followed(folder / name).is_file():
+            raise UsageError(
+                f"--contender-dir: there is no {shown}/{name}. The folder needs manifest.yaml, "
+                "requirements.txt and adapter.py; see docs/contenders.md."
+            )
+    if sum(file.stat().st_size for file in source_files(folder)) > limits.CONTENDER_BYTES:
+        raise UsageError(
+            f"--contender-dir: {shown} holds over {limits.CONTENDER_BYTES // 10**6} MB, and is "
+            "copied for its workers. Move environments and data out of it."
+        )
+    return Brought(shown=shown, path=folder, sha256=folder_digest(folder))
+
+
+def read(shown: str, models: list[str], taken: list[str]) -> Framework:
+    """`models` are the built-in ones, and `taken` the names that contenders have already."""
+    folder = hostpaths.reach(shown)
+    brought, manifest = _brought(folder, shown), _manifest(folder, f"{shown}/{MANIFEST}")
+    try:
+        _check(manifest, models)
+        if manifest.name in taken:
+            raise UsageError(f"the name {manifest.name} is taken. Choose another.")
+    except UsageError as error:
+        raise UsageError(f"{shown}/{MANIFEST}: {error}") from None
+    files = {"cpu": "requirements.txt", "cuda": "requirements-cuda.txt"}
+    everything = {
+        device: [name for name, path in manifest.paths.items() if device in path.devices]
+        for device in manifest.precisions
+    }
+    return Framework(
+        **manifest.model_dump(exclude={"title", "paths", "candidates"}),
+        title=manifest.title or manifest.name,
+        command=["{python}", "-m", "workloads.harness.contender"],
+        flavours={
+            kind: _flavour(folder / file, f"{shown}/{file}")
+            for kind, file in files.items()
+            if (folder / file).exists()
+        },
+        paths={name: PathSpec(**path.model_dump()) for name, path in manifest.paths.items()},
+        candidates={
+            str(on): each for on, each in (everything | (manifest.candidates or {})).items()
+        },
+        folder=brought,
+    )

@@ -1,0 +1,78 @@
+"""The ceiling: each installed library's fastest large product, measured once for a machine."""
+
+import math
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from orchestrator.domain.catalog import Framework
+from orchestrator.domain.host import Host
+from orchestrator.domain.records import Peak
+from orchestrator.domain.work import CellError, Status
+from orchestrator.measure import answers
+from orchestrator.measure.crew import Crew
+from orchestrator.measure.entry import Entry
+from orchestrator.runtimes.runtime import Site
+from orchestrator.store.files import digest, write_atomically
+
+_SECONDS = 2.0
+
+
+def kernel_entry(entry: Entry, framework: Framework, site: Site) -> Entry:
+    """A library's kernels in the place of the entry's model, with the same instances."""
+    assert framework.ceiling
+    program = framework.model_copy(update={"command": framework.ceiling})
+    return replace(entry, framework=program, site=site, path="stock", converted=None)
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    host: Host
+    fresh: bool
+    logs: Path
+    _known: dict[Path, Peak | None] = field(default_factory=dict)
+
+    def peaks(self, entry: Entry, libraries: Iterable[tuple[Framework, Site]]) -> list[Peak]:
+        """For the entry's device, precision and cores, the fastest first."""
+        found = (self._peak(kernel_entry(entry, *library)) for library in libraries)
+        return sorted(filter(None, found), key=lambda peak: -peak.flop_per_s)
+
+    def _peak(self, entry: Entry) -> Peak | None:
+        environment, name = entry.site.environment, entry.framework.name
+        work = entry.cell.case.precision, entry.gpus, entry.threads, entry.placements
+        key = digest(self.host.machine, work, environment.runtime, environment.packages)
+        file = entry.workshop.cache.root / "ceilings" / f"{name}-{key[:16]}.json"
+        if file not in self._known and not self.fresh:
+            with suppress(OSError, ValueError):
+                stored = file.read_bytes()
+                self._known[file] = Peak.model_validate_json(stored) if stored else None
+        if file not in self._known:
+            self._known[file] = self._measured(entry, file)
+        return self._known[file]
+
+    def _measured(self, entry: Entry, file: Path) -> Peak | None:
+        """A library that fails costs only its own say."""
+        log, title = self.logs / f"ceiling-{file.stem}.log", entry.framework.title
+        step = entry.workshop.progress.step(f"Measuring the ceiling in {title}", expected_s=8)
+        try:
+            with step, closing(Crew(entry, log)) as crew:
+                kernels = [answers.reply(answers.Kernel, r) for r in crew.start(entry.timeout)[1]]
+                passes = min(10_000, math.ceil(_SECONDS / kernels[0].pass_s))
+                times = [answers.reply(answers.Warm, r) for r in crew.ask("time", passes=passes)]
+        except CellError as error:
+            if error.status == Status.UNSUPPORTED:
+                write_atomically(file, "")
+            else:
+                entry.workshop.progress.say(f"{title} gives no ceiling: {error.reason}.")
+            return None
+        peak = Peak(
+            library=entry.site.key,
+            kernel=kernels[0].kernel,
+            # The fastest pass: a neighbour that slows the others lowers no ceiling.
+            flop_per_s=sum(k.flop / min(t.seconds) for k, t in zip(kernels, times, strict=True)),
+            measured=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+        write_atomically(file, peak.model_dump_json())
+        return peak

@@ -1,0 +1,74 @@
+"""A fixture's model in other formats: made once, outside any timing, then kept in the cache."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.domain.work import CellError
+from orchestrator.measure.entry import Entry
+from orchestrator.measure.fixtures import CALIBRATION
+from orchestrator.store.files import digest, folder_digest, write_atomically
+
+# Written last, with the size of each file.
+_RECORD = ".whole"
+
+
+def _sizes(folder: Path) -> str:
+    return json.dumps({p.name: p.stat().st_size for p in sorted(folder.glob("[!.]*"))})
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / _RECORD).exists() and (folder / _RECORD).read_text() == _sizes(folder)
+
+
+def _made(entry: Entry, command: list[str], purpose: object, title: str, log: Path) -> Path:
+    workshop, case, code = entry.workshop, entry.cell.case, entry.workshop.cache.code / "workloads"
+    key = digest(
+        command,
+        purpose,
+        case.model_dump(include={"model", "image_size", "batch"}),
+        {name: each for name, each in entry.fixture.record.sha256.items() if name != CALIBRATION},
+        entry.fixture.model.surroundings,
+        entry.site.environment.packages,
+        folder_digest(code / entry.framework.name, code / "interchange", code / "models"),
+    )
+    folder = workshop.cache.folder("converted") / f"{entry.framework.name}-{key[:16]}"
+    with workshop.cache.making(folder.name):
+        if _is_whole(folder):
+            return folder
+        out = workshop.temporary("conversion")
+        (out / "job.json").write_text(json.dumps(entry.job()))
+        launch = replace(entry.launch(out, log), command=command, gpus=())
+        try:
+            with workshop.progress.step(title, expected_s=15), entry.site.start(launch) as process:
+                process.expect("converted", entry.timeout, entry.idle_timeout)
+            write_atomically(out / _RECORD, _sizes(out))
+            shutil.rmtree(folder, ignore_errors=True)
+            return out.rename(folder)
+        except CellError as error:
+            reason = f"{error.reason} (log: logs/{log.name})"
+            raise CellError(error.status, reason, error.outside) from None
+        finally:
+            shutil.rmtree(out, ignore_errors=True)
+
+
+def exported(entry: Entry, logs: Path) -> Path:
+    """The folder of model.onnx. `entry` is of the framework that defines the model."""
+    assert entry.framework.exporter
+    log = logs / f"export-{entry.fixture.record.id}.log"
+    return _made(entry, entry.framework.exporter, None, "Exporting to ONNX", log)
+
+
+def converted(entry: Entry, instruction_set: str, logs: Path) -> Entry:
+    """With what the framework's converter makes for the entry's path, if it has one."""
+    converter, precision = entry.framework.converter, entry.cell.case.precision
+    if not converter or precision not in converter.precisions:
+        return entry
+    # Quantising allows for what the processor can do.
+    calibration = entry.fixture.record.sha256.get(CALIBRATION), instruction_set
+    settings = [entry.settings.get(name) for name in converter.settings]
+    purpose = precision, settings, entry.onnx, precision == "int8" and calibration
+    title = f"Converting for {entry.framework.title}, {precision}"
+    log = logs / f"{entry.cell.id}-convert-{entry.path}.log"
+    return replace(entry, converted=_made(entry, converter.command, purpose, title, log))

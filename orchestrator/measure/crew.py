@@ -1,0 +1,78 @@
+"""A run's workers: one, or one for each instance, which are all asked the same at once."""
+
+import json
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from orchestrator.domain.work import CellError
+from orchestrator.measure.entry import Entry
+from orchestrator.runtimes.output import Reply
+from orchestrator.runtimes.process import Process
+
+# For thread pools to wake after a thaw.
+_THAW_S = 0.01
+
+
+class Crew:
+    def __init__(self, entry: Entry, log: Path) -> None:
+        self._entry = entry
+        self._log = log
+        self.placements = entry.placements or (None,)
+        # Always new folders, so no earlier run's file can pass for this one's.
+        self.outs = [entry.workshop.unused_path("run") for _ in self.placements]
+        self.processes: list[Process] = []
+
+    def _log_of(self, at: int) -> Path:
+        return self._log.with_stem(f"{self._log.stem}-instance{at + 1}") if at else self._log
+
+    def _launch(self, at: int) -> None:
+        entry, out = self._entry, self.outs[at]
+        out.mkdir()
+        (out / "job.json").write_text(json.dumps(entry.job()))
+        launch = replace(entry.launch(out, self._log_of(at)), placement=self.placements[at])
+        self.processes.append(entry.site.start(launch))
+
+    def _expect(self, at: int, event: str, timeout: float) -> Reply:
+        try:
+            return self.processes[at].expect(event, timeout, self._entry.idle_timeout)
+        except CellError as error:
+            if at:
+                error.reason += f", in instance {at + 1} (log: logs/{self._log_of(at).name})"
+            raise
+
+    def start(self, timeout: float) -> tuple[float, list[Reply]]:
+        """Gives the first's time to get ready, and the replies. It starts alone, and so fills the
+        compilers' caches for the others."""
+        self._entry.site.runtime.wait_until_ready()
+        launched = time.monotonic()
+        self._launch(0)
+        reply = self._expect(0, "ready", timeout)
+        seconds, others = time.monotonic() - launched, range(1, len(self.outs))
+        for at in others:
+            self._launch(at)
+        return seconds, [reply, *(self._expect(at, "ready", timeout) for at in others)]
+
+    def ask(self, command: str, **arguments: Any) -> list[Reply]:
+        for process in self.processes:
+            process.send(command, **arguments)
+        return [self._expect(at, command, self._entry.timeout) for at in range(len(self.outs))]
+
+    def freeze(self) -> None:
+        for process in self.processes:
+            process.freeze()
+
+    def thaw(self) -> None:
+        for process in self.processes:
+            process.thaw()
+        time.sleep(_THAW_S)
+
+    def close(self) -> None:
+        """Safe to repeat."""
+        while self.processes:
+            self.processes[-1].remove()
+            self.processes.pop()
+        for out in self.outs:
+            shutil.rmtree(out, ignore_errors=True)

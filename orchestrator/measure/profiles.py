@@ -1,0 +1,42 @@
+"""`--profile`: one more run of a cell, untimed, under its framework's own profiler."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from orchestrator.domain import limits
+from orchestrator.domain.records import Profile
+from orchestrator.domain.work import CellError
+from orchestrator.measure import answers
+from orchestrator.measure.crew import Crew
+from orchestrator.measure.entry import Entry
+from orchestrator.store.files import write_atomically
+from orchestrator.store.results import ResultFolder
+
+_PASSES = 5
+_COSTLIEST = 10
+
+
+def record(entry: Entry, folder: ResultFolder) -> Profile:
+    """Of one instance. A failure costs the profile and nothing else."""
+    cell, profiler = entry.cell, entry.framework.profiler
+    if profiler is None:
+        return Profile(profiler=None, reason="its manifest names no profiler")
+    log = folder.logs / f"{cell.id}-profile.log"
+    step = entry.workshop.progress.step(f"Profiling {cell.contender.name}", expected_s=15)
+    try:
+        with step, closing(Crew(replace(entry, placements=entry.placements[:1]), log)) as crew:
+            crew.start(entry.timeout)
+            crew.ask("warm", passes=_PASSES)
+            seen = answers.reply(answers.Profiled, crew.ask("profile", passes=_PASSES)[0])
+            trace = answers.content(crew.outs[0] / seen.trace, limits.TRACE_BYTES)
+    except CellError as error:
+        return Profile(profiler=profiler, reason=f"{error.reason} (log: logs/{log.name})")
+    name = f"profiles/{cell.id}/{seen.trace}"
+    write_atomically(folder.path / name, trace)
+    return Profile(
+        profiler=profiler,
+        trace=name,
+        passes=_PASSES,
+        seconds=sum(each.seconds for each in seen.operators),
+        operators=sorted(seen.operators, key=lambda each: -each.seconds)[:_COSTLIEST],
+    )

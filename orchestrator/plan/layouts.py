@@ -1,0 +1,123 @@
+"""Instances: how many run side by side, and on which cores."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.host import Core, Host
+from orchestrator.domain.options import Options
+from orchestrator.domain.values import LAYOUT
+from orchestrator.domain.work import Placement
+
+Groups = list[list[Core]]
+
+
+@dataclass(frozen=True)
+class Wish:
+    instances: int | str | None
+    cores: int | None
+    batch: int | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    label: str | None = None
+    placements: tuple[Placement, ...] = ()
+    # Unless --batch is given.
+    batch: int | None = None
+
+
+def wishes(options: Options) -> list[Wish]:
+    if options.instances or options.cores_per_instance:
+        counts: list[int | str | None] = [*options.instances] or [None]
+        sizes: list[int | None] = [*options.cores_per_instance] or [None]
+        return list(itertools.starmap(Wish, itertools.product(counts, sizes)))
+    found = []
+    for parts in filter(None, (re.fullmatch(LAYOUT, name) for name in options.layout)):
+        cores, count, batch = (int(number) if number else None for number in parts.groups()[1:])
+        found.append(Wish("socket" if parts[1] == "socket" else count, cores, batch))
+    return found
+
+
+def _grouped(cores: list[Core], key: Callable[[Core], object]) -> Groups:
+    groups = defaultdict(list)
+    for core in sorted(cores, key=lambda core: (core.socket, core.node or 0, core.cpus)):
+        groups[key(core)].append(core)
+    return list(groups.values())
+
+
+def _in_turn(lists: list[Groups]) -> Groups:
+    return [each for row in itertools.zip_longest(*lists) for each in row if each]
+
+
+def _cuts(cores: list[Core], size: int) -> Iterator[Groups]:
+    """Sets of `size` cores: within nodes, then within sockets, then anywhere. Each list takes the
+    sockets and their nodes in turn, so that its first few do not crowd one memory controller."""
+
+    def cut(group: list[Core]) -> Groups:
+        return [group[at : at + size] for at in range(0, len(group) - size + 1, size)]
+
+    sockets = _grouped(cores, lambda core: core.socket)
+    nodes = (_grouped(socket, lambda core: core.node) for socket in sockets)
+    yield _in_turn([_in_turn([cut(node) for node in socket]) for socket in nodes])
+    yield _in_turn([cut(socket) for socket in sockets])
+    yield cut([core for socket in sockets for core in socket])
+
+
+def _groups(wish: Wish, host: Host) -> Groups:
+    """Empty if the wish does not fit. `host.cores` is below the topology's under a CPU quota."""
+    if isinstance(wish.instances, str):
+        sockets = _grouped(host.topology, lambda core: core.socket)
+        most = min(*map(len, sockets), host.cores // len(sockets))
+        size = wish.cores or most
+        return [socket[:size] for socket in sockets] if 0 < size <= most else []
+    count = wish.instances
+    size = wish.cores or host.cores // (count or 1)
+    most = host.cores // size if size else 0
+    if (count or 1) > most:
+        return []
+    enough = (each for each in _cuts(host.topology, size) if len(each) >= (count or 1))
+    return next(enough, [])[: count or most]
+
+
+def _label(wish: Wish) -> str:
+    if wish.instances == "socket":
+        return "1 instance per socket"
+    if wish.instances:
+        return f"{wish.instances} instance{'s' * (wish.instances != 1)}"
+    return f"{wish.cores} core{'s' * (wish.cores != 1)} per instance"
+
+
+def _placement(cores: list[Core]) -> Placement:
+    nodes = {core.node for core in cores if core.node is not None}
+    return Placement(cpus=sorted(core.cpus[0] for core in cores), nodes=sorted(nodes))
+
+
+def layouts(options: Options, host: Host, named: bool) -> tuple[list[Layout], list[str]]:
+    """The layouts, and a note on each that was cut down. One that the user named must fit."""
+    if not options.is_pinned:
+        return [Layout()], []
+    if not host.topology:
+        raise UsageError("instances are pinned to cores, which needs Linux. Use --threads here.")
+    found, notes = [], []
+    for wish in wishes(options):
+        groups, label = _groups(wish, host), _label(wish)
+        if not groups and named:
+            sockets = len({core.socket for core in host.topology})
+            size = f" of {wish.cores} cores" if wish.instances and wish.cores else ""
+            raise UsageError(
+                f"{label}{size}: that does not fit the {host.cores} physical cores, in {sockets} "
+                f"socket{'s' * (sockets != 1)}, that may be used here. Ask for fewer."
+            )
+        if not groups:
+            wish = Wish(None, host.cores, wish.batch)
+            notes.append(f"{label} does not fit this host, so {_label(wish)} stands for it.")
+            groups, label = _groups(wish, host), _label(wish)
+        if not wish.instances and len(groups) < host.cores // len(groups[0]):
+            most = f"--instances {host.cores // len(groups[0])} --cores-per-instance {wish.cores}"
+            notes.append(f"{label} leaves cores idle, to stay within NUMA nodes; {most} uses them.")
+        found.append(Layout(label, tuple(map(_placement, groups)), wish.batch))
+    return found, notes

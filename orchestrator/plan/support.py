@@ -1,0 +1,58 @@
+"""What cannot be measured, where that is known before anything runs."""
+
+from orchestrator.domain.catalog import Catalog, Framework, Model
+from orchestrator.domain.host import Host
+from orchestrator.domain.work import BEST, Case, Cell
+
+_FIRST_GPU_WITH = {"bf16": (8, 0), "fp16": (7, 0)}
+_INSTRUCTIONS = {"fp16": "fp16 instructions", "bf32": "AMX, which bf32 needs"}
+
+
+def _model_problem(framework: Framework, model: Model, catalog: Catalog) -> str | None:
+    if framework.runs(model):
+        return None
+    if model.format is None:
+        return f"{framework.title} has no definition of {model.name}"
+    kind = "an ONNX file" if model.format == "onnx" else "a PyTorch module or its export"
+    others = ", ".join(name for name, each in catalog.frameworks.items() if each.runs(model))
+    return f"{framework.title} does not read {kind}; these do: {others}"
+
+
+def _path_problem(framework: Framework, path: str, case: Case) -> str | None:
+    if path == BEST:
+        found = framework.candidates_for(case.device_kind, case.precision)
+        return None if found else f"{framework.title} has no candidate of best for this case"
+    spec, able = framework.paths[path], framework.paths_for(case.precision)
+    if case.device_kind not in spec.devices:
+        return f"the path {path} is for {' and '.join(spec.devices)} only"
+    if path not in able:
+        return f"the path {path} does not run {case.precision}; these do: best, {', '.join(able)}"
+    return None
+
+
+def _hardware_problem(case: Case, host: Host) -> str | None:
+    precision = case.precision
+    if case.device_kind == "cuda":
+        first = _FIRST_GPU_WITH.get(precision, (0, 0))
+        if host.gpus[case.gpu_index].capability < first:
+            return f"{precision} needs a GPU of compute capability {first[0]}.{first[1]} or later"
+    elif precision == "bf16" and not host.cpu_bf16:
+        return "this processor has no bf16 instructions"
+    elif precision in _INSTRUCTIONS and precision not in host.cpu_precisions:
+        return f"this processor has no {_INSTRUCTIONS[precision]}"
+    return None
+
+
+def unsupported(cell: Cell, catalog: Catalog, host: Host) -> str | None:
+    case, framework = cell.case, catalog.frameworks[cell.contender.framework]
+    model, precisions = catalog.models[case.model], framework.precisions.get(case.device_kind, [])
+    if problem := _model_problem(framework, model, catalog):
+        return problem
+    if not precisions:
+        return f"Fairlap does not run {framework.title} on {case.device_kind}"
+    if case.precision not in precisions:
+        return (
+            f"Fairlap runs {framework.title} on {case.device_kind} in "
+            f"{', '.join(precisions)}, not in {case.precision}"
+        )
+    return _path_problem(framework, cell.contender.path, case) or _hardware_problem(case, host)

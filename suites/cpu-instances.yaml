@@ -1,0 +1,8 @@
+# ResNet-50 on a server's processors, laid out as in Intel's tables: by cores and by sockets.
+frameworks: [pytorch, tensorflow, openvino]
+model: resnet50
+image-size: 224
+device: cpu
+precision: [int8, bf16, bf32, fp32]
+layout: [4-cores@1, socket@64]
+runs: 5

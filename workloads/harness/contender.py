@@ -1,0 +1,25 @@
+"""The worker of a --contender-dir: serves the class `Adapter` of its adapter.py."""
+
+import importlib
+import sys
+
+from workloads.harness.adapter import Adapter, Job
+from workloads.harness.channel import folder
+from workloads.harness.worker import serve
+
+_METHODS = ("load", "forward", "synchronize", "outputs", "read_back")
+
+
+def _adapter(job: Job) -> Adapter:
+    sys.path.insert(0, str(folder("contender")))
+    kind = getattr(importlib.import_module("adapter"), "Adapter", None)
+    if kind is None or kind is Adapter:
+        raise TypeError("adapter.py defines no class Adapter")
+    if missing := [name for name in _METHODS if not callable(getattr(kind, name, None))]:
+        raise TypeError(f"the Adapter of adapter.py lacks {', '.join(missing)}")
+    made: Adapter = kind(job)
+    return made
+
+
+if __name__ == "__main__":
+    sys.exit(serve(_adapter))

@@ -1,0 +1,66 @@
+"""What all of a framework's programs share: a job, and errors that become a reply."""
+
+import json
+import os
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from workloads.harness.adapter import Job, UnsupportedError
+from workloads.harness.channel import Channel, folder
+
+_OUT_OF_MEMORY = (
+    *("out of memory", "can't allocate memory", "resourceexhausted", "memoryerror"),
+    *("failed to allocate", "bad_alloc"),
+)
+
+
+def job() -> Job:
+    return Job(**json.loads((folder("out") / "job.json").read_text()))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return any(words in f"{type(error).__name__}: {error}".lower() for words in _OUT_OF_MEMORY)
+
+
+def described(error: BaseException) -> str:
+    """With the last line of the user's own code that it passed through."""
+    own = [os.environ.get(name) for name in ("WORKER_MODEL", "WORKER_CONTENDER")]
+    places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+    said = str(error)
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or "", error.lineno))
+        said = error.msg
+    where = [
+        f"{Path(file).relative_to(root)}, line {line}: "
+        for file, line in places
+        for root in filter(None, own)
+        if Path(file).is_relative_to(root) and "site-packages" not in file
+    ]
+    return f"{''.join(where[-1:])}{type(error).__name__}: {said}"
+
+
+def run(work: Callable[[Channel], None]) -> int:
+    """Gives the exit code. Import the framework within `work`."""
+    channel = Channel()
+    try:
+        work(channel)
+    except UnsupportedError as error:
+        channel.reply("error", status="unsupported", reason=str(error))
+        return 1
+    except Exception as error:
+        traceback.print_exc()
+        status = "out_of_memory" if is_out_of_memory(error) else "failed"
+        channel.reply("error", status=status, reason=described(error))
+        return 1
+    return 0
+
+
+def convert(write: Callable[[Job, Path], None]) -> int:
+    """For a converter or an exporter, which writes its files into the given folder."""
+
+    def work(channel: Channel) -> None:
+        write(job(), folder("out"))
+        channel.reply("converted")
+
+    return run(work)

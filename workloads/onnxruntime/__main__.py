@@ -1,0 +1,14 @@
+import sys
+
+from workloads.harness.adapter import Adapter, Job
+from workloads.harness.worker import serve
+
+
+def _adapter(job: Job) -> Adapter:
+    from workloads.onnxruntime.adapter import OnnxRuntimeAdapter
+
+    return OnnxRuntimeAdapter(job)
+
+
+if __name__ == "__main__":
+    sys.exit(serve(_adapter))

@@ -1,0 +1,64 @@
+"""What ONNX Runtime's profiler shows: each operator that ran, where, and on which types."""
+
+import json
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workloads.harness.adapter import UnsupportedError
+from workloads.interchange.work import UNCOUNTED
+
+_TYPES = {"float": "fp32", "float16": "fp16", "bfloat16": "bf16"}
+_CONVOLUTIONS = ("Conv", "FusedConv", "NhwcConv", "NhwcFusedConv", "ConvTranspose")
+_MATRIX_PRODUCTS = ("MatMul", "FusedMatMul", "Gemm", "FusedGemm")
+_IN_INT8 = ("QLinearConv", "QLinearMatMul", "QGemm", "MatMulInteger", "ConvInteger")
+
+
+@dataclass(frozen=True)
+class Step:
+    operator: str
+    provider: str
+    seconds: float
+    dtype: str
+    # None unless it is a product of floats.
+    flop: int | None
+
+
+def _step(event: dict[str, Any]) -> Step:
+    about, flop = event["args"], None
+    inputs, outputs = (
+        [pair for each in about.get(f"{side}_type_shape", []) for pair in each.items()]
+        for side in ("input", "output")
+    )
+    if about["op_name"] in _CONVOLUTIONS + _MATRIX_PRODUCTS and inputs and outputs:
+        # Weights that were packed beforehand are not listed.
+        kernel = inputs[1][1][1:] if inputs[1:] else []
+        terms = kernel if about["op_name"] in _CONVOLUTIONS else inputs[0][1][-1:]
+        flop = 2 * math.prod(outputs[0][1]) * math.prod(terms)
+    dtype = inputs[0][0] if inputs else ""
+    return Step(about["op_name"], about["provider"], event["dur"] / 1e6, dtype, flop)
+
+
+def steps(file: Path) -> list[Step]:
+    events = json.loads(file.read_bytes())
+    return [_step(each) for each in events if each["name"].endswith("_kernel_time")]
+
+
+def int8_share(ran: list[Step], flop: float) -> float | None:
+    """What is left of a pass's FLOP beside the products of floats."""
+    if not any(step.operator.startswith(_IN_INT8) for step in ran):
+        return None
+    if opaque := [step.operator for step in ran if step.operator in UNCOUNTED]:
+        raise UnsupportedError(f"ONNX Runtime's {opaque[0]} hides its share of the work in int8")
+    floats = sum(step.flop or 0 for step in ran)
+    return max(0, 1 - floats / flop)
+
+
+def most_work(ran: list[Step]) -> tuple[str, str]:
+    """Its provider and its floating-point precision."""
+    work: Counter[tuple[str, str]] = Counter()
+    for step in (step for step in ran if step.dtype in _TYPES):
+        work[step.provider, _TYPES[step.dtype]] += step.flop or 1
+    return work.most_common(1)[0][0] if work else (ran[0].provider, "fp32")

@@ -1,0 +1,78 @@
+"""Drives OpenVINO by one request at a time, or by a queue of them over several streams."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+
+from workloads.harness.adapter import Job, Profile, ReadBack
+from workloads.harness.channel import folder
+from workloads.harness.tensors import Tensors
+from workloads.interchange import work
+from workloads.openvino import compilation
+
+
+class OpenVinoAdapter:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._file = folder("converted") / "model.xml"
+        with job.compiling():
+            self._model = compilation.compiled(self._file, job)
+        self._names = json.loads((folder("converted") / "outputs.json").read_text())
+        self._flop = compilation.flop_by_precision(self._model)
+        self._queue = ov.AsyncInferQueue(self._model) if job.settings.get("queue") else None
+        self._requests = list(self._queue or [self._model.create_infer_request()])
+        self._latest = 0
+        self.in_flight = len(self._requests)
+        self.forward = (
+            self._enqueue if self._queue else partial(self._requests[0].infer, share_outputs=True)
+        )
+        self.load(job.inputs("a"))
+
+    def load(self, inputs: Tensors) -> None:
+        for request in self._requests:
+            for name, values in inputs.items():
+                request.get_tensor(name).data[...] = values
+
+    def _enqueue(self) -> None:
+        assert self._queue
+        self._latest = self._queue.get_idle_request_id()
+        self._queue.start_async()
+
+    def synchronize(self) -> None:
+        if self._queue:
+            self._queue.wait_all()
+
+    def outputs(self) -> Tensors:
+        found = self._requests[self._latest].output_tensors
+        return {n: each.data.astype(np.float32) for n, each in zip(self._names, found, strict=True)}
+
+    def read_back(self) -> ReadBack:
+        flop, model = self._flop, self._model
+        return ReadBack(
+            version=ov.__version__.partition("-")[0],
+            device="+".join(model.get_property("EXECUTION_DEVICES")).lower(),
+            precision=compilation.precision(model, flop),
+            threads=model.get_property("INFERENCE_NUM_THREADS"),
+            path=self._job.path,
+            # Fused attention does not show among the products, so it counts as other work.
+            int8_share=flop["int8"] / max(flop.total(), work.flop()) if flop["int8"] else None,
+        )
+
+    def profile(self, folder: Path, passes: int) -> Profile:
+        request = compilation.compiled(
+            self._file, self._job, PERF_COUNT="YES"
+        ).create_infer_request()
+        for _ in range(passes):
+            request.infer(self._job.inputs("a"))
+        seen, layers = Profile("layers.json"), []
+        for layer in request.profiling_info:
+            # The counters give the mean of a pass.
+            if seconds := layer.real_time.total_seconds():
+                seen.add(f"{layer.node_type} ({layer.exec_type})", seconds * passes, passes)
+                about = {"name": layer.node_name, "type": layer.node_type}
+                layers.append(about | {"kernel": layer.exec_type, "seconds": seconds})
+        (folder / seen.trace).write_text(json.dumps(layers, indent=1))
+        return seen

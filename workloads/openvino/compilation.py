@@ -1,0 +1,62 @@
+"""Compiling a model for the CPU, and what the compiled model says of itself."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import openvino as ov
+
+from workloads.harness.adapter import Job, UnsupportedError
+
+# Left alone, OpenVINO runs bf16 wherever the processor has it.
+_TYPES = {"bf16": "bf16", "fp16": "f16"}
+_PRECISIONS = {"f32": "fp32", "bf16": "bf16", "f16": "fp16", "u8": "int8", "i8": "int8"}
+# Some 500 images of 224x224 in ResNet-50, whose activations take gigabytes.
+_MOST_FLOP_IN_FLIGHT = 4e12
+
+
+def compiled(model: Any, job: Job, **properties: str) -> ov.CompiledModel:
+    if job.settings.get("stream_per_thread") and job.threads * job.flop > _MOST_FLOP_IN_FLIGHT:
+        raise UnsupportedError("a whole batch for each thread is too much at once; lower --batch")
+    streams = {"NUM_STREAMS": str(job.threads)} if job.settings.get("stream_per_thread") else {}
+    return ov.Core().compile_model(
+        model,
+        "CPU",
+        {
+            "INFERENCE_PRECISION_HINT": _TYPES.get(job.precision, "f32"),
+            "INFERENCE_NUM_THREADS": str(job.threads),
+            **job.settings.get("properties", {}),
+            **streams,
+            **properties,
+        },
+    )
+
+
+def _flop(node: ov.Node, kind: str) -> int:
+    if any(port.get_partial_shape().is_dynamic for port in (*node.inputs(), *node.outputs())):
+        return 0
+    x, weights = (list(port.get_shape()) for port in node.inputs()[:2])
+    result = list(node.output(0).get_shape())
+    if kind == "Convolution":
+        return int(2 * math.prod(result) * math.prod(weights) // result[1])
+    if kind == "Deconvolution":
+        return int(2 * math.prod(x) * math.prod(weights) // x[1])
+    return int(2 * math.prod(result) * x[-1])
+
+
+def flop_by_precision(model: ov.CompiledModel) -> Counter[str]:
+    """Of the products in the graph that the plug-in really runs."""
+    found: Counter[str] = Counter()
+    for node in model.get_runtime_model().get_ordered_ops():
+        kind, ran_in = (
+            node.get_rt_info()[k].astype(str) for k in ("layerType", "runtimePrecision")
+        )
+        if kind in ("Convolution", "Deconvolution", "FullyConnected", "MatMul"):
+            found[_PRECISIONS.get(ran_in, ran_in)] += _flop(node, kind)
+    return found
+
+
+def precision(model: ov.CompiledModel, flop: Counter[str]) -> str:
+    """That of most of the work."""
+    hint = model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    return flop.most_common(1)[0][0] if flop.total() else str(_PRECISIONS.get(hint, hint))

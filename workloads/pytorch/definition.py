@@ -1,0 +1,43 @@
+"""A job's model as a PyTorch module: a built-in one, or the user's."""
+
+import importlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from workloads.harness.adapter import Job
+from workloads.harness.channel import folder
+from workloads.pytorch import factories
+
+
+@dataclass(frozen=True)
+class Definition:
+    # Its argument says whether to apply Fairlap's rewrites, which only a built-in model has.
+    build: Callable[[bool], torch.nn.Module]
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    is_the_users: bool
+
+    def examples(self, job: Job) -> tuple[torch.Tensor, ...]:
+        given = job.inputs("a")
+        return tuple(torch.from_numpy(given[name]) for name in self.inputs)
+
+
+def find(job: Job) -> Definition:
+    file = folder("fixture") / factories.RECORD
+    if not file.exists():
+        model = importlib.import_module(f"workloads.pytorch.models.{job.model}")
+        return Definition(
+            lambda fold: model.build(job, fold).eval(), model.INPUTS, model.OUTPUTS, False
+        )
+    record = json.loads(file.read_text())
+
+    def build(_: bool) -> torch.nn.Module:
+        module = factories.make(factories.Call(**record["call"]))[0]
+        weights = {name: torch.from_numpy(values) for name, values in job.weights().items()}
+        module.load_state_dict(weights, strict=False)
+        return module
+
+    return Definition(build, record["inputs"], record["outputs"], True)

@@ -1,0 +1,111 @@
+"""`--model FILE.py:FACTORY`: the user's function, which gives a module and example inputs."""
+
+import importlib.util
+import inspect
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from workloads.harness.channel import folder
+
+# In the fixture: the call, and the names of the module's inputs and outputs.
+RECORD = "factory.json"
+_BATCH = ("batch", "batch_size")
+
+
+class FactoryError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Call:
+    file: str
+    name: str
+    seed: int
+    batch: int
+    # Keyword arguments, and those of them that the factory need not take.
+    sizes: dict[str, int]
+    optional: list[str]
+
+
+def _leaves(value: Any) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, Mapping | tuple | list):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(each)
+
+
+class Flat(torch.nn.Module):
+    """Tensors in and a tuple of tensors out, as tracers and exporters need."""
+
+    def __init__(self, module: torch.nn.Module, keywords: list[str] | None) -> None:
+        super().__init__()
+        self.module = module
+        self._keywords = keywords
+
+    def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        if self._keywords is None:
+            return tuple(_leaves(self.module(*inputs)))
+        return tuple(_leaves(self.module(**{k: inputs[n] for n, k in enumerate(self._keywords)})))
+
+
+def output_names(outputs: tuple[torch.Tensor, ...]) -> list[str]:
+    if not outputs:
+        raise FactoryError("the module returns no tensor. Return one, or a tuple or dict of them")
+    return [f"output_{number}" for number in range(len(outputs))]
+
+
+def _function(call: Call) -> Callable[..., Any]:
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(folder("model")))
+    spec = importlib.util.spec_from_file_location("fairlap_model", folder("model") / call.file)
+    assert spec
+    assert spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    if not callable(function := getattr(module, call.name, None)):
+        own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == spec.name]
+        raise FactoryError(f"it has no {call.name}. Name one of: {', '.join(own) or 'nothing yet'}")
+    return function  # type: ignore[no-any-return]
+
+
+def _arguments(function: Callable[..., Any], call: Call) -> dict[str, int]:
+    takes = {name.lower(): name for name in inspect.signature(function).parameters}
+    for name in call.sizes.keys() - takes.keys() - set(call.optional):
+        flag = "--image-size" if name == "image_size" else f"--axes {name}"
+        raise FactoryError(f"{call.name} has no parameter {name}. Add one, or leave {flag} out")
+    offered = dict.fromkeys(_BATCH, call.batch) | call.sizes
+    return {takes[name]: size for name, size in offered.items() if name in takes}
+
+
+def make(call: Call) -> tuple[Flat, dict[str, torch.Tensor], bool]:
+    """The module, its examples, and whether the factory took the batch."""
+    for seed in (random.seed, np.random.seed, torch.manual_seed):
+        seed(call.seed % 2**32)
+    function = _function(call)
+    arguments = _arguments(function, call)
+    made = function(**arguments)
+    pair = isinstance(made, tuple | list) and len(made) == 2
+    if not (pair and isinstance(made[0], torch.nn.Module)):
+        raise FactoryError(
+            f"{call.name} returned a {type(made).__name__}. Return the module and its example "
+            "inputs, as in `return model, (torch.randn(1, 3, 224, 224),)`"
+        )
+    module, given = made
+    keywords = list(given) if isinstance(given, Mapping) else None
+    if keywords is None:
+        listed = given if isinstance(given, tuple | list) else [given]
+        given = {f"input_{number}": each for number, each in enumerate(listed)}
+    if not given or not all(isinstance(each, torch.Tensor) for each in given.values()):
+        raise FactoryError(
+            f"the example inputs of {call.name} must be a tensor, or a tuple or dict of tensors. "
+            "Fix other arguments in a module that wraps yours"
+        )
+    sized = any(name.lower() in _BATCH for name in arguments)
+    return Flat(module, keywords).to("cpu", torch.float32).eval(), dict(given), sized

@@ -1,0 +1,119 @@
+"""Writes a fixture's inputs and reference outputs, and finds what its tolerances follow from."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workloads.harness import tensors
+from workloads.harness.tensors import Tensors
+from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic, EightBit
+from workloads.reference.subject import RefusalError, Request, Subject
+
+
+def _error(outputs: Tensors, exact: Tensors) -> float:
+    if any(outputs[name].shape != values.shape for name, values in exact.items()):
+        return 1.0
+    norm = np.linalg.norm
+    return float(np.max([norm(outputs[n] - v) / (norm(v) or 1) for n, v in exact.items()]))
+
+
+def _taken(values: Tensors, rows: list[int]) -> Tensors:
+    return {name: each[rows] for name, each in values.items()} if rows else values
+
+
+class Maker:
+    def __init__(self, request: Request, subject: Subject, out: Path) -> None:
+        self._request = request
+        self._subject = subject
+        self._out = out
+        self._inputs = {which: subject.inputs(which, 1)[0] for which in "ab"}
+        self._rows = request.rows if request.format is None or self._is_separable() else []
+
+    def _is_separable(self) -> bool:
+        """Whether some rows of the user's model can be computed without the others."""
+        request, inputs, single = self._request, self._inputs["a"], EMULATED["fp32"]
+        if request.batch <= len(request.rows):
+            return False
+        if any(each.shape[:1] != (request.batch,) for each in inputs.values()):
+            return False
+        try:
+            one, three = (
+                self._subject.forward(_taken(inputs, r), single) for r in ([2], [0, 1, 2])
+            )
+        except RefusalError:
+            return False
+        by_row = all(each.shape[:1] == (3,) for each in three.values())
+        return by_row and _error(one, _taken(three, [2])) < 1e-4
+
+    def _in_parts(self, inputs: Tensors, count: int, arithmetic: Arithmetic) -> list[Tensors]:
+        """The first rows, in no more memory than the reference's take."""
+        if not self._rows:
+            return [self._subject.forward(inputs, arithmetic)]
+        step = len(self._rows)
+        parts = (list(range(at, min(count, at + step))) for at in range(0, count, step))
+        return [self._subject.forward(_taken(inputs, rows), arithmetic) for rows in parts]
+
+    def _calibrated(self) -> EightBit:
+        batches = self._subject.inputs("calibration", self._request.int8_batches)
+        stacked = {name: np.stack([batch[name] for batch in batches]) for name in batches[0]}
+        tensors.write(self._out / "shared/inputs-calibration.safetensors", stacked)
+        arithmetic = EightBit()
+        for batch in batches:
+            self._in_parts(batch, self._request.batch, arithmetic)
+        arithmetic.calibrating = False
+        return arithmetic
+
+    def _classes(self, exact: dict[str, Tensors], int8: Arithmetic | None) -> dict[str, Any] | None:
+        """For a model with one output, which is a score for each class."""
+        ((name, scores), *others), request = exact["a"].items(), self._request
+        rows = self._rows or list(range(request.batch))
+        if others or scores.ndim != 2 or len(scores) != len(rows) or scores.shape[1] < 2:
+            return None
+        found = {"output": name, "count": scores.shape[1]}
+        if not request.photo_rows:
+            reference = {which: each[name].argmax(1).tolist() for which, each in exact.items()}
+            return found | {"rows": rows, "reference": reference}
+
+        def top1(which: str, arithmetic: Arithmetic) -> list[int]:
+            parts = self._in_parts(self._inputs[which], request.photo_rows, arithmetic)
+            return [int(n) for part in parts for n in part[name].argmax(1)][: request.photo_rows]
+
+        reference = {which: top1(which, EMULATED["fp32"]) for which in "ab"}
+        if int8:
+            same = [np.equal(top1(which, int8), reference[which]) for which in "ab"]
+            found["simulated_agreement"] = float(np.mean(same))
+        return found | {"rows": list(range(request.photo_rows)), "reference": reference}
+
+    def make(self) -> dict[str, Any]:
+        subject, out = self._subject, self._out
+        emulated = EMULATED | ({"int8": self._calibrated()} if self._request.int8_batches else {})
+        errors: dict[str, list[float]] = {name: [] for name in emulated}
+        exact, faults = {}, []
+        for which, batch in self._inputs.items():
+            tensors.write(out / f"shared/inputs-{which}.safetensors", batch)
+            inputs = _taken(batch, self._rows)
+            found = exact[which] = subject.forward(inputs, EXACT)
+            if not all(np.isfinite(v).all() for v in found.values()) or not any(
+                v.any() for v in found.values()
+            ):
+                raise RefusalError("its outputs are all zero or not finite. Check its weights")
+            tensors.write(out / f"reference-{which}.safetensors", found)
+            for name, arithmetic in emulated.items():
+                errors[name].append(_error(subject.forward(inputs, arithmetic), found))
+            if faulty := subject.faulty(inputs):
+                faults.append(_error(faulty, found))
+        other_input = _error(exact["b"], exact["a"])
+        counted = self._rows[:1]
+        flop = subject.flop(_taken(self._inputs["a"], counted))
+        return {
+            "rows": self._rows,
+            # A precision in which the model overflows has no entry.
+            "errors": {n: max(each) for n, each in errors.items() if math.isfinite(sum(each))},
+            "fault_error": min(faults, default=other_input),
+            "other_input_error": other_input,
+            "flop_per_sample": flop / (len(counted) or self._request.batch) or None,
+            "classes": self._classes(exact, emulated.get("int8")),
+            "reference": subject.about,
+        }

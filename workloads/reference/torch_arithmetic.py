@@ -1,0 +1,64 @@
+"""An arithmetic on PyTorch's tensors: asked for by a model, or laid over one that knows nothing."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import FlopCounterMode
+
+from workloads.pytorch.precision import PRODUCTS
+from workloads.reference.arithmetic import LARGEST, MASKED, TF32_BITS, Arithmetic, EightBit
+
+
+def _rounded(x: torch.Tensor, kind: str | None) -> torch.Tensor:
+    """As arithmetic.rounded, and many times faster."""
+    if kind is None or not x.numel():
+        return x
+    if kind == "tf32":
+        return (x.contiguous().view(torch.int32) & TF32_BITS).view(torch.float32)
+    if x.min() < -MASKED:
+        x = torch.where((x < -MASKED) & x.isfinite(), -LARGEST[kind], x)
+    return (x.half() if kind == "fp16" else x.bfloat16()).float()
+
+
+def operands(
+    arithmetic: Arithmetic, site: Hashable, x: torch.Tensor, y: torch.Tensor, axis: int | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    if not isinstance(arithmetic, EightBit):
+        return _rounded(x, arithmetic.operand), _rounded(y, arithmetic.operand)
+    first, second = arithmetic.operands(site, x.detach().numpy(), y.detach().numpy(), axis)
+    return torch.from_numpy(first), torch.from_numpy(second)
+
+
+def stored(arithmetic: Arithmetic, x: torch.Tensor) -> torch.Tensor:
+    return _rounded(x, arithmetic.stored)
+
+
+def flop(work: Callable[[], object]) -> float:
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return float(counter.get_total_flops())
+
+
+class Emulating(TorchDispatchMode):
+    """For one pass of any module."""
+
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        super().__init__()
+        self._arithmetic = arithmetic
+        self._products = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args, product = list(args), PRODUCTS.get(func.overloadpacket.__name__)
+        if product and args[product.first].dtype == torch.float32:
+            self._products += 1
+            both = slice(product.first, product.first + 2)
+            x, y = args[both]
+            args[both] = operands(self._arithmetic, self._products, x, y, product.axis)
+        result = func(*args, **(kwargs or {}))
+        for each in result if isinstance(result, tuple) else (result,):
+            single = isinstance(each, torch.Tensor) and each.dtype == torch.float32
+            if single and self._arithmetic.stored and not func.is_view:
+                each.copy_(stored(self._arithmetic, each))
+        return result

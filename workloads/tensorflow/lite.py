@@ -1,0 +1,84 @@
+"""int8 by TensorFlow's one route for post-training quantisation: TensorFlow Lite."""
+
+import importlib
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from workloads.harness import program
+from workloads.harness.adapter import Job, ReadBack
+from workloads.harness.channel import folder
+from workloads.harness.tensors import Tensors
+
+_FILE = "model.tflite"
+_PRODUCTS = ("CONV_2D", "FULLY_CONNECTED")
+
+
+def _quantise(job: Job, out: Path) -> None:
+    definition = importlib.import_module(f"workloads.tensorflow.models.{job.model}")
+    model, holder = definition.folded(job, tf.float32), tf.Module()
+    holder.run = tf.function(lambda **inputs: model(inputs), autograph=False)
+    given = definition.arrange(job.inputs("a"))
+    specs = {name: tf.TensorSpec(each.shape, each.dtype, name) for name, each in given.items()}
+    function = holder.run.get_concrete_function(**specs)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], holder)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: map(definition.arrange, job.calibration())
+    (out / _FILE).write_bytes(converter.convert())
+
+
+def _threads() -> int:
+    return sum(1 for _ in Path("/proc/self/task").iterdir())
+
+
+class LiteAdapter:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.model}")
+        before = _threads()
+        with job.compiling():
+            file = str(folder("converted") / _FILE)
+            self._interpreter = tf.lite.Interpreter(file, num_threads=job.threads)
+            self._interpreter.allocate_tensors()
+        # It tells no count, but has now started its pool, in which the caller takes part.
+        self._threads = 1 + _threads() - before
+        signature = self._interpreter.get_signature_runner()
+        self._inputs = {n: each["index"] for n, each in signature.get_input_details().items()}
+        self._outputs = {n: each["index"] for n, each in signature.get_output_details().items()}
+        del signature
+        self.forward = self._interpreter.invoke
+        self._share = self._int8_share()
+        self.load(job.inputs("a"))
+
+    def _int8_share(self) -> float:
+        tensors = {each["index"]: each for each in self._interpreter.get_tensor_details()}
+        flop = {True: 0, False: 0}
+        for operator in self._interpreter._get_ops_details():
+            if operator["op_name"] in _PRODUCTS:
+                x, weights = (tensors[index] for index in operator["inputs"][:2])
+                sizes = *tensors[operator["outputs"][0]]["shape"], *weights["shape"][1:]
+                flop[x["dtype"] == np.int8] += math.prod(map(int, sizes))
+        return flop[True] / (sum(flop.values()) or 1)
+
+    def load(self, inputs: Tensors) -> None:
+        for name, values in self._definition.arrange(inputs).items():
+            self._interpreter.set_tensor(self._inputs[name], np.ascontiguousarray(values))
+
+    def synchronize(self) -> None:
+        """A call returns when it is done."""
+
+    def outputs(self) -> Tensors:
+        return {name: self._interpreter.get_tensor(at) for name, at in self._outputs.items()}
+
+    def read_back(self) -> ReadBack:
+        ran_in = "int8" if self._share > 0.5 else "fp32"
+        return ReadBack(
+            tf.__version__, "cpu", ran_in, self._threads, self._job.path, int8_share=self._share
+        )
+
+
+if __name__ == "__main__":
+    sys.exit(program.convert(_quantise))
