@@ -87,7 +87,7 @@ def arguments(about: str | None, **defaults: str) -> tuple[int, int | None, dict
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("rounds", type=int, nargs="?", default=20)
     parser.add_argument("--launches", type=int, help="fresh workers in all; default: every round")
-    names = "frameworks batch image_size precision device runtime run_seconds tune_budget"
+    names = "frameworks batch image_size precision device runtime local run_seconds tune_budget"
     for name in names.split():
         parser.add_argument(flag(name), default=defaults.get(name))
     given = {name: value for name, value in vars(parser.parse_args()).items() if value}

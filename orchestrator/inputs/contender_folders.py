@@ -89,6 +89,9 @@ def _manifest(folder: Path, name: str) -> ContenderManifest:
         if first["type"] == "extra_forbidden":
             keys = (ContenderManifest if len(place) == 1 else ContenderPath).model_fields
             said = str(unknown("key", str(place[-1]), keys))
+        if first["type"] == "string_pattern_mismatch":
+            form = "a number such as 1.2.3" if place == ("version",) else "a-z and 0-9, joined by -"
+            said = f"{first['input']!r:.80} cannot be part of an image's name. Write {form}."
         key = ".".join(map(str, place))
         raise UsageError(f"{name}, line {_line(document, place)}: {key}: {said}") from None
 
