@@ -1,4 +1,4 @@
-"""OpenVINO's own tool with its own defaults, started afresh for each turn."""
+"""OpenVINO's own tool with its own defaults, on all cores, started afresh for each turn."""
 
 import os
 import re
@@ -9,10 +9,12 @@ from pathlib import Path
 from loop import BATCH, JOB, serve
 
 PRECISION = {"bf16": "bf16", "fp16": "f16"}.get(JOB["precision"], "f32")
+# Long enough that its cold first passes, and its last alone, cost it little.
+SECONDS = "2" if BATCH == 1 else "6"
 COMMAND = [
     str(Path(sys.executable).with_name("benchmark_app")),
-    *("-m", f"{os.environ['WORKER_CONVERTED']}/model.xml", "-d", "CPU", "-t", "1"),
-    *("-infer_precision", PRECISION, "-nthreads", str(JOB["threads"]), "-layout", "[NCHW]"),
+    *("-m", f"{os.environ['WORKER_CONVERTED']}/model.xml", "-d", "CPU", "-t", SECONDS),
+    *("-infer_precision", PRECISION, "-layout", "[NCHW]"),
 ]
 
 
