@@ -44,8 +44,7 @@ def prepared(**flags: Any) -> Iterator[Prepared]:
         planned = bench.plan(bench.host())
         with bench.claiming(planned.plan, planned.host):
             folder = ResultFolder.create(str(bench.workshop.scratch))
-            manifest, inputs = run.new_manifest(bench, planned, folder), run.fixtures(bench)
-            preparation = Preparation(manifest, folder, asked.catalog, bench.sites, inputs)
+            manifest, preparation = run.begin(bench, planned, folder, run.fixtures(bench))
             cells = planned.plan.heats[0].cells
             ready = preparation.entries(cells, preparation.build(planned.orders))
             print(f"{planned.host.cpu}, {planned.plan.threads} threads, {manifest.runtime} runtime")

@@ -16,14 +16,13 @@ from orchestrator.inputs.contender_folders import MANIFEST
 from orchestrator.measure import answers
 from orchestrator.measure.crew import Crew
 from orchestrator.measure.entry import Entry
-from orchestrator.measure.preparation import Preparation
 from orchestrator.measure.rounds import take_turns
 from orchestrator.measure.runner import Runner
 from orchestrator.store import hostpaths
 from orchestrator.store.results import ResultFolder
 
 # One thread shows most plainly whether the count is obeyed.
-_DEFAULTS = {"batch": "8", "threads": "1", "quick": True, "precision": "fp32"}
+_DEFAULTS = {"threads": "1", "quick": True, "precision": "fp32"}
 _TRIES = 3
 _MOST_BUSY = 1.5
 _GOODBYE_S = 20
@@ -79,9 +78,8 @@ def _findings(entry: Entry, logs: Path) -> Iterator[Finding]:
 
 def _request(contender: str, flags: dict[str, Any]) -> request.Request:
     """For every path of a framework or of a folder's, or for the one that is named."""
-    flags = _DEFAULTS | flags
-    if "model" in flags and flags["batch"] is _DEFAULTS["batch"]:
-        del flags["batch"]
+    # The user's model may have a fixed batch.
+    flags = _DEFAULTS | ({} if "model" in flags else {"batch": "8"}) | flags
     path = hostpaths.reach(contender)
     if "/" in contender or (path / MANIFEST).exists():
         flags["contender_dir"] = [contender.removesuffix(MANIFEST) or "."]
@@ -103,8 +101,7 @@ def check(contender: str, flags: dict[str, Any], progress: Progress) -> Iterator
         planned = bench.plan(bench.host())
         with bench.claiming(planned.plan, planned.host):
             folder = ResultFolder.create(str(bench.workshop.cache.folder("logs", "adapters")))
-            manifest, inputs = run.new_manifest(bench, planned, folder), run.fixtures(bench)
-            preparation = Preparation(manifest, folder, asked.catalog, bench.sites, inputs)
+            manifest, preparation = run.begin(bench, planned, folder, run.fixtures(bench))
             sites, checked = preparation.build(planned.orders), 0
             for heat in planned.plan.heats:
                 entries = preparation.entries(heat.cells, sites)

@@ -74,6 +74,13 @@ def new_manifest(bench: Bench, planned: Planned, folder: ResultFolder) -> Manife
     )
 
 
+def begin(
+    bench: Bench, planned: Planned, folder: ResultFolder, inputs: Fixtures
+) -> tuple[Manifest, Preparation]:
+    manifest = new_manifest(bench, planned, folder)
+    return manifest, Preparation(manifest, folder, bench.request.catalog, bench.sites, inputs)
+
+
 def finished(folder: ResultFolder, progress: Progress, stopped: int | None = None) -> Finished:
     """`stopped` is the exit code of a measurement that did not reach its end."""
     manifest = folder.manifest()
@@ -131,13 +138,11 @@ def _try_own_models(bench: Bench, planned: Planned, inputs: Fixtures) -> None:
 
 
 def measure(bench: Bench, planned: Planned, inputs: Fixtures) -> Finished:
-    request = bench.request
     with bench.claiming(planned.plan, planned.host):
         announce_builds(bench, planned, inputs)
         _try_own_models(bench, planned, inputs)
-        folder = ResultFolder.create(request.options.results_dir)
-        manifest = new_manifest(bench, planned, folder)
-        preparation = Preparation(manifest, folder, request.catalog, bench.sites, inputs)
+        folder = ResultFolder.create(bench.request.options.results_dir)
+        manifest, preparation = begin(bench, planned, folder, inputs)
         measurement = Measurement(manifest, folder, preparation)
         return carry_out(bench, manifest, folder, measurement, planned.orders)
 
