@@ -72,7 +72,7 @@ fuzz: .venv/dev.stamp
 
 schemas: .venv/run.stamp
 	mkdir -p schemas
-	for name in suite contender manifest run summary comparison; do \
+	for name in suite contender manifest merge run summary comparison; do \
 		$(BIN)/orchestrate schema $$name >schemas/$$name.schema.json; done
 
 $(BIN)/uv:

@@ -25,7 +25,7 @@ def main() -> int:
         makers: dict[str, alternating.MakeRunner] = {}
         for name, entry in ready.entries.items():
             case, spec = entry.cell.case, entry.framework
-            paths = spec.candidates_for(case.device_kind, case.precision)
+            paths = spec.candidates_for(case)
             for path in paths if name == spec.name else [entry.path]:
                 runner = partial(Runner, ready.on_path(entry, path), shares=True)
                 makers[f"{spec.name}:{path}"] = runner

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jsonschema
 import psutil
+import yaml
 
 ROOT = Path(__file__).resolve().parent.parent
 # Kept between test runs, so that the frameworks are installed once.
@@ -99,6 +100,22 @@ def copy_shipped(target):
     for name in ("docker", "workloads", "suites"):
         shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
     return target
+
+
+def shallow(data):
+    """Makes a copy's models as shallow as they can be with every kind of block still in them."""
+    for file in data.glob("workloads/models/*/models.yaml"):
+        models = yaml.safe_load(file.read_text())
+        for name, model in models.items():
+            config = model.get("config", {})
+            if "layers" in config:
+                config["layers"] = 1
+            elif name == "resnext101":
+                config["blocks"] = [2, 1]
+            elif name == "inception-v3":
+                config["blocks"] = ["5b", "6a", "6b", "7a", "7b"]
+        file.write_text(yaml.safe_dump(models))
+    return data
 
 
 def replace_in(path, old, new):

@@ -22,7 +22,7 @@ class Adapter:
         if job.precision == "fp32-strict":
             jax.config.update("jax_default_matmul_precision", "highest")
         self.job, self.dtype = job, DTYPES.get(job.precision, "float32")
-        given = model.parameters(job.weights(), job.image_size or 0)
+        given = model.parameters(job.weights())
         given = jax.tree.map(lambda each: jax.numpy.asarray(each, self.dtype), given)
         self.load(job.inputs("a"))
         with job.compiling():

@@ -1,37 +1,48 @@
-"""ResNet-50 in JAX, channels last, from the layout that Fairlap's workers share."""
+"""ResNets in JAX, channels last, from the fixture's list of layers."""
 
+from functools import partial
 from typing import Any
 
 import jax
 from jax import lax
 
 from workloads.harness.tensors import Tensors
-from workloads.models import resnet50 as layout
+from workloads.models import layers, rewrites
+from workloads.models.blueprint import Blueprint
 
 
-def parameters(weights: Tensors, image_size: int) -> dict[str, Any]:
-    """With the two rewrites that every contender gets: folding and trimming."""
+def parameters(weights: Tensors) -> dict[str, Any]:
+    """With the rewrites that every contender gets."""
     found = {"fc": (weights["fc.weight"].T, weights["fc.bias"])}
-    for conv in layout.CONVS:
-        kernel, bias = layout.folded(weights, conv)
-        kernel, _ = layout.trimmed(conv, kernel, image_size)
-        found[conv.name] = kernel.transpose(2, 3, 1, 0), bias
+    for conv in Blueprint.read().layers:
+        if isinstance(conv, layers.Conv):
+            kernel, bias, _ = rewrites.folded(weights, conv)
+            found[conv.name] = kernel.transpose(2, 3, 1, 0), bias
     return found
 
 
-def logits(given: dict[str, Any], images: Any) -> Any:
-    def unit(conv: layout.Conv, x: Any) -> Any:
-        kernel, bias = given[conv.name]
-        width = conv.kernel // 2 if len(kernel) == conv.kernel else 0
-        strides, padding, order = [conv.stride] * 2, [(width, width)] * 2, ("NHWC", "HWIO", "NHWC")
-        return lax.conv_general_dilated(x, kernel, strides, padding, None, None, order) + bias
+def _apply(given: dict[str, Any], layer: layers.Layer, x: Any, shortcut: Any = 0) -> Any:
+    match layer:
+        case layers.Conv():
+            kernel, bias = given[layer.name]
+            trimmed = kernel.shape[:2] != layer.kernel
+            around = [(0, 0) if trimmed else (width, width) for width in layer.padding]
+            strides, order = [layer.stride] * 2, ("NHWC", "HWIO", "NHWC")
+            x = lax.conv_general_dilated(
+                x, kernel, strides, around, None, None, order, layer.groups
+            )
+            return jax.nn.relu(x + bias + shortcut) if layer.relu else x + bias
+        case layers.Pool(average=False):
+            around = [(0, 0), *[(layer.padding, layer.padding)] * 2, (0, 0)]
+            window, steps = ((1, n, n, 1) for n in (layer.kernel, layer.stride))
+            return lax.reduce_window(x, -float("inf"), lax.max, window, steps, around)
+        case layers.Mean():
+            return x.mean(axis=(1, 2))
+    matrix, bias = given[layer.name]
+    return x @ matrix + bias
 
-    relu, around = jax.nn.relu, [(0, 0), (1, 1), (1, 1), (0, 0)]
-    x = relu(unit(layout.STEM, images))
-    x = lax.reduce_window(x, -float("inf"), lax.max, (1, 3, 3, 1), (1, 2, 2, 1), around)
-    for block in layout.BLOCKS:
-        shortcut = unit(block.projection, x) if block.projection else x
-        x = relu(unit(block.spatial, relu(unit(block.reduce, x))))
-        x = relu(unit(block.expand, x) + shortcut)
-    matrix, bias = given["fc"]
-    return x.mean(axis=(1, 2)) @ matrix + bias
+
+def logits(given: dict[str, Any], images: Any) -> Any:
+    blueprint = Blueprint.read()
+    steps = (partial(_apply, given, layer) for layer in blueprint.layers)
+    return blueprint.run(steps, {"images": images})["logits"]

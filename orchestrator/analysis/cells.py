@@ -11,7 +11,7 @@ from orchestrator.analysis.readings import disturbances, readings
 from orchestrator.analysis.tally import Tally
 from orchestrator.domain.records import Fixture, Manifest, Run, Setup
 from orchestrator.domain.summary import BatchTime, CellSummary, Throughput
-from orchestrator.domain.work import Cell, Status
+from orchestrator.domain.work import Cell, Heat, Status
 
 NEVER_RAN = "the measurement ended before this cell had run"
 _DRIFTED = (
@@ -74,6 +74,23 @@ def _of_the_work(setup: Setup, fixture: Fixture | None, speed: float | None) -> 
     return found
 
 
+def _of_use(heat: Heat, prices: dict[str, float], speed: float | None) -> dict[str, Any]:
+    case = heat.case
+    price = prices.get(f"{case.device_kind}:{case.gpu_index}", prices.get(case.device_kind))
+    return {
+        "unit": heat.unit.name,
+        "units_per_s": speed and speed * heat.unit.per_sample,
+        "epoch": heat.epoch,
+        "projected_epoch_s": heat.epoch.samples / speed if heat.epoch and speed else None,
+        "price_per_hour": price,
+        "cost_per_million": 1e6 * price / 3600 / speed if price and speed else None,
+    }
+
+
+def _most(values: Iterable[float | None]) -> float | None:
+    return max((value for value in values if value is not None), default=None)
+
+
 def _least(values: Iterable[float | None]) -> float | None:
     return min((value for value in values if value is not None), default=None)
 
@@ -102,6 +119,7 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
     environment = manifest.environments.get(setup.environment or "")
     speeds = [] if status else list(tally.speeds(cell.id).values())
     fixture = manifest.fixtures.get(setup.fixture or "")
+    speed = median(speeds) if speeds else None
     return CellSummary(
         **cell.case.model_dump(),
         id=cell.id,
@@ -118,14 +136,14 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
         status=status or Status.OK,
         reason=reason,
         runs=sum(run.status == Status.OK for run in runs),
-        output_error=max(
-            (r.output_error for r in runs if r.output_error is not None), default=None
-        ),
+        output_error=_most(run.output_error for run in runs),
+        update_error=_most(run.update_error for run in runs),
         tolerance=setup.tolerance,
         warnings=[*setup.warnings, *_warnings(runs, tally.set_aside(cell.id))],
         top1_agreement=_least(run.top1_agreement for run in runs),
         accuracy=_least(run.accuracy for run in runs),
         int8_share=_least(each.int8_share for each in seen),
-        **_of_the_work(setup, fixture, median(speeds) if speeds else None),
+        **_of_the_work(setup, fixture, speed),
+        **_of_use(tally.heat, manifest.options.price, speed),
         **(_figures(cell, runs, speeds) if speeds else {}),
     )

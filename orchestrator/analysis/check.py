@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.domain.records import Classes, Fixture, ReadBack
+from orchestrator.domain.records import Classes, Fixture, ReadBack, Training
 from orchestrator.domain.work import Case, CellError, Placement, Status
 
 Tensors = Mapping[str, NDArray[Any]]
@@ -15,6 +15,10 @@ Tensors = Mapping[str, NDArray[Any]]
 # Room for other orders of summation, Winograd's included; a wrong epsilon is 50 times as much.
 _FLOOR = 1e-4
 _LEAST_AGREEMENT = 0.9
+# Two losses are too few to show what rounding can do to them.
+_LOSS_FLOORS = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 1e-2, "bf16": 3e-2}
+# Decoders and resamplers differ by about a level in 255; another crop errs by 0.1 or more.
+_DECODING = 0.03
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,26 @@ class Band:
     sharp: bool
 
 
+def arithmetic(case: Case) -> str:
+    """In which the reference is run again, to show what error to expect."""
+    single = "tf32" if case.device_kind == "cuda" and case.task != "transfer" else "fp32"
+    return {"fp32": single, "fp32-strict": "fp32"}.get(case.precision, case.precision)
+
+
+def update_tolerance(training: Training) -> float:
+    """An update that never happens errs by 1."""
+    return max(0.02, min(3 * training.update_error, 0.5), 1.5 * training.update_error)
+
+
 def band(fixture: Fixture, case: Case) -> Band:
     gpu, precision = case.device_kind == "cuda", case.precision
-    arithmetic = {"fp32": "tf32" if gpu else "fp32", "fp32-strict": "fp32"}.get(
-        precision, precision
-    )
-    if arithmetic not in fixture.errors:
+    if (expected := fixture.errors.get(arithmetic(case))) is None:
         raise CellError(Status.UNSUPPORTED, f"the reference itself overflows in {precision}")
-    expected = fixture.errors[arithmetic]
+    if case.task in ("loader", "transfer"):
+        return Band(_DECODING * (case.task == "loader"), 0, True)
+    if training := fixture.training:
+        sharp = update_tolerance(training) <= 0.5 and 2 * training.checked > training.tensors
+        return Band(max(_LOSS_FLOORS[arithmetic(case)], (3 if sharp else 10) * expected), 0, sharp)
     # Eight bits err about as much as a dropped block does, so only another input bounds them.
     fault = fixture.other_input_error if precision == "int8" else fixture.fault_error
     tolerance = max(_FLOOR, min(3 * expected, max(fault / 2, 1.5 * expected)))
@@ -47,12 +63,10 @@ def band(fixture: Fixture, case: Case) -> Band:
     return Band(tolerance, least, sharp=tolerance <= fixture.fault_error / 2)
 
 
-def _relative_error(outputs: Tensors, reference: Tensors, rows: list[int]) -> float:
-    norm = np.linalg.norm
-    return max(
-        float(norm((outputs[name][rows] if rows else outputs[name]) - exact) / (norm(exact) or 1))
-        for name, exact in reference.items()
-    )
+def relative_error(found: NDArray[Any], exact: NDArray[Any]) -> float:
+    """The reference holds NaN wherever an output is not checked."""
+    checked, norm = ~np.isnan(exact), np.linalg.norm
+    return float(norm(found[checked] - exact[checked]) / (norm(exact[checked]) or 1))
 
 
 def output_error(outputs: Tensors, reference: Tensors, rows: list[int], batch: int) -> float:
@@ -63,7 +77,10 @@ def output_error(outputs: Tensors, reference: Tensors, rows: list[int], batch: i
             raise CellError(Status.WRONG_OUTPUT, f"it gave no {name} of shape {list(shape)}")
         if not np.isfinite(outputs[name]).all():
             raise CellError(Status.WRONG_OUTPUT, f"its {name} hold NaN or infinity")
-    return _relative_error(outputs, reference, rows)
+    return max(
+        relative_error(outputs[name][rows] if rows else outputs[name], exact)
+        for name, exact in reference.items()
+    )
 
 
 def check_outputs(
@@ -93,7 +110,9 @@ def check_read_back(seen: ReadBack, case: Case, threads: int) -> None:
     for what, asked, found in (
         ("device", case.device_kind, seen.device),
         ("precision", case.precision, precision),
-        ("thread count", threads, seen.threads),
+        ("thread count", threads, seen.threads)
+        if case.workers is None
+        else ("number of workers", case.workers, seen.threads),
     ):
         if asked != found:
             raise CellError(

@@ -2,28 +2,28 @@
 
 from collections import defaultdict
 
+from orchestrator.analysis.sweeps import SWEPT
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Case, Plan, Status
 
 _FAULTS = (Status.WRONG_OUTPUT, Status.FAILED, Status.TIMED_OUT)
-_SWEPT = ("batch", "image_size")
 
 
 def _sweep(cell: CellSummary, swept: str) -> tuple[str, Case]:
-    return cell.contender, cell.case.model_copy(update={swept: 0})
+    return cell.contender, cell.but(**{swept: 0})
 
 
 def succeeded(summary: Summary, plan: Plan) -> bool:
     managed = defaultdict(list)
     for cell in summary.cells:
-        for swept in _SWEPT if cell.status == Status.OK else ():
+        for swept in SWEPT if cell.status == Status.OK else ():
             managed[_sweep(cell, swept)].append(getattr(cell, swept) or 0)
 
     def ends_a_sweep(cell: CellSummary) -> bool:
-        """Whether the same contender managed the same work at a smaller batch or image size."""
+        """Whether the same contender managed the same work at a smaller batch or size."""
         return any(
             size < (getattr(cell, swept) or 0)
-            for swept in _SWEPT
+            for swept in SWEPT
             for size in managed.get(_sweep(cell, swept), ())
         )
 

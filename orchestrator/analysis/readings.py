@@ -51,11 +51,13 @@ def _why_missing(runs: Sequence[Run], name: str, case: Case) -> str:
     return next(filter(None, said), runs[0].unmonitored or "it was not recorded")
 
 
-def _energy(runs: Sequence[Run], source: Literal["gpu", "cpu"], case: Case) -> Energy:
-    name, covers, reason = f"{source}_energy_j", _COVERS[source], None
-    per_sample, watts = [], []
+def spent(
+    runs: Sequence[Run], source: str, case: Case
+) -> tuple[list[float], list[float], str | None]:
+    """Joules a sample and watts, of each run that has them; and why a run has none."""
+    per_sample, watts, reason = [], [], None
     for windows in (run.windows for run in runs if run.windows):
-        amounts, seconds = _values(windows, name), sum(window.seconds for window in windows)
+        amounts, seconds = _values(windows, f"{source}_energy_j"), sum(w.seconds for w in windows)
         if len(amounts) < len(windows):
             continue
         if seconds < _SHORTEST_S[source]:
@@ -65,6 +67,12 @@ def _energy(runs: Sequence[Run], source: Literal["gpu", "cpu"], case: Case) -> E
         else:
             per_sample.append(joules / (case.batch * sum(window.passes for window in windows)))
             watts.append(joules / seconds)
+    return per_sample, watts, reason
+
+
+def _energy(runs: Sequence[Run], source: Literal["gpu", "cpu"], case: Case) -> Energy:
+    name, covers = f"{source}_energy_j", _COVERS[source]
+    per_sample, watts, reason = spent(runs, source, case)
     if not watts:
         return Energy(covers=covers, reason=reason or _why_missing(runs, name, case))
     return Energy(

@@ -2,26 +2,27 @@
 
 import itertools
 from collections.abc import Iterator
-from statistics import median
-from typing import Any
 
-from orchestrator.analysis import statistics, stopping
+from orchestrator.analysis import ratios, statistics, stopping
 from orchestrator.analysis.cells import summarize_cell
+from orchestrator.analysis.choices import choices
+from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.departures import departures
 from orchestrator.analysis.gate import Candidate, gate
+from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.statistics import Estimate
-from orchestrator.analysis.tally import Speeds, Tally, pairs, tallies
+from orchestrator.analysis.tally import Tally, pairs, tallies
 from orchestrator.domain.records import Manifest, Run
-from orchestrator.domain.summary import Gain, Ratio, Summary
+from orchestrator.domain.summary import Ratio, Summary
 from orchestrator.domain.work import Case, Cell, Heat, Status
 
 
 class _Comparer:
-    def __init__(self, manifest: Manifest, speeds: dict[str, Speeds]) -> None:
-        """`speeds` has the cells that are ok."""
+    def __init__(self, manifest: Manifest, measured: list[Measured]) -> None:
         self._heats = manifest.plan.heats
         self._options = manifest.options
-        self._speeds = speeds
+        self._cells = {each.cell.id: each for each in measured}
+        self._speeds = {each.cell.id: each.speeds for each in measured}
 
     def _measured(self, heat: Heat) -> list[Cell]:
         return [cell for cell in heat.cells if cell.id in self._speeds]
@@ -30,39 +31,13 @@ class _Comparer:
         first, second = pairs(self._speeds[a.id], self._speeds[b.id])
         return statistics.paired_ratio(first, second) if first else None
 
-    def _fields(self, a: Cell, b: Cell, estimate: Estimate) -> dict[str, Any]:
-        options, interval = self._options, estimate.interval()
-        medians = [median(self._speeds[cell.id].values()) for cell in (a, b)]
-        return {
-            "a": a.id,
-            "b": b.id,
-            "ratio": estimate.value,
-            "ci95": interval,
-            "ratio_of_medians": medians[0] / medians[1],
-            "verdict": statistics.verdict(None if options.quick else interval, options.margin),
-        }
-
     def ratios(self) -> Iterator[Ratio]:
         for heat in self._heats:
             for a, b in itertools.combinations(self._measured(heat), 2):
-                if estimate := self._paired(a, b):
-                    fields = self._fields(a, b, estimate)
-                    if fields["verdict"] == "inconclusive" and not self._options.quick:
-                        needed = statistics.rounds_needed(estimate, self._options.margin)
-                        fields["rounds_needed"] = needed
-                    yield Ratio(**fields, rounds=int(estimate.freedom) + 1)
-
-    def gains(self) -> Iterator[Gain]:
-        """Each other precision over fp32, and each GPU over the CPU."""
-        heats = {heat.case: heat for heat in self._heats}
-        for heat in heats.values():
-            for across, baseline in (("precision", "fp32"), ("device", "cpu")):
-                other = heats.get(heat.case.model_copy(update={across: baseline}), heat)
-                for a, b in zip(heat.cells, other.cells, strict=True):
-                    if a.id != b.id and a.id in self._speeds and b.id in self._speeds:
-                        first, second = (list(self._speeds[cell.id].values()) for cell in (a, b))
-                        fields = self._fields(a, b, statistics.unpaired_ratio(first, second))
-                        yield Gain.model_validate({"across": across, **fields})
+                if ratio := ratios.between(
+                    self._cells[a.id], self._cells[b.id], self._options.margin
+                ):
+                    yield ratio
 
     def against_the_first(self) -> Iterator[Candidate]:
         for heat in self._heats:
@@ -103,19 +78,24 @@ def _resume_notes(manifest: Manifest, by_case: dict[Case, Tally]) -> list[str]:
 
 
 def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
+    return analysed(manifest, runs)[0]
+
+
+def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measured]]:
     options, by_case = manifest.options, tallies(manifest.plan, runs)
-    cells, speeds, resumable = [], {}, not manifest.complete
+    cells, measured, resumable = [], [], not manifest.complete
     for tally in by_case.values():
         for cell in tally.heat.cells:
             cells.append(summarize_cell(cell, manifest, tally))
             if cells[-1].status == Status.OK:
-                speeds[cell.id] = tally.speeds(cell.id)
+                measured.append(Measured.of(cells[-1], manifest, tally))
             elif not tally.is_out(cell.id):
                 causes = [manifest.setups[cell.id].outside]
                 resumable |= any(causes + [run.outside for run in tally.counted(cell.id)])
-    comparer, limit = _Comparer(manifest, speeds), options.fail_slower
+    comparer, limit = _Comparer(manifest, measured), options.fail_slower
     timed = not resumable and (options.max_time or options.until)
-    return Summary(
+    gains = list(ratios.gains(measured, options.margin))
+    summary = Summary(
         id=manifest.id,
         quick=options.quick,
         complete=manifest.complete,
@@ -124,7 +104,7 @@ def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
         host=manifest.host,
         cells=cells,
         ratios=list(comparer.ratios()),
-        gains=list(comparer.gains()),
+        gains=gains,
         samples={
             cell: manifest.fixtures[setup.fixture].samples
             for cell, setup in manifest.setups.items()
@@ -141,4 +121,8 @@ def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
         differences=manifest.differences,
         gate=None if limit is None else gate(list(comparer.against_the_first()), limit),
         resumable=resumable,
+        crossovers=crossovers(measured, gains),
+        choices=list(choices(measured, options.margin, options.latency_budget)),
+        latency_budget=options.latency_budget,
     )
+    return summary, measured

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 from orchestrator.app.leftovers import remove_leftovers
 from orchestrator.app.request import Request
-from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Setup
-from orchestrator.domain.work import CellError, Contender, Plan, Status
+from orchestrator.domain.work import Case, CellError, Contender, Plan, Status
 from orchestrator.measure.sites import Order, Sites
 from orchestrator.monitor.host import probe, probe_site
-from orchestrator.plan import cells
-from orchestrator.plan.devices import devices
+from orchestrator.plan import cells, costs
+from orchestrator.plan.cases import Largest
+from orchestrator.plan.devices import devices, missing_half
 from orchestrator.plan.layouts import layouts
 from orchestrator.plan.shapes import shapes
 from orchestrator.plan.support import unsupported
@@ -114,35 +115,43 @@ class Bench:
             remove_leftovers(self.workshop, None if self.runtime is self.local else self.runtime)
             yield
 
-    def plan(self, host: Host) -> Planned:
+    def plan(self, host: Host, largest: Largest | None = None) -> Planned:
         request = self.request
         asked = ["cpu"] if request.options.is_pinned else request.options.device
         chosen, notes = devices(asked, host, request.devices_named)
         options, catalog = request.options.model_copy(update={"device": chosen}), request.catalog
         placed, cut_down = layouts(options, host, request.layouts_named)
-        notes += cut_down
+        notes += [*cut_down, *missing_half(options, request.options.device)]
         cores = min(host.cores, request.repeats.plan.threads) if request.repeats else host.cores
-        plan = cells.plan(options, request.contenders, options.threads or cores, catalog, placed)
-        cells.check_inputs_fit(plan, host)
-        for case in (heat.case for heat in plan.heats):
-            if catalog.models[case.model].format == "onnx":
-                shapes(catalog.models[case.model], case, options.axes)
+        threads = options.threads or cores
+        plan = cells.plan(options, request.contenders, threads, catalog, placed, largest)
+        refusals = [self.too_large(heat.case, host) for heat in plan.heats]
+        if all(refusals):
+            raise UsageError(f"{refusals[0]}. Lower --batch, or the input's size.")
         if plan.threads > host.cores:
             notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
         setups, orders = {}, {}
-        for cell in plan.cells:
-            setups[cell.id] = setup = Setup()
-            why = unsupported(cell, catalog, host)
-            try:
-                # What the user has yet to bring is unavailable, unless it could not run the model.
-                lacking = options.lacks(cell.contender.framework)
-                if why and not (lacking and not catalog.models[cell.case.model].format):
-                    raise CellError(Status.UNSUPPORTED, why)
-                order = self.sites.order(cell.contender, cell.case.device, host)
-                orders[cell.id] = order
-            except CellError as error:
-                setup.status, setup.reason = error.status, error.reason
+        for heat, refusal in zip(plan.heats, refusals, strict=True):
+            if (model := catalog.models[heat.case.model]).format == "onnx":
+                shapes(model, heat.case, options.axes)
+            for cell in heat.cells:
+                setups[cell.id] = setup = Setup()
+                why = unsupported(cell, catalog, host)
+                try:
+                    # What the user has yet to bring is unavailable, unless it could not run this.
+                    lacking = options.lacks(cell.contender.framework)
+                    if why and not (lacking and not model.format and heat.case.task == "inference"):
+                        raise CellError(Status.UNSUPPORTED, why)
+                    order = self.sites.order(cell.contender, cell.case.device, host)
+                    if refusal:
+                        raise CellError(Status.OUT_OF_MEMORY, f"not tried: {refusal}")
+                    orders[cell.id] = order
+                except CellError as error:
+                    setup.status, setup.reason = error.status, error.reason
         return Planned(host, options, plan, setups, orders, notes)
+
+    def too_large(self, case: Case, host: Host) -> str | None:
+        return costs.too_large(self.request.catalog.models[case.model], case, host)
 
 
 @contextmanager

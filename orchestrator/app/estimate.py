@@ -6,8 +6,8 @@ from orchestrator.domain.progress import Progress
 from orchestrator.inputs import cifar, datasets, weights
 from orchestrator.measure.fixtures import Fixtures
 from orchestrator.measure.sites import Order
+from orchestrator.plan import outlook
 
-_WEIGHTS_GB = 0.1
 _CIFAR_GB = 0.17
 
 
@@ -41,16 +41,19 @@ def dry_run(request: Request, progress: Progress) -> Planned:
     options = request.options
     with open_bench(request, progress) as bench:
         workshop, downloads = bench.workshop, {}
-        given = dataset = None
+        given, dataset = {}, None
+        models = [request.catalog.model(name) for name in options.model]
         if options.weights and weights.is_hub_id(options.weights):
-            downloads[f"{options.weights}, unless the hub's cache has it"] = _WEIGHTS_GB
+            downloads[f"{options.weights}, unless the hub's cache has it"] = sum(
+                4e-9 * model.cost.parameters for model in models
+            )
         elif options.weights:
-            given = weights.find(options.weights, options.model, workshop)
+            given = weights.find(options.weights, models, workshop)
         name = options.dataset
         if name in cifar.RELEASES and not cifar.cached_archive(name, workshop).exists():
             downloads[name] = _CIFAR_GB
         else:
-            dataset = datasets.find(name, workshop)
+            dataset = datasets.find(name, workshop, "loader" in options.tasks)
         inputs = (
             None
             if downloads
@@ -66,15 +69,14 @@ def dry_run(request: Request, progress: Progress) -> Planned:
             progress.say(note)
         specs = [order.recipe.spec for order in announce_builds(bench, planned, inputs)]
         for what, size in downloads.items():
-            progress.say(f"To download: {what} (about {size:g} GB).")
-        fixtures_gb = sum(
-            _WEIGHTS_GB + 2 * batch * size * size * 12 / 1e9
-            for _, size, batch in {
-                (heat.case.model, heat.case.image_size or 0, heat.case.batch)
-                for heat in planned.plan.heats
-                if not (inputs and inputs.has(heat.case))
-            }
-        )
+            progress.say(f"To download: {what} (about {size:.2g} GB).")
+        cases = {cell.case for cell in planned.plan.cells if cell.id in planned.orders}
+        cases = {case for case in cases if not (inputs and inputs.has(case))}
+        fixtures_gb = outlook.fixtures_bytes(cases, request.catalog) / 1e9
+        for line in outlook.lines(
+            planned.plan, planned.orders.keys(), options, request.catalog, planned.host
+        ):
+            progress.say(line)
         download = sum(spec.download_gb for spec in specs) + sum(downloads.values())
         disk = sum(spec.disk_gb for spec in specs) + sum(downloads.values()) + fixtures_gb
         progress.say(f"In all: about {download:.1f} GB of downloads, {disk:.1f} GB of disk needed.")

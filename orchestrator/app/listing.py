@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.domain.catalog import Catalog
+from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.work import BEST
 from orchestrator.store import shipped
@@ -13,11 +13,24 @@ Rows = list[dict[str, Any]]
 
 def _result(folder: ResultFolder) -> dict[str, Any]:
     try:
-        plan = folder.manifest().plan
+        plans = [part.manifest().plan for part in folder.parts()]
     except UsageError:
         return {"id": folder.path.name, "contenders": None, "cases": None}
-    names = dict.fromkeys(cell.contender.name for cell in plan.cells)
-    return {"id": folder.path.name, "contenders": list(names), "cases": len(plan.heats)}
+    names = dict.fromkeys(cell.contender.name for plan in plans for cell in plan.cells)
+    cases = sum(len(plan.heats) for plan in plans)
+    return {"id": folder.path.name, "contenders": list(names), "cases": cases}
+
+
+def _model(model: Model) -> dict[str, Any]:
+    side = model.image_size
+    return {
+        "name": model.name,
+        "about": model.about,
+        "input": f"{side}x{side}" if side else f"{model.sequence_length} tokens",
+        "batch": [f"{batch} on {device}" for device, batch in model.batches.items()],
+        "unit": model.unit,
+        "hub": model.hub,
+    }
 
 
 def listing(results_dir: str, catalog: Catalog) -> dict[str, Rows]:
@@ -28,11 +41,17 @@ def listing(results_dir: str, catalog: Catalog) -> dict[str, Rows]:
             {
                 "contender": f"{name}:{BEST}",
                 "devices": list(framework.candidates),
+                "tasks": sorted({task for path in framework.paths.values() for task in path.tasks}),
                 "about": f"races {races}",
             }
         )
         paths += [
-            {"contender": f"{name}:{path}", "devices": spec.devices, "about": spec.about}
+            {
+                "contender": f"{name}:{path}",
+                "devices": spec.devices,
+                "tasks": spec.tasks,
+                "about": spec.about,
+            }
             for path, spec in framework.paths.items()
         ]
     return {
@@ -41,7 +60,7 @@ def listing(results_dir: str, catalog: Catalog) -> dict[str, Rows]:
             for name, each in catalog.frameworks.items()
         ],
         "paths": paths,
-        "models": [{"name": name, "about": model.about} for name, model in catalog.models.items()],
+        "models": [_model(each) for each in catalog.models.values() if "inference" in each.tasks],
         "suites": [
             {"name": name, "about": path.read_text().partition("\n")[0].lstrip("# ")}
             for name, path in shipped.suites().items()

@@ -1,18 +1,27 @@
 """`orchestrate report` and `compare`: all that is computed from results' raw runs."""
 
+from typing import Any
+
 from orchestrator.analysis import compare as comparing
+from orchestrator.analysis.merge import merged
 from orchestrator.analysis.summarize import summarize
 from orchestrator.domain import values
-from orchestrator.domain.options import parse_flag
+from orchestrator.domain.options import parse_flag, parse_flags
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.summary import Comparison, Summary
 from orchestrator.report import csv_file, markdown
 from orchestrator.store.results import ResultFolder
 
 
-def summary_of(folder: ResultFolder) -> Summary:
-    manifest = folder.manifest()
-    return summarize(manifest, folder.runs(manifest))
+def summary_of(folder: ResultFolder, **changes: Any) -> Summary:
+    """`changes` are to the price and the latency budget."""
+    manifests = [(part, part.manifest()) for part in folder.parts()]
+    parts = [(manifest, part.runs(manifest)) for part, manifest in manifests]
+    if merge := folder.merge():
+        return merged(merge.model_copy(update=changes), parts)
+    ((manifest, runs),) = parts
+    manifest.options = manifest.options.model_copy(update=changes)
+    return summarize(manifest, runs)
 
 
 def write(folder: ResultFolder, summary: Summary, progress: Progress) -> bool:
@@ -29,10 +38,13 @@ def write(folder: ResultFolder, summary: Summary, progress: Progress) -> bool:
     return True
 
 
-def refresh(result: str, results_dir: str, progress: Progress) -> Summary:
-    folder = ResultFolder.find(result, results_dir)
-    summary = summary_of(folder)
-    write(folder, summary, progress)
+def refresh(result: str, flags: dict[str, Any], progress: Progress) -> Summary:
+    """With another price or budget than the result's own, its files stay as they are."""
+    changes = parse_flags(flags)
+    folder = ResultFolder.find(result, changes.pop("results_dir", "results"))
+    summary = summary_of(folder, **changes)
+    if not changes:
+        write(folder, summary, progress)
     return summary
 
 

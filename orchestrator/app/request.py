@@ -15,7 +15,7 @@ from orchestrator.domain.records import Manifest
 from orchestrator.domain.work import Contender
 from orchestrator.inputs import datasets, own_models, weights
 from orchestrator.plan.cells import check_size
-from orchestrator.plan.conflicts import check
+from orchestrator.plan.conflicts import check, check_flags
 from orchestrator.plan.contenders import contender, contenders
 from orchestrator.runtimes.recipes import PROBE, Pins
 from orchestrator.store import hostpaths, shipped, suites
@@ -82,6 +82,8 @@ def _anchored(values: Values, beside: str | None = None) -> Values:
             )
             for name, python in values["python"].items()
         }
+    if values.get("latency_budget"):
+        values.setdefault("scenario", "latency")
     return (QUICK if values.get("quick") else {}) | values
 
 
@@ -160,7 +162,8 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         for name in options.frameworks
     ]
     entered = contenders(names, catalog, named or "frameworks" in given)
-    check_size(options, len(entered))
+    check_size(options, len(entered), catalog)
+    check_flags(options, set(parsed))
     check(options, catalog, len(entered))
     return Request(
         catalog,

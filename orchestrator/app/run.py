@@ -8,7 +8,7 @@ from orchestrator import __version__
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.outcome import succeeded
 from orchestrator.analysis.summarize import summarize
-from orchestrator.app import reports
+from orchestrator.app import largest, reports
 from orchestrator.app.bench import Bench, Planned, open_bench
 from orchestrator.app.estimate import announce_builds
 from orchestrator.app.request import Request
@@ -41,12 +41,10 @@ def now() -> str:
 
 
 def fixtures(bench: Bench) -> Fixtures:
-    options, workshop = bench.request.options, bench.workshop
-    given = weights.find(options.weights, options.model, workshop) if options.weights else None
-    dataset = datasets.find(options.dataset, workshop)
-    return Fixtures(
-        workshop, bench.request.catalog, options, given, dataset, bench.sites.own_packages
-    )
+    options, workshop, catalog = bench.request.options, bench.workshop, bench.request.catalog
+    given = weights.find(options.weights, [*map(catalog.model, options.model)], workshop)
+    dataset = datasets.find(options.dataset, workshop, "loader" in options.tasks)
+    return Fixtures(workshop, catalog, options, given, dataset, bench.sites.own_packages)
 
 
 def new_manifest(bench: Bench, planned: Planned, folder: ResultFolder) -> Manifest:
@@ -141,6 +139,8 @@ def measure(bench: Bench, planned: Planned, inputs: Fixtures) -> Finished:
     with bench.claiming(planned.plan, planned.host):
         announce_builds(bench, planned, inputs)
         _try_own_models(bench, planned, inputs)
+        if planned.options.seeks_largest:
+            planned = largest.replanned(bench, planned, partial(begin, bench, inputs=inputs))
         folder = ResultFolder.create(bench.request.options.results_dir)
         manifest, preparation = begin(bench, planned, folder, inputs)
         measurement = Measurement(manifest, folder, preparation)

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from orchestrator.domain.errors import unknown
 from orchestrator.domain.options import Options
-from orchestrator.domain.records import Manifest, Run
+from orchestrator.domain.records import Manifest, Merge, Run
 from orchestrator.domain.summary import Comparison, Summary
 from orchestrator.domain.values import Schema
 from orchestrator.inputs.contender_folders import ContenderManifest
@@ -36,6 +36,7 @@ SCHEMAS = {
     "suite": _suite,
     "contender": ContenderManifest.model_json_schema,
     "manifest": _of(Manifest),
+    "merge": _of(Merge),
     "run": _of(Run),
     "summary": _of(Summary),
     "comparison": _of(Comparison),

@@ -95,8 +95,13 @@ def run(
     resume: f.Resume = None,
     model: f.Model = None,
     image_size: f.ImageSize = None,
+    sequence_length: f.SequenceLength = None,
     axes: f.Axes = None,
     task: f.Task = None,
+    inputs: f.Inputs = None,
+    matrix_size: f.MatrixSize = None,
+    transfer_size: f.TransferSize = None,
+    workers: f.Workers = None,
     scenario: f.Scenario = None,
     batch: f.Batch = None,
     precision: f.Precision = None,
@@ -118,6 +123,9 @@ def run(
     idle_timeout: f.IdleTimeout = None,
     margin: f.Margin = None,
     fail_slower: f.FailSlower = None,
+    latency_budget: f.LatencyBudget = None,
+    price: f.Price = None,
+    epoch_samples: f.EpochSamples = None,
     monitor: f.Monitor = None,
     ceiling: f.Ceiling = None,
     profile: f.Profile = None,
@@ -266,14 +274,35 @@ def lock(
 
 @app.command()
 def report(
+    context: typer.Context,
     result: Annotated[str, typer.Argument(help="A result's folder, or `latest`.")],
+    latency_budget: f.LatencyBudget = None,
+    price: f.Price = None,
     results_dir: f.ResultsDir = None,
     as_json: f.Json = False,
 ) -> None:
     """Recompute a result's summary and reports from its raw runs."""
     from orchestrator.app import reports
 
-    _print_summary(reports.refresh(result, results_dir or "results", _progress), as_json)
+    _print_summary(reports.refresh(result, _given(context), _progress), as_json)
+
+
+@app.command()
+def merge(
+    context: typer.Context,
+    results: Annotated[list[str], typer.Argument(help="Two or more results, from any machines.")],
+    latency_budget: f.LatencyBudget = None,
+    price: f.Price = None,
+    results_dir: f.ResultsDir = None,
+    as_json: f.Json = False,
+) -> None:
+    """Join results into a new one, in which each cell keeps its machine."""
+    from orchestrator.app import merge as work
+
+    finished = work.merge(results, _given(context), _progress)
+    _print_summary(finished.summary, as_json)
+    _progress.say(f"Saved in {finished.folder}")
+    raise typer.Exit(finished.exit_code)
 
 
 @app.command()
@@ -301,7 +330,7 @@ def compare(
 @app.command()
 def schema(
     name: Annotated[
-        str, typer.Argument(help="suite, contender, manifest, run, summary or comparison.")
+        str, typer.Argument(help="suite, contender, manifest, merge, run, summary or comparison.")
     ],
 ) -> None:
     """Print the JSON Schema of a suite, of a result's files, or of compare's JSON."""

@@ -26,6 +26,12 @@ def _contenders() -> list[str]:
     return ["all", *frameworks, *paths]
 
 
+def _models() -> list[str]:
+    from orchestrator.store import shipped
+
+    return [name for name, each in shipped.catalog().models.items() if "inference" in each.tasks]
+
+
 def _suites() -> list[str]:
     from orchestrator.store import shipped
 
@@ -59,23 +65,31 @@ Suite = Annotated[Text, _flag("NAME|FILE", "A suite; flags override it.", choice
 From = Annotated[Text, _flag("RESULT", "Repeat a result's plan, seeds and locks.", "--from")]
 Resume = Annotated[Text, _flag("RESULT", "Run what an interrupted result lacks.")]
 Model = Annotated[
-    Texts, _flag("NAME|FILE.onnx|FILE.py:FACTORY", "Default: resnet50.", choices=list)
+    Texts, _flag("NAME|FILE.onnx|FILE.py:FACTORY", "Default: resnet50.", choices=_models)
 ]
 Axes = Annotated[Texts, _flag("NAME=SIZE,...", "Your model's dynamic axes.", "--axes", "--axis")]
 ContenderDir = Annotated[Texts, _flag("FOLDER", "A contender of your own.")]
-ImageSize = Annotated[
-    Texts, _flag("N,...", "The side of the square input. Default: 32 for resnet50.")
-]
-Task = Annotated[Text, _flag("inference", "Default: inference.")]
+ImageSize = Annotated[Texts, _flag("N,...", "The side of the square input. Default: the model's.")]
+SequenceLength = Annotated[Texts, _flag("N,...", "Tokens of a text, with padding. Default: 128.")]
+Task = Annotated[Texts, _flag("inference|training|matmul|transfer|loader", "Default: inference.")]
+Inputs = Annotated[Texts, _flag("resident|host", "host: each pass copies its input to the device.")]
+MatrixSize = Annotated[Texts, _flag("N,...", "For matmul. Default: 128 to 4096.")]
+TransferSize = Annotated[Texts, _flag("BYTES,...", "For transfer. Default: 4KiB to 256MiB.")]
+Workers = Annotated[Texts, _flag("N,...", "For loader. Default: 1, 2, 4 and so on to the cores.")]
+EpochSamples = Annotated[Text, _flag("N", "For training's projected epoch. Default: the model's.")]
+LatencyBudget = Annotated[Text, _flag("TIME", "Name the fastest cell whose p99 meets it, as 20ms.")]
+Price = Annotated[Texts, _flag("DEVICE=PRICE,...", "Of an hour, as in cpu=0.40,cuda=3.00.")]
 Scenario = Annotated[
     Text, _flag("throughput|latency", "Queue passes (default), or synchronise each.")
 ]
-Batch = Annotated[Texts, _flag("N,...", "Of each instance. Default: 128 for resnet50.")]
+Batch = Annotated[
+    Texts, _flag("N|max", "Of each instance; max is the largest that fits. Default: the model's.")
+]
 Precision = Annotated[
     Texts,
     _flag(
         "fp32|fp32-strict|bf16|fp16|bf32|int8|both",
-        "Default: fp32 and bf16 on a GPU, fp32 on a CPU.",
+        "cuda=fp16 is for that device alone. Default: fp32 and bf16 on a GPU, fp32 on a CPU.",
     ),
 ]
 Device = Annotated[Texts, _flag("auto|cpu|cuda|cuda:N", "Default: auto, a GPU if there is one.")]
@@ -83,7 +97,11 @@ Dataset = Annotated[
     Text, _flag("synthetic|cifar10|cifar100|FOLDER", "The input. Default: synthetic.")
 ]
 Weights = Annotated[
-    Text, _flag("FILE|HUB_ID", "Safetensors, a state dict or a hub id. Default: seeded.")
+    Text,
+    _flag(
+        "FILE|HUB_ID|hub",
+        "Safetensors, a state dict, a hub id, or each model's own. Default: seeded.",
+    ),
 ]
 Seed = Annotated[Text, _flag("N", "For weights, inputs and order. Default: 0.")]
 Runs = Annotated[Text, _flag("N", "Fresh workers for each cell. Default: 5.")]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from orchestrator.domain.errors import unknown
+from orchestrator.domain.work import Case, Epoch
 
 # What `all` stands for. Part of the public contract: it never grows.
 ALL = ("opennn", "pytorch", "tensorflow")
@@ -23,6 +24,9 @@ class PathSpec(Spec):
     devices: list[str] = ["cpu", "cuda"]
     # The path runs these alone, and they run by no path that names none.
     precisions: list[str] = []
+    tasks: list[str] = ["inference"]
+    # Whether it differs from another path only for a built-in model of text.
+    text_only: bool = False
     # Handed to the worker as they are.
     settings: dict[str, Any] = {}
     env: dict[str, str] = {}
@@ -93,9 +97,12 @@ class Framework(Spec):
     distributions: list[str] = []
     command: list[str]
     env: dict[str, str] = {}
-    # Those that it has a definition of. One that reads ONNX gets any other exported.
+    # Those that it names, and those whose definition is in its models/. One that reads ONNX gets
+    # any other exported.
     models: list[str] = []
     reads: list[Format] = []
+    # Whether its adapter can copy the input in each pass.
+    host_inputs: bool = False
     converter: Converter | None = None
     # Programs that write a model as ONNX, and that time the library's largest products.
     exporter: list[str] | None = None
@@ -116,25 +123,58 @@ class Framework(Spec):
     def runs(self, model: "Model") -> bool:
         return model.name in self.models or model.format in self.reads or "onnx" in self.reads
 
-    def paths_for(self, precision: str) -> list[str]:
-        own = [name for name, path in self.paths.items() if precision in path.precisions]
-        return own or [name for name, path in self.paths.items() if not path.precisions]
+    def paths_for(self, precision: str, task: str = "inference") -> list[str]:
+        able = {name: path for name, path in self.paths.items() if task in path.tasks}
+        own = any(precision in path.precisions for path in self.paths.values())
+        return [
+            n for n, p in able.items() if (precision in p.precisions if own else not p.precisions)
+        ]
 
-    def candidates_for(self, device_kind: str, precision: str) -> list[str]:
-        able = self.paths_for(precision)
-        return [name for name in self.candidates.get(device_kind, []) if name in able]
+    def candidates_for(self, case: Case) -> list[str]:
+        able = self.paths_for(case.precision, case.task)
+        return [
+            name
+            for name in self.candidates.get(case.device_kind, [])
+            if name in able and (case.sequence_length or not self.paths[name].text_only)
+        ]
+
+
+class Cost(Spec):
+    """For guesses at time and memory. The last two are of one sample at the default size."""
+
+    parameters: int = 0
+    gflop: float = 0
+    # Kept for the backward pass, in fp32.
+    activations_mb: float = 0
 
 
 class Model(Spec):
     name: str
     about: str
     # The framework in whose environment the fixture is made.
-    reference: str
+    reference: str = "pytorch"
+    # Of a built-in one: its folder, the module that defines it in each framework's models/ and in
+    # the reference's, and what that module is told.
+    family: str | None = None
+    definition: str | None = None
+    config: dict[str, Any] = {}
+    # One that has a single task is what that task runs, whatever --model says.
+    tasks: list[str] = ["inference", "training", "loader"]
+    hub: str | None = None
+    unit: str = "samples"
+    # Defaults, each with its bound.
     image_size: int | None = None
+    smallest: int = 1
+    sequence_length: int | None = None
+    longest: int | None = None
+    sizes: list[int] = []
+    # By kind of device; `batch` serves for any other.
+    batches: dict[str, int] = {}
     batch: int = 1
-    # A generous guess at one worker's memory beyond the framework's own.
-    bytes_per_pixel: int = 0
-    bytes_at_rest: int = 0
+    # Of each output's last axis, every so many values are checked.
+    thinning: int = 1
+    epoch: Epoch | None = None
+    cost: Cost = Cost()
     # For the user's own: its file, those that it keeps weights in, and a factory's name.
     format: Format | None = None
     file: Brought | None = None
@@ -144,6 +184,9 @@ class Model(Spec):
     factory: str | None = None
     # Changes with the files beside a factory's.
     surroundings: str | None = None
+
+    def batch_on(self, device_kind: str) -> int:
+        return self.batches.get(device_kind, self.batch)
 
 
 class Catalog(Spec):
@@ -162,4 +205,5 @@ class Catalog(Spec):
         for model in self.models.values():
             if plain == model.name.replace("-", "") or (model.file and name == model.file.shown):
                 return model
-        raise unknown("model", name, (*self.models, "FILE.onnx", "FILE.py:FACTORY"))
+        named = (each.name for each in self.models.values() if "inference" in each.tasks)
+        raise unknown("model", name, (*named, "FILE.onnx", "FILE.py:FACTORY"))

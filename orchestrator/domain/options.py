@@ -9,6 +9,8 @@ from orchestrator.domain import values as v
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.work import Frozen
 
+MAX = "max"
+
 
 class Options(Frozen):
     frameworks: Annotated[list[str], v.several(v.word, repeats=True)] = ["all"]
@@ -17,9 +19,15 @@ class Options(Frozen):
     # None, here and for the batch, stands for each model's own.
     image_size: Annotated[list[int] | None, v.several(v.image_size)] = None
     axes: Annotated[dict[str, int], v.axes] = {}
-    task: Annotated[str, v.choice("inference")] = "inference"
+    sequence_length: Annotated[list[int] | None, v.several(v.whole(1, 100_000))] = None
+    # With commas between several.
+    task: Annotated[str, v.tasks] = "inference"
+    inputs: Annotated[list[str], v.several(v.choice("resident", "host"))] = ["resident"]
+    matrix_size: Annotated[list[int] | None, v.several(v.whole(1, 65_536))] = None
+    transfer_size: Annotated[list[int] | None, v.several(v.byte_size)] = None
+    workers: Annotated[list[int] | None, v.several(v.whole(0, 1024))] = None
     scenario: Annotated[str, v.choice("throughput", "latency")] = "throughput"
-    batch: Annotated[list[int] | None, v.several(v.whole(1, 1_000_000))] = None
+    batch: Annotated[list[int | str] | None, v.several(v.batch)] = None
     # None for each device's own: fp32 and bf16 on a GPU, fp32 on a CPU.
     precision: Annotated[list[str] | None, v.precisions] = None
     device: Annotated[list[str], v.several(v.device)] = ["auto"]
@@ -41,6 +49,9 @@ class Options(Frozen):
     idle_timeout: Annotated[float, v.positive_seconds()] = 120.0
     margin: Annotated[float, v.share] = 0.02
     fail_slower: Annotated[float | None, v.share] = None
+    latency_budget: Annotated[float | None, v.short_time] = None
+    price: Annotated[dict[str, float], v.prices] = {}
+    epoch_samples: Annotated[int | None, v.whole(1, 10**15)] = None
     monitor: Annotated[bool, v.switch] = True
     ceiling: Annotated[str, v.choice("on", "off", "fresh")] = "on"
     profile: Annotated[bool, v.switch] = False
@@ -63,6 +74,14 @@ class Options(Frozen):
     def installations(self) -> dict[str, str | None]:
         """The prefix of each framework that the user brings, by the framework's name."""
         return {"opennn": self.opennn}
+
+    @property
+    def tasks(self) -> list[str]:
+        return self.task.split(",")
+
+    @property
+    def seeks_largest(self) -> bool:
+        return MAX in (self.batch or ())
 
     @property
     def is_pinned(self) -> bool:

@@ -11,6 +11,8 @@ from orchestrator.domain.readings import Window
 from orchestrator.domain.work import Frozen, Plan, Status
 
 SCHEMA_VERSION = 1
+# Among a fixture's files.
+WEIGHTS, CALIBRATION = "weights.safetensors", "inputs-calibration.safetensors"
 
 Seconds = Annotated[float, Field(ge=1e-9, le=1e7)]
 
@@ -44,6 +46,16 @@ class Classes(Frozen):
     labels: list[int] | None = None
 
 
+class Training(Frozen):
+    # Those that are trained, and those whose updates stand clear of rounding.
+    tensors: int
+    checked: int
+    # Of the reference's own updates, in the case's arithmetic.
+    update_error: float
+    # The highest rate, while timed.
+    dropout: float
+
+
 class Fixture(Frozen):
     id: str
     weights: str
@@ -65,6 +77,7 @@ class Fixture(Frozen):
     # Two for each multiplication in convolutions and matrix products, padding included.
     flop_per_sample: float | None = None
     classes: Classes | None = None
+    training: Training | None = None
 
 
 class ReadBack(Frozen):
@@ -76,6 +89,7 @@ class ReadBack(Frozen):
     tf32: bool = False
     # Of the FLOP in products.
     int8_share: float | None = Field(None, ge=0, le=1)
+    dropout: float | None = Field(None, ge=0, le=1)
     warnings: list[str] = []
 
 
@@ -117,6 +131,7 @@ class Run(BaseModel):
     windows: list[Window] = []
     unmonitored: str | None = None
     output_error: float | None = None
+    update_error: float | None = None
     # The classes given to the fixture's `samples`.
     top1: list[int] | None = None
     top1_agreement: float | None = None
@@ -216,3 +231,15 @@ class Manifest(BaseModel):
     complete: bool = False
     # When --resume went on with it.
     resumed: list[str] = []
+
+
+class Merge(Frozen):
+    """merge.json, which a merged result has for a manifest."""
+
+    schema_version: int = SCHEMA_VERSION
+    id: str
+    # The folders under parts/.
+    parts: list[Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]] = Field(min_length=1)
+    # These stand in for each part's own.
+    price: dict[str, float] = {}
+    latency_budget: float | None = None

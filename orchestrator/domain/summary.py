@@ -6,7 +6,7 @@ from orchestrator.domain.host import Host
 from orchestrator.domain.published import Published
 from orchestrator.domain.readings import Readings
 from orchestrator.domain.records import SCHEMA_VERSION, Peak, Profile
-from orchestrator.domain.work import Case, Frozen, Status
+from orchestrator.domain.work import Case, Epoch, Frozen, Status
 
 Interval = tuple[float, float]
 Verdict = Literal["faster", "slower", "equivalent", "inconclusive"]
@@ -63,10 +63,21 @@ class CellSummary(Case):
     ceiling: Peak | None = None
     ceiling_share: float | None = None
     profile: Profile | None = None
+    # The throughput again, in the model's usual unit.
+    unit: str = "samples"
+    units_per_s: float | None = None
+    # In training: the error of the weight updates, and an epoch's time at this throughput.
+    update_error: float | None = None
+    epoch: Epoch | None = None
+    projected_epoch_s: float | None = None
+    price_per_hour: float | None = None
+    cost_per_million: float | None = None
+    # In a merged result, the part that measured it.
+    part: str | None = None
 
     @property
     def case(self) -> Case:
-        return Case(**{name: getattr(self, name) for name in Case.model_fields})
+        return self.but()
 
 
 class Ratio(Frozen):
@@ -79,12 +90,50 @@ class Ratio(Frozen):
     # For a paired ratio: the rounds behind it, and about how many in all would settle it.
     rounds: int | None = None
     rounds_needed: int | None = None
+    paired: bool = True
 
 
 class Gain(Ratio):
     """One contender against itself, unpaired."""
 
-    across: Literal["precision", "device"]
+    across: Literal["precision", "device", "inputs", "loader"]
+
+
+class Point(Frozen):
+    at: int
+    gain: Gain
+
+
+class Crossover(Frozen):
+    """One contender on a GPU over itself on the CPU, along the batch or a matrix's size."""
+
+    axis: Literal["batch", "size"]
+    points: list[Point]
+    # The first point from which the GPU is shown to be faster at every one.
+    ahead_from: int | None
+    # The last point at which it is shown to be slower.
+    behind_until: int | None
+
+
+class Choice(Frozen):
+    """Among all the cells that did one work, at whatever batch and by whatever means."""
+
+    goal: Literal["fastest", "cheapest", "most_frugal", "within_budget"]
+    work: str
+    # None where the data cannot tell.
+    cell: str | None
+    # Those that may be the best, the likeliest first.
+    among: list[str] = []
+    reason: str | None = None
+
+
+class Part(Frozen):
+    """One of the results in a merged one."""
+
+    id: str
+    machine: str
+    host: Host
+    runtime: str
 
 
 class Check(Frozen):
@@ -131,6 +180,14 @@ class Summary(Frozen):
     gate: Gate | None = None
     # Whether --resume would try a failed run or set-up again.
     resumable: bool = False
+    crossovers: list[Crossover] = []
+    choices: list[Choice] = []
+    latency_budget: float | None = None
+    # Of a merged result, whose `host` and `runtime` are the first one's.
+    parts: list[Part] = []
+
+    def host_of(self, cell: CellSummary) -> Host:
+        return next((part.host for part in self.parts if part.id == cell.part), self.host)
 
 
 class Match(Frozen):

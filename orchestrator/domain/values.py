@@ -109,15 +109,51 @@ def image_size(value: Any) -> int:
     return int(_side(width))
 
 
-@_parser(several(choice(*PRECISIONS, "both")).schema)
+_PRECISION = {"type": "string", "pattern": f"^((cpu|cuda)=)?({'|'.join(PRECISIONS)}|both)$"}
+
+
+@_parser(several(Parser(word, _PRECISION)).schema)
 def precisions(value: Any) -> list[str]:
+    """One that is written DEVICE=PRECISION is for that kind of device alone."""
     names: list[str] = []
-    for name in several(word)(value):
+    for given in several(word)(value):
+        on, _, name = (part.strip() for part in given.rpartition("="))
+        on = on and choice("cpu", "cuda")(re.sub("^gpu$", "cuda", on)) + "="
         name = _PRECISION_NAMES.get(name, name)
         if name not in (*PRECISIONS, "both"):
             raise unknown("precision", name, (*PRECISIONS, "both"))
-        names += ["fp32", "bf16"] if name == "both" else [name]
+        names += [on + each for each in (["fp32", "bf16"] if name == "both" else [name])]
     return list(dict.fromkeys(names))
+
+
+_tasks = several(choice("inference", "training", "matmul", "transfer", "loader"))
+tasks = Parser(lambda value: ",".join(_tasks(value)), _tasks.schema)
+_count = whole(1, 1_000_000)
+
+
+@_parser({"anyOf": [_count.schema, {"enum": ["max"]}]})
+def batch(value: Any) -> int | str:
+    return "max" if word(value) == "max" else int(_count(value))
+
+
+_BYTES = {"": 1} | {
+    prefix + binary: (1024 if binary else 1000) ** power
+    for power, prefix in enumerate("kmg", 1)
+    for binary in ("", "i")
+}
+
+
+@_parser({"type": ["integer", "string"], "examples": [4096, "1MB", "256MiB"]})
+def byte_size(value: Any) -> int:
+    """Whole fp32 values."""
+    match = re.fullmatch(rf"{_NUMBER}\s?([kmg]i?)?b?", word(value))
+    size = round(float(match[1]) * _BYTES[match[2] or ""]) if match else 0
+    if not 4 <= size <= 2**34 or size % 4:
+        raise UsageError(
+            "must be a multiple of 4 bytes, up to 16GiB, as in 4096, 1MB or 256MiB; "
+            f"not {text(value)!r:.80}."
+        )
+    return size
 
 
 _DEVICE = r"auto|cpu|cuda(:[0-9]{1,3})?"
@@ -147,6 +183,14 @@ def positive_seconds(most_hours: int = 24) -> Parser:
         return float(seconds(value))
 
     return parse
+
+
+@_parser(_TIME)
+def short_time(value: Any) -> float:
+    """A bare 20 could as well be milliseconds."""
+    if not word(value)[-1].isalpha():
+        raise UsageError(f"needs a unit, as in 20ms or 1.5s; not {text(value)!r:.80}.")
+    return float(positive_seconds()(value))
 
 
 @_parser(_SHARE)
@@ -185,6 +229,24 @@ def axes(value: Any) -> dict[str, int]:
     if "" in named:
         raise UsageError("write NAME=SIZE, as in sequence_length=128.")
     return {name: _size(size) for name, size in sorted(named.items())}
+
+
+_PRICE = {"type": "number", "exclusiveMinimum": 0}
+
+
+@_parser({"anyOf": [{"type": "object", "additionalProperties": _PRICE}, several(text).schema]})
+def prices(value: Any) -> dict[str, float]:
+    named, found = assignments(value), {}
+    if "" in named or "auto" in named:
+        raise UsageError("write DEVICE=PRICE, with a decimal point, as in cpu=0.40,cuda=3.00.")
+    for name, price in named.items():
+        match = re.fullmatch(rf"[$€£]?\s?{_NUMBER}", price)
+        if not match or not float(match[1]):
+            raise UsageError(f"an hour's price must be a number above 0, not {price!r:.80}.")
+        if device(name) in found:
+            raise UsageError(f"is given twice for {device(name)}. Keep one.")
+        found[device(name)] = float(match[1])
+    return found
 
 
 @_parser({"anyOf": [cores.schema, {"enum": ["socket"]}]})

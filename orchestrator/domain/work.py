@@ -61,6 +61,15 @@ class Case(Frozen):
     layout: str | None = None
     instances: int = 1
     cores_per_instance: int | None = None
+    sequence_length: int | None = None
+    # Where the input is when a pass begins: resident on the device, or with the host.
+    inputs: str = "resident"
+    # A matrix's side, or a transfer's bytes.
+    size: int | None = None
+    # Its direction and kind of memory, in words.
+    transfer: str | None = None
+    # A loader's.
+    workers: int | None = None
 
     @property
     def device_kind(self) -> str:
@@ -70,11 +79,52 @@ class Case(Frozen):
     def gpu_index(self) -> int:
         return int(self.device.partition(":")[2] or 0)
 
+    def but(self, **changes: object) -> "Case":
+        return Case(**{name: getattr(self, name) for name in Case.model_fields} | changes)
+
+    @property
+    def work(self) -> str:
+        """What is computed, whatever the batch and the means."""
+        side = self.size if self.task == "matmul" else self.image_size
+        parts = (
+            self.task if self.model == self.task else f"{self.model} {self.task}",
+            side and f"{side}x{side}",
+            self.transfer,
+            self.transfer and self.size and in_bytes(self.size),
+            self.sequence_length and f"{self.sequence_length} tokens",
+            self.axes,
+            self.inputs == "host" and "inputs from the host",
+        )
+        return ", ".join(str(part) for part in parts if part)
+
     def __str__(self) -> str:
-        size = f"{self.image_size}x{self.image_size}" if self.image_size else None
-        work = (f"{self.model} {self.task}", size, self.axes, f"batch {self.batch}")
-        layout = self.layout and f"{self.layout} ({self.instances} x {self.cores_per_instance})"
-        return ", ".join(filter(None, (*work, self.precision, self.device, layout)))
+        parts = (
+            self.work,
+            self.batch and self.model != self.task and f"batch {self.batch}",
+            self.workers is not None and f"{self.workers} worker{'s' * (self.workers != 1)}",
+            self.task not in ("transfer", "loader") and self.precision,
+            self.device,
+            self.layout and f"{self.layout} ({self.instances} x {self.cores_per_instance})",
+        )
+        return ", ".join(str(part) for part in parts if part)
+
+
+def in_bytes(size: int) -> str:
+    units = ((2**30, "GiB"), (10**9, "GB"), (2**20, "MiB"), (10**6, "MB"), (2**10, "KiB"))
+    return next((f"{size // n} {name}" for n, name in units if size % n == 0), f"{size} B")
+
+
+class Unit(Frozen):
+    """What a model's throughput is usually counted in."""
+
+    name: str = "samples"
+    per_sample: float = 1
+
+
+class Epoch(Frozen):
+    samples: int
+    # The data set; None for --epoch-samples.
+    of: str | None = None
 
 
 class Placement(Frozen):
@@ -102,6 +152,8 @@ class Heat(Frozen):
     cells: list[Cell]
     rounds: list[list[str]]
     placements: list[Placement] = []
+    unit: Unit = Unit()
+    epoch: Epoch | None = None
 
     def order(self, number: int) -> list[str]:
         """The rotation goes on into the rounds that --until adds. The first round is 1."""

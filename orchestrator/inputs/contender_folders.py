@@ -24,6 +24,7 @@ class ContenderPath(Spec):
     about: str = ""
     devices: list[Device] = Field(["cpu", "cuda"])
     precisions: list[str] = Field([])
+    tasks: list[Literal["inference", "training", "matmul"]] = Field(["inference"])
     settings: dict[str, Any] = Field({})
     env: dict[str, str] = Field({})
 
@@ -37,6 +38,7 @@ class ContenderManifest(Spec):
     distributions: list[str] = Field([])
     models: list[str] = Field([])
     reads: list[Format] = Field([])
+    host_inputs: bool = False
     precisions: dict[Device, list[str]] = Field({"cpu": ["fp32"]})
     env: dict[str, str] = Field({})
     profiler: str | None = None

@@ -1,5 +1,6 @@
 """`--dataset`: finding the source of images, and decoding a fixture's batches from it."""
 
+import shutil
 from pathlib import Path
 from typing import Protocol
 
@@ -38,10 +39,14 @@ def built_in_name(given: str) -> str | None:
     return name if name in BUILT_IN else None
 
 
-def find(given: str, workshop: Workshop) -> Dataset | None:
-    """None for synthetic input."""
+def find(given: str, workshop: Workshop, as_files: bool = False) -> Dataset | None:
+    """None for synthetic input. `as_files`: a loader is to decode the images."""
     if given == SYNTHETIC:
         return None
+    if as_files and (given in cifar.RELEASES or cifar.on_disk(hostpaths.reach(given), given, 1)):
+        raise UsageError(
+            "--task loader decodes files, and CIFAR has none. Give a folder of photos."
+        )
     path = cifar.download(given, workshop) if given in cifar.RELEASES else hostpaths.reach(given)
     if not path.exists():
         hint = unknown("data set", path.name, (*BUILT_IN, "FOLDER"))
@@ -63,3 +68,11 @@ def write_batches(dataset: Dataset, batches: dict[str, int], size: int, folder: 
             image = dataset.image((first + row) % len(dataset.labels), size)
             pixels[row] = ImageOps.mirror(image) if which == "b" else image
         pixels.flush()
+
+
+def copy_files(dataset: Dataset, folder: Path) -> None:
+    """As they are, for a loader to decode."""
+    assert isinstance(dataset, Photos)
+    folder.mkdir()
+    for number, file in enumerate(dataset.files):
+        shutil.copyfile(file, folder / f"{number:04d}")

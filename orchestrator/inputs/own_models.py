@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from orchestrator.domain.catalog import Brought, Model
+from orchestrator.domain.catalog import Brought, Cost, Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.inputs import onnx_model
 from orchestrator.store import hostpaths
@@ -76,7 +76,7 @@ def _onnx(given: str, file: Path) -> Model:
         inputs=found.inputs,
         batch=firsts[0] if firsts and isinstance(firsts[0], int) else 1,
         image_size=side,
-        bytes_at_rest=3 * sum(each.stat().st_size for each in files),
+        cost=Cost(parameters=sum(each.stat().st_size for each in files) // 4),
     )
 
 

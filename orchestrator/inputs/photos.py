@@ -81,10 +81,10 @@ class Photos:
             chosen = [chosen[at] for at in sorted(range(count), key=lambda at: at * _GOLDEN % 1)]
         self.labels = [label for label, _ in chosen]
         self._subfolders = sorted({label.rpartition("/")[0] for label, _ in found})
-        self._files = [hostpaths.followed(path) for _, path in chosen]
+        self.files = [hostpaths.followed(path) for _, path in chosen]
         for index in range(count):
             self.image(index, 8)
-        self.sha256 = digest(self.labels, [file_digest(file) for file in self._files])
+        self.sha256 = digest(self.labels, [file_digest(file) for file in self.files])
 
     def truth(self, classes: int) -> list[int] | None:
         """Subfolders are named by their class's number, or there is one for each class."""
@@ -99,7 +99,7 @@ class Photos:
 
     def image(self, index: int, size: int) -> Image.Image:
         try:
-            with _opened(self._files[index], size) as stored:
+            with _opened(self.files[index], size) as stored:
                 photo = ImageOps.exif_transpose(stored)
                 if photo.mode.startswith("I;16"):
                     photo = photo.point(lambda value: value / 256)

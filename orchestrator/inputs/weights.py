@@ -1,5 +1,6 @@
 """`--weights`: a file or a model hub id, fetched if need be and checked against the model."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,11 +8,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.domain.catalog import Model
 from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.runtimes.runtime import Workshop
 from orchestrator.store import hostpaths
 from orchestrator.store.files import file_digest
 
+# Stands for each model's own id.
+HUB = "hub"
 _HUB_ID = re.compile(r"[\w][\w.-]*/[\w][\w.-]*")
 _FILE_ENDINGS = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 _USUAL_NAMES = ("model.safetensors", "pytorch_model.bin")
@@ -25,6 +29,8 @@ class Weights:
 
 
 def is_hub_id(given: str) -> bool:
+    if given.lower() == HUB:
+        return True
     looks_like = _HUB_ID.fullmatch(given) and not given.lower().endswith(_FILE_ENDINGS)
     return bool(looks_like) and not hostpaths.reach(given).exists()
 
@@ -58,7 +64,7 @@ def _download(hub_id: str, workshop: Workshop) -> Path:
     )
 
 
-def find(given: str, models: list[str], workshop: Workshop) -> Weights:
+def _checked(given: str, model: Model, workshop: Workshop) -> Weights:
     file = _download(given, workshop) if is_hub_id(given) else hostpaths.reach(given)
     if file.is_dir():
         inside = (hostpaths.followed(file / name) for name in _USUAL_NAMES)
@@ -68,14 +74,24 @@ def find(given: str, models: list[str], workshop: Workshop) -> Weights:
             f"--weights: {given} is no file. Give a safetensors file, a PyTorch state dict, or a "
             "hub id such as timm/resnet50.a1_in1k."
         )
-    sha256 = file_digest(file)
-    for model in models:
-        # Only workloads/ knows a model's shapes, and this check of its needs no framework.
-        command = [sys.executable, "-m", "workloads.reference.weights_file", model, str(file)]
-        done = subprocess.run(
-            command, cwd=workshop.cache.code, capture_output=True, text=True, check=False
-        )
-        if done.returncode:
-            why = done.stderr.strip().rpartition("\n")[2]
-            raise UsageError(f"--weights: cannot use {given}: {why}.")
-    return Weights(given, file, sha256)
+    # Only workloads/ knows a model's shapes, and this check of its needs no framework.
+    arguments = str(model.family), json.dumps(model.config), str(file)
+    command = [sys.executable, "-m", "workloads.reference.weights_file", *arguments]
+    done = subprocess.run(
+        command, cwd=workshop.cache.code, capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        why = done.stderr.strip().rpartition("\n")[2]
+        raise UsageError(f"--weights: cannot use {given} for {model.name}: {why}.")
+    return Weights(given, file, file_digest(file))
+
+
+def find(given: str | None, models: list[Model], workshop: Workshop) -> dict[str, Weights]:
+    """By the model's name. One that is left out has seeded weights."""
+    found = {}
+    for model in models if given else ():
+        if name := model.hub if given and given.lower() == HUB else given:
+            found[model.name] = _checked(name, model, workshop)
+        else:
+            workshop.progress.say(f"The hub has no weights for {model.name}, so its are seeded.")
+    return found

@@ -5,9 +5,9 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.domain.records import CALIBRATION
 from orchestrator.domain.work import CellError
 from orchestrator.measure.entry import Entry
-from orchestrator.measure.fixtures import CALIBRATION
 from orchestrator.store.files import digest, folder_digest, write_atomically
 
 # Written last, with the size of each file.

@@ -45,6 +45,11 @@ class Entry:
         case = self.cell.case
         return {
             **case.model_dump(include={"model", "task", "image_size", "batch", "precision"}),
+            "definition": self.fixture.model.definition,
+            "thinning": self.fixture.model.thinning,
+            "host_inputs": case.inputs == "host",
+            "copy": case.transfer,
+            "workers": case.workers,
             "device": case.device_kind,
             "threads": self.threads,
             "path": self.path,

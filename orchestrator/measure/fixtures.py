@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,27 +13,23 @@ from typing import Any
 
 from safetensors.numpy import load_file
 
-from orchestrator.analysis.check import Tensors
+from orchestrator.analysis.check import Tensors, arithmetic
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.options import Options
-from orchestrator.domain.records import Fixture
+from orchestrator.domain.records import WEIGHTS, Fixture
 from orchestrator.domain.work import Case, CellError, Status
 from orchestrator.inputs import datasets
 from orchestrator.inputs.weights import Weights
+from orchestrator.plan import costs
 from orchestrator.plan.shapes import shapes
 from orchestrator.runtimes.process import Launch, Mount
 from orchestrator.runtimes.runtime import Site, Workshop
 from orchestrator.store import hostpaths, shipped
 from orchestrator.store.files import digest, file_digest, folder_digest
 
-_DEFAULT_CLASSES = 10
-# The float64 reference covers this many pixels of each batch: all of the default case's.
-_REFERENCE_PIXELS = 128 * 32 * 32
-_FEWEST_ROWS = 8
 _MOST_SAMPLES = 32
 _MOST_CLASSIFIED = 128
 _FEWEST_TO_CALIBRATE = 32
-CALIBRATION = "inputs-calibration.safetensors"
 
 
 class RefusedModelError(CellError):
@@ -51,17 +49,10 @@ class StoredFixture:
 
     @cached_property
     def references(self) -> dict[str, Tensors]:
-        return {which: load_file(self.folder / f"reference-{which}.safetensors") for which in "ab"}
-
-
-def _affordable_rows(size: int | None) -> int:
-    return min(128, max(_FEWEST_ROWS, _REFERENCE_PIXELS // size**2 if size else 0))
-
-
-def reference_rows(batch: int, size: int | None) -> list[int]:
-    """Spread evenly, with the first row and the last."""
-    count = min(batch, _affordable_rows(size))
-    return [index * (batch - 1) // max(1, count - 1) for index in range(count)]
+        return {
+            which: load_file(self.folder / f"reference-{which}.safetensors")
+            for which in ("a" if self.record.training else "ab")
+        }
 
 
 @dataclass(frozen=True)
@@ -69,39 +60,52 @@ class Fixtures:
     workshop: Workshop
     catalog: Catalog
     options: Options
-    weights: Weights | None
+    # By the model's name.
+    weights: dict[str, Weights]
     dataset: datasets.Dataset | None
     # Those of the user's own environments, which a factory may import.
     own_packages: list[dict[str, str]]
 
+    def _given(self, case: Case) -> tuple[Model, Weights | None, datasets.Dataset | None]:
+        """A loader needs nothing of its model but the size of the images."""
+        model = self.catalog.models[case.model]
+        if case.task == "loader":
+            return Model(name="loader", about="", definition="loader"), None, self.dataset
+        takes_photos = not (case.size or case.sequence_length)
+        return model, self.weights.get(case.model), self.dataset if takes_photos else None
+
     def _request(self, case: Case) -> dict[str, Any]:
-        model, axes, dataset = self.catalog.models[case.model], self.options.axes, self.dataset
-        int8 = case.precision == "int8"
+        (model, _, dataset), axes = self._given(case), self.options.axes
+        int8, classified = case.precision == "int8", dataset if case.task == "inference" else None
+        # So that seeded weights are the same whatever the task.
+        inference = case.but(task="inference")
         return {
-            "model": case.model,
-            "format": model.format,
+            **model.model_dump(include={"family", "definition", "config", "format", "factory"}),
+            **case.model_dump(include={"task", "image_size", "sequence_length", "size", "batch"}),
             "file": model.file and model.file.path.name,
-            "factory": model.factory,
-            "image_size": case.image_size,
             "axes": axes if model.factory else {},
             "shapes": shapes(model, case, axes) if model.format == "onnx" else {},
-            "batch": case.batch,
             "seed": self.options.seed,
-            "classes": (dataset and dataset.classes) or _DEFAULT_CLASSES,
-            "rows": reference_rows(case.batch, None if model.format else case.image_size),
-            "photo_rows": min(case.batch, len(dataset.labels), _MOST_CLASSIFIED) if dataset else 0,
-            "calibration_batch": _affordable_rows(case.image_size),
+            "classes": dataset and dataset.classes,
+            "rows": costs.reference_rows(model, case),
+            "arithmetic": arithmetic(case),
+            "thinning": model.thinning,
+            "photo_rows": min(case.batch, len(classified.labels), _MOST_CLASSIFIED)
+            if classified
+            else 0,
+            "calibration_batch": costs.affordable_rows(model, inference) if model.image_size else 0,
             "int8_batches": math.ceil(_FEWEST_TO_CALIBRATE / case.batch) if int8 else 0,
         }
 
     def _folder(self, case: Case) -> Path:
-        code, model = shipped.workloads(), self.catalog.models[case.model]
+        code, (model, weights, dataset) = shipped.workloads(), self._given(case)
         content = digest(
             self._request(case),
-            self.weights and self.weights.sha256,
-            self.dataset and self.dataset.sha256,
+            weights and weights.sha256,
+            dataset and dataset.sha256,
             model.file and (model.file.sha256, model.surroundings),
-            folder_digest(code / "reference", code / "models" / case.model),
+            folder_digest(code / "reference", code / "models"),
+            [file_digest(code / f"harness/{name}.py") for name in ("photos", "training")],
             model.factory and (file_digest(code / "pytorch/factories.py"), self.own_packages),
         )
         return self.workshop.cache.root / "fixtures" / content[:16]
@@ -111,7 +115,7 @@ class Fixtures:
 
     def get(self, case: Case, maker: Callable[[], Site], logs: Path) -> StoredFixture:
         """`maker` is called only if the fixture has yet to be made."""
-        folder, model = self._folder(case), self.catalog.models[case.model]
+        folder, (model, weights, dataset) = self._folder(case), self._given(case)
         with self.workshop.cache.making(folder.name):
             if not (record := _intact(folder, model)):
                 site, out = maker(), self.workshop.temporary("fixture")
@@ -122,26 +126,25 @@ class Fixtures:
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.parent.mkdir(exist_ok=True)
                 out.rename(folder)
+                _share_weights(folder, record)
         names = {
-            "weights": self.weights.name
-            if self.weights
-            else model.name
-            if model.file
-            else "seeded",
-            "dataset": self.dataset.name if self.dataset else datasets.SYNTHETIC,
+            "weights": weights.name if weights else model.name if model.file else "seeded",
+            "dataset": dataset.name if dataset else datasets.SYNTHETIC,
         }
         return StoredFixture(record.model_copy(update=names), folder, model)
 
     def _sources(self, case: Case, request: dict[str, Any], source: Path) -> dict[str, Mount]:
         """Puts the user's files where the maker finds them."""
-        model = self.catalog.models[case.model]
+        model, weights, dataset = self._given(case)
         source.mkdir()
-        if self.weights:
-            shutil.copyfile(self.weights.file, source / "weights")
-        if self.dataset:
+        if weights:
+            shutil.copyfile(weights.file, source / "weights")
+        if dataset and case.task == "loader":
+            datasets.copy_files(dataset, source / "photos")
+        elif dataset:
             count = max(request["calibration_batch"], request["int8_batches"] * case.batch)
             batches = {"a": case.batch, "b": case.batch, "calibration": count}
-            datasets.write_batches(self.dataset, batches, case.image_size or 0, source)
+            datasets.write_batches(dataset, batches, case.image_size or 0, source)
         if not model.file:
             return {}
         if model.factory:
@@ -153,7 +156,7 @@ class Fixtures:
         return {"model": Mount(source)}
 
     def _made(self, case: Case, out: Path, site: Site, log: Path) -> dict[str, Any]:
-        request, model = self._request(case), self.catalog.models[case.model]
+        request, model = self._request(case), self._given(case)[0]
         (out / "request.json").write_text(json.dumps(request))
         launch = Launch(
             ["{python}", "-m", "workloads.reference"],
@@ -180,11 +183,11 @@ class Fixtures:
         return facts
 
     def _record(self, case: Case, name: str, out: Path, facts: dict[str, Any]) -> Fixture:
-        model, dataset = self.catalog.models[case.model], self.dataset
+        model, weights, dataset = self._given(case)
         # A local worker has no read-only mount to hold it.
         for file in (out / "shared").iterdir():
             file.chmod(0o444)
-        if (classes := facts["classes"]) and dataset and (self.weights or model.file):
+        if (classes := facts.get("classes")) and dataset and (weights or model.file):
             truth = dataset.truth(classes["count"])
             classes |= {"meaningful": True, "labels": truth and truth[: len(classes["rows"])]}
         return Fixture(
@@ -192,14 +195,31 @@ class Fixtures:
             weights="",
             dataset="",
             sha256=_digests(out, model),
-            samples=dataset.labels[: min(case.batch, _MOST_SAMPLES)] if dataset else [],
+            samples=dataset.labels[: min(case.batch, _MOST_SAMPLES)] if dataset and classes else [],
             **facts,
         )
 
 
 def _digests(folder: Path, model: Model) -> dict[str, str]:
     code = {model.file.path.name: model.file.sha256} if model.file and model.factory else {}
-    return code | {path.name: file_digest(path) for path in sorted((folder / "shared").iterdir())}
+    found = {path.name: file_digest(path) for path in sorted((folder / "shared").iterdir())}
+    # A loader's are hundreds.
+    photos = [found.pop(name) for name in tuple(found) if name.startswith("photo-")]
+    return code | found | ({"photos": digest(photos)} if photos else {})
+
+
+def _share_weights(folder: Path, record: Fixture) -> None:
+    """A sweep's fixtures hold the same gigabytes, so each links to the first one's."""
+    if sha256 := record.sha256.get(WEIGHTS):
+        own, first = folder / "shared" / WEIGHTS, folder.with_name(f"weights-{sha256[:16]}")
+        # Where there are no links, each keeps its copy.
+        with suppress(OSError):
+            if first.exists() and file_digest(first) == sha256:
+                os.link(first, folder / WEIGHTS)
+                (folder / WEIGHTS).replace(own)
+            else:
+                first.unlink(missing_ok=True)
+                os.link(own, first)
 
 
 def _intact(folder: Path, model: Model) -> Fixture | None:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
-from orchestrator.analysis import stopping
+from orchestrator.analysis import stopping, sweeps
 from orchestrator.analysis.tally import Tally, tallies
 from orchestrator.domain.progress import Step
 from orchestrator.domain.records import Manifest, Run
-from orchestrator.domain.work import BEST, Cell
+from orchestrator.domain.work import BEST, Cell, Status
 from orchestrator.measure import profiles
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.preparation import Preparation
@@ -50,7 +50,7 @@ class Measurement:
         sites = self._preparation.build(orders)
         for tally, cells, share_s in self.due():
             case, setups = tally.heat.case, self._manifest.setups
-            entries = self._preparation.entries(cells, sites)
+            entries = self._preparation.entries([c for c in cells if self._may_fit(c)], sites)
             kept = filter(None, (setups[cell.id].schedule for cell in cells))
             schedule = next(kept, self._preparation.schedule(case, len(entries)))
             for cell in entries:
@@ -62,6 +62,14 @@ class Measurement:
                 self._measure(tally, entries, share_s, monitor)
             for cell, entry in entries.items() if self._manifest.options.profile else ():
                 setups[cell].profile = profiles.record(entry, self._folder)
+
+    def _may_fit(self, cell: Cell) -> bool:
+        """A sweep ends at a contender's first lack of memory."""
+        setups = self._manifest.setups
+        if smaller := sweeps.ran_out_before(cell, self._tallies, setups):
+            setups[cell.id].status = Status.OUT_OF_MEMORY
+            setups[cell.id].reason = f"not tried, since it ran out of memory on {smaller}"
+        return not smaller
 
     def _measure(
         self, tally: Tally, entries: dict[str, Entry], share_s: float, monitor: Monitor

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import fmean, median
 
 from orchestrator.domain.options import Options
 from orchestrator.domain.work import Case
@@ -19,6 +20,9 @@ _SETTLED_WITHIN = 0.05
 _FEWEST_WINDOWS = 3
 # The slowest stream ends a timing, so one pass a stream would count too much waiting.
 _FEWEST_WAVES = 4
+# A run has no p99 with fewer.
+_PASSES_FOR_P99 = 200
+_LOADER_TURN_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -28,21 +32,32 @@ class Pace:
     warmup_cap_s: float
     queued: bool
     least_queue_s: float
+    latency_budget: float = 0
+    # The batches that a loader may have ready before it is asked.
+    buffered: int = 0
 
     @classmethod
     def of(cls, options: Options, case: Case) -> "Pace":
-        gpu = case.device_kind == "cuda"
+        gpu, loader = case.device_kind == "cuda", case.workers is not None
         return cls(
-            turns=math.ceil(options.run_seconds / _TURN_S),
+            turns=math.ceil(options.run_seconds / (_LOADER_TURN_S if loader else _TURN_S)),
             # A GPU's clocks take longer to rise than a CPU's caches to fill.
             window_s=0.5 if gpu else 0.2,
             warmup_cap_s=1.0 if options.quick else 10.0,
             queued=case.scenario == "throughput",
             least_queue_s=_GPU_QUEUE_S if gpu else 0,
+            latency_budget=(options.latency_budget or 0) * (case.task == "inference"),
+            buffered=(2 * (case.workers or 0) + 1) * loader,
         )
 
+    def pass_s(self, seconds: list[float]) -> float:
+        """Of a window. Most of a loader's batches may come at once, after one long wait."""
+        return fmean(seconds) if self.buffered else median(seconds)
+
     def window_passes(self, pass_s: float) -> int:
-        return min(10_000, math.ceil(self.window_s / pass_s))
+        # What was ready tells nothing of how long more batches take.
+        most = 10 * self.buffered or 10_000
+        return max(2 * self.buffered, min(most, math.ceil(self.window_s / pass_s)))
 
     @staticmethod
     def settled(windows: list[float]) -> bool:
@@ -59,12 +74,19 @@ class Pace:
         work_s, short = max(pass_s - sync_s, pass_s / 1000), pass_s < _LEAD_IN_UNDER_S
         queue_s = min(_LONGEST_QUEUE_S, max(self.least_queue_s, sync_s / _SYNC_SHARE))
         depth = min(100_000, max(1, math.ceil(queue_s / work_s))) if self.queued else 1
+        if self.buffered:
+            # The lead-in empties the buffers, and whole waves of the workers' batches are timed.
+            wave = max(1, self.buffered // 2)
+            waves = max(_FEWEST_WAVES, min(100_000 // wave, round(_LOADER_TURN_S / pass_s / wave)))
+            return {"lead_in": self.buffered + wave, "timings": 1, "depth": wave * waves}
         if self.queued and in_flight > 1:
             # Every stream is kept busy for the whole turn, and all end together.
             depth = min(100_000, in_flight * max(_FEWEST_WAVES, round(_TURN_S / pass_s)))
             return {"lead_in": in_flight * int(thawed and short), "timings": 1, "depth": depth}
+        # A cell whose median is far over the budget needs no p99 to be ruled out.
+        fewest = math.ceil(_PASSES_FOR_P99 / self.turns) if pass_s < 2 * self.latency_budget else 1
         return {
             "lead_in": int(thawed and short),
-            "timings": min(10_000, max(1, round(_TURN_S / (work_s * depth + sync_s)))),
+            "timings": min(10_000, max(fewest, round(_TURN_S / (work_s * depth + sync_s)))),
             "depth": depth,
         }

@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.analysis.check import band
+from orchestrator.analysis.check import band, update_tolerance
 from orchestrator.domain.catalog import Catalog, Framework
 from orchestrator.domain.host import Host
-from orchestrator.domain.records import Manifest, Peak, Race
+from orchestrator.domain.records import Manifest, Peak, Race, Training
 from orchestrator.domain.work import BEST, Case, Cell, CellError, Status
 from orchestrator.measure.ceilings import Ceilings
 from orchestrator.measure.conversions import exported
@@ -81,8 +81,10 @@ class Preparation:
         return site
 
     def schedule(self, case: Case, workers: int) -> str:
-        asked, host = self._manifest.options.schedule, self._manifest.host
-        return schedule(asked, case, workers, self._catalog, host)
+        return schedule(self._manifest.options, case, workers, self._catalog, self._manifest.host)
+
+    def has_fixture(self, case: Case) -> bool:
+        return self._fixtures.has(case)
 
     def fixture(self, case: Case) -> StoredFixture:
         return self._fixtures.get(
@@ -134,7 +136,8 @@ class Preparation:
 
     def note_ceiling(self, entries: dict[str, Entry]) -> None:
         setups = [self._manifest.setups[cell] for cell in entries]
-        if setups and self._manifest.options.ceiling != "off":
+        computes = any(entry.fixture.record.flop_per_sample for entry in entries.values())
+        if computes and self._manifest.options.ceiling != "off":
             peaks = next((setup.peaks for setup in setups if setup.peaks), []) or self.peaks(
                 entries
             )
@@ -149,7 +152,9 @@ class Preparation:
         setup, allowed = manifest.setups[cell.id], band(fixture.record, case)
         if setup.fixture is None and not allowed.sharp:
             setup.warnings.append(
-                f"with these weights and inputs, rounding to {case.precision} errs almost as "
+                _blunt_training(fixture.record.training)
+                if fixture.record.training
+                else f"with these weights and inputs, rounding to {case.precision} errs almost as "
                 "much as a structural fault; confirm the path in fp32"
             )
         if setup.fixture is None and _lacks_vnni(case, manifest.host):
@@ -176,15 +181,28 @@ class Preparation:
         setup, case = self._manifest.setups[entry.cell.id], entry.cell.case
         # A resumed result keeps its winner, or its runs would be of two paths.
         if setup.race is None:
-            candidates = entry.framework.candidates_for(case.device_kind, case.precision)
+            if len(candidates := entry.framework.candidates_for(case)) == 1:
+                return candidates[0]
             alternate = self.schedule(case, len(candidates)) == "alternate"
             setup.race = self.races.decide(entry, alternate)
             setup.warnings += _race_warnings(setup.race) if setup.race.winner else []
         if setup.race.winner is None:
             first = setup.race.entrants[0]
             reason = f"no candidate of best passed; {first.path}: {first.reason}"
+            if (
+                first.status == Status.UNSUPPORTED
+                and len({e.reason for e in setup.race.entrants}) == 1
+            ):
+                reason = str(first.reason)
             raise CellError(first.status or Status.FAILED, reason)
         return setup.race.winner
+
+
+def _blunt_training(training: Training) -> str:
+    return (
+        f"rounding blunts this check: it covers {training.checked} of {training.tensors} tensors' "
+        f"updates, within {update_tolerance(training):.0%}; confirm the path in fp32, at a batch of 4 or more"
+    )
 
 
 def _lacks_vnni(case: Case, host: Host) -> bool:

@@ -37,6 +37,7 @@ class Races:
             entry.placements,
             [each and each.sha256 for each in (entry.fixture.model.file, entry.framework.folder)],
             entry.cell.case.model_dump(),
+            entry.fixture.model.config,
             environment.model_dump(include={"runtime", "python", "packages", "library_sha256"}),
             folder_digest(shipped.workloads() / entry.framework.name),
         )
@@ -65,9 +66,11 @@ class Races:
         return race
 
     def _run(self, entry: Entry, alternate: bool) -> Race:
-        case = entry.cell.case
-        paths = entry.framework.candidates_for(case.device_kind, case.precision)
-        entry = replace(entry, pace=replace(entry.pace, turns=_TURNS if self.budget_s else 1))
+        paths, turns = (
+            entry.framework.candidates_for(entry.cell.case),
+            _TURNS if self.budget_s else 1,
+        )
+        entry = replace(entry, pace=replace(entry.pace, turns=turns, latency_budget=0))
         guess = max(_GUESS_PER_CANDIDATE_S, min(self.budget_s, _GUESS_PER_CANDIDATE_S * len(paths)))
         title = f"Tuning {entry.cell.contender.name}"
         runners: dict[str, Runner] = {}

@@ -4,9 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 
-from orchestrator.analysis import check, passes
+from orchestrator.analysis import check, passes, training
 from orchestrator.domain.records import Run
 from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.measure import answers
@@ -105,12 +104,13 @@ class Runner:
             self._crew.freeze()
 
     def _warm_up(self) -> None:
-        pace, started, count, spent_s = self.entry.pace, time.monotonic(), 1, 0.0
+        pace, started, spent_s = self.entry.pace, time.monotonic(), 0.0
+        count = 2 * pace.buffered or 1
         windows: list[float] = []
         while not pace.settled(windows) and not pace.gives_up(windows, spent_s):
             replies = [answers.reply(answers.Warm, r) for r in self._crew.ask("warm", passes=count)]
             warm = max(replies, key=lambda each: sum(each.seconds))
-            pass_s, window_s = median(warm.seconds), sum(warm.seconds)
+            pass_s, window_s = pace.pass_s(warm.seconds), sum(warm.seconds)
             spent_s = max(spent_s + window_s, time.monotonic() - started)
             # The first passes only tell how many make a window.
             if window_s >= pace.window_s / 2 or count >= pace.window_passes(pass_s):
@@ -142,6 +142,9 @@ class Runner:
             )
             for which, exact in references.items()
         }
+        if fixture.training:
+            training.check(run, outputs["a"], references["a"], fixture, case)
+            return
         error = max(
             check.output_error(outputs[which], exact, fixture.rows, case.batch)
             for which, exact in references.items()

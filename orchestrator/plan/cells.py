@@ -1,29 +1,28 @@
 """From options to cells, and the order in which they run."""
 
 import itertools
+import math
 import random
 from collections.abc import Iterator, Sequence
 
 from orchestrator.domain import limits
-from orchestrator.domain.catalog import Catalog, Model
+from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
-from orchestrator.domain.work import Case, Cell, Contender, Heat, Plan, rotated
+from orchestrator.domain.work import Case, Cell, Contender, Epoch, Heat, Plan, rotated
+from orchestrator.plan import cases, costs
 from orchestrator.plan.layouts import Layout, wishes
 
-_DEFAULT_PRECISIONS = {"cpu": ["fp32"], "cuda": ["fp32", "bf16"]}
 
-
-def _precisions(options: Options, device: str) -> list[str]:
-    return options.precision or _DEFAULT_PRECISIONS.get(device.partition(":")[0], ["fp32"])
-
-
-def check_size(options: Options, contenders: int) -> None:
+def check_size(options: Options, contenders: int, catalog: Catalog, threads: int = 1) -> None:
     """By counting, so that a plan too large is never made."""
-    count = contenders * len(options.model) * (len(wishes(options)) or 1)
-    count *= len(options.image_size or [0]) * len(options.batch or [0])
-    count *= sum(len(_precisions(options, device)) for device in options.device)
+    count = contenders * (len(wishes(options)) or 1)
+    count *= sum(
+        math.prod(map(len, cases.axes(options, task, model, device, threads).values()))
+        for task, model in cases.subjects(options, catalog)
+        for device in options.device
+    )
     for what, asked, most in (
         ("contenders", contenders, limits.CONTENDERS),
         ("cells", count, limits.CELLS),
@@ -36,24 +35,22 @@ def check_size(options: Options, contenders: int) -> None:
             )
 
 
-def _cases(options: Options, model: Model, device: str, layout: Layout) -> Iterator[Case]:
-    sizes: list[int | None] = [*(options.image_size or ())] or [model.image_size]
-    batches = options.batch or [layout.batch or model.batch]
-    axes = ",".join(f"{name}={size}" for name, size in options.axes.items() if model.format)
-    for size, precision, batch in itertools.product(sizes, _precisions(options, device), batches):
-        yield Case(
-            model=model.name,
-            image_size=size,
-            task=options.task,
-            scenario=options.scenario,
-            device=device,
-            precision=precision,
-            batch=batch,
-            axes=axes or None,
-            layout=layout.label,
-            instances=len(layout.placements) or 1,
-            cores_per_instance=len(layout.placements[0].cpus) if layout.placements else None,
-        )
+def _placed(
+    options: Options,
+    threads: int,
+    catalog: Catalog,
+    layouts: Sequence[Layout],
+    largest: cases.Largest,
+) -> Iterator[tuple[Case, Layout]]:
+    subjects = cases.subjects(options, catalog)
+    for (task, model), device, layout in itertools.product(subjects, options.device, layouts):
+        own = {"batch": [layout.batch]} if layout.batch and not options.batch else {}
+        cores = len(layout.placements[0].cpus) if layout.placements else None
+        placed = {"layout": layout.label, "instances": len(layout.placements) or 1}
+        for case in cases.cases(
+            options.model_copy(update=own), task, model, device, threads, largest
+        ):
+            yield case.but(**placed, cores_per_instance=cores), layout
 
 
 def rounds(ids: list[str], count: int, seed: str) -> list[list[str]]:
@@ -68,43 +65,37 @@ def plan(
     threads: int,
     catalog: Catalog,
     layouts: Sequence[Layout] = (Layout(),),
+    largest: cases.Largest | None = None,
 ) -> Plan:
     """`options.device` must be resolved already: no `auto`."""
-    check_size(options, len(contenders))
-    placed = {
-        case: layout.placements
-        for name, device, layout in itertools.product(options.model, options.device, layouts)
-        for case in _cases(options, catalog.model(name), device, layout)
-    }
+    check_size(options, len(contenders), catalog, threads)
     heats, numbers = [], itertools.count(1)
-    for case, placements in placed.items():
+    for case, layout in dict(_placed(options, threads, catalog, layouts, largest or {})).items():
+        model = catalog.models[case.model]
+        epoch = Epoch(samples=options.epoch_samples) if options.epoch_samples else model.epoch
         cells = [
             Cell(id=f"{next(numbers):03d}-{each.framework}-{each.path}", contender=each, case=case)
             for each in contenders
         ]
-        order = rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}")
-        heats.append(Heat(case=case, cells=cells, rounds=order, placements=list(placements)))
+        heat = Heat(
+            case=case,
+            cells=cells,
+            rounds=rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}"),
+            placements=list(layout.placements),
+            unit=cases.unit(model, case),
+            epoch=epoch if case.task == "training" else None,
+        )
+        heats.append(heat)
     return Plan(seed=options.seed, threads=threads, heats=heats)
 
 
-def check_inputs_fit(planned: Plan, host: Host) -> None:
-    """The fixture maker holds an input batch a few times over; refuse one that it never could."""
-    sizes = ((heat.case.batch, heat.case.image_size or 0) for heat in planned.heats)
-    batch, size = max(sizes, key=lambda each: each[0] * each[1] ** 2)
-    needed = batch * size * size * 3 * 4
-    if 3 * needed > host.memory_bytes:
-        raise UsageError(
-            f"a batch of {batch} at {size}x{size} is {needed / 1e9:.0f} GB of input alone, "
-            f"and this host has {host.memory_bytes / 1e9:.0f} GB of memory. "
-            "Lower --batch or --image-size."
-        )
-
-
-def schedule(asked: str, case: Case, workers: int, catalog: Catalog, host: Host) -> str:
-    if asked != "auto":
-        return asked
-    # A framework with its weights loaded and compiled, and the case's activations.
-    model, pixels = catalog.models[case.model], case.batch * (case.image_size or 0) ** 2
-    each = 1.5e9 + model.bytes_at_rest + pixels * model.bytes_per_pixel
+def schedule(options: Options, case: Case, workers: int, catalog: Catalog, host: Host) -> str:
+    if options.schedule != "auto":
+        return options.schedule
+    each = costs.memory_bytes(catalog.models[case.model], case)
     fits = workers * case.instances * each < 0.8 * host.available_bytes
-    return "alternate" if case.device_kind == "cpu" and fits else "sequential"
+    return (
+        "alternate"
+        if case.device_kind == "cpu" and fits and not options.seeks_largest
+        else "sequential"
+    )

@@ -1,9 +1,9 @@
 """Options that cannot go together."""
 
-from orchestrator.domain.catalog import Catalog
+from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.options import Options
-from orchestrator.plan.shapes import check_axes
+from orchestrator.domain.options import Options, flag
+from orchestrator.plan.shapes import check_axes, has_dynamic_batch
 
 
 def _check_layouts(options: Options) -> None:
@@ -14,17 +14,69 @@ def _check_layouts(options: Options) -> None:
             "an instance has a thread for each of its cores, so --threads cannot go with "
             "instances. Use --cores-per-instance."
         )
+    if options.is_pinned and (options.seeks_largest or "loader" in options.tasks):
+        raise UsageError("instances go with neither --batch max nor --task loader. Keep one.")
     if options.is_pinned and set(options.device) - {"auto", "cpu"}:
         raise UsageError("instances share out a processor's cores. Use --device cpu.")
 
 
+# Each flag, and the tasks of which it needs one.
+_TASKS_OF = {
+    "matrix_size": ("matmul",),
+    "transfer_size": ("transfer",),
+    "workers": ("loader",),
+    "epoch_samples": ("training",),
+    "latency_budget": ("inference", "loader"),
+    **dict.fromkeys(
+        ("model", "batch", "image_size", "sequence_length", "inputs", "weights", "dataset"),
+        ("inference", "training", "loader"),
+    ),
+}
+
+
+def check_flags(options: Options, given: set[str]) -> None:
+    """`given` are the flags on the command line: a suite's may be left over from its own tasks."""
+    for name in sorted(given & _TASKS_OF.keys()):
+        if not set(_TASKS_OF[name]) & set(options.tasks):
+            raise UsageError(
+                f"{flag(name)} does nothing for --task {options.task}. Leave it out, or add "
+                f"--task {_TASKS_OF[name][0]}."
+            )
+
+
+def _check_sizes(options: Options, models: list[Model]) -> None:
+    texts = [model for model in models if model.sequence_length]
+    if options.sequence_length and not texts:
+        raise UsageError(
+            "--sequence-length is for the built-in models of text, such as bert-base. Leave it "
+            "out; your own model takes --axes."
+        )
+    if len(texts) == len(models) and options.tasks == ["loader"]:
+        raise UsageError("--task loader decodes photos. Give a model for images, such as resnet50.")
+    if len(texts) == len(models) and options.dataset != "synthetic":
+        raise UsageError(f"--dataset holds images, and {texts[0].name} takes text. Leave it out.")
+    for model in models:
+        if model.longest and max(options.sequence_length or [0]) > model.longest:
+            raise UsageError(
+                f"--sequence-length: {model.name} takes at most {model.longest} tokens."
+            )
+        if min(options.image_size or [model.smallest]) < model.smallest:
+            raise UsageError(f"--image-size: {model.name} needs at least {model.smallest}.")
+
+
 def _check_models(options: Options, catalog: Catalog) -> None:
     models = [catalog.model(name) for name in options.model]
+    for model in (model for model in models if "inference" not in model.tasks):
+        raise UsageError(f"--model: {model.name} is a task. Write --task {model.name}.")
     check_axes(options.axes, models)
+    _check_sizes(options, models)
     for model in (model for model in models if model.format):
         if options.weights:
             raise UsageError(f"--weights: {model.name} brings its own. Leave it out.")
-        if options.dataset != "synthetic" and not (options.image_size or model.image_size):
+        if options.seeks_largest and not has_dynamic_batch(model):
+            raise UsageError(f"--batch max: the batch of {model.name} is fixed. Leave it out.")
+        takes_photos = options.dataset != "synthetic" or "loader" in options.tasks
+        if takes_photos and not (options.image_size or model.image_size):
             raise UsageError(
                 f"--dataset: the size of {model.name}'s images is unknown. Add --image-size."
             )
@@ -38,5 +90,7 @@ def check(options: Options, catalog: Catalog, contenders: int) -> None:
         )
     if options.quick and options.until:
         raise UsageError("--quick gives no verdicts, so it cannot go with --until. Keep one.")
+    if options.latency_budget and options.scenario != "latency":
+        raise UsageError("--latency-budget needs each pass's time. Leave --scenario out.")
     _check_layouts(options)
     _check_models(options, catalog)

@@ -2,6 +2,7 @@
 
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.host import Host
+from orchestrator.domain.options import Options
 
 
 def _missing(device: str, host: Host) -> str | None:
@@ -32,3 +33,17 @@ def devices(asked: list[str], host: Host, named: bool) -> tuple[list[str], list[
         elif device.removesuffix(":0") not in (each.removesuffix(":0") for each in chosen):
             chosen.append(device)
     return chosen or ["cpu"], notes
+
+
+def missing_half(options: Options, asked: list[str]) -> list[str]:
+    """What a comparison of devices lacks on a host with no GPU. `options` has those that are used."""
+    if options.device != ["cpu"]:
+        return []
+    lacking = ["speed-ups and crossovers"] * (len(asked) > 1)
+    lacking += ["transfers to and from a device"] * ("transfer" in options.tasks)
+    if not lacking:
+        return []
+    return [
+        f"This is the CPU's half: {', and '.join(lacking)} need a GPU. Run the same on a host with "
+        "one; `orchestrate merge` joins the two results."
+    ]

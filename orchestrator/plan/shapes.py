@@ -19,6 +19,10 @@ def _batch_axes(model: Model) -> set[str]:
     return {name for _, name in dynamic if "batch" in name} or {n for at, n in dynamic if at == 0}
 
 
+def has_dynamic_batch(model: Model) -> bool:
+    return model.format != "onnx" or bool(_batch_axes(model))
+
+
 def _check_fixed(model: Model, case: Case) -> None:
     if case.batch != model.batch and not _batch_axes(model):
         raise _refusal(

@@ -18,15 +18,30 @@ def _model_problem(framework: Framework, model: Model, catalog: Catalog) -> str 
     return f"{framework.title} does not read {kind}; these do: {others}"
 
 
+def _task_problem(framework: Framework, model: Model, case: Case) -> str | None:
+    if not any(case.task in path.tasks for path in framework.paths.values()):
+        return f"Fairlap does not run --task {case.task} in {framework.title}"
+    if case.task == "training" and model.format:
+        return "only built-in models have a loss to train by"
+    if case.task == "training" and case.precision in ("int8", "bf32"):
+        return f"{case.precision} is for inference"
+    if case.task == "matmul" and case.precision == "int8":
+        return "int8 needs a model's weights to quantise"
+    if case.inputs == "host" and (case.precision == "int8" or not framework.host_inputs):
+        return f"Fairlap gives {framework.title} resident inputs only, in {case.precision}"
+    return None
+
+
 def _path_problem(framework: Framework, path: str, case: Case) -> str | None:
     if path == BEST:
-        found = framework.candidates_for(case.device_kind, case.precision)
+        found = framework.candidates_for(case)
         return None if found else f"{framework.title} has no candidate of best for this case"
-    spec, able = framework.paths[path], framework.paths_for(case.precision)
+    spec, able = framework.paths[path], framework.paths_for(case.precision, case.task)
     if case.device_kind not in spec.devices:
         return f"the path {path} is for {' and '.join(spec.devices)} only"
     if path not in able:
-        return f"the path {path} does not run {case.precision}; these do: best, {', '.join(able)}"
+        what = case.precision if case.task in spec.tasks else f"--task {case.task}"
+        return f"the path {path} does not run {what}; these do: best, {', '.join(able)}"
     return None
 
 
@@ -46,7 +61,9 @@ def _hardware_problem(case: Case, host: Host) -> str | None:
 def unsupported(cell: Cell, catalog: Catalog, host: Host) -> str | None:
     case, framework = cell.case, catalog.frameworks[cell.contender.framework]
     model, precisions = catalog.models[case.model], framework.precisions.get(case.device_kind, [])
-    if problem := _model_problem(framework, model, catalog):
+    if problem := _task_problem(framework, model, case) or _model_problem(
+        framework, model, catalog
+    ):
         return problem
     if not precisions:
         return f"Fairlap does not run {framework.title} on {case.device_kind}"

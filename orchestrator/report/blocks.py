@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from orchestrator.domain.summary import Interval, Ratio
-from orchestrator.domain.work import Case
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,10 @@ NONE = "-"
 
 
 Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
-def by_case(items: list[Item], case_of: Callable[[Item], Case]) -> dict[Case, list[Item]]:
+def by_case(items: list[Item], case_of: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[case_of(item)].append(item)
@@ -53,6 +53,14 @@ def number(value: float | None) -> str:
     if value is None:
         return NONE
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return NONE
+    units = ((86400, "d"), (3600, "h"), (60, "min"))
+    size, unit = next((each for each in units if seconds >= 2 * each[0]), (1, "s"))
+    return f"{number(seconds / size)} {unit}"
 
 
 def factor(value: float, interval: Interval | None) -> str:

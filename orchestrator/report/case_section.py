@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from orchestrator.domain.summary import CellSummary, Gain, Ratio, Summary
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, number, times
+from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, duration, number, times
 from orchestrator.report.costs import costs_table
+from orchestrator.report.labels import heading, labelled
 from orchestrator.report.text import counted
 from orchestrator.report.work_section import profiles, work_columns, work_notes
 
@@ -15,18 +16,9 @@ _TIMES = {
 }
 
 
-def _labels(cells: list[CellSummary]) -> dict[str, str]:
-    """A contender named twice is numbered."""
-    names = [cell.contender for cell in cells]
-    return {
-        cell.id: name + (f" #{names[: at + 1].count(name)}" if names.count(name) > 1 else "")
-        for at, (cell, name) in enumerate(zip(cells, names, strict=True))
-    }
-
-
 def _answer(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> str | None:
     """Who is fastest, said only if each of its ratios shows it."""
-    labels = _labels(cells)
+    labels = labelled(cells)
     if not ratios or summary.quick:
         return None
     for cell in cells:
@@ -41,28 +33,43 @@ def _answer(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> 
     return "No contender is shown to be the fastest; more --runs, or --until, narrow the intervals."
 
 
+def _speed_columns(cells: list[CellSummary]) -> dict[str, list[str]]:
+    def deviation(cell: CellSummary) -> float | None:
+        stdev, median = cell.throughput.stdev, cell.throughput.median
+        return stdev and median and stdev * (cell.units_per_s or 0) / median
+
+    training = cells[0].task == "training"
+    columns = {
+        f"{cells[0].unit}/s": [number(cell.units_per_s) for cell in cells],
+        "dev.": [number(deviation(cell)) for cell in cells],
+    }
+    if cells[0].unit == "tokens":
+        columns["samples/s"] = [number(cell.throughput.median) for cell in cells]
+    for header, name in _TIMES[cells[0].scenario].items():
+        shown = header.replace("batch", "step") if training else header
+        columns[shown] = [number(getattr(cell.batch_ms, name)) for cell in cells]
+    if training:
+        columns["projected epoch"] = [duration(cell.projected_epoch_s) for cell in cells]
+    return columns
+
+
 def _table(
     cells: list[CellSummary], ratios: list[Ratio], gains: list[Gain], summary: Summary
 ) -> Table:
-    labels = _labels(cells)
+    labels = labelled(cells)
     first = next((cell for cell in cells if cell.status == Status.OK), cells[0])
     against = {ratio.b: f"{1 / ratio.ratio:.2f}x" for ratio in ratios if ratio.a == first.id}
     columns = {
         "contender": [labels[cell.id] for cell in cells],
         "version": [cell.version or NONE for cell in cells],
         "status": [cell.status.value for cell in cells],
-        "samples/s": [number(cell.throughput.median) for cell in cells],
-        "dev.": [number(cell.throughput.stdev) for cell in cells],
-        **{
-            header: [number(getattr(cell.batch_ms, name)) for cell in cells]
-            for header, name in _TIMES[cells[0].scenario].items()
-        },
+        **_speed_columns(cells),
         "ratio": [
             "1.00x" if c is first and c.status == Status.OK else against.get(c.id, NONE)
             for c in cells
         ],
     }
-    for across, header in (("precision", "over fp32"), ("device", "over CPU")):
+    for across, header in (("precision", "over fp32"), ("inputs", "over resident")):
         if shown := {gain.a: times(gain) for gain in gains if gain.across == across}:
             columns[header] = [shown.get(cell.id, NONE) for cell in cells]
     columns |= work_columns(cells) | {
@@ -72,6 +79,9 @@ def _table(
             NONE if c.output_error is None else f"{c.output_error:.1e}" for c in cells
         ],
     }
+    if cells[0].task == "training":
+        errors = (cell.update_error for cell in cells)
+        columns["update error"] = [NONE if each is None else f"{each:.1e}" for each in errors]
     if {cell.runtime for cell in cells} - {None, summary.runtime}:
         columns["runtime"] = [cell.runtime or NONE for cell in cells]
     return Table.of(columns, ("contender", "version", "status", "path used", "runtime"))
@@ -99,21 +109,26 @@ def case_section(
     cells: list[CellSummary], ratios: list[Ratio], gains: list[Gain], summary: Summary
 ) -> Iterator[Block]:
     """Of one case's cells, ratios and gains."""
-    case, labels = cells[0].case, _labels(cells)
-    title = str(case)
-    if case.device_kind == "cuda":
-        title += f" ({summary.host.gpus[case.gpu_index].name})"
-    yield Heading(title)
+    case, labels = cells[0].case, labelled(cells)
+    yield Heading(heading(cells[0], summary))
     yield _table(cells, ratios, gains, summary)
     if answer := _answer(cells, ratios, summary):
         yield answer
     items = [_pair(ratio, labels) for ratio in ratios]
     if ran := next((cell for cell in cells if cell.status == Status.OK), None):
-        runs, threads = counted(ran.runs, "run"), counted(ran.threads, "thread")
+        runs, threads = (
+            counted(ran.runs, "run"),
+            counted(ran.threads, "worker" if case.task == "loader" else "thread"),
+        )
         threads += " an instance" * (ran.instances > 1)
         items.append(
             f"{runs}, {ran.schedule} schedule, {threads}; error allowed: {ran.tolerance:.1e}"
         )
+        if epoch := ran.epoch:
+            source = f" ({epoch.of})" if epoch.of else ""
+            items.append(
+                f"An epoch is projected from the step time, for {epoch.samples:,} samples{source}"
+            )
     if case.precision == "fp32" and any(cell.tf32 for cell in cells):
         items.append("fp32 on a GPU allows TF32, for every contender")
     if case.scenario == "latency" and any(c.batch_ms.median and not c.batch_ms.p99 for c in cells):

@@ -26,6 +26,7 @@ _COLUMNS: dict[str, Column] = {
     "GPU °C": lambda _, read: read.gpu_temperature_c,
     "CPU mJ/sample": lambda _, read: _scaled(read.energy["cpu"].joules_per_sample, 1000),
     "samples/s/CPU W": lambda _, read: read.energy["cpu"].samples_per_s_per_watt,
+    "cost/million": lambda cell, _: cell.cost_per_million,
     "CPU busy %": lambda _, read: _scaled(read.cpu_utilisation, 100),
     "CPU MHz": lambda _, read: read.cpu_clock_mhz,
     "CPU °C": lambda _, read: read.cpu_temperature_c,

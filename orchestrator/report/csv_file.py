@@ -14,7 +14,9 @@ _PLAIN = (
 )
 _WORK = (
     *("axes", "layout", "instances", "cores_per_instance", "flop_per_s", "ceiling_share"),
-    *("int8_share", "top1_agreement", "accuracy", "reference"),
+    *("int8_share", "top1_agreement", "accuracy", "reference", "sequence_length", "inputs"),
+    *("size", "transfer", "workers", "unit", "units_per_s", "update_error", "projected_epoch_s"),
+    *("price_per_hour", "cost_per_million", "part"),
 )
 _READINGS = (
     *("peak_host_memory_bytes", "peak_gpu_memory_bytes", "gpu_utilisation", "gpu_clock_mhz"),
@@ -57,7 +59,7 @@ def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) ->
 
 def render(summary: Summary) -> str:
     # The first of a case's ratios to name a cell is the one with the case's first cell.
-    to_first = {ratio.b: 1 / ratio.ratio for ratio in reversed(summary.ratios)}
+    to_first = {ratio.b: 1 / ratio.ratio for ratio in reversed(summary.ratios) if ratio.paired}
     gains = {gain.a: gain.ratio for gain in summary.gains if gain.across == "precision"}
     rows = [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary.quick) for c in summary.cells]
     text = io.StringIO()

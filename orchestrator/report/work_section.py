@@ -24,7 +24,7 @@ def work_columns(cells: list[CellSummary]) -> dict[str, list[str]]:
         "in int8": lambda cell: _percent(cell.int8_share),
         "accuracy": lambda cell: _percent(cell.accuracy),
     }
-    if cells[0].precision == "int8" or any((c.top1_agreement or 1) < 1 for c in cells):
+    if cells[0].precision == "int8" or any(c.top1_agreement not in (None, 1) for c in cells):
         columns["top-1 agreement"] = lambda cell: _percent(cell.top1_agreement)
     shown = {header: list(map(column, cells)) for header, column in columns.items()}
     return {header: figures for header, figures in shown.items() if set(figures) != {NONE}}

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.runtimes.deaths import oom_kills
+from orchestrator.runtimes.memory import MemoryGuard
 from orchestrator.runtimes.output import Output, Reply
 
 # Of one core. Below this a process is only waking to see whether it may go on.
@@ -56,6 +57,7 @@ class Process(ABC):
     def __init__(self, log: Path) -> None:
         self._output = Output(log)
         self._oom_kills = oom_kills()
+        self._guard = MemoryGuard()
 
     def __enter__(self) -> Self:
         return self
@@ -133,7 +135,7 @@ class Process(ABC):
         look_s, used = idle_s / 4, None
         while (left := started + timeout - monotonic()) > 0:
             with suppress(queue.Empty):
-                return self._output.replies.get(timeout=min(left, look_s))
+                return self._guard.wait(self._output.replies, min(left, look_s))
             before, used = used, self._cpu_seconds()
             # The total falls when a child leaves with its share, which is a sign of life too.
             if before is None or used is None or abs(used - before) > _AT_WORK * look_s:

@@ -13,17 +13,22 @@ from pydantic import BaseModel
 
 from orchestrator.analysis.passes import is_timed
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.records import SCHEMA_VERSION, Manifest, Run
+from orchestrator.domain.records import SCHEMA_VERSION, Manifest, Merge, Run
 from orchestrator.domain.work import Status
 from orchestrator.store import hostpaths
 from orchestrator.store.files import write_atomically
 
+MERGE = "merge.json"
 Record = TypeVar("Record", bound=BaseModel)
 
 
 def run_name(cell: str, round_: int, attempt: int) -> str:
     """Of a run's file and of its log."""
     return f"{cell}-r{round_:03d}" + (f"-attempt{attempt}" if attempt > 1 else "")
+
+
+def _is_result(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("manifest.json", MERGE))
 
 
 class ResultFolder:
@@ -46,7 +51,9 @@ class ResultFolder:
             )
 
     @classmethod
-    def create(cls, results_dir: str) -> "ResultFolder":
+    def create(
+        cls, results_dir: str, folders: tuple[str, ...] = ("logs", "runs")
+    ) -> "ResultFolder":
         stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S")
         path, numbers = hostpaths.reach(results_dir) / stamp, itertools.count(2)
         while True:
@@ -55,15 +62,18 @@ class ResultFolder:
             except FileExistsError:
                 path = path.with_name(f"{stamp}-{next(numbers)}")
             else:
-                (path / "logs").mkdir()
-                (path / "runs").mkdir()
+                for name in folders:
+                    (path / name).mkdir()
                 return cls(path)
 
     @classmethod
     def stored(cls, results_dir: str) -> list["ResultFolder"]:
         """Oldest first."""
-        manifests = hostpaths.reach(results_dir).glob("[0-9]*/manifest.json")
-        return [cls(path) for path in sorted(manifest.parent for manifest in manifests)]
+        return [
+            cls(path)
+            for path in sorted(hostpaths.reach(results_dir).glob("[0-9]*"))
+            if _is_result(path)
+        ]
 
     @classmethod
     def find(cls, name: str, results_dir: str) -> "ResultFolder":
@@ -75,7 +85,7 @@ class ResultFolder:
             return stored[-1]
         given = hostpaths.reach(name)
         for path in (given.parent if given.is_file() else given, parent / name):
-            if (path / "manifest.json").is_file():
+            if _is_result(path):
                 return cls(path)
         raise UsageError(
             f"{name} is no result: it has no manifest.json. "
@@ -89,7 +99,18 @@ class ResultFolder:
     def add_run(self, run: Run) -> None:
         self.write(f"runs/{run_name(run.cell, run.round, run.attempt)}.json", run)
 
+    def merge(self) -> Merge | None:
+        file = self.path / MERGE
+        return _read(file, Merge, lambda _: True) if file.exists() else None
+
+    def parts(self) -> list["ResultFolder"]:
+        """The results that it joins, or itself."""
+        merge = self.merge()
+        return [ResultFolder(self.path / "parts" / n) for n in merge.parts] if merge else [self]
+
     def manifest(self) -> Manifest:
+        if (self.path / MERGE).exists():
+            raise UsageError(f"{self} joins several results. Give one of those in its parts/.")
         return _read(self.path / "manifest.json", Manifest, _is_consistent)
 
     def runs(self, manifest: Manifest) -> list[Run]:

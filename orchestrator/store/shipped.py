@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -29,17 +30,25 @@ def docker() -> Path:
     return root() / "docker"
 
 
-def catalog() -> Catalog:
-    def named(pattern: str) -> dict[str, object]:
-        return {
-            path.parent.name: {"name": path.parent.name, **yaml.safe_load(path.read_bytes())}
-            for path in sorted(workloads().glob(pattern))
-        }
+def _defined(manifest: Path, models: dict[str, Any]) -> dict[str, Any]:
+    """A framework, with every model whose definition is among its modules."""
+    found = {"name": manifest.parent.name, **yaml.safe_load(manifest.read_bytes())}
+    modules = {path.stem for path in manifest.parent.glob("models/*")}
+    defined = [name for name, model in models.items() if model["definition"] in modules]
+    return found | {"models": [*found.get("models", ()), *defined]}
 
+
+def catalog() -> Catalog:
+    models = {
+        name: {"name": name, "family": path.parent.name, "definition": path.parent.name} | model
+        for path in sorted(workloads().glob("models/*/models.yaml"))
+        for name, model in yaml.safe_load(path.read_bytes()).items()
+    }
+    manifests = sorted(workloads().glob("*/manifest.yaml"))
     return Catalog.model_validate(
         {
-            "frameworks": named("*/manifest.yaml"),
-            "models": named("models/*/model.yaml"),
+            "frameworks": {path.parent.name: _defined(path, models) for path in manifests},
+            "models": models,
             "probe": yaml.safe_load((workloads() / "probe/environment.yaml").read_bytes()),
         }
     )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,26 +12,32 @@ from workloads.scripted import faults
 from workloads.harness import worker
 from workloads.harness.adapter import ReadBack
 from workloads.harness.channel import folder
-from workloads.models import resnet50
+from workloads.models import layers, rewrites
+from workloads.models.blueprint import Blueprint
 
 
-def windows(x, kernel, stride):
-    x = np.pad(x, [(0, 0), (0, 0), *[(kernel // 2,) * 2] * 2])
+def windows(x, kernel, stride, padding):
+    x = np.pad(x, [(0, 0), (0, 0), *[(padding, padding)] * 2])
     return sliding_window_view(x, (kernel, kernel), (2, 3))[:, :, ::stride, ::stride]
 
 
-def logits(weights, x):
-    def unit(conv, x):
-        kernel, bias = resnet50.folded(weights, conv)
-        y = np.tensordot(windows(x, conv.kernel, conv.stride), kernel, ((1, 4, 5), (1, 2, 3)))
-        return (y + bias).transpose(0, 3, 1, 2)
+def apply(weights, layer, x, shortcut=0):
+    if isinstance(layer, layers.Conv):
+        kernel, bias, (padding, _) = rewrites.folded(weights, layer)
+        x = windows(x, kernel.shape[-1], layer.stride, padding)
+        x = (np.tensordot(x, kernel, ((1, 4, 5), (1, 2, 3))) + bias).transpose(0, 3, 1, 2)
+        return (x + shortcut).clip(0) if layer.relu else x
+    if isinstance(layer, layers.Pool):
+        return windows(x, layer.kernel, layer.stride, layer.padding).max(axis=(4, 5))
+    if isinstance(layer, layers.Mean):
+        return x.mean(axis=(2, 3))
+    return x @ weights["fc.weight"].T + weights["fc.bias"]
 
-    x = windows(unit(resnet50.STEM, x).clip(0), 3, 2).max(axis=(4, 5))
-    for block in resnet50.BLOCKS:
-        shortcut = unit(block.projection, x) if block.projection else x
-        x = unit(block.spatial, unit(block.reduce, x).clip(0)).clip(0)
-        x = (unit(block.expand, x) + shortcut).clip(0)
-    return x.mean(axis=(2, 3)) @ weights["fc.weight"].T + weights["fc.bias"]
+
+def logits(weights, images):
+    blueprint = Blueprint.read()
+    steps = (partial(apply, weights, layer) for layer in blueprint.layers)
+    return blueprint.run(steps, {"images": images})["logits"]
 
 
 class Scripted:

@@ -29,6 +29,14 @@ class Job:
     settings: dict[str, Any]
     # In the products of one pass, as the reference counts them.
     flop: float = 0
+    # The module that defines a built-in model, in each framework's models/.
+    definition: str | None = None
+    # Whether each pass begins by copying its input from the host's memory.
+    host_inputs: bool = False
+    # Of a transfer, and of a loader.
+    copy: str | None = None
+    workers: int | None = None
+    thinning: int = 1
     compile_times: list[float] = field(default_factory=list, init=False)
 
     @contextmanager
@@ -69,6 +77,8 @@ class ReadBack:
     tf32: bool = False
     warnings: list[str] = field(default_factory=list)
     int8_share: float | None = None
+    # The highest rate among the layers, while they train.
+    dropout: float | None = None
 
 
 @dataclass

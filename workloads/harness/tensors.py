@@ -57,3 +57,8 @@ def write(path: Path, tensors: Mapping[str, Array]) -> None:
         for name in header:
             # Not `tofile`, whose error on a full disk does not say so.
             file.write(np.ascontiguousarray(tensors[name]).data)
+
+
+def thinned(tensors: Tensors, step: int) -> Tensors:
+    """Every `step`th value along the last axis, for outputs too large to check whole."""
+    return tensors if step == 1 else {n: each[..., ::step] for n, each in tensors.items()}

@@ -1,14 +1,15 @@
 """Obeys the orchestrator's commands and times passes. The protocol is in docs/architecture.md."""
 
+import importlib
 import json
 import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from time import perf_counter, process_time
-from typing import Any
+from typing import Any, cast
 
-from workloads.harness import memory, program, tensors
+from workloads.harness import memory, program, tensors, training
 from workloads.harness.adapter import Adapter, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
 
@@ -52,20 +53,32 @@ class Worker:
         self._record["peak_memory_bytes"] = peak
         return {"seconds": sum(seconds), "cpu_s": used}
 
-    def outputs(self, label: str) -> dict[str, Any]:
+    def _write(self, name: str, outputs: tensors.Tensors) -> None:
+        kept = tensors.thinned(outputs, self._job.thinning)
+        tensors.write(folder("out") / f"{name}.safetensors", kept)
+
+    def _both_inputs(self, label: str) -> dict[str, float]:
         """Input a's output is that of the latest timed or warm-up pass itself."""
-        tensors.write(folder("out") / f"{label}-a.safetensors", self._adapter.outputs())
+        self._write(f"{label}-a", self._adapter.outputs())
         self._adapter.load(self._job.inputs("b"))
         pass_s, start = self._time(1), perf_counter()
         fetched = self._adapter.outputs()
         fetch_s = perf_counter() - start
-        tensors.write(folder("out") / f"{label}-b.safetensors", fetched)
+        self._write(f"{label}-b", fetched)
         self._adapter.load(self._job.inputs("a"))
+        return {"pass_s": pass_s, "fetch_s": fetch_s}
+
+    def outputs(self, label: str) -> dict[str, Any]:
+        times = {}
+        if self._job.task == "training":
+            found = training.trial(cast(training.Trainer, self._adapter), self._job)
+            tensors.write(folder("out") / f"{label}-a.safetensors", found)
+        else:
+            times = self._both_inputs(label)
         return {
             "read_back": asdict(self._adapter.read_back()),
             "cpus": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
-            "pass_s": pass_s,
-            "fetch_s": fetch_s,
+            **times,
         }
 
     def profile(self, passes: int) -> dict[str, Any]:
@@ -92,6 +105,13 @@ def _check(arguments: dict[str, Any]) -> None:
             sound = type(value) is int and 0 <= value <= _MOST_PASSES
         if not sound:
             raise ValueError(f"the command's {name} is out of range")
+
+
+def by_task(package: str, adapters: dict[str, str], job: Job) -> Adapter:
+    """`adapters` names each task's as MODULE:CLASS, so that only one is imported."""
+    module, _, name = adapters[job.task].partition(":")
+    made: Adapter = getattr(importlib.import_module(f"{package}.{module}"), name)(job)
+    return made
 
 
 def serve(make_adapter: Callable[[Job], Adapter]) -> int:

@@ -1,4 +1,4 @@
-"""Trimming in any ONNX graph: see models/taps.py."""
+"""Trimming in any ONNX graph: see models/rewrites.py."""
 
 from collections import Counter
 from pathlib import Path
@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 from workloads.harness.adapter import Job
 from workloads.interchange import graphs, work
-from workloads.models.taps import live_taps
+from workloads.models.rewrites import live_taps
 
 
 def _trim_node(node: onnx.NodeProto, shape: list[int], weights: onnx.TensorProto) -> int:

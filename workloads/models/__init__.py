@@ -1,1 +1,1 @@
-"""One folder a model: its manifest, and what every framework needs to know of it."""
+"""One folder a family of models: their manifest, and what every framework needs to know."""

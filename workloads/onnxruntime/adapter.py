@@ -1,11 +1,13 @@
 """Drives ONNX Runtime as a path's settings say, and reads back what it did."""
 
+from functools import partial
 from pathlib import Path
 
 import onnxruntime as ort
 
 from workloads.harness.adapter import Job, Profile, ReadBack
 from workloads.harness.channel import folder
+from workloads.harness.tensors import Tensors
 from workloads.interchange import work
 from workloads.onnxruntime import trace
 from workloads.onnxruntime.session import CUDA, Bound, without_graph
@@ -20,8 +22,17 @@ class OnnxRuntimeAdapter:
             # From here on the profiler is off.
             self._ran = trace.steps(Path(bound.session.end_profiling()))
         self._session = bound.session
-        self.load, self.forward = bound.load, bound.forward
-        self.synchronize, self.outputs = bound.synchronize, bound.outputs
+        self.forward, self.synchronize = bound.forward, bound.synchronize
+        self.outputs, self._bound = bound.outputs, bound
+        self._on_host = job.inputs("a") if job.host_inputs else None
+        if self._on_host:
+            self.forward = partial(bound.from_host, self._on_host)
+
+    def load(self, inputs: Tensors) -> None:
+        if self._on_host:
+            self._on_host.update(inputs)
+        else:
+            self._bound.load(inputs)
 
     def read_back(self) -> ReadBack:
         provider, precision = trace.most_work(self._ran)

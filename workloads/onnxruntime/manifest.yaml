@@ -13,6 +13,7 @@ converter:
 ceiling: ["{python}", -m, workloads.onnxruntime.ceiling]
 profiler: ONNX Runtime's profiler
 reads: [onnx]
+host_inputs: true
 precisions:
   cpu: [fp32, fp32-strict, int8]
   cuda: [fp32, fp32-strict, fp16]
@@ -30,6 +31,7 @@ paths:
     about: no graph optimisations
     settings: {optimise: false}
   stock:
+    tasks: [inference, matmul]
     about: the default session, with inputs and outputs bound on the device
   trimmed:
     about: stock, with kernels trimmed

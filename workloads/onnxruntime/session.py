@@ -87,6 +87,12 @@ class Bound:
         self._bind(outputs=not self._captures)
         self._binding.synchronize_inputs()
 
+    def from_host(self, inputs: Tensors) -> None:
+        """A pass that begins by copying its input, once the one before has read its own."""
+        self.synchronize()
+        self.load(inputs)
+        self.forward()
+
     def synchronize(self) -> None:
         if self._cuda:
             self._binding.synchronize_outputs()

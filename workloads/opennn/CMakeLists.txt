@@ -14,7 +14,8 @@ link_libraries(OpenNN::opennn)
 
 add_executable(link-probe link_probe.cpp)
 
-file(GLOB HARNESS harness/*.cpp)
-add_executable(opennn-worker adapter.cpp ${HARNESS})
+file(GLOB PARTS harness/*.cpp models/*.cpp)
+add_executable(opennn-worker main.cpp device.cpp inference.cpp training.cpp ${PARTS})
+target_include_directories(opennn-worker PRIVATE .)
 target_include_directories(opennn-worker SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
 target_compile_definitions(opennn-worker PRIVATE OPENNN_PACKAGE_VERSION="${OpenNN_VERSION}")

@@ -1,7 +1,7 @@
 title: OpenNN
 command: ["{bin}/opennn-worker"]
 profiler: OpenNN's profiler
-models: [resnet50]
+host_inputs: true
 precisions:
   cpu: [fp32, fp32-strict]
   cuda: [fp32, bf16]
@@ -35,8 +35,10 @@ flavours:
 paths:
   eager:
     about: the network as it comes, one layer at a time
+    tasks: [inference, training]
   stock:
     about: resident buffers; on a GPU, a CUDA graph and autotuning with no workspace cap
+    tasks: [inference, training]
     settings: &stock {cuda_graph: true, autotune: true}
   shared:
     about: stock, with activations in the shared buffers of OpenNN's inference mode

@@ -1,7 +1,6 @@
 """Drives OpenVINO by one request at a time, or by a queue of them over several streams."""
 
 import json
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,20 +25,24 @@ class OpenVinoAdapter:
         self._requests = list(self._queue or [self._model.create_infer_request()])
         self._latest = 0
         self.in_flight = len(self._requests)
-        self.forward = (
-            self._enqueue if self._queue else partial(self._requests[0].infer, share_outputs=True)
-        )
+        self._on_host: Tensors | None = None
         self.load(job.inputs("a"))
 
     def load(self, inputs: Tensors) -> None:
+        if self._job.host_inputs:
+            # A request copies what it is handed.
+            self._on_host = inputs
+            return
         for request in self._requests:
             for name, values in inputs.items():
                 request.get_tensor(name).data[...] = values
 
-    def _enqueue(self) -> None:
-        assert self._queue
-        self._latest = self._queue.get_idle_request_id()
-        self._queue.start_async()
+    def forward(self) -> None:
+        if self._queue:
+            self._latest = self._queue.get_idle_request_id()
+            self._queue.start_async(self._on_host)
+        else:
+            self._requests[0].infer(self._on_host, share_outputs=True)
 
     def synchronize(self) -> None:
         if self._queue:

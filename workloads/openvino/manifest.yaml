@@ -10,6 +10,7 @@ converter:
 ceiling: ["{python}", -m, workloads.openvino.ceiling]
 profiler: OpenVINO's performance counters
 reads: [onnx]
+host_inputs: true
 precisions:
   cpu: *all
 flavours:
@@ -20,6 +21,7 @@ flavours:
     disk_gb: 0.7
 paths:
   stock:
+    tasks: [inference, matmul]
     about: compiled with the defaults, but for threads and precision; one request at a time
     devices: [cpu]
   trimmed:

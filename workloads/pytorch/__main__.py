@@ -1,14 +1,14 @@
 import sys
 
-from workloads.harness.adapter import Adapter, Job
-from workloads.harness.worker import serve
+from workloads.harness.worker import by_task, serve
 
-
-def _adapter(job: Job) -> Adapter:
-    from workloads.pytorch.adapter import PyTorchAdapter
-
-    return PyTorchAdapter(job)
-
+ADAPTERS = {
+    "inference": "adapter:PyTorchAdapter",
+    "matmul": "adapter:PyTorchAdapter",
+    "training": "training:PyTorchTrainer",
+    "transfer": "models.transfer:PyTorchTransfer",
+    "loader": "loader:PyTorchLoader",
+}
 
 if __name__ == "__main__":
-    sys.exit(serve(_adapter))
+    sys.exit(serve(lambda job: by_task("workloads.pytorch", ADAPTERS, job)))

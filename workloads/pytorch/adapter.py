@@ -1,6 +1,7 @@
 """Puts a model and its input on the device, and reads back what PyTorch did with them."""
 
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,41 +17,20 @@ def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.to(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
 
 
-class PyTorchAdapter:
+class Resident:
+    """What inference and training share."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._settings = settings = Settings(**job.settings)
         self._cuda = job.device == "cuda"
-        dtype = precision.set_up(job)
+        self._precision = precision.set_up(job)
         torch.backends.cudnn.benchmark = settings.cudnn_benchmark
-
-        # Entered once, for the worker's life, so that no pass pays for it.
-        self._modes = ExitStack()
-        self._modes.enter_context(torch.no_grad())
-        if dtype != torch.float32 and not settings.cast:
-            self._modes.enter_context(torch.autocast(job.device, dtype))
-        self._dtype = dtype if settings.cast else torch.float32
-        self._definition, given = definition.find(job), job.inputs("a")
-        self._inputs = {name: self._placed(given[name]) for name in self._definition.inputs}
-        inputs = list(self._inputs.values())
-        model = int8.load() if job.precision == "int8" else self._model()
-        # The outputs' type tells the precision, unless the user's module ends in another.
-        opaque = self._definition.is_the_users and dtype != torch.float32
-        self._product_type = precision.of_products(model, inputs) if opaque else None
-
-        compiles = settings.trace or settings.cuda_graph or settings.compile is not None
-        with job.compiling() if compiles else nullcontext():
-            self._forward = prepare(model, inputs, settings)
-            if settings.compile is not None:
-                # torch.compile does its work in the first call.
-                self._forward()
-                self.synchronize()
-        self._int8_share = None
-        if job.precision == "int8":
-            # A built-in model is trimmed, and so has fewer FLOP than the job says.
-            least = job.flop if self._definition.is_the_users else 0
-            self._int8_share = int8.share(model, self._forward, least)
-        self._latest: Any = None
+        self._dtype = self._precision if settings.cast else torch.float32
+        self._definition = definition.find(job)
+        self._inputs = {name: self._placed(values) for name, values in job.inputs("a").items()}
+        on_host = self._inputs if job.host_inputs else {}
+        self._on_host = {name: each.to("cpu", copy=True) for name, each in on_host.items()}
         self._graphs_when_warm: int | None = None
 
     def _placed(self, values: Array) -> torch.Tensor:
@@ -58,7 +38,7 @@ class PyTorchAdapter:
         tensor = tensor.to(self._dtype) if tensor.is_floating_point() else tensor
         return _channels_last(tensor) if self._settings.channels_last else tensor
 
-    def _model(self) -> torch.nn.Module:
+    def _module(self) -> torch.nn.Module:
         model = self._definition.build(self._settings.fold).to(self._job.device, self._dtype)
         for parameter in model.parameters() if self._settings.channels_last else ():
             parameter.data = _channels_last(parameter.data)
@@ -66,37 +46,29 @@ class PyTorchAdapter:
 
     def load(self, inputs: Tensors) -> None:
         for name, values in inputs.items():
-            self._inputs[name].copy_(torch.from_numpy(values))
+            (self._on_host or self._inputs)[name].copy_(torch.from_numpy(values))
+
+    def _upload(self) -> None:
+        for name, each in self._on_host.items():
+            self._inputs[name].copy_(each)
 
     def forward(self) -> None:
-        self._latest = self._forward()
+        raise NotImplementedError
 
     def synchronize(self) -> None:
         if self._cuda:
             torch.cuda.synchronize()
 
-    def _tensors(self) -> tuple[torch.Tensor, ...]:
-        return self._latest if isinstance(self._latest, tuple) else (self._latest,)
-
-    def outputs(self) -> Tensors:
-        return {
-            name: tensor.to("cpu", torch.float32, copy=True).numpy()
-            for name, tensor in zip(self._definition.outputs, self._tensors(), strict=True)
-        }
-
-    def read_back(self) -> ReadBack:
-        output = self._tensors()[0]
-        ran_in = precision.name(self._product_type or output.dtype, output.is_cuda)
+    def _seen(self, output: torch.Tensor, ran_in: str) -> ReadBack:
         path, warnings = self._path_taken()
         return ReadBack(
             version=str(torch.__version__),
             device=output.device.type,
-            precision="int8" if (self._int8_share or 0) > 0.5 else ran_in,
+            precision=ran_in,
             threads=torch.get_num_threads(),
             path=path,
             tf32=output.is_cuda and torch.backends.cudnn.allow_tf32,
             warnings=warnings,
-            int8_share=self._int8_share,
         )
 
     def profile(self, folder: Path, passes: int) -> Profile:
@@ -130,3 +102,52 @@ class PyTorchAdapter:
             path += "-uncaptured"
             warnings.append("torch.compile skipped CUDA graph capture; the log says why")
         return path, warnings
+
+
+class PyTorchAdapter(Resident):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        settings, mixed = self._settings, self._precision != torch.float32
+        # Entered once, for the worker's life, so that no pass pays for it.
+        self._modes = ExitStack()
+        self._modes.enter_context(torch.no_grad())
+        if mixed and not settings.cast:
+            self._modes.enter_context(torch.autocast(job.device, self._precision))
+        inputs = [self._inputs[name] for name in self._definition.inputs]
+        model = int8.load() if job.precision == "int8" else self._module()
+        # Under autocast a model may end in fp32, as one does that ends in a norm.
+        opaque = mixed and (self._definition.is_the_users or not settings.cast)
+        self._product_type = precision.of_products(model, inputs) if opaque else None
+
+        compiles = settings.trace or settings.cuda_graph or settings.compile is not None
+        with job.compiling() if compiles else nullcontext():
+            self._forward = prepare(model, inputs, settings)
+            if settings.compile is not None:
+                # torch.compile does its work in the first call.
+                self._forward()
+                self.synchronize()
+        self._int8_share = None
+        if job.precision == "int8":
+            # A built-in model for images is trimmed, and so has fewer FLOP than the job says.
+            trimmed = job.image_size and not self._definition.is_the_users
+            self._int8_share = int8.share(model, self._forward, 0 if trimmed else job.flop)
+        self._latest: Any = None
+
+    def forward(self) -> None:
+        self._upload()
+        self._latest = self._forward()
+
+    def _tensors(self) -> tuple[torch.Tensor, ...]:
+        return self._latest if isinstance(self._latest, tuple) else (self._latest,)
+
+    def outputs(self) -> Tensors:
+        return {
+            name: tensor.to("cpu", torch.float32, copy=True).numpy()
+            for name, tensor in zip(self._definition.outputs, self._tensors(), strict=True)
+        }
+
+    def read_back(self) -> ReadBack:
+        output = self._tensors()[0]
+        ran_in = precision.name(self._product_type or output.dtype, output.is_cuda)
+        seen = self._seen(output, "int8" if (self._int8_share or 0) > 0.5 else ran_in)
+        return replace(seen, int8_share=self._int8_share)

@@ -4,6 +4,7 @@ import importlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 
 import torch
 
@@ -25,19 +26,21 @@ class Definition:
         return tuple(torch.from_numpy(given[name]) for name in self.inputs)
 
 
+def module(job: Job) -> ModuleType:
+    return importlib.import_module(f"workloads.pytorch.models.{job.definition}")
+
+
 def find(job: Job) -> Definition:
     file = folder("fixture") / factories.RECORD
     if not file.exists():
-        model = importlib.import_module(f"workloads.pytorch.models.{job.model}")
-        return Definition(
-            lambda fold: model.build(job, fold).eval(), model.INPUTS, model.OUTPUTS, False
-        )
+        inputs, outputs = module(job).names()
+        return Definition(lambda fold: module(job).build(job, fold).eval(), inputs, outputs, False)
     record = json.loads(file.read_text())
 
     def build(_: bool) -> torch.nn.Module:
-        module = factories.make(factories.Call(**record["call"]))[0]
+        made = factories.make(factories.Call(**record["call"]))[0]
         weights = {name: torch.from_numpy(values) for name, values in job.weights().items()}
-        module.load_state_dict(weights, strict=False)
-        return module
+        made.load_state_dict(weights, strict=False)
+        return made
 
     return Definition(build, record["inputs"], record["outputs"], True)

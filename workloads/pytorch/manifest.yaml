@@ -12,7 +12,7 @@ converter:
 exporter: ["{python}", -m, workloads.pytorch.export]
 ceiling: ["{python}", -m, workloads.pytorch.ceiling]
 profiler: torch.profiler
-models: [resnet50]
+host_inputs: true
 reads: [torch]
 precisions:
   cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
@@ -20,17 +20,20 @@ precisions:
 # PyTorch's Linux wheel is its CUDA build, which serves the CPU too.
 flavours:
   cuda:
-    requirements: ["torch=={version}", numpy, onnxscript, torchao]
+    requirements: ["torch=={version}", numpy, onnxscript, pillow, torchao]
     download_gb: 3.1
     disk_gb: 6.5
 paths:
   eager:
     about: ordinary layers, one operator at a time; autocast below fp32
+    tasks: [inference, training, matmul]
   stock:
     about: channels-last, cuDNN autotuning, torch.compile(mode="reduce-overhead"); autocast below fp32
+    tasks: [inference, training, matmul, transfer, loader]
     settings: {channels_last: true, cudnn_benchmark: true, compile: {mode: reduce-overhead}}
   folded:
-    about: channels-last, folded and trimmed, weights held in the case's precision, cuDNN autotuning
+    about: channels-last, rewritten, weights held in the case's precision, cuDNN autotuning
+    tasks: [inference, matmul]
     settings: &folded {channels_last: true, cudnn_benchmark: true, fold: true, cast: true}
   traced:
     about: folded, then traced, frozen and put through optimize_for_inference
@@ -43,6 +46,24 @@ paths:
     about: inductor, with its calls made from C++
     devices: [cpu]
     settings: {<<: *folded, compile: {options: {freezing: true, cpp_wrapper: true}}}
+  pointwise:
+    about: inductor, with dense layers as 1x1 convolutions
+    devices: [cpu]
+    text_only: true
+    settings: {<<: *folded, pointwise: true, compile: {options: {freezing: true}}}
+  fused:
+    about: ordinary layers, channels-last, cuDNN autotuning, and the fused optimiser
+    tasks: [training]
+    settings: &fused {channels_last: true, cudnn_benchmark: true, fused: true}
+  fused-inductor:
+    about: fused, with both passes compiled by Inductor
+    tasks: [training]
+    settings: {<<: *fused, compile: {}}
+  fused-graph:
+    about: fused-inductor, replayed as CUDA graphs
+    devices: [cuda]
+    tasks: [training]
+    settings: {<<: *fused, compile: {mode: reduce-overhead}}
   traced-heap:
     about: traced, with freed memory kept, in huge pages
     devices: [cpu]
@@ -56,6 +77,7 @@ paths:
     settings: {channels_last: true, compile: {options: {freezing: true}}}
   folded-graph:
     about: folded, replayed as one CUDA graph
+    tasks: [inference, matmul]
     devices: [cuda]
     settings: {<<: *folded, cuda_graph: true}
   traced-graph:
@@ -77,5 +99,9 @@ paths:
           {freezing: true, max_autotune: true, coordinate_descent_tuning: true, conv_1x1_as_mm: true}
 # Likely winners that are quick to set up come first, since the budget may end the race early.
 candidates:
-  cpu: [traced, inductor-cpp, inductor, traced-heap, folded, eager, stock, quantised]
-  cuda: [folded-graph, traced-graph, inductor-graph, stock, eager, autotune-graph]
+  cpu:
+    [pointwise, inductor, traced, inductor-cpp, traced-heap, folded, fused, fused-inductor, eager,
+     stock, quantised]
+  cuda:
+    [folded-graph, traced-graph, inductor-graph, fused, fused-graph, fused-inductor, stock, eager,
+     autotune-graph]

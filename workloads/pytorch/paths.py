@@ -14,8 +14,12 @@ Forward = Callable[[], Any]
 class Settings:
     channels_last: bool = False
     cudnn_benchmark: bool = False
-    # In a built-in model, fold each batch norm into its convolution and trim kernels.
+    # In a built-in model, apply Fairlap's rewrites.
     fold: bool = False
+    # With them, run dense layers as 1x1 convolutions.
+    pointwise: bool = False
+    # In training, update all weights in one kernel.
+    fused: bool = False
     # Hold weights and input in the case's precision, where autocast would convert them.
     cast: bool = False
     # Trace, freeze and optimize_for_inference.

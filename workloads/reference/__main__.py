@@ -1,17 +1,19 @@
 """Makes the fixture that request.json describes, in the folder that holds it."""
 
+import importlib
 import json
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
 
 from workloads.harness import program
 from workloads.harness.channel import Channel, folder
 from workloads.reference.maker import Maker
-from workloads.reference.subject import RefusalError, Request, Subject
+from workloads.reference.subject import RefusalError, Request
 
 
-def _subject(request: Request, source: Path, shared: Path) -> Subject:
+def _subject(request: Request, source: Path, shared: Path) -> Any:
     """Each kind has an environment of its own, so only one is imported."""
     if request.format == "onnx":
         from workloads.reference.onnx_file import OnnxFile
@@ -21,9 +23,17 @@ def _subject(request: Request, source: Path, shared: Path) -> Subject:
         from workloads.reference.factory import Factory
 
         return Factory(request, source, shared)
-    from workloads.reference.built_in import BuiltIn
+    module = importlib.import_module(f"workloads.reference.models.{request.definition}")
+    return module.subject(request, source, shared)
 
-    return BuiltIn(request, source, shared)
+
+def _facts(request: Request, out: Path) -> dict[str, Any]:
+    subject = _subject(request, out / "source", out / "shared")
+    if request.task == "training":
+        from workloads.reference import steps
+
+        return steps.make(request, subject, out)
+    return Maker(request, subject, out).make()
 
 
 def _make(channel: Channel) -> None:
@@ -31,7 +41,7 @@ def _make(channel: Channel) -> None:
     request = Request(**json.loads((out / "request.json").read_text()))
     (out / "shared").mkdir()
     try:
-        facts = Maker(request, _subject(request, out / "source", out / "shared"), out).make()
+        facts = _facts(request, out)
     except RefusalError as error:
         traceback.print_exc()
         facts = {"refusal": str(error)}

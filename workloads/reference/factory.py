@@ -15,7 +15,7 @@ from workloads.harness.tensors import Array, Tensors
 from workloads.pytorch import factories
 from workloads.reference import images, torch_arithmetic
 from workloads.reference.arithmetic import EXACT, Arithmetic
-from workloads.reference.subject import RefusalError, Request, photos_for
+from workloads.reference.subject import RefusalError, Request, Subject, photos_for
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def _varied(example: Array, random: np.random.Generator) -> Array:
     return random.permutation(example.ravel()).reshape(example.shape)
 
 
-class Factory:
+class Factory(Subject):
     def __init__(self, request: Request, source: Path, shared: Path) -> None:
         torch.set_grad_enabled(False)
         # Fused attention and recurrence would hide their products from emulation and count.
@@ -123,9 +123,6 @@ class Factory:
             found = module(*given)
         named = zip(self._outputs, found, strict=True)
         return {name: each.detach().double().numpy() for name, each in named}
-
-    def faulty(self, inputs: Tensors) -> None:
-        return None
 
     def flop(self, inputs: Tensors) -> float:
         # The counter follows gradients, and trips over a parameter's view that wants one.

@@ -6,7 +6,7 @@ import numpy as np
 
 from workloads.harness.tensors import Array
 
-# ImageNet's channel statistics, which published ResNet-50 weights expect.
+# ImageNet's channel statistics, which most published weights expect.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _STREAMS = ("a", "b", "calibration")
@@ -16,10 +16,18 @@ def stream(which: str, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1 + _STREAMS.index(which)])
 
 
-def batch(which: str, count: int, size: int, seed: int, photos: Path) -> Array:
+def batch(
+    which: str,
+    count: int,
+    size: int,
+    seed: int,
+    photos: Path,
+    mean: Array | float = _MEAN,
+    deviation: Array | float = _DEVIATION,
+) -> Array:
     """Normalised fp32 images, NCHW: the decoded photos if there are any, else seeded noise."""
     file = photos / f"{which}.npy"
     if file.exists():
-        pixels = (np.load(file)[:count].astype(np.float32) / 255 - _MEAN) / _DEVIATION
+        pixels = (np.load(file)[:count].astype(np.float32) / 255 - mean) / deviation
         return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2))
     return stream(which, seed).standard_normal((count, 3, size, size), np.float32)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workloads.harness import tensors
-from workloads.harness.tensors import Tensors
+from workloads.harness.tensors import Tensors, thinned
 from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic, EightBit
 from workloads.reference.subject import RefusalError, Request, Subject
 
@@ -16,7 +16,8 @@ def _error(outputs: Tensors, exact: Tensors) -> float:
     if any(outputs[name].shape != values.shape for name, values in exact.items()):
         return 1.0
     norm = np.linalg.norm
-    return float(np.max([norm(outputs[n] - v) / (norm(v) or 1) for n, v in exact.items()]))
+    pairs = ((outputs[name][~np.isnan(v)], v[~np.isnan(v)]) for name, v in exact.items())
+    return float(np.max([norm(found - v) / (norm(v) or 1) for found, v in pairs]))
 
 
 def _taken(values: Tensors, rows: list[int]) -> Tensors:
@@ -69,6 +70,8 @@ class Maker:
         """For a model with one output, which is a score for each class."""
         ((name, scores), *others), request = exact["a"].items(), self._request
         rows = self._rows or list(range(request.batch))
+        if request.task != "inference" or request.sequence_length:
+            return None
         if others or scores.ndim != 2 or len(scores) != len(rows) or scores.shape[1] < 2:
             return None
         found = {"output": name, "count": scores.shape[1]}
@@ -86,25 +89,35 @@ class Maker:
             found["simulated_agreement"] = float(np.mean(same))
         return found | {"rows": list(range(request.photo_rows)), "reference": reference}
 
+    def _exact(self, inputs: Tensors) -> Tensors:
+        """With NaN wherever an output is not checked."""
+        found = thinned(self._subject.forward(inputs, EXACT), self._request.thinning)
+        if not all(np.isfinite(v).all() for v in found.values()) or not any(
+            v.any() for v in found.values()
+        ):
+            raise RefusalError("its outputs are all zero or not finite. Check its weights")
+        for name, values in found.items():
+            if (places := self._subject.checked(inputs, values)) is not None:
+                found[name] = np.where(places, values, np.nan)
+        return found
+
     def make(self) -> dict[str, Any]:
-        subject, out = self._subject, self._out
-        emulated = EMULATED | ({"int8": self._calibrated()} if self._request.int8_batches else {})
+        subject, out, asked = self._subject, self._out, self._request.arithmetic
+        emulated = {"fp32": EMULATED["fp32"], asked: EMULATED.get(asked) or self._calibrated()}
         errors: dict[str, list[float]] = {name: [] for name in emulated}
-        exact, faults = {}, []
+        exact, faults, step = {}, [], self._request.thinning
         for which, batch in self._inputs.items():
             tensors.write(out / f"shared/inputs-{which}.safetensors", batch)
             inputs = _taken(batch, self._rows)
-            found = exact[which] = subject.forward(inputs, EXACT)
-            if not all(np.isfinite(v).all() for v in found.values()) or not any(
-                v.any() for v in found.values()
-            ):
-                raise RefusalError("its outputs are all zero or not finite. Check its weights")
+            found = exact[which] = self._exact(inputs)
             tensors.write(out / f"reference-{which}.safetensors", found)
             for name, arithmetic in emulated.items():
-                errors[name].append(_error(subject.forward(inputs, arithmetic), found))
+                errors[name].append(
+                    _error(thinned(subject.forward(inputs, arithmetic), step), found)
+                )
             if faulty := subject.faulty(inputs):
-                faults.append(_error(faulty, found))
-        other_input = _error(exact["b"], exact["a"])
+                faults.append(_error(thinned(faulty, step), found))
+        other_input = _error({n: np.nan_to_num(v) for n, v in exact["b"].items()}, exact["a"])
         counted = self._rows[:1]
         flop = subject.flop(_taken(self._inputs["a"], counted))
         return {

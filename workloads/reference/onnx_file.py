@@ -12,7 +12,7 @@ from workloads.interchange import graphs, work
 from workloads.reference import images
 from workloads.reference.arithmetic import EMULATED, Arithmetic
 from workloads.reference.onnx_evaluation import Evaluation
-from workloads.reference.subject import RefusalError, Request, photos_for
+from workloads.reference.subject import RefusalError, Request, Subject, photos_for
 
 # Operators that hand their first input's values on.
 _PASSING = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Slice")
@@ -38,7 +38,7 @@ def _table_rows(graph: onnx.GraphProto, name: str) -> int | None:
     return min(found, default=None)
 
 
-class OnnxFile:
+class OnnxFile(Subject):
     def __init__(self, request: Request, source: Path, shared: Path) -> None:
         self._request, self._source = request, source
         try:
@@ -48,10 +48,6 @@ class OnnxFile:
             raise RefusalError("its weights are cut short or damaged. Export it again") from error
         _fix_shapes(self._model, request.shapes)
         graphs.save(self._model, shared / "model.onnx")
-
-    @property
-    def about(self) -> str:
-        return self._evaluation.about
 
     def _drawn(self, given: onnx.ValueInfoProto, random: np.random.Generator) -> Array:
         dtype = helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
@@ -72,12 +68,11 @@ class OnnxFile:
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
         found = self._evaluation.run(inputs, arithmetic)
+        # Only a run shows which operators are borrowed.
+        self.about = self._evaluation.about
         if odd := [n for n, values in found.items() if np.asarray(values).dtype.kind not in "fiub"]:
             raise RefusalError(f"its output {odd[0]} is no tensor of numbers. Export it without")
         return {name: np.asarray(values, np.float64) for name, values in found.items()}
-
-    def faulty(self, inputs: Tensors) -> None:
-        return None
 
     def flop(self, inputs: Tensors) -> float:
         if any(n.op_type in work.UNCOUNTED or n.domain for n in self._model.graph.node):

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from workloads.harness.tensors import Tensors
+from workloads.harness.tensors import Array, Tensors
 from workloads.reference import images
 from workloads.reference.arithmetic import Arithmetic
 
@@ -15,19 +15,30 @@ class RefusalError(Exception):
 
 @dataclass(frozen=True)
 class Request:
-    model: str
+    task: str
+    # Of a built-in model: its folder under models/, its module in reference/models/, its settings.
+    family: str | None
+    definition: str | None
+    config: dict[str, Any]
     # None for a built-in model; else `file` is its name in the user's folder.
     format: str | None
     file: str | None
     factory: str | None
     image_size: int | None
+    sequence_length: int | None
+    size: int | None
     axes: dict[str, int]
     # Of an ONNX file's inputs.
     shapes: dict[str, list[int]]
     batch: int
     seed: int
-    classes: int
+    # The data set's, if it has any.
+    classes: int | None
     rows: list[int]
+    # The case's, as EMULATED names it, or int8.
+    arithmetic: str
+    # Of each output's last axis, every so many values are checked.
+    thinning: int
     # The rows to classify, where there are real images.
     photo_rows: int
     # The images that seeded weights take their statistics from.
@@ -39,28 +50,25 @@ class Request:
 class Subject(Protocol):
     """Made from a request and its `source` folder. Writes the model itself into `shared`."""
 
-    @property
-    def about(self) -> str:
-        """What computes the reference, in words."""
+    # What computes the reference, in words.
+    about: str
 
     def inputs(self, which: str, batches: int) -> list[Tensors]: ...
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
         """In float64 for EXACT, else in fp32."""
 
+    def checked(self, inputs: Tensors, output: Array) -> Array | None:
+        """Where an output means something, if not everywhere."""
+        return None
+
     def faulty(self, inputs: Tensors) -> Tensors | None:
         """With a structural fault, if the model has one to show."""
+        return None
 
     def flop(self, inputs: Tensors) -> float:
         """0 where they cannot all be counted."""
-
-
-def image_batches(
-    name: str, which: str, batches: int, request: Request, source: Path
-) -> list[Tensors]:
-    size, batch = request.image_size or 0, request.batch
-    whole = images.batch(which, batches * batch, size, request.seed, source)
-    return [{name: whole[at * batch : (at + 1) * batch]} for at in range(batches)]
+        return 0
 
 
 def photos_for(
@@ -76,4 +84,6 @@ def photos_for(
             f"the model takes {', '.join(map(str, shapes))}. Correct --image-size, or leave "
             "--dataset out"
         )
-    return image_batches(next(iter(like)), which, batches, request, source)
+    batch, name = request.batch, next(iter(like))
+    whole = images.batch(which, batches * batch, request.image_size or 0, request.seed, source)
+    return [{name: whole[at * batch : (at + 1) * batch]} for at in range(batches)]

@@ -16,7 +16,10 @@ def _rounded(x: torch.Tensor, kind: str | None) -> torch.Tensor:
     if kind is None or not x.numel():
         return x
     if kind == "tf32":
-        return (x.contiguous().view(torch.int32) & TF32_BITS).view(torch.float32)
+        cut = (x.detach().contiguous().view(torch.int32) & TF32_BITS).view(torch.float32)
+        # A gradient passes through as it is.
+        return x + (cut - x.detach()) if x.requires_grad else cut
+    # A gradient is rounded too, on its way back.
     if x.min() < -MASKED:
         x = torch.where((x < -MASKED) & x.isfinite(), -LARGEST[kind], x)
     return (x.half() if kind == "fp16" else x.bfloat16()).float()

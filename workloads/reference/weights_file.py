@@ -1,11 +1,12 @@
 """A user's weights file: checked without PyTorch, before any long work, and loaded with it.
 
-`python -m workloads.reference.weights_file MODEL FILE` prints what is wrong with a file.
+`python -m workloads.reference.weights_file FAMILY CONFIG FILE` prints what is wrong with a file.
 """
 
 import importlib
 import json
 import pickle
+import re
 import struct
 import sys
 import zipfile
@@ -17,6 +18,7 @@ import numpy as np
 
 from workloads.harness import tensors
 from workloads.harness.tensors import Tensors
+from workloads.models.blueprint import Sizes
 
 _LARGEST_HEADER = 100_000_000
 _NOT_WEIGHTS = "it is neither a safetensors file nor a state dict saved by PyTorch 1.6 or later"
@@ -77,19 +79,25 @@ def _stored_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     return {name: tuple(entry["shape"]) for name, entry in header.items()}
 
 
-def _renamed(model: str, stored: dict[str, Any]) -> dict[str, Any]:
-    rename = importlib.import_module(f"workloads.models.{model}").canonical_name
-    return {ours: value for name, value in stored.items() if (ours := rename(name))}
+def _renamed(family: str, stored: dict[str, Any]) -> dict[str, Any]:
+    rename = importlib.import_module(f"workloads.models.{family}").canonical_name
+    return {
+        ours: value
+        for name, value in stored.items()
+        if not name.endswith("num_batches_tracked")
+        if (ours := rename(re.sub(r"^(module\.|model\.|_orig_mod\.)+", "", name)))
+    }
 
 
-def check(model: str, path: Path) -> None:
+def check(family: str, config: dict[str, Any], path: Path) -> None:
     try:
-        found = _renamed(model, _stored_shapes(path))
+        found = _renamed(family, _stored_shapes(path))
     except WeightsError:
         raise
     except Exception as error:  # Either parser can fail in any way on arbitrary bytes.
         raise WeightsError(f"{_NOT_WEIGHTS}, or it is damaged") from error
-    expected = importlib.import_module(f"workloads.models.{model}").expected_shapes(found)
+    sizes = Sizes(classes=(found.get("fc.weight") or (None,))[0])
+    expected = importlib.import_module(f"workloads.models.{family}").blueprint(config, sizes).shapes
     faults = [
         f"{name} has shape {list(found[name])}, not {list(shape)}"
         for name, shape in expected.items()
@@ -99,10 +107,10 @@ def check(model: str, path: Path) -> None:
     faults += [f"{name} is no part of the model" for name in found if name not in expected]
     if faults:
         more = f" (and {len(faults) - 1} more differences)" if len(faults) > 1 else ""
-        raise WeightsError(f"{faults[0]}{more}; give weights that were made for {model}")
+        raise WeightsError(f"{faults[0]}{more}; give weights that were made for this model")
 
 
-def load(model: str, path: Path) -> Tensors:
+def load(family: str, path: Path) -> Tensors:
     if _is_state_dict(path):
         import torch
 
@@ -110,11 +118,11 @@ def load(model: str, path: Path) -> Tensors:
         stored = {name: value.detach().float().numpy() for name, value in saved.items()}
     else:
         stored = tensors.read(path)
-    return {name: value.astype(np.float32) for name, value in _renamed(model, stored).items()}
+    return {name: value.astype(np.float32) for name, value in _renamed(family, stored).items()}
 
 
 if __name__ == "__main__":
     try:
-        check(sys.argv[1], Path(sys.argv[2]))
+        check(sys.argv[1], json.loads(sys.argv[2]), Path(sys.argv[3]))
     except WeightsError as problem:
         sys.exit(str(problem))

@@ -1,19 +1,22 @@
 import sys
 
 from workloads.harness.adapter import Adapter, Job
-from workloads.harness.worker import serve
+from workloads.harness.worker import by_task, serve
 from workloads.tensorflow import environment
+
+ADAPTERS = {
+    "inference": "adapter:TensorFlowAdapter",
+    "matmul": "adapter:TensorFlowAdapter",
+    "training": "training:TensorFlowTrainer",
+    "transfer": "models.transfer:TensorFlowTransfer",
+    "loader": "loader:TensorFlowLoader",
+}
 
 
 def _adapter(job: Job) -> Adapter:
     environment.set_math_mode(job)
-    if job.precision == "int8":
-        from workloads.tensorflow.lite import LiteAdapter
-
-        return LiteAdapter(job)
-    from workloads.tensorflow.adapter import TensorFlowAdapter
-
-    return TensorFlowAdapter(job)
+    adapters = {job.task: "lite:LiteAdapter"} if job.precision == "int8" else ADAPTERS
+    return by_task("workloads.tensorflow", adapters, job)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -26,41 +27,57 @@ class Settings:
     xla: bool = False
 
 
-class TensorFlowAdapter:
+def copied(tensor: Any, device: str) -> Any:
+    """Within one device, an identity would share the memory."""
+    with tf.device(device):
+        same = tensor.backing_device.endswith(device[1:])
+        return tf.raw_ops.DeepCopy(x=tensor) if same else tf.identity(tensor)
+
+
+class Resident:
+    """What inference and training share."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._settings = settings = Settings(**job.settings)
+        self._settings = Settings(**job.settings)
         self._cuda = job.device == "cuda"
-        dtype = precision.set_up(job)
-        self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.model}")
-        self._dtype = dtype if settings.fold else tf.float32
-        if settings.fold:
-            self._model = self._definition.folded(job, self._dtype)
-        else:
-            import keras
-
-            mixed = "" if dtype == tf.float32 else "mixed_"
-            keras.mixed_precision.set_global_policy(mixed + dtype.name)
-            self._model = partial(self._definition.layers(job.weights()), training=False)
-        self.load(job.inputs("a"))
-        self._function = tf.function(self._model, jit_compile=settings.xla, autograph=False)
-        self._call = self._function if settings.graph else self._model
+        self._device = "/GPU:0" if self._cuda else "/CPU:0"
+        self._computes_in = precision.set_up(job)
+        self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.definition}")
+        self._dtype = self._computes_in if self._settings.fold else tf.float32
         self._latest: dict[str, Any] = {}
-        if settings.graph:
+        self.load(job.inputs("a"))
+
+    def _keras_model(self) -> Any:
+        import keras
+
+        mixed = "" if self._computes_in == tf.float32 else "mixed_"
+        keras.mixed_precision.set_global_policy(mixed + self._computes_in.name)
+        return self._definition.layers(self._job)
+
+    def _traced(self, work: Callable[..., Any]) -> Any:
+        return tf.function(work, jit_compile=self._settings.xla, autograph=False)
+
+    def _use(self, work: Callable[..., Any], function: Any) -> None:
+        self._function, self._call = function, function if self._settings.graph else work
+        if self._settings.graph:
             # Tracing, Grappler and XLA all do their work in the first call.
-            with job.compiling():
+            with self._job.compiling():
                 self.forward()
                 self.synchronize()
 
     def load(self, inputs: Tensors) -> None:
-        with tf.device("/GPU:0" if self._cuda else "/CPU:0"):
+        with tf.device("/CPU:0" if self._job.host_inputs else self._device):
             self._inputs = {
-                name: tf.identity(tf.constant(values.astype(self._dtype.as_numpy_dtype)))
-                for name, values in self._definition.arrange(inputs).items()
+                name: tf.identity(tf.constant(v, self._dtype if v.dtype.kind == "f" else None))
+                for name, v in self._definition.arrange(inputs).items()
             }
 
     def forward(self) -> None:
-        self._latest = self._call(self._inputs)
+        inputs = self._inputs
+        if self._job.host_inputs:
+            inputs = {name: copied(each, self._device) for name, each in inputs.items()}
+        self._latest = self._call(inputs)
 
     def synchronize(self) -> None:
         # Waits for the stream and copies nothing. On a CPU a call returns when it is done.
@@ -105,3 +122,13 @@ class TensorFlowAdapter:
             self.synchronize()
 
         return profiling.record(work, folder, self._cuda)
+
+
+class TensorFlowAdapter(Resident):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        if self._settings.fold:
+            model = self._definition.folded(job, self._dtype)
+        else:
+            model = partial(self._keras_model(), training=False)
+        self._use(model, self._traced(model))

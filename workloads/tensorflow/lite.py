@@ -18,7 +18,7 @@ _PRODUCTS = ("CONV_2D", "FULLY_CONNECTED")
 
 
 def _quantise(job: Job, out: Path) -> None:
-    definition = importlib.import_module(f"workloads.tensorflow.models.{job.model}")
+    definition = importlib.import_module(f"workloads.tensorflow.models.{job.definition}")
     model, holder = definition.folded(job, tf.float32), tf.Module()
     holder.run = tf.function(lambda **inputs: model(inputs), autograph=False)
     given = definition.arrange(job.inputs("a"))
@@ -37,7 +37,7 @@ def _threads() -> int:
 class LiteAdapter:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.model}")
+        self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.definition}")
         before = _threads()
         with job.compiling():
             file = str(folder("converted") / _FILE)

@@ -13,7 +13,7 @@ converter:
   precisions: [int8]
 ceiling: ["{python}", -m, workloads.tensorflow.ceiling]
 profiler: tf.profiler
-models: [resnet50]
+host_inputs: true
 precisions:
   cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
   cuda: [fp32, fp32-strict, bf16, fp16]
@@ -31,17 +31,28 @@ flavours:
 paths:
   eager:
     about: Keras layers, one operator at a time; a mixed policy below fp32
+    tasks: &all [inference, training, matmul]
   stock:
     about: Keras layers under XLA; below fp32, a mixed policy with an fp32 head
+    tasks: [inference, training, matmul, transfer, loader]
     settings: {graph: true, xla: true}
   graph:
     about: Keras layers in a tf.function, without XLA
+    tasks: *all
     settings: {graph: true}
+  graph-eigen:
+    about: graph, with oneDNN off
+    devices: [cpu]
+    tasks: [training, matmul]
+    settings: {graph: true}
+    env: {TF_ENABLE_ONEDNN_OPTS: "0"}
   folded:
-    about: plain operations, folded and trimmed, constant weights in the case's precision, no XLA
+    about: plain operations, rewritten, constant weights in the case's precision, no XLA
+    tasks: [inference, matmul]
     settings: {fold: true, graph: true}
   folded-onednn:
     about: folded, with oneDNN on even where TensorFlow would leave it off
+    tasks: [inference, matmul]
     devices: [cpu]
     settings: {fold: true, graph: true}
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
@@ -73,5 +84,5 @@ paths:
         --xla_gpu_enable_command_buffer=FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONVOLUTION
         --xla_gpu_graph_min_graph_size=1
 candidates:
-  cpu: [folded-onednn, folded-eigen, eigen-heap, graph, folded-xla, stock, lite]
+  cpu: [folded-onednn, folded-eigen, eigen-heap, graph, graph-eigen, folded-xla, stock, lite]
   cuda: [folded-xla, folded-xla-graph, folded, stock, graph]

@@ -19,6 +19,7 @@ from orchestrator.runtimes.docker.engine import (
     explanation,
     is_outage,
 )
+from orchestrator.runtimes.memory import FIRST_TO_GO
 from orchestrator.runtimes.process import Launch, Mount, Process
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.runtimes.runtime import BuildError, Runtime, Workshop
@@ -124,7 +125,9 @@ class DockerRuntime(Runtime):
                 cap_drop=["ALL"],
                 # SELinux would keep a worker from its mounts, and relabelling alters the host.
                 security_opt=["no-new-privileges", "label=disable"],
-                shm_size="1g",
+                # A loader's workers hand their batches over in it. Only what is used counts.
+                shm_size="16g",
+                oom_score_adj=FIRST_TO_GO,
                 log_config=types.LogConfig(type="none"),
             ),
         )

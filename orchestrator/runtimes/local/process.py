@@ -13,6 +13,7 @@ import psutil
 
 from orchestrator.domain.work import CellError, Status
 from orchestrator.runtimes import deaths
+from orchestrator.runtimes.memory import FIRST_TO_GO
 from orchestrator.runtimes.process import Process
 
 
@@ -48,6 +49,8 @@ class LocalProcess(Process):
         except OSError as error:
             reason = f"cannot start {command[0]}: {error.strerror}"
             raise CellError(Status.FAILED, reason) from None
+        with suppress(OSError):
+            Path(f"/proc/{self._child.pid}/oom_score_adj").write_text(str(FIRST_TO_GO))
         assert self._child.stdin
         assert self._child.stdout
         assert self._child.stderr

@@ -1,5 +1,6 @@
 #include "tensors.h"
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <fstream>
@@ -29,7 +30,9 @@ Tensors read_tensors(const std::filesystem::path& path) {
     Tensors tensors;
     for (const auto& [name, entry] : header.items()) {
         if (name == "__metadata__") continue;
-        require(entry.at("dtype") == "F32", "holds " + name + " in another type than fp32");
+        const bool integers = entry.at("dtype") == "I64";
+        require(integers || entry.at("dtype") == "F32",
+                "holds " + name + " in another type than fp32 or int64");
         const auto whole = [&](const nlohmann::json& number) {
             require(number.is_number_unsigned(), "gives " + name + " the wrong size");
             return number.get<std::uint64_t>();
@@ -46,11 +49,13 @@ Tensors read_tensors(const std::filesystem::path& path) {
             count *= side;
             tensor.shape.push_back(static_cast<std::int64_t>(side));
         }
-        require(count * sizeof(float) == end - begin, "gives " + name + " the wrong size");
+        require(count * (integers ? 8 : 4) == end - begin, "gives " + name + " the wrong size");
+        std::vector<std::int64_t> whole_numbers(integers ? count : 0);
         tensor.values.resize(count);
+        void* target = integers ? static_cast<void*>(whole_numbers.data()) : tensor.values.data();
         file.seekg(static_cast<std::streamoff>(data + begin));
-        file.read(reinterpret_cast<char*>(tensor.values.data()),
-                  static_cast<std::streamsize>(end - begin));
+        file.read(static_cast<char*>(target), static_cast<std::streamsize>(end - begin));
+        std::ranges::copy(whole_numbers, tensor.values.begin());
         require(file.good(), "cannot be read");
     }
     return tensors;
@@ -75,6 +80,19 @@ void write_tensors(const std::filesystem::path& path, const Tensors& tensors) {
                    static_cast<std::streamsize>(tensor.values.size() * sizeof(float)));
     if (!file.flush())
         throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
+}
+
+Tensors thinned(Tensors tensors, std::int64_t step) {
+    if (step == 1) return tensors;
+    for (auto& [name, tensor] : tensors) {
+        const std::int64_t width = tensor.shape.back();
+        std::vector<float> kept;
+        for (std::size_t row = 0; row < tensor.values.size(); row += width)
+            for (std::int64_t at = 0; at < width; at += step) kept.push_back(tensor.values[row + at]);
+        tensor.shape.back() = (width + step - 1) / step;
+        tensor.values = std::move(kept);
+    }
+    return tensors;
 }
 
 Tensor channels_last(const Tensor& tensor) {

@@ -1,4 +1,5 @@
-// Safetensors files of fp32 tensors: the fixture that a worker reads and the outputs it writes.
+// Safetensors files: the fixture that a worker reads and the outputs it writes. Integers become
+// floats, which is how OpenNN takes tokens.
 #pragma once
 
 #include <cstdint>
@@ -21,5 +22,8 @@ void write_tensors(const std::filesystem::path& path, const Tensors& tensors);
 
 // A tensor of rank 4 with its second axis moved to the end: NCHW to NHWC, or OIHW to OHWI.
 Tensor channels_last(const Tensor& tensor);
+
+// Every `step`th value along each tensor's last axis.
+Tensors thinned(Tensors tensors, std::int64_t step);
 
 }  // namespace fairlap

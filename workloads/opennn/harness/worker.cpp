@@ -18,8 +18,6 @@ namespace fairlap {
 
 using nlohmann::json;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Job, model, device, precision, path, image_size, batch, threads,
-                                   settings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadBack, version, device, precision, path, threads, tf32,
                                    warnings)
 
@@ -51,8 +49,21 @@ std::string label_of(const json& command) {
 
 Job read_job() {
     const json job = json::parse(std::ifstream(folder("WORKER_OUT") / "job.json"));
-    for (const char* name : {"image_size", "batch", "threads"}) count(job, name, INT_MAX);
-    return job;
+    const Job read{
+        .model = job.at("model"),
+        .task = job.value("task", "inference"),
+        .device = job.at("device"),
+        .precision = job.at("precision"),
+        .path = job.at("path"),
+        .image_size = job.at("image_size").is_null() ? 0 : count(job, "image_size", INT_MAX),
+        .batch = count(job, "batch", INT_MAX),
+        .thinning = job.contains("thinning") ? count(job, "thinning") : 1,
+        .host_inputs = job.value("host_inputs", false),
+        .threads = count(job, "threads", INT_MAX),
+        .settings = job.at("settings"),
+    };
+    if (!read.thinning) throw std::runtime_error("thinning is out of range");
+    return read;
 }
 
 void reset_peak_memory() { std::ofstream("/proc/self/clear_refs") << 5; }
@@ -150,11 +161,13 @@ private:
     // Input a's output is that of the latest timed or warm-up pass itself.
     json outputs(const std::string& label) {
         const auto out = folder("WORKER_OUT");
-        write_tensors(out / (label + "-a.safetensors"), adapter_->outputs());
-        adapter_->load(job_.inputs("b"));
-        time(1);
-        write_tensors(out / (label + "-b.safetensors"), adapter_->outputs());
-        adapter_->load(job_.inputs("a"));
+        write_tensors(out / (label + "-a.safetensors"), thinned(adapter_->outputs(), job_.thinning));
+        if (job_.task != "training") {
+            adapter_->load(job_.inputs("b"));
+            time(1);
+            write_tensors(out / (label + "-b.safetensors"), thinned(adapter_->outputs(), job_.thinning));
+            adapter_->load(job_.inputs("a"));
+        }
         return {{"read_back", adapter_->read_back()}, {"cpus", allowed_cpus()}};
     }
 
@@ -185,6 +198,10 @@ private:
 
 Tensors Job::weights() const {
     return read_tensors(folder("WORKER_FIXTURE") / "weights.safetensors");
+}
+
+json Job::blueprint() const {
+    return json::parse(std::ifstream(folder("WORKER_FIXTURE") / "layers.json"));
 }
 
 Tensors Job::inputs(const std::string& which) const {

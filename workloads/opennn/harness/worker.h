@@ -17,12 +17,16 @@ struct Unsupported : std::runtime_error {
 };
 
 struct Job {
-    std::string model, device, precision, path;
-    std::int64_t image_size = 0, batch = 0;
+    std::string model, task = "inference", device, precision, path;
+    // Of each output's last axis, every `thinning`th value is checked.
+    std::int64_t image_size = 0, batch = 0, thinning = 1;
+    bool host_inputs = false;
     int threads = 0;
     nlohmann::json settings;
 
     Tensors weights() const;
+    // layers.json.
+    nlohmann::json blueprint() const;
     // One of the fixture's two inputs: "a" is timed, "b" only checked.
     Tensors inputs(const std::string& which) const;
 };
@@ -49,7 +53,8 @@ public:
     // Starts one pass. This is the timed callable.
     virtual void forward() = 0;
     virtual void synchronize() = 0;
-    // A host copy of what the latest pass returned.
+    // A host copy of what the latest pass returned; in training, what the check of the first steps
+    // needs, as workloads/harness/training.py has it.
     virtual Tensors outputs() = 0;
     virtual ReadBack read_back() = 0;
     virtual Profile profile(int /*passes*/) { throw Unsupported("the adapter has no profiler"); }

@@ -1,1 +1,1 @@
-"""One module a model, each with `build(job, fold)` and the names of its `INPUTS` and `OUTPUTS`."""
+"""One module a definition, with `build(job, fold)` and `names()`, and for training `loss`."""

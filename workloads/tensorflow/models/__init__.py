@@ -1,1 +1,1 @@
-"""One module a model, each with `layers(weights)` and `folded(job, dtype)`."""
+"""One module a definition, with `arrange(inputs)`, `layers(job)` and `folded(job, dtype)`."""

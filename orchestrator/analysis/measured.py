@@ -1,0 +1,62 @@
+"""A cell that is ok, with all that is needed to hold it against any other."""
+
+from dataclasses import dataclass
+
+from orchestrator.analysis import statistics
+from orchestrator.analysis.readings import spent
+from orchestrator.analysis.statistics import Estimate
+from orchestrator.analysis.tally import Speeds, Tally, pairs
+from orchestrator.domain.records import CALIBRATION, WEIGHTS, Manifest
+from orchestrator.domain.summary import CellSummary
+from orchestrator.domain.work import Case
+
+
+@dataclass(frozen=True)
+class Measured:
+    cell: CellSummary
+    # With cuda:0 as cuda.
+    case: Case
+    # The contender's name, and how often it stands before this cell in its case.
+    who: tuple[str, int]
+    speeds: Speeds
+    # Of a sample, in each run, by what was read.
+    joules: dict[str, list[float]]
+    # Equal for equal weights and inputs; and for equal weights and source of inputs, at any batch.
+    fixture: frozenset[tuple[str, str]]
+    material: tuple[object, ...]
+    quick: bool
+
+    @classmethod
+    def of(cls, cell: CellSummary, manifest: Manifest, tally: Tally) -> "Measured":
+        names = [each.id for each in tally.heat.cells if each.contender.name == cell.contender]
+        fixture = manifest.fixtures.get(manifest.setups[cell.id].fixture or "")
+        files, case = fixture.sha256 if fixture else {}, tally.heat.case
+        return cls(
+            cell=cell,
+            case=case.but(device=case.device.removesuffix(":0")),
+            who=(cell.contender, names.index(cell.id)),
+            speeds=tally.speeds(cell.id),
+            joules={each: spent(tally.counted(cell.id), each, case)[0] for each in ("gpu", "cpu")},
+            fixture=frozenset(each for each in files.items() if each[0] != CALIBRATION),
+            material=(
+                files.get(WEIGHTS),
+                files.get("model.onnx"),
+                fixture and fixture.dataset.rpartition("/")[2],
+            ),
+            quick=manifest.options.quick,
+        )
+
+    def ran_beside(self, other: "Measured") -> bool:
+        return (self.cell.part, self.case) == (other.cell.part, other.case)
+
+    def unpaired(self, other: "Measured", own: list[float], theirs: list[float]) -> Estimate:
+        """Between two results, each may be off by as much as its own runs vary."""
+        drift = 0 if self.cell.part == other.cell.part else None
+        return statistics.unpaired_ratio(own, theirs, drift)
+
+    def over(self, other: "Measured") -> Estimate | None:
+        """Of the throughputs. None for two cells of a case that share no round."""
+        if not self.ran_beside(other):
+            return self.unpaired(other, list(self.speeds.values()), list(other.speeds.values()))
+        own, theirs = pairs(self.speeds, other.speeds)
+        return statistics.paired_ratio(own, theirs) if own else None

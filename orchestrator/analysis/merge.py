@@ -1,0 +1,80 @@
+"""Several results as one summary. Only cells of one part ran side by side."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator.analysis import ratios
+from orchestrator.analysis.choices import choices
+from orchestrator.analysis.crossover import crossovers
+from orchestrator.analysis.measured import Measured
+from orchestrator.analysis.summarize import analysed
+from orchestrator.domain.records import Manifest, Merge, Run
+from orchestrator.domain.summary import CellSummary, Part, Ratio, Summary
+
+_UNPAIRED = (
+    "Ratios between parts are unpaired, and are of machine and software together. Each part may be "
+    "off by as much as its own runs vary."
+)
+
+
+def _within_cases(measured: Sequence[Measured], margin: float) -> tuple[list[Ratio], list[str]]:
+    cases, found, notes = defaultdict(list), [], []
+    for each in measured:
+        cases[each.case].append(each)
+    for case, cells in cases.items():
+        pairs = [(a, b) for a, b in itertools.combinations(cells, 2) if a.fixture == b.fixture]
+        found += list(filter(None, (ratios.between(a, b, margin) for a, b in pairs)))
+        if len({each.fixture for each in cells}) > 1:
+            notes.append(
+                f"{case}: parts whose weights or inputs differ are not compared. Measure with the "
+                "same --seed, --weights and --dataset."
+            )
+    return found, notes
+
+
+def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary:
+    summaries, measured, notes = [], [], []
+    cells: list[CellSummary] = []
+    samples: dict[str, list[str]] = {}
+    for number, (name, (manifest, runs)) in enumerate(zip(merge.parts, parts, strict=True), 1):
+        priced = manifest.options.model_copy(update={"price": manifest.options.price | merge.price})
+        summary, own = analysed(manifest.model_copy(update={"options": priced}), runs)
+        renamed = {
+            cell.id: cell.model_copy(update={"id": f"{number}-{cell.id}", "part": name})
+            for cell in summary.cells
+        }
+        summaries.append(summary)
+        cells += renamed.values()
+        measured += [replace(each, cell=renamed[each.cell.id]) for each in own]
+        samples |= {renamed[cell].id: names for cell, names in summary.samples.items()}
+        notes += [f"Part {name}: {note}" for note in summary.notes]
+    first = summaries[0]
+    budget = merge.latency_budget or next(filter(None, (s.latency_budget for s in summaries)), None)
+    compared, apart = _within_cases(measured, first.margin)
+    gains = list(ratios.gains(measured, first.margin))
+    return Summary(
+        id=merge.id,
+        quick=any(each.quick for each in summaries),
+        complete=all(each.complete for each in summaries),
+        runtime=first.runtime,
+        margin=first.margin,
+        host=first.host,
+        cells=cells,
+        ratios=compared,
+        gains=gains,
+        samples=samples,
+        notes=[*notes, *apart, _UNPAIRED],
+        published=None,
+        departures=[],
+        repeats=None,
+        differences=[],
+        crossovers=crossovers(measured, gains),
+        choices=list(choices(measured, first.margin, budget)),
+        latency_budget=budget,
+        parts=[
+            Part(id=name, machine=each.host.machine, host=each.host, runtime=each.runtime)
+            for name, each in zip(merge.parts, summaries, strict=True)
+        ],
+    )

@@ -1,0 +1,27 @@
+"""Cases that differ in one size alone."""
+
+from collections.abc import Iterable, Mapping
+
+from orchestrator.analysis.tally import Tally
+from orchestrator.domain.records import Setup
+from orchestrator.domain.work import Case, Cell, Status
+
+SWEPT = ("batch", "image_size", "sequence_length", "size")
+
+
+def _is_smaller(case: Case, than: Case) -> bool:
+    sizes = {name: getattr(than, name) for name in SWEPT}
+    within = all((getattr(case, name) or 0) <= (size or 0) for name, size in sizes.items())
+    return within and case != than and case.but(**sizes) == than
+
+
+def ran_out_before(
+    cell: Cell, tallies: Iterable[Tally], setups: Mapping[str, Setup]
+) -> Case | None:
+    """The same work, no larger in any way, on which the contender has run out of memory."""
+    for tally in tallies:
+        for other in (each for each in tally.heat.cells if each.contender == cell.contender):
+            statuses = [setups[other.id].status, *(run.status for run in tally.counted(other.id))]
+            if Status.OUT_OF_MEMORY in statuses and _is_smaller(other.case, cell.case):
+                return other.case
+    return None

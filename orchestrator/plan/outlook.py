@@ -1,0 +1,68 @@
+"""How long a plan may take and how much memory, for --dry-run."""
+
+from collections.abc import Collection, Iterator
+
+from orchestrator.domain.catalog import Catalog, Model
+from orchestrator.domain.host import Host
+from orchestrator.domain.options import Options
+from orchestrator.domain.work import BEST, Case, Plan
+from orchestrator.plan import costs
+
+# About what frameworks reach: on one core with AVX2, and on a GPU of the last few years.
+_CORE_FLOP_PER_S, _GPU_FLOP_PER_S = 45e9, 30e12
+_START_S, _WEIGHT_BYTES_PER_S = 10, 30e6
+# The first pass, the warm-up and the checks.
+_UNTIMED_PASSES = 8
+_FIXTURE_PASSES = 12
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def _seconds(case: Case, model: Model, races: list[int], options: Options, threads: int) -> float:
+    """`races` has the number of candidates of each cell, or 0."""
+    on_cpu, flop = _CORE_FLOP_PER_S * threads, costs.flop_per_sample(model, case)
+    pass_s = case.batch * flop / (on_cpu if case.device_kind == "cpu" else _GPU_FLOP_PER_S)
+    start_s = _START_S + costs.weights_bytes(model, case) / _WEIGHT_BYTES_PER_S
+    # Each turn of 0.4 s has a pass at least.
+    run_s = start_s + _UNTIMED_PASSES * pass_s + options.run_seconds * max(1, pass_s / 0.4)
+    # Compiling for the first time takes several starts' worth.
+    candidate_s = run_s + 2 * start_s
+    tuning_s = sum(min(n * candidate_s, options.tune_budget + candidate_s) for n in races if n > 1)
+    rows = len(costs.reference_rows(model, case)) or 1
+    fixture_s = start_s + _FIXTURE_PASSES * rows * flop / on_cpu
+    return fixture_s + tuning_s + len(races) * options.runs * run_s
+
+
+def lines(
+    plan: Plan, able: Collection[str], options: Options, catalog: Catalog, host: Host
+) -> Iterator[str]:
+    """`able` are the ids of the cells that can run."""
+    total, most = 0.0, 0.0
+    for heat in plan.heats:
+        case, model = heat.case, catalog.models[heat.case.model]
+        races = [
+            len(catalog.frameworks[each.framework].candidates_for(case)) * (each.path == BEST)
+            for each in (cell.contender for cell in heat.cells if cell.id in able)
+        ]
+        if races:
+            seconds = _seconds(case, model, races, options, case.cores_per_instance or plan.threads)
+            needed, room = (
+                case.instances * costs.memory_bytes(model, case),
+                costs.room_bytes(case, host),
+            )
+            total, most = total + seconds, max(most, needed)
+            tight = f", where the device has {room / 1e9:.0f} GB" if room and needed > room else ""
+            yield f"{case}: about {_duration(max(60, seconds))}, {needed / 1e9:.1f} GB of memory{tight}."
+    if options.seeks_largest:
+        yield "--batch max is searched for when the run starts; the default batch stands for it here."
+    yield (
+        f"To measure: about {_duration(max(60, total))}, and at most {most / 1e9:.1f} GB of memory "
+        "for a worker. These are guesses from each model's size, and may be off threefold."
+    )
+
+
+def fixtures_bytes(cases: Collection[Case], catalog: Catalog) -> float:
+    weights = {(c.model, c.task): costs.weights_bytes(catalog.models[c.model], c) for c in cases}
+    return sum(weights.values()) + 2 * sum(map(costs.input_bytes, cases))

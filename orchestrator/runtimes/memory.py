@@ -1,0 +1,40 @@
+"""Keeping a worker from taking the host down with it."""
+
+import queue
+from contextlib import suppress
+from time import monotonic
+from typing import TypeVar
+
+import psutil
+
+from orchestrator.domain.work import CellError, Status
+
+Item = TypeVar("Item")
+# As a process's oom_score_adj: where the kernel must kill, it takes a worker first.
+FIRST_TO_GO = 1000
+# A process fills a few gigabytes a second at most.
+_LOOK_S = 0.1
+_RESERVE, _MOST_RESERVE_BYTES = 0.04, 4e9
+
+
+class MemoryGuard:
+    """The kernel kills only after a long spell of paging, in which nothing on the host answers."""
+
+    def __init__(self) -> None:
+        memory = psutil.virtual_memory()
+        # On a host that is short already, the worker is not to blame until it has made that worse.
+        self._floor = min(_RESERVE * memory.total, _MOST_RESERVE_BYTES, memory.available / 2)
+
+    def wait(self, replies: queue.SimpleQueue[Item], timeout: float) -> Item:
+        """Raises queue.Empty after `timeout`, and CellError once the host's memory runs low."""
+        ends = monotonic() + timeout
+        while (left := ends - monotonic()) > 0:
+            with suppress(queue.Empty):
+                return replies.get(timeout=min(left, _LOOK_S))
+            if (available := psutil.virtual_memory().available) < self._floor:
+                raise CellError(
+                    Status.OUT_OF_MEMORY,
+                    f"the host had only {available / 1e6:.0f} MB of memory left, so Fairlap ended "
+                    "the worker; lower --batch",
+                )
+        raise queue.Empty

@@ -1,0 +1,23 @@
+// What inference and training share: setting OpenNN up, moving values, and reading back.
+#pragma once
+
+#include "harness/worker.h"
+#include "opennn/neural_network.h"
+
+namespace fairlap {
+
+void configure(const Job& job);
+
+// Values in the host's memory, in the type of the view that they are for.
+std::vector<char> staged(const std::vector<float>& values, const opennn::TensorView& view);
+// Returns when the copy is done.
+void upload(const std::vector<char>& bytes, const opennn::TensorView& view);
+Tensor download(const opennn::TensorView& view);
+
+ReadBack observed(const opennn::NeuralNetwork& network, const opennn::TensorView& output,
+                  const std::string& path);
+
+std::unique_ptr<Adapter> make_inference(const Job& job);
+std::unique_ptr<Adapter> make_training(const Job& job);
+
+}  // namespace fairlap

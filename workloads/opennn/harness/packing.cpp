@@ -1,0 +1,153 @@
+#include "packing.h"
+
+#include <cmath>
+
+namespace fairlap {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t alignment = 16;
+// A norm follows BERT's tables and ignores their scale. At this one, epsilon counts for nothing.
+constexpr float table_scale = 1024;
+
+void append(std::vector<float>& buffer, const std::vector<float>& values) {
+    buffer.insert(buffer.end(), values.begin(), values.end());
+    buffer.resize((buffer.size() + alignment - 1) / alignment * alignment);
+}
+
+Tensor trimmed(const Tensor& kernel, std::int64_t side, std::int64_t padding) {
+    const std::int64_t taps = kernel.shape.at(2);
+    Tensor kept{{kernel.shape.at(0), kernel.shape.at(1), side, side}, {}};
+    for (std::size_t at = 0; at < kernel.values.size(); at += taps * taps)
+        for (std::int64_t row = padding; row < padding + side; ++row)
+            for (std::int64_t column = padding; column < padding + side; ++column)
+                kept.values.push_back(kernel.values.at(at + taps * row + column));
+    return kept;
+}
+
+std::vector<float> sinusoids(int length, int width) {
+    std::vector<float> table;
+    const int half = width / 2;
+    for (int place = 0; place < length; ++place)
+        for (int column = 0; column < width; ++column) {
+            const double angle = place / std::pow(10000.0, double(column % half) / half);
+            table.push_back(static_cast<float>(column < half ? std::sin(angle) : std::cos(angle)));
+        }
+    return table;
+}
+
+struct Packer {
+    const Tensors& weights;
+    double epsilon;
+    bool fold;
+    Packed packed{};
+
+    void as_it_is(const std::string& name) {
+        Tensor tensor = weights.at(name);
+        auto& shape = tensor.shape;
+        if (shape.size() == 1) shape = {shape[0], 1, 1, 1};
+        if (shape.size() == 2) shape = {1, shape[0], shape[1], 1};
+        packed.slots[name] = {packed.parameters.size(), tensor.values.size(),
+                              std::size_t(shape.at(1)), std::size_t(shape.at(2) * shape.at(3))};
+        append(packed.parameters, channels_last(tensor).values);
+    }
+
+    void dense(const std::string& name) {
+        as_it_is(name + ".bias");
+        as_it_is(name + ".weight");
+    }
+
+    void convolution(const json& layer) {
+        const std::string name = layer.at("name"), norm = layer.at("norm");
+        Tensor kernel = weights.at(name + ".weight");
+        if (is_trimmed(layer, fold))
+            kernel = trimmed(kernel, layer.at("side"), layer.at("padding").at(0));
+        const auto& mean = weights.at(norm + ".running_mean").values;
+        auto variance = weights.at(norm + ".running_var").values;
+        const double own_epsilon = layer.at("epsilon");
+        if (!is_folded(layer, fold)) {
+            if (is_trimmed(layer, fold))
+                append(packed.parameters, channels_last(kernel).values);
+            else
+                as_it_is(name + ".weight");
+            as_it_is(norm + ".weight");
+            as_it_is(norm + ".bias");
+            for (float& value : variance) value = static_cast<float>(value + own_epsilon - epsilon);
+            append(packed.states, mean);
+            append(packed.states, variance);
+            return;
+        }
+        const auto& gain = weights.at(norm + ".weight").values;
+        auto shift = weights.at(norm + ".bias").values;
+        const std::size_t width = kernel.values.size() / gain.size();
+        for (std::size_t out = 0; out < gain.size(); ++out) {
+            const double scale = gain[out] / std::sqrt(variance[out] + own_epsilon);
+            shift[out] = static_cast<float>(shift[out] - mean[out] * scale);
+            for (std::size_t at = out * width; at < (out + 1) * width; ++at)
+                kernel.values[at] = static_cast<float>(kernel.values[at] * scale);
+        }
+        append(packed.parameters, shift);
+        append(packed.parameters, channels_last(kernel).values);
+    }
+
+    // `rows` of them, behind `skipped` rows of zeros.
+    void table(const std::string& name, std::size_t rows, std::size_t skipped) {
+        const Tensor& whole = weights.at(name);
+        std::vector<float> values(skipped * whole.shape.at(1));
+        for (std::size_t at = 0; at < rows * whole.shape[1]; ++at)
+            values.push_back(whole.values.at(at) * table_scale);
+        append(packed.parameters, values);
+    }
+
+    void embedding(const json& layer) {
+        if (layer.at("positions").is_null()) {
+            append(packed.parameters, weights.at(layer.at("table")).values);
+            append(packed.parameters, sinusoids(layer.at("length"), layer.at("width")));
+            return;
+        }
+        table(layer.at("table"), layer.at("tokens"), 0);
+        table(layer.at("positions"), layer.at("length"), 0);
+        // To OpenNN, row 0 of any table is padding.
+        if (!layer.at("types").is_null()) table(layer.at("types"), 2, 1);
+    }
+
+    void add(const json& layer) {
+        const std::string kind = layer.at("kind"), name = layer.at("name");
+        if (kind == "Conv") convolution(layer);
+        if (kind == "Embed") embedding(layer);
+        if (kind == "Dense" && layer.at("tied").is_null()) dense(name);
+        if (kind == "Dense" && !layer.at("tied").is_null()) {
+            append(packed.parameters, std::vector<float>(layer.at("outputs").get<std::size_t>()));
+            as_it_is(layer.at("tied"));
+        }
+        if (kind == "Norm")
+            for (const char* part : {".weight", ".bias"}) as_it_is(name + part);
+        if (kind == "Attention")
+            for (const int projection : {2, 1, 0, 3}) dense(layer.at("projections").at(projection));
+    }
+};
+
+}  // namespace
+
+std::size_t Slot::place(std::size_t index) const {
+    const std::size_t outer = index / (channels * pixels), channel = index / pixels % channels;
+    return offset + (outer * pixels + index % pixels) * channels + channel;
+}
+
+bool is_folded(const json& conv, bool fold) { return fold && conv.at("reads").size() == 1; }
+
+bool is_trimmed(const json& conv, bool fold) {
+    const int side = conv.at("side"), stride = conv.at("stride");
+    const int taps = conv.at("kernel").at(0), padding = conv.at("padding").at(0);
+    const bool single = side + 2 * padding - taps < stride;
+    return fold && conv.at("kernel").at(1) == taps && single && padding + side <= taps && taps > side;
+}
+
+Packed pack(const json& layers, const Tensors& weights, double epsilon, bool fold) {
+    Packer packer{weights, epsilon, fold};
+    for (const json& layer : layers) packer.add(layer);
+    return std::move(packer.packed);
+}
+
+}  // namespace fairlap

@@ -1,0 +1,141 @@
+// A step of training: OpenNN's loss and optimiser, on a batch that stays on the device.
+// The constants and the check's form are those of workloads/harness/training.py.
+
+#include <cmath>
+
+#include "device.h"
+#include "network.h"
+#include "opennn/dataset.h"
+#include "opennn/stochastic_gradient_descent.h"
+
+namespace fairlap {
+namespace {
+
+constexpr float learning_rate = 1e-3f, momentum = 0.9f;
+constexpr std::size_t samples = 32;
+
+// A batch takes its shapes from a data set.
+struct Shapes final : opennn::Dataset {
+    explicit Shapes(const opennn::NeuralNetwork& network) {
+        input_shape = network.get_input_shape();
+        target_shape = network.get_output_shape();
+    }
+    void from_JSON(const opennn::JsonDocument&) override {}
+};
+
+// OpenNN's only public way to train is by whole epochs of a data set. These are its steps.
+struct Steps : opennn::Optimizer {
+    static constexpr auto enter = &Steps::setup_device_training;
+    static constexpr auto begin = &Steps::setup_optimizer_data;
+};
+
+class Training final : public Adapter {
+public:
+    explicit Training(const Job& job)
+        : job_(job), network_(build(job)), layers_(*network_.layers), shapes_(layers_),
+          loss_(&layers_, &shapes_), optimiser_(&loss_), initial_(download(parameters()).values) {
+        loss_.set_error(opennn::Loss::Error::CrossEntropy);
+        optimiser_.set_initial_learning_rate(learning_rate);
+        optimiser_.set_momentum(momentum);
+        optimiser_.set_gradient_clip_norm(0);
+        (optimiser_.*Steps::enter)();
+        batch_.emplace(job.batch, &shapes_, layers_.get_config());
+        pass_.emplace(job.batch, &layers_);
+        back_.emplace(job.batch, &loss_);
+        restart();
+    }
+
+    void load(const Tensors& inputs) override {
+        const auto& labels = inputs.at("labels").values;
+        const std::size_t classes = layers_.get_output_shape()[0];
+        std::vector<float> one_hot(labels.size() * classes);
+        for (std::size_t row = 0; row < labels.size(); ++row)
+            one_hot.at(row * classes + std::size_t(labels[row])) = 1;
+        images_ = staged(channels_last(inputs.at("images")).values, batch_->get_inputs()[0]);
+        targets_ = staged(one_hot, batch_->get_targets());
+        if (!job_.host_inputs) upload_batch();
+    }
+
+    void forward() override {
+        if (job_.host_inputs) upload_batch();
+        layers_.forward_propagate(batch_->get_inputs(), *pass_, true);
+        loss_.back_propagate(*batch_, *pass_, *back_);
+        optimiser_.update_parameters(*back_, velocities_);
+    }
+
+    void synchronize() override {
+        if (layers_.is_gpu()) opennn::device::synchronize();
+    }
+
+    Tensors outputs() override {
+        Tensor timed{{2}, {back_->error, 0}}, losses{{2}, {}};
+        for (const auto& [name, update] : updates()) timed.values[1] += update.values[0];
+        restart();
+        for (const char* which : {"a", "b"}) {
+            load(job_.inputs(which));
+            forward();
+            synchronize();
+            losses.values.push_back(back_->error);
+        }
+        Tensors found = updates();
+        found["timed"] = timed;
+        found["losses"] = losses;
+        restart();
+        return found;
+    }
+
+    ReadBack read_back() override { return observed(layers_, pass_->get_outputs(), job_.path); }
+
+private:
+    opennn::TensorView parameters() {
+        return {layers_.get_parameters_data(), opennn::Shape{layers_.get_parameters_size()},
+                opennn::Type::FP32, layers_.get_parameters_device()};
+    }
+
+    void upload_batch() {
+        upload(images_, batch_->get_inputs()[0]);
+        upload(targets_, batch_->get_targets());
+    }
+
+    void restart() {
+        const Eigen::Index size = std::ssize(initial_);
+        layers_.set_parameters(Eigen::Map<const VectorR>(initial_.data(), size));
+        (optimiser_.*Steps::begin)(velocities_, size, layers_.get_device(), layers_.is_gpu());
+        load(job_.inputs("a"));
+    }
+
+    Tensors updates() {
+        std::vector<float> moved = download(parameters()).values;
+        for (std::size_t at = 0; at < moved.size(); ++at) moved[at] -= initial_[at];
+        Tensors found;
+        for (const auto& [name, slot] : network_.slots) {
+            double squares = 0;
+            for (std::size_t at = slot.offset; at < slot.offset + slot.size; ++at)
+                squares += double(moved[at]) * moved[at];
+            Tensor& digest = found[name] = {{samples + 1}, {float(std::sqrt(squares))}};
+            const float scale = std::sqrt(float(slot.size) / samples);
+            for (std::size_t at = 0; at < samples; ++at)
+                digest.values.push_back(scale * moved[slot.place(at * (slot.size - 1) / (samples - 1))]);
+        }
+        return found;
+    }
+
+    Job job_;
+    Network network_;
+    opennn::NeuralNetwork& layers_;
+    Shapes shapes_;
+    opennn::Loss loss_;
+    opennn::StochasticGradientDescent optimiser_;
+    std::vector<float> initial_;
+    std::optional<opennn::Batch> batch_;
+    std::optional<opennn::ForwardPropagation> pass_;
+    std::optional<opennn::BackPropagation> back_;
+    opennn::OptimizerData velocities_;
+    std::vector<char> images_, targets_;
+};
+
+}  // namespace
+
+std::unique_ptr<Adapter> make_training(const Job& job) { return std::make_unique<Training>(job); }
+
+}  // namespace fairlap

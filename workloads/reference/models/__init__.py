@@ -1,0 +1,1 @@
+"""One module a definition, whose `subject(request, source, shared)` makes its fixtures."""

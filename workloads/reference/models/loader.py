@@ -1,0 +1,75 @@
+"""Decoding and batching photos, as a fixture's subject.
+
+An input is the order of the photos: a column of their numbers for each batch. The places that are
+checked hold the same photo in every batch, so whichever batch came last can be checked.
+"""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from workloads.harness import photos
+from workloads.harness.tensors import Array, Tensors
+from workloads.reference import images
+from workloads.reference.arithmetic import Arithmetic
+from workloads.reference.subject import RefusalError, Request, Subject
+
+# About ImageNet's usual size and weight.
+_MADE_UP, _WIDTH, _HEIGHT, _QUALITY = 64, 500, 375, 90
+
+
+def _make_up(folder: Path, random: np.random.Generator) -> None:
+    for number in range(_MADE_UP):
+        coarse = Image.fromarray(random.integers(0, 256, (6, 8, 3), np.uint8))
+        smooth = np.asarray(coarse.resize((_WIDTH, _HEIGHT), Image.Resampling.BICUBIC))
+        grainy = (smooth + random.normal(0, 12, (_HEIGHT, _WIDTH, 1))).clip(0, 255)
+        Image.fromarray(grainy.astype(np.uint8)).save(folder / f"{number}.jpg", quality=_QUALITY)
+
+
+def _is_plain(file: Path) -> bool:
+    """Whether every loader decodes it to the same pixels."""
+    with Image.open(file) as photo:
+        return photo.format in ("JPEG", "PNG") and photo.mode in ("RGB", "RGBA", "L")
+
+
+class Loading(Subject):
+    about = "Pillow's decoding, resized in float64"
+
+    def __init__(self, request: Request, source: Path, shared: Path) -> None:
+        self._request, folder = request, source / "photos"
+        if not folder.exists():
+            folder.mkdir()
+            _make_up(folder, np.random.default_rng([request.seed, 0]))
+        usable = enumerate(filter(_is_plain, sorted(folder.iterdir())))
+        self._files = [file.rename(shared / f"photo-{n:04d}{file.suffix}") for n, file in usable]
+        if len(self._files) < 2:
+            raise RefusalError("a loader needs two or more JPEG or 8-bit PNG files. Add some")
+        (shared / photos.LIST).write_text(json.dumps([file.name for file in self._files]))
+
+    def inputs(self, which: str, batches: int) -> list[Tensors]:
+        request, count = self._request, len(self._files)
+        shape = request.batch, math.ceil(count / request.batch)
+        order = np.resize(images.stream(which, request.seed).permutation(count), shape)
+        order[request.rows] = (np.arange(len(request.rows))[:, None] + (which == "b")) % count
+        return [{"order": order}]
+
+    def _pixels(self, file: Path) -> Array:
+        with Image.open(file) as photo:
+            cropped = np.array(photo.convert("RGB").crop(photos.box(*photo.size)), np.float64)
+        resized = torch.nn.functional.interpolate(
+            torch.from_numpy(cropped).permute(2, 0, 1)[None],
+            self._request.image_size,
+            mode="bilinear",
+            antialias=True,
+        )
+        return np.asarray(resized[0].permute(1, 2, 0).numpy())
+
+    def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
+        return {"images": np.stack([self._pixels(self._files[n]) for n in inputs["order"][:, 0]])}
+
+
+subject = Loading

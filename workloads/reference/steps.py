@@ -1,0 +1,98 @@
+"""A fixture for training: the first steps' losses and weight updates.
+
+A batch repeats a few rows. With each row weighted by how often it stands there, those few give the
+whole batch's statistics, loss and gradient, so the reference costs the same at any batch.
+"""
+
+import math
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from workloads.harness import tensors, training
+from workloads.harness.tensors import Array, Tensors
+from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic
+from workloads.reference.subject import Request, Subject
+
+# A gradient that is zero but for rounding, as a key's bias has, tells nothing.
+_TELLING_WITHIN = 0.15
+
+
+class Trainable(Subject, Protocol):
+    weights: Tensors
+    dropout: float
+    # The tensors whose gradients are not chaotic.
+    steady: set[str]
+
+    def examples(self, which: str, count: int) -> Tensors:
+        """Rows with their labels."""
+
+    def loss(
+        self, weights: dict[str, Any], inputs: Tensors, shares: torch.Tensor, arithmetic: Arithmetic
+    ) -> torch.Tensor: ...
+
+
+def _trained(
+    subject: Trainable, batches: list[Tensors], shares: Array, arithmetic: Arithmetic
+) -> Tensors:
+    dtype = torch.float64 if arithmetic is EXACT else torch.float32
+    scale = training.LOSS_SCALE if arithmetic.stored == "fp16" else 1
+    weights = {name: torch.tensor(each, dtype=dtype) for name, each in subject.weights.items()}
+    trained = {n: each.requires_grad_() for n, each in weights.items() if ".running_" not in n}
+    losses = []
+    for batch in batches:
+        with torch.enable_grad():
+            loss = subject.loss(weights, batch, torch.tensor(shares, dtype=dtype), arithmetic)
+            (loss * scale).backward()
+        losses.append(loss.item())
+        # The next gradient is added to what is left, so `grad` holds the velocity.
+        for each in trained.values():
+            each.sub_(each.grad, alpha=training.LEARNING_RATE / scale)
+            each.grad *= training.MOMENTUM
+    return {"losses": np.array(losses)} | {
+        name: training.digest(each.detach().numpy() - subject.weights[name])
+        for name, each in trained.items()
+    }
+
+
+def _error(found: Array, exact: Array) -> float:
+    return float(np.linalg.norm(found - exact) / np.linalg.norm(exact))
+
+
+def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
+    count = len(request.rows)
+    # In blocks, so that a worker that leaves out part of the batch is caught.
+    rows = np.arange(request.batch) * count // request.batch
+    batches, shares = [subject.examples(n, count) for n in "ab"], np.bincount(rows) / request.batch
+    for which, batch in zip("ab", batches, strict=True):
+        whole = {name: each[rows] for name, each in batch.items()}
+        tensors.write(out / f"shared/inputs-{which}.safetensors", whole)
+    exact = _trained(subject, batches, shares, EXACT)
+    found = _trained(subject, batches, shares, EMULATED[request.arithmetic])
+    telling = [
+        name
+        for name, (norm, *_) in exact.items()
+        if name in subject.steady and abs(found[name][0] - norm) < _TELLING_WITHIN * norm
+    ]
+    tensors.write(out / "reference-a.safetensors", {n: exact[n] for n in ("losses", *telling)})
+    loss_error = _error(found["losses"], exact["losses"])
+    update_errors = [_error(found[name], exact[name]) for name in telling] or [1]
+    one = {name: each[:1] for name, each in batches[0].items()}
+    return {
+        "rows": [],
+        "errors": {request.arithmetic: loss_error} if math.isfinite(loss_error) else {},
+        # What updates that never happen would err by.
+        "fault_error": 1,
+        "other_input_error": 1,
+        # The backward pass has two products for each of the forward one's.
+        "flop_per_sample": 3 * subject.flop(one),
+        "reference": subject.about,
+        "training": {
+            "tensors": len(exact) - 1,
+            "checked": len(telling),
+            "update_error": float(np.sqrt(np.mean(np.square(update_errors)))),
+            "dropout": subject.dropout,
+        },
+    }

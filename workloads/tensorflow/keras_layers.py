@@ -1,0 +1,159 @@
+"""A blueprint as a model of Keras's ordinary layers.
+
+Padding is explicit at stride 2, where "same" pads unevenly, which is another function.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+
+from workloads.harness.tensors import Array, Tensors
+from workloads.models import layers
+from workloads.models.blueprint import Blueprint
+
+# Drawing weights that are thrown away would only cost time.
+_UNDRAWN = {"kernel_initializer": "zeros"}
+
+
+@dataclass(frozen=True)
+class Held:
+    """A variable, which holds one of the fixture's tensors with its axes in another order."""
+
+    variable: Any
+    shape: tuple[int, ...]
+    order: tuple[int, ...]
+
+    def assign(self, values: Array) -> None:
+        self.variable.assign(values.transpose(self.order).reshape(self.variable.shape))
+
+    def numpy(self) -> Array:
+        values = self.variable.numpy().reshape([self.shape[axis] for axis in self.order])
+        return np.asarray(values.transpose(np.argsort(self.order)))
+
+
+class _Positions(keras.layers.Layer):
+    def __init__(self, layer: layers.Embed) -> None:
+        super().__init__()
+        self.length, self.scale = layer.length, 1 if layer.positions else layer.width**0.5
+        if layer.positions:
+            self.table = self.add_weight((layer.most, layer.width), "zeros")
+        else:
+            self.table = keras.ops.convert_to_tensor(layer.sinusoids())
+
+    def call(self, x: Any) -> Any:
+        x = x if self.scale == 1 else x * self.scale
+        return x + keras.ops.cast(self.table[: self.length], x.dtype)
+
+
+class _Tied(keras.layers.Layer):
+    def __init__(self, embedding: Any) -> None:
+        super().__init__()
+        self.embedding = embedding
+
+    def call(self, x: Any) -> Any:
+        return keras.ops.einsum(
+            "btw,vw->btv", x, keras.ops.cast(self.embedding.embeddings, x.dtype)
+        )
+
+
+class Builder:
+    def __init__(self, weights: Tensors) -> None:
+        self._weights = weights
+        self._held: dict[str, Held] = {}
+        self._tables: dict[str, Any] = {}
+        self._head: str | None = None
+
+    def model(self, blueprint: Blueprint, examples: Tensors) -> Any:
+        self._head = blueprint.outputs.get("logits")
+        inputs = {
+            name: keras.Input(examples[name].shape[1:], dtype=examples[name].dtype.name, name=name)
+            for name in blueprint.inputs
+        }
+        steps = (partial(getattr(self, type(n).__name__.lower()), n) for n in blueprint.layers)
+        made = keras.Model(inputs, blueprint.run(steps, inputs))
+        # Past Keras's tracking, which would wrap it.
+        vars(made)["held"] = self._held
+        return made
+
+    def _fill(self, variables: list[Any], *names: str, table: bool = False) -> None:
+        for variable, name in zip(variables, names, strict=True):
+            values = self._weights[name]
+            order = {1: (0,), 2: (0, 1) if table else (1, 0), 4: (2, 3, 1, 0)}[values.ndim]
+            self._held[name] = Held(variable, values.shape, order)
+            self._held[name].assign(values)
+
+    def conv(self, layer: layers.Conv, x: Any, shortcut: Any = None) -> Any:
+        same = layer.stride == 1 and any(layer.padding)
+        if any(layer.padding) and not same:
+            x = keras.layers.ZeroPadding2D(layer.padding)(x)
+        convolution = keras.layers.Conv2D(
+            layer.outputs,
+            layer.kernel,
+            layer.stride,
+            padding="same" if same else "valid",
+            groups=layer.groups,
+            use_bias=False,
+            **_UNDRAWN,
+        )
+        norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=layer.epsilon)
+        x = norm(convolution(x))
+        self._fill(convolution.weights + norm.weights, *layer.shapes)
+        x = x if shortcut is None else x + shortcut
+        return keras.layers.ReLU()(x) if layer.relu else x
+
+    def pool(self, layer: layers.Pool, x: Any) -> Any:
+        kind = keras.layers.AveragePooling2D if layer.average else keras.layers.MaxPooling2D
+        x = keras.layers.ZeroPadding2D(layer.padding)(x) if layer.padding else x
+        return kind(layer.kernel, layer.stride)(x)
+
+    def concat(self, _: layers.Concat, *parts: Any) -> Any:
+        return keras.layers.Concatenate()(list(parts))
+
+    def mean(self, _: layers.Mean, x: Any) -> Any:
+        return keras.layers.GlobalAveragePooling2D()(x)
+
+    def first(self, _: layers.First, x: Any) -> Any:
+        return x[:, 0]
+
+    def dropout(self, layer: layers.Dropout, x: Any) -> Any:
+        return keras.layers.Dropout(layer.rate)(x)
+
+    def dense(self, layer: layers.Dense, x: Any) -> Any:
+        if layer.tied:
+            return _Tied(self._tables[layer.tied])(x)
+        dtype = "float32" if layer.name == self._head else None
+        dense = keras.layers.Dense(layer.outputs, layer.activation, dtype=dtype, **_UNDRAWN)
+        x = dense(x)
+        self._fill(dense.weights, *layer.shapes)
+        return x
+
+    def _looked_up(self, name: str, ids: Any) -> Any:
+        if name not in self._tables:
+            table = self._tables[name] = keras.layers.Embedding(*self._weights[name].shape, "zeros")
+            table.build()
+            self._fill(table.weights, name, table=True)
+        return self._tables[name](ids)
+
+    def embed(self, layer: layers.Embed, ids: Any, types: Any = None) -> Any:
+        positions = _Positions(layer)
+        self._fill(positions.weights, *filter(None, [layer.positions]), table=True)
+        x = positions(self._looked_up(layer.table, ids))
+        return x + self._looked_up(layer.types, types) if layer.types else x
+
+    def attention(self, layer: layers.Attention, x: Any, source: Any, mask: Any) -> Any:
+        sizes = {"num_heads": layer.heads, "key_dim": layer.width // layer.heads}
+        attention = keras.layers.MultiHeadAttention(**sizes, dropout=layer.dropout, **_UNDRAWN)
+        seen = None if layer.causal else keras.ops.expand_dims(mask, 1)
+        x = attention(x, source, attention_mask=seen, use_causal_mask=layer.causal)
+        parts = (attention.query_dense, attention.key_dense, attention.value_dense)
+        self._fill([v for p in (*parts, attention.output_dense) for v in p.weights], *layer.shapes)
+        return x
+
+    def norm(self, layer: layers.Norm, x: Any, other: Any = None) -> Any:
+        norm = keras.layers.LayerNormalization(epsilon=layer.epsilon)
+        x = norm(x if other is None else x + other)
+        self._fill(norm.weights, *layer.shapes)
+        return x
