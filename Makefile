@@ -6,7 +6,8 @@ LOCK = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generat
 export UV_HTTP_TIMEOUT ?= 300
 
 .PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
-	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas
+	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
+	check-models bench-models
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -48,6 +49,9 @@ image-check: .venv/run.stamp
 ROUNDS ?= 20
 bench-paths bench-bare bench-overhead: .venv/run.stamp
 	$(BIN)/python -m checks.$(@:bench-%=%)_benchmark $(ROUNDS) $(ARGS)
+
+bench-models check-models: .venv/run.stamp
+	$(BIN)/python -m checks.models_$(if $(filter bench-%,$@),benchmark,check) $(ARGS)
 
 bench-monitor: .venv/run.stamp
 	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)

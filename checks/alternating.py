@@ -84,10 +84,10 @@ def speeds(
 def arguments(about: str | None, **defaults: str) -> tuple[int, int | None, dict[str, str]]:
     """Rounds, launches, and the flags of `orchestrate run` that choose the case."""
     parser = argparse.ArgumentParser(description=about)
-    parser.add_argument("rounds", type=int, nargs="?", default=20)
+    parser.add_argument("rounds", type=int, nargs="?", default=defaults.get("rounds", 20))
     parser.add_argument("--launches", type=int, help="fresh workers in all; default: every round")
-    names = "frameworks batch image_size precision device runtime local run_seconds tune_budget"
-    for name in names.split():
+    names = "frameworks model batch image_size precision device runtime local run_seconds"
+    for name in (*names.split(), "tune_budget"):
         parser.add_argument(flag(name), default=defaults.get(name))
     given = {name: value for name, value in vars(parser.parse_args()).items() if value}
     return given.pop("rounds"), given.pop("launches", None), given

@@ -40,7 +40,7 @@ def listing(results_dir: str, catalog: Catalog) -> dict[str, Rows]:
         paths.append(
             {
                 "contender": f"{name}:{BEST}",
-                "devices": list(framework.candidates),
+                "devices": list(framework.precisions),
                 "tasks": sorted({task for path in framework.paths.values() for task in path.tasks}),
                 "about": f"races {races}",
             }

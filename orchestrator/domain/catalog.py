@@ -25,8 +25,6 @@ class PathSpec(Spec):
     # The path runs these alone, and they run by no path that names none.
     precisions: list[str] = []
     tasks: list[str] = ["inference"]
-    # Whether it differs from another path only for a built-in model of text.
-    text_only: bool = False
     # Handed to the worker as they are.
     settings: dict[str, Any] = {}
     env: dict[str, str] = {}
@@ -112,6 +110,7 @@ class Framework(Spec):
     flavours: dict[str, Flavour]
     installation: InstallationSpec | None = None
     paths: dict[str, PathSpec]
+    # By kind of device. DEVICE-text has those for the built-in models of text, where they differ.
     candidates: dict[str, list[str]]
     # From --contender-dir.
     folder: Brought | None = None
@@ -131,12 +130,10 @@ class Framework(Spec):
         ]
 
     def candidates_for(self, case: Case) -> list[str]:
-        able = self.paths_for(case.precision, case.task)
-        return [
-            name
-            for name in self.candidates.get(case.device_kind, [])
-            if name in able and (case.sequence_length or not self.paths[name].text_only)
-        ]
+        listed = self.candidates.get(case.device_kind, [])
+        if case.sequence_length:
+            listed = self.candidates.get(f"{case.device_kind}-text", listed)
+        return [name for name in listed if name in self.paths_for(case.precision, case.task)]
 
 
 class Cost(Spec):

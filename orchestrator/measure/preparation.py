@@ -201,7 +201,8 @@ class Preparation:
 def _blunt_training(training: Training) -> str:
     return (
         f"rounding blunts this check: it covers {training.checked} of {training.tensors} tensors' "
-        f"updates, within {update_tolerance(training):.0%}; confirm the path in fp32, at a batch of 4 or more"
+        f"updates, within {update_tolerance(training):.0%}; confirm the path in fp32, at a batch "
+        "of 4 or more"
     )
 
 

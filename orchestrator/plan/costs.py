@@ -1,4 +1,4 @@
-"""Rough guesses at what a case takes, from its model's manifest. No figure of a result uses them."""
+"""Rough guesses at what a case takes, from its model's manifest. No measured figure uses them."""
 
 from orchestrator.domain.catalog import Model
 from orchestrator.domain.host import Host

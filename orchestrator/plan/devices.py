@@ -36,7 +36,7 @@ def devices(asked: list[str], host: Host, named: bool) -> tuple[list[str], list[
 
 
 def missing_half(options: Options, asked: list[str]) -> list[str]:
-    """What a comparison of devices lacks on a host with no GPU. `options` has those that are used."""
+    """What a comparison of devices lacks on a host with no GPU. `options` has those in use."""
     if options.device != ["cpu"]:
         return []
     lacking = ["speed-ups and crossovers"] * (len(asked) > 1)

@@ -17,7 +17,7 @@ _FIXTURE_PASSES = 12
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    return f"{max(1, seconds / 60):.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def _seconds(case: Case, model: Model, races: list[int], options: Options, threads: int) -> float:
@@ -54,11 +54,12 @@ def lines(
             )
             total, most = total + seconds, max(most, needed)
             tight = f", where the device has {room / 1e9:.0f} GB" if room and needed > room else ""
-            yield f"{case}: about {_duration(max(60, seconds))}, {needed / 1e9:.1f} GB of memory{tight}."
+            time = _duration(seconds)
+            yield f"{case}: about {time}, {needed / 1e9:.1f} GB of memory{tight}."
     if options.seeks_largest:
-        yield "--batch max is searched for when the run starts; the default batch stands for it here."
+        yield "--batch max is found when the run starts; here the default batch stands for it."
     yield (
-        f"To measure: about {_duration(max(60, total))}, and at most {most / 1e9:.1f} GB of memory "
+        f"To measure: about {_duration(total)}, and at most {most / 1e9:.1f} GB of memory "
         "for a worker. These are guesses from each model's size, and may be off threefold."
     )
 

@@ -23,8 +23,8 @@ def _figure(cell: CellSummary, goal: str) -> str:
 
 
 def _named(cell: CellSummary, goal: str, summary: Summary) -> str:
-    means = (cell.precision, f"batch {cell.batch}", cell.layout, place(cell, summary))
-    return f"{cell.contender} on {cell.device}, {', '.join(filter(None, means))} ({_figure(cell, goal)})"
+    means = cell.device, cell.precision, f"batch {cell.batch}", cell.layout, place(cell, summary)
+    return f"{cell.contender} on {', '.join(filter(None, means))} ({_figure(cell, goal)})"
 
 
 def _line(choice: Choice, cells: dict[str, CellSummary], summary: Summary) -> str:

@@ -49,7 +49,6 @@ paths:
   pointwise:
     about: inductor, with dense layers as 1x1 convolutions
     devices: [cpu]
-    text_only: true
     settings: {<<: *folded, pointwise: true, compile: {options: {freezing: true}}}
   fused:
     about: ordinary layers, channels-last, cuDNN autotuning, and the fused optimiser
@@ -100,8 +99,9 @@ paths:
 # Likely winners that are quick to set up come first, since the budget may end the race early.
 candidates:
   cpu:
-    [pointwise, inductor, traced, inductor-cpp, traced-heap, folded, fused, fused-inductor, eager,
-     stock, quantised]
+    [inductor, traced, inductor-cpp, traced-heap, folded, fused, fused-inductor, eager, stock,
+     quantised]
+  cpu-text: [pointwise, folded, inductor, traced, fused, fused-inductor, eager, stock, quantised]
   cuda:
     [folded-graph, traced-graph, inductor-graph, fused, fused-graph, fused-inductor, stock, eager,
      autotune-graph]

@@ -85,4 +85,5 @@ paths:
         --xla_gpu_graph_min_graph_size=1
 candidates:
   cpu: [folded-onednn, folded-eigen, eigen-heap, graph, graph-eigen, folded-xla, stock, lite]
+  cpu-text: [folded-xla, stock, folded-eigen, folded-onednn, graph, graph-eigen, lite]
   cuda: [folded-xla, folded-xla-graph, folded, stock, graph]

@@ -27,9 +27,15 @@ class Operations:
     def _constant(self, values: Array) -> Any:
         return tf.constant(values.astype(self.dtype.as_numpy_dtype, copy=False))
 
+    def _captured(self, values: Array) -> Any:
+        """Held outside the graph: Grappler would spend minutes copying a transformer's matrices."""
+        with tf.init_scope():
+            return self._constant(values)
+
     def _linear(self, x: Any, weight: Array, bias: Array | None, activation: str | None) -> Any:
         """In two dimensions throughout, or Grappler would not fuse the three."""
-        y = tf.matmul(tf.reshape(x, (-1, x.shape[-1])), self._constant(weight.T))
+        matrix = (self._captured if x.shape.rank == 3 else self._constant)(weight.T)
+        y = tf.matmul(tf.reshape(x, (-1, x.shape[-1])), matrix)
         y = y if bias is None else tf.nn.bias_add(y, self._constant(bias))
         y = _ACTIVATIONS[activation](y) if activation else y
         return tf.reshape(y, (*x.shape[:-1], -1))
@@ -65,7 +71,7 @@ class Operations:
         return self._linear(x, weight, self.weights.get(f"{layer.name}.bias"), layer.activation)
 
     def embed(self, layer: layers.Embed, ids: Any, types: Any = None) -> Any:
-        x = tf.gather(self._constant(self.weights[layer.table]), ids)
+        x = tf.gather(self._captured(self.weights[layer.table]), ids)
         if layer.positions:
             x += self._constant(self.weights[layer.positions][: layer.length])
         else:

@@ -1,0 +1,45 @@
+"""`make check-models`: every built-in model at its full depth, batch 2, in fp32 on the CPU."""
+
+import argparse
+import sys
+import tempfile
+
+from checks.targets import tell
+from orchestrator.app import request, run
+from orchestrator.report.progress import ConsoleProgress
+from orchestrator.store import shipped
+
+MODELS = [name for name, each in shipped.catalog().models.items() if "inference" in each.tasks]
+# For each task: who runs it, and the largest error.
+_TASKS = {
+    "inference": ("pytorch:eager,tensorflow:graph,openvino:stock,onnxruntime:stock", 1e-3),
+    "training": ("pytorch:eager,tensorflow:graph", 1e-2),
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=",".join(MODELS))
+    parser.add_argument("--task", choices=list(_TASKS))
+    parser.add_argument("--frameworks", help="others than each task's own")
+    parser.add_argument("--runtime", default="auto")
+    given, met = parser.parse_args(), []
+    for task in [given.task] if given.task else _TASKS:
+        names, most = _TASKS[task]
+        for model in given.model.split(","):
+            with tempfile.TemporaryDirectory() as results:
+                flags = {"task": task, "model": model, "frameworks": given.frameworks or names}
+                flags |= {"batch": 2, "device": "cpu", "quick": True, "run_seconds": 0.1}
+                flags |= {"runtime": given.runtime, "results_dir": results}
+                cells = run.run(request.read(flags), ConsoleProgress()).summary.cells
+            for cell in cells:
+                error = f"error {cell.output_error or 0:.1e}"
+                error += f", updates {cell.update_error:.1e}" if cell.update_error else ""
+                said = f"{cell.contender}, {cell.work}: {cell.status}, {cell.reason or error}"
+                sound = cell.status == "ok" and (cell.output_error or 0) < most
+                met.append(tell(said, f"under {most:g}", sound))
+    return int(not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
