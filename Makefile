@@ -7,7 +7,7 @@ export UV_HTTP_TIMEOUT ?= 300
 
 .PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
-	check-models bench-models
+	check-models check-sources bench-models
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -52,6 +52,9 @@ bench-paths bench-bare bench-overhead: .venv/run.stamp
 
 bench-models check-models: .venv/run.stamp
 	$(BIN)/python -m checks.models_$(if $(filter bench-%,$@),benchmark,check) $(ARGS)
+
+check-sources: .venv/run.stamp
+	$(BIN)/python -m checks.sources_check $(ARGS)
 
 bench-monitor: .venv/run.stamp
 	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)

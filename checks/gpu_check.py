@@ -14,6 +14,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from orchestrator.domain.catalog import Framework
+    from orchestrator.domain.summary import CellSummary
 
 _LIMIT_S = 560
 _NEEDED = (
@@ -35,6 +40,50 @@ _JAX, _FACTORY = str(_EXAMPLES / "jax"), f"{_EXAMPLES}/models/tagger.py:make"
 
 def _installed(module: str) -> bool:
     return importlib.util.find_spec(module) is not None
+
+
+def _other_work(here: dict[str, "Framework"], device: str) -> dict[str, list[str]]:
+    """Every path of each task and of each family of models, and what compares devices."""
+
+    def paths(task: str) -> dict[str, list[str]]:
+        able = {
+            name: [p for p in each.paths_for("fp32", task) if device in each.paths[p].devices]
+            for name, each in here.items()
+        }
+        return {name: [f"{name}:{p}" for p in found] for name, found in able.items() if found}
+
+    def part(names: list[str], flags: str) -> list[str]:
+        return ["--frameworks", ",".join(names), "--quick", *flags.split()]
+
+    stock, parts = [f"{name}:stock" for name in here if "stock" in here[name].paths], {}
+    for model in ("resnext101", "inception-v3", "distilbert", "transformer-base"):
+        for name, names in paths("inference").items():
+            names = [each for each in names if "autotune" not in each]
+            if model in here[name].models or "onnx" in here[name].reads:
+                parts[f"{name}-{model}"] = part(names, f"--model {model} --precision fp32,fp16")
+    for name, names in paths("training").items():
+        for model in ("resnet50", "distilbert", "transformer-base"):
+            for precision in {"fp32", "bf16", "fp16"} & set(here[name].precisions[device]):
+                flags = f"--task training --model {model} --precision {precision}"
+                parts[f"{name}-training-{model}-{precision}"] = part(names, flags)
+    for name, names in paths("matmul").items():
+        parts[f"{name}-matmul"] = part(
+            names, "--task matmul --matrix-size 512 --precision fp32,fp16"
+        )
+    host = "--inputs host --precision fp32"
+    return dict(sorted(parts.items())) | {
+        "transfer": part(stock, "--task transfer"),
+        "host-inputs": part([*here, *stock], host),
+        "host-inputs-training": part(stock, f"--task training {host}"),
+        "loader": part(stock, "--task loader --workers 4 --precision fp32"),
+        "largest": part(
+            ["pytorch:eager"], "--task training --model bert-large --batch max --precision fp32"
+        ),
+        "crossover": [
+            *("--frameworks", "pytorch:eager", "--task", "matmul", "--device", "cpu"),
+            *("--precision", "fp32", "--runs", "3", "--run-seconds", "0.4", "--ceiling", "off"),
+        ],
+    }
 
 
 def _parts(device: str) -> tuple[list[str], dict[str, list[str]]]:
@@ -65,6 +114,7 @@ def _parts(device: str) -> tuple[list[str], dict[str, list[str]]]:
     once = ["--quick", "--precision", "fp32,fp16"]
     parts["profile"] = ["--frameworks", ",".join(here), *once, "--profile", "--ceiling", "on"]
     parts["factory"] = ["--frameworks", ",".join(here), *once, "--model", _FACTORY, "--batch", "64"]
+    parts |= _other_work(here, device)
     for name, framework in here.items():
         for precision in framework.precisions[device]:
             for path in framework.paths_for(precision):
@@ -84,6 +134,11 @@ def _run(flags: list[str], results: str) -> int:
         except subprocess.TimeoutExpired:
             process.send_signal(signal.SIGTERM)
             return process.wait()
+
+
+def _is_known(cell: "CellSummary") -> bool:
+    """OpenNN's training steps are never captured."""
+    return (cell.framework, cell.task) == ("opennn", "training")
 
 
 def _check(part: str, flags: list[str], out: Path) -> bool:
@@ -106,14 +161,19 @@ def _check(part: str, flags: list[str], out: Path) -> bool:
     strayed = [
         cell
         for cell in summary.cells
-        if (cell.path_used and cell.path not in ("best", cell.path_used))
+        if (cell.path_used and cell.path not in ("best", cell.path_used) and not _is_known(cell))
+        # No bus is that fast: nothing was copied.
+        or (cell.transfer and cell.device != "cpu" and (cell.units_per_s or 0) > 1000)
         or any("dropped" in warning for warning in cell.warnings)
         or (cell.profile and cell.profile.profiler and not cell.profile.operators)
         or ("profile" in part and cell.path_used and not cell.ceiling)
     ]
     report, sound = readings_report(summary)
-    passed = code == 0 and not strayed and sound
-    hardware = summary.host.gpus[0].name if summary.cells[0].device != "cpu" else "cpu"
+    # Where nothing could run, each cell says why.
+    ran = code == 0 or {cell.status for cell in summary.cells} == {"unsupported"}
+    passed = ran and not strayed and sound
+    on_gpu = any(cell.device != "cpu" for cell in summary.cells)
+    hardware = summary.host.gpus[0].name if on_gpu else "cpu"
     file = out / f"{re.sub(r'[^a-z0-9]+', '-', hardware.lower())}-{part}.md"
     text = markdown.render(summary).replace(
         "# Fairlap", f"# {part}: {'passed' if passed else 'failed'}", 1

@@ -10,9 +10,10 @@ from orchestrator.report.progress import ConsoleProgress
 from orchestrator.store import shipped
 
 MODELS = [name for name, each in shipped.catalog().models.items() if "inference" in each.tasks]
+ENGINES = "pytorch:eager,tensorflow:graph,openvino:stock,onnxruntime:stock"
 # For each task: who runs it, and the largest error.
 _TASKS = {
-    "inference": ("pytorch:eager,tensorflow:graph,openvino:stock,onnxruntime:stock", 1e-3),
+    "inference": (ENGINES, 1e-3),
     "training": ("pytorch:eager,tensorflow:graph", 1e-2),
 }
 

@@ -2,6 +2,7 @@
 frameworks: tensorflow
 task: training
 model: [resnet50, inception-v3, transformer-base, transformer-big, bert-base, bert-large]
+image-size: resnet50=224
 device: [cpu, cuda]
 precision: [cpu=fp32, cuda=fp16]
 batch: [8, 16, 32, 64, 128, 256]

@@ -95,10 +95,10 @@ class Cli:
         raise AssertionError(process.communicate())
 
 
-def copy_shipped(target):
+def copy_shipped(target, source=ROOT):
     """A copy of what ships beside the code, to change and then name in FAIRLAP_DATA_DIR."""
     for name in ("docker", "workloads", "suites"):
-        shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(source / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
     return target
 
 

@@ -89,9 +89,11 @@ def choices(
     measured: Sequence[Measured], margin: float, budget_s: float | None
 ) -> Iterator[Choice]:
     works: dict[tuple[str, object], list[Measured]] = defaultdict(list)
+    mixed = len({each.case.scenario for each in measured if each.case.task != "loader"}) > 1
     for each in measured:
         if each.case.task in ("inference", "training"):
-            works[each.case.work, each.material].append(each)
+            timing = ", one pass at a time" * (mixed and each.case.scenario == "latency")
+            works[each.case.work + timing, each.material].append(each)
     for (work, _), cells in works.items():
         found = {}
         if budget_s and cells[0].case.task == "inference":

@@ -17,6 +17,10 @@ _UNPAIRED = (
     "Ratios between parts are unpaired, and are of machine and software together. Each part may be "
     "off by as much as its own runs vary."
 )
+_NO_SPEED_UP = (
+    "There is no speed-up of a GPU over the CPU, since no contender did the same work on both. "
+    "Give both the same --batch, whose default differs by device, and the same --scenario."
+)
 
 
 def _within_cases(measured: Sequence[Measured], margin: float) -> tuple[list[Ratio], list[str]]:
@@ -54,6 +58,10 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
     budget = merge.latency_budget or next(filter(None, (s.latency_budget for s in summaries)), None)
     compared, apart = _within_cases(measured, first.margin)
     gains = list(ratios.gains(measured, first.margin))
+    if len({each.case.device_kind for each in measured}) > 1 and not any(
+        g.across == "device" for g in gains
+    ):
+        apart.append(_NO_SPEED_UP)
     return Summary(
         id=merge.id,
         quick=any(each.quick for each in summaries),

@@ -125,7 +125,9 @@ class Bench:
         cores = min(host.cores, request.repeats.plan.threads) if request.repeats else host.cores
         threads = options.threads or cores
         plan = cells.plan(options, request.contenders, threads, catalog, placed, largest)
-        refusals = [self.too_large(heat.case, host) for heat in plan.heats]
+        # Until the search has run, a case stands for every batch.
+        least = {"batch": 1} if options.seeks_largest and largest is None else {}
+        refusals = [self.too_large(heat.case.but(**least), host) for heat in plan.heats]
         if all(refusals):
             raise UsageError(f"{refusals[0]}. Lower --batch, or the input's size.")
         if plan.threads > host.cores:

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from orchestrator.app.bench import Bench, Planned
 from orchestrator.domain.options import MAX, QUICK
 from orchestrator.domain.records import Manifest, Run, Setup
 from orchestrator.domain.work import Cell, Heat, Status
+from orchestrator.measure.entry import Entry
 from orchestrator.measure.preparation import Preparation
 from orchestrator.measure.runner import Runner
 from orchestrator.plan import cells, search
@@ -43,18 +45,23 @@ class _Search:
         )
         _, preparation = self._begin(alone, self._logs)
         sites = preparation.build({cell.id: planned.orders[self._order_of[_key(cell)]]})
-        was_cached = preparation.has_fixture(cell.case)
-        if not (entry := preparation.entries([cell], sites).get(cell.id)):
-            return setup.status or Status.FAILED, str(setup.reason)
-        run = Run(cell=cell.id, round=0)
-        if not setup.race or setup.race.cached:
-            log = self._logs.logs / f"{cell.id}-{cell.case.batch}.log"
-            with closing(Runner(entry, run, log, shares=False)) as runner:
-                runner.start()
-        # Or a search would leave a dozen copies of the model behind.
-        for folder in () if was_cached else (entry.fixture.folder, entry.onnx, entry.converted):
-            if folder:
+        made: list[Path | None] = [fixture := preparation.fixture_folder(cell.case)]
+        is_new = not fixture.exists()
+        try:
+            if not (entry := preparation.entries([cell], sites).get(cell.id)):
+                return setup.status or Status.FAILED, str(setup.reason)
+            made += [entry.onnx, entry.converted]
+            return None if setup.race and not setup.race.cached else self._started(entry)
+        finally:
+            # Or a search would leave a dozen copies of the model behind.
+            for folder in filter(None, made if is_new else ()):
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def _started(self, entry: Entry) -> tuple[Status, str] | None:
+        cell = entry.cell
+        run, log = Run(cell=cell.id, round=0), self._logs.logs / f"{cell.id}-{cell.case.batch}.log"
+        with closing(Runner(entry, run, log, shares=False)) as runner:
+            runner.start()
         return None if run.status == Status.OK else (run.status, str(run.reason))
 
     def fits(self, cell: Cell, batch: int) -> bool:

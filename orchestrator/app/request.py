@@ -163,7 +163,7 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
     ]
     entered = contenders(names, catalog, named or "frameworks" in given)
     check_size(options, len(entered), catalog)
-    check_flags(options, set(parsed))
+    check_flags(options, set(parsed), catalog)
     check(options, catalog, len(entered))
     return Request(
         catalog,

@@ -170,7 +170,8 @@ class Model(Spec):
     batch: int = 1
     # Of each output's last axis, every so many values are checked.
     thinning: int = 1
-    epoch: Epoch | None = None
+    # The data set that it is usually trained on, from each image size upwards.
+    epochs: dict[int, Epoch] = {}
     cost: Cost = Cost()
     # For the user's own: its file, those that it keeps weights in, and a factory's name.
     format: Format | None = None
@@ -181,6 +182,9 @@ class Model(Spec):
     factory: str | None = None
     # Changes with the files beside a factory's.
     surroundings: str | None = None
+
+    def epoch_at(self, image_size: int | None) -> Epoch | None:
+        return self.epochs.get(max((n for n in self.epochs if n <= (image_size or 0)), default=0))
 
     def batch_on(self, device_kind: str) -> int:
         return self.batches.get(device_kind, self.batch)

@@ -17,7 +17,7 @@ class Options(Frozen):
     contender_dir: Annotated[list[str], v.several(v.text)] = []
     model: Annotated[list[str], v.several(v.text)] = ["resnet50"]
     # None, here and for the batch, stands for each model's own.
-    image_size: Annotated[list[int] | None, v.several(v.image_size)] = None
+    image_size: Annotated[list[int | str] | None, v.several(v.image_size)] = None
     axes: Annotated[dict[str, int], v.axes] = {}
     sequence_length: Annotated[list[int] | None, v.several(v.whole(1, 100_000))] = None
     # With commas between several.
@@ -86,6 +86,12 @@ class Options(Frozen):
     @property
     def is_pinned(self) -> bool:
         return bool(self.instances or self.cores_per_instance or self.layout)
+
+    def image_sizes(self, model: str) -> list[int]:
+        """Those given for this model, else those given for all."""
+        given = [str(each).rpartition("=") for each in self.image_size or ()]
+        own = [int(side) for name, _, side in given if name == model.lower()]
+        return own or [int(side) for name, _, side in given if not name]
 
     def lacks(self, framework: str) -> bool:
         """Whether the user would have to bring this framework, and has not."""

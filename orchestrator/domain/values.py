@@ -100,13 +100,14 @@ _size = whole(1, 10**9)
 cores = whole(1, 4096)
 
 
-@_parser({**_side.schema, "type": ["integer", "string"], "pattern": "^[0-9]+x[0-9]+$"})
-def image_size(value: Any) -> int:
-    """224, or 224x224."""
-    width, cross, height = word(value).replace("\u00d7", "x").partition("x")
+@_parser({**_side.schema, "type": ["integer", "string"], "pattern": "^(.+=)?[0-9]+(x[0-9]+)?$"})
+def image_size(value: Any) -> int | str:
+    """224, or 224x224. MODEL=224, for that model alone, stays text."""
+    model, _, side = word(value).rpartition("=")
+    width, cross, height = side.replace("\u00d7", "x").partition("x")
     if cross and width.strip() != height.strip():
         raise UsageError(f"images are square: give one side, such as 224, not {text(value)!r}.")
-    return int(_side(width))
+    return f"{model.strip()}={_side(width)}" if model else int(_side(width))
 
 
 _PRECISION = {"type": "string", "pattern": f"^((cpu|cuda)=)?({'|'.join(PRECISIONS)}|both)$"}

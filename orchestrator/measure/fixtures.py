@@ -97,7 +97,7 @@ class Fixtures:
             "int8_batches": math.ceil(_FEWEST_TO_CALIBRATE / case.batch) if int8 else 0,
         }
 
-    def _folder(self, case: Case) -> Path:
+    def folder(self, case: Case) -> Path:
         code, (model, weights, dataset) = shipped.workloads(), self._given(case)
         content = digest(
             self._request(case),
@@ -111,11 +111,11 @@ class Fixtures:
         return self.workshop.cache.root / "fixtures" / content[:16]
 
     def has(self, case: Case) -> bool:
-        return self._folder(case).exists()
+        return self.folder(case).exists()
 
     def get(self, case: Case, maker: Callable[[], Site], logs: Path) -> StoredFixture:
         """`maker` is called only if the fixture has yet to be made."""
-        folder, (model, weights, dataset) = self._folder(case), self._given(case)
+        folder, (model, weights, dataset) = self.folder(case), self._given(case)
         with self.workshop.cache.making(folder.name):
             if not (record := _intact(folder, model)):
                 site, out = maker(), self.workshop.temporary("fixture")

@@ -83,8 +83,8 @@ class Preparation:
     def schedule(self, case: Case, workers: int) -> str:
         return schedule(self._manifest.options, case, workers, self._catalog, self._manifest.host)
 
-    def has_fixture(self, case: Case) -> bool:
-        return self._fixtures.has(case)
+    def fixture_folder(self, case: Case) -> Path:
+        return self._fixtures.folder(case)
 
     def fixture(self, case: Case) -> StoredFixture:
         return self._fixtures.get(

@@ -54,7 +54,7 @@ def axes(options: Options, task: str, model: Model, device: str, threads: int) -
     if model.sequence_length:
         found["sequence_length"] = options.sequence_length or [model.sequence_length]
     else:
-        found["image_size"] = [*(options.image_size or ())] or [model.image_size]
+        found["image_size"] = [*options.image_sizes(model.name)] or [model.image_size]
     if task == "loader":
         workers = options.workers or _workers(threads)
         return found | {"device": ["cpu"], "batch": _batches(options, model), "workers": workers}

@@ -72,7 +72,9 @@ def plan(
     heats, numbers = [], itertools.count(1)
     for case, layout in dict(_placed(options, threads, catalog, layouts, largest or {})).items():
         model = catalog.models[case.model]
-        epoch = Epoch(samples=options.epoch_samples) if options.epoch_samples else model.epoch
+        epoch = (
+            Epoch(samples=n) if (n := options.epoch_samples) else model.epoch_at(case.image_size)
+        )
         cells = [
             Cell(id=f"{next(numbers):03d}-{each.framework}-{each.path}", contender=each, case=case)
             for each in contenders

@@ -1,7 +1,7 @@
 """Options that cannot go together."""
 
 from orchestrator.domain.catalog import Catalog, Model
-from orchestrator.domain.errors import UsageError
+from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.options import Options, flag
 from orchestrator.plan.shapes import check_axes, has_dynamic_batch
 
@@ -34,8 +34,11 @@ _TASKS_OF = {
 }
 
 
-def check_flags(options: Options, given: set[str]) -> None:
+def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
     """`given` are the flags on the command line: a suite's may be left over from its own tasks."""
+    models = [catalog.model(name) for name in options.model]
+    if "image_size" in given and all(model.sequence_length for model in models):
+        raise UsageError(f"--image-size: {models[0].name} takes text. Use --sequence-length.")
     for name in sorted(given & _TASKS_OF.keys()):
         if not set(_TASKS_OF[name]) & set(options.tasks):
             raise UsageError(
@@ -44,7 +47,7 @@ def check_flags(options: Options, given: set[str]) -> None:
             )
 
 
-def _check_sizes(options: Options, models: list[Model]) -> None:
+def _check_sizes(options: Options, models: list[Model], built_in: list[str]) -> None:
     texts = [model for model in models if model.sequence_length]
     if options.sequence_length and not texts:
         raise UsageError(
@@ -55,12 +58,18 @@ def _check_sizes(options: Options, models: list[Model]) -> None:
         raise UsageError("--task loader decodes photos. Give a model for images, such as resnet50.")
     if len(texts) == len(models) and options.dataset != "synthetic":
         raise UsageError(f"--dataset holds images, and {texts[0].name} takes text. Leave it out.")
+    names = [model.name.lower() for model in models]
+    for name in (
+        each.rpartition("=")[0] for each in options.image_size or () if isinstance(each, str)
+    ):
+        if name not in (*names, *built_in):
+            raise UsageError(f"--image-size: {unknown('model', name, names)}")
     for model in models:
         if model.longest and max(options.sequence_length or [0]) > model.longest:
             raise UsageError(
                 f"--sequence-length: {model.name} takes at most {model.longest} tokens."
             )
-        if min(options.image_size or [model.smallest]) < model.smallest:
+        if min(options.image_sizes(model.name) or [model.smallest]) < model.smallest:
             raise UsageError(f"--image-size: {model.name} needs at least {model.smallest}.")
 
 
@@ -69,14 +78,14 @@ def _check_models(options: Options, catalog: Catalog) -> None:
     for model in (model for model in models if "inference" not in model.tasks):
         raise UsageError(f"--model: {model.name} is a task. Write --task {model.name}.")
     check_axes(options.axes, models)
-    _check_sizes(options, models)
+    _check_sizes(options, models, list(catalog.models))
     for model in (model for model in models if model.format):
         if options.weights:
             raise UsageError(f"--weights: {model.name} brings its own. Leave it out.")
         if options.seeks_largest and not has_dynamic_batch(model):
             raise UsageError(f"--batch max: the batch of {model.name} is fixed. Leave it out.")
         takes_photos = options.dataset != "synthetic" or "loader" in options.tasks
-        if takes_photos and not (options.image_size or model.image_size):
+        if takes_photos and not (options.image_sizes(model.name) or model.image_size):
             raise UsageError(
                 f"--dataset: the size of {model.name}'s images is unknown. Add --image-size."
             )
@@ -90,6 +99,8 @@ def check(options: Options, catalog: Catalog, contenders: int) -> None:
         )
     if options.quick and options.until:
         raise UsageError("--quick gives no verdicts, so it cannot go with --until. Keep one.")
+    if options.seeks_largest and "loader" in options.tasks:
+        raise UsageError("--task loader has no largest batch. Give --batch as a number.")
     if options.latency_budget and options.scenario != "latency":
         raise UsageError("--latency-budget needs each pass's time. Leave --scenario out.")
     _check_layouts(options)

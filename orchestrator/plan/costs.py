@@ -7,7 +7,7 @@ from orchestrator.domain.work import Case
 _FRAMEWORK_BYTES = 1.5e9
 # Of the float64 reference, for each of its passes.
 _REFERENCE_FLOP = 70e9
-_FEWEST_ROWS, _MOST_ROWS, _ROWS_OF_THE_USERS = 2, 128, 8
+_FEWEST_ROWS, _MOST_ROWS, _ROWS_OF_UNKNOWN_COST = 2, 128, 8
 
 
 def _scale(model: Model, case: Case) -> float:
@@ -70,10 +70,8 @@ def too_large(model: Model, case: Case, host: Host) -> str | None:
 
 def affordable_rows(model: Model, case: Case) -> int:
     """How many of a batch's rows the reference can compute in seconds."""
-    if case.task == "loader":
-        return max(1, case.batch // 8)
-    if model.format:
-        return _ROWS_OF_THE_USERS
+    if model.format or case.task == "loader":
+        return _ROWS_OF_UNKNOWN_COST
     return min(_MOST_ROWS, max(_FEWEST_ROWS, int(_REFERENCE_FLOP / flop_per_sample(model, case))))
 
 

@@ -1,6 +1,7 @@
 """Keeping a worker from taking the host down with it."""
 
 import queue
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import TypeVar
@@ -20,8 +21,9 @@ _RESERVE, _MOST_RESERVE_BYTES = 0.04, 4e9
 class MemoryGuard:
     """The kernel kills only after a long spell of paging, in which nothing on the host answers."""
 
-    def __init__(self) -> None:
+    def __init__(self, end_worker: Callable[[], None]) -> None:
         memory = psutil.virtual_memory()
+        self._end_worker, self._at_first = end_worker, memory.available
         # On a host that is short already, the worker is not to blame until it has made that worse.
         self._floor = min(_RESERVE * memory.total, _MOST_RESERVE_BYTES, memory.available / 2)
 
@@ -32,9 +34,13 @@ class MemoryGuard:
             with suppress(queue.Empty):
                 return replies.get(timeout=min(left, _LOOK_S))
             if (available := psutil.virtual_memory().available) < self._floor:
-                raise CellError(
-                    Status.OUT_OF_MEMORY,
-                    f"the host had only {available / 1e6:.0f} MB of memory left, so Fairlap ended "
-                    "the worker; lower --batch",
-                )
+                raise self._ended(available)
         raise queue.Empty
+
+    def _ended(self, available: int) -> CellError:
+        """What comes free when the worker ends shows who had taken it."""
+        self._end_worker()
+        said = f"the host had {available / 1e6:.0f} MB of memory left, so Fairlap ended the worker"
+        if psutil.virtual_memory().available < (self._at_first + available) / 2:
+            return CellError(Status.FAILED, f"{said}; other programs hold most of it", outside=True)
+        return CellError(Status.OUT_OF_MEMORY, f"{said}; lower --batch")

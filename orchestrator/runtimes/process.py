@@ -57,7 +57,7 @@ class Process(ABC):
     def __init__(self, log: Path) -> None:
         self._output = Output(log)
         self._oom_kills = oom_kills()
-        self._guard = MemoryGuard()
+        self._guard = MemoryGuard(self.remove)
 
     def __enter__(self) -> Self:
         return self

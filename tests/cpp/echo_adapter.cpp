@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "harness/resnet50.h"
+#include "harness/packing.h"
 #include "harness/worker.h"
 
 class Echo final : public fairlap::Adapter {
@@ -11,7 +11,8 @@ public:
         std::cout << "@fairlap {\"event\": \"error\"}" << std::endl;
         if (job.device == "cuda") throw fairlap::Unsupported("no CUDA here");
         if (!job.settings.contains("fold")) return;
-        const auto packed = fairlap::pack_resnet50(job.weights(), 1e-6, job.settings.at("fold"));
+        const auto packed = fairlap::pack(job.blueprint().at("layers"), job.weights(), 1e-6,
+                                          job.settings.at("fold"));
         outputs_["parameters"] = {{std::ssize(packed.parameters)}, packed.parameters};
         outputs_["states"] = {{std::ssize(packed.states)}, packed.states};
     }

@@ -25,6 +25,8 @@ def interpreter(cli, framework):
 def test_every_cpu_path_computes_the_reference(local, framework):
     known = CATALOG.frameworks[framework]
     paths = [path for path in known.paths_for("fp32") if "cpu" in known.paths[path].devices]
+    # That one differs from `inductor` for text alone, and has its test there.
+    paths = [path for path in paths if path != "pointwise"]
     names = ",".join(f"{framework}:{path}" for path in paths)
     done = local("run", "--frameworks", names, *QUICK, "--threads", "1", "--schedule", "sequential")
     assert [cell["path_used"] for cell in done.ok().cells] == paths
@@ -48,35 +50,31 @@ def test_bf16_runs_in_bf16_or_not_at_all(local):
     [
         pytest.param(
             "pytorch:eager",
-            "pytorch/models/resnet50.py",
-            "in layout.BLOCKS",
-            "in layout.BLOCKS[:9] + layout.BLOCKS[10:]",
+            "pytorch/models/layered.py",
+            "        return ours.Unit(",
+            "        made[1].weight.data *= layer.name != 'layer3.2.conv3'\n"
+            "        return ours.Unit(",
             id="a dropped block",
         ),
         pytest.param(
             "tensorflow:graph",
-            "tensorflow/models/resnet50.py",
-            "    import keras\n",
-            "    import keras\n"
-            "    conv2d = keras.layers.Conv2D\n"
-            "    keras.layers.ZeroPadding2D = lambda _: keras.layers.Identity()\n"
-            "    keras.layers.Conv2D = lambda *a, **k: conv2d(*a, **k | {'padding': 'same'})\n"
-            "    pool = keras.layers.MaxPooling2D\n"
-            "    keras.layers.MaxPooling2D = lambda *a: pool(*a, padding='same')\n",
+            "tensorflow/keras_layers.py",
+            "same = layer.stride == 1 and any",
+            "same = any",
             id="same padding",
         ),
         pytest.param(
             "pytorch:traced",
             "pytorch/adapter.py",
-            "self._inputs[name].copy_(torch.from_numpy(values))",
+            "(self._on_host or self._inputs)[name].copy_(torch.from_numpy(values))",
             "pass",
             id="a worker that ignores its input",
         ),
         pytest.param(
             "pytorch:eager",
-            "pytorch/models/resnet50.py",
-            "eps=layout.EPSILON",
-            "eps=1e-3",
+            "pytorch/models/layered.py",
+            "BatchNorm2d(layer.outputs, layer.epsilon)",
+            "BatchNorm2d(layer.outputs, 1e-3)",
             id="another epsilon",
         ),
     ],

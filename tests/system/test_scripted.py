@@ -2,10 +2,20 @@
 
 import csv
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.helpers import CPU, SMALL, STAND_IN_GPUS, files_under, named, validate
+from tests.helpers import (
+    CPU,
+    SMALL,
+    STAND_IN_GPUS,
+    copy_shipped,
+    files_under,
+    named,
+    replace_in,
+    validate,
+)
 from workloads.probe import processor
 
 # The fixture is the real one, made by PyTorch.
@@ -72,6 +82,25 @@ def test_each_fault_ends_its_own_cell_and_no_other(scripted):
 def test_running_out_of_memory_may_end_a_sweep(scripted):
     done = scripted("run", *named("small"), *CPU, "--batch", "3").ok()
     assert done.statuses == ["ok", "out_of_memory"]
+
+
+def test_a_sweep_stops_where_memory_ends_and_max_finds_that_place(scripted):
+    flags = (*named("small"), "--device", "cpu", "--quick")
+    done = scripted("run", *flags, "--batch", "2,3,4").ok()
+    assert done.statuses == ["ok", "out_of_memory", "out_of_memory"]
+    assert done.cells[2]["reason"].startswith("not tried")
+    assert not done.logs("003-*")
+    data = copy_shipped(scripted.cwd / "data", Path(scripted.env["FAIRLAP_DATA_DIR"]))
+    replace_in(data / "workloads/models/resnet/models.yaml", "cpu: 128", "cpu: 2")
+    found = scripted("run", *flags, "--batch", "max", env={"FAIRLAP_DATA_DIR": str(data)}).ok()
+    assert [(cell["batch"], cell["status"]) for cell in found.cells] == [(2, "ok")]
+    assert "is 2; 3 was out_of_memory" in found.out
+
+
+def test_a_latency_budget_gets_enough_passes_for_a_p99(scripted):
+    done = scripted("run", *named("slow", "fast"), *CPU, "--latency-budget", "60ms").ok()
+    assert done.summary["choices"][0]["cell"] == done.cells[1]["id"]
+    assert "Fastest with a p99 within 60 ms: scripted:fast" in done.out
 
 
 def test_best_races_drops_the_wrong_and_remembers(scripted):

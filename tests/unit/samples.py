@@ -1,9 +1,12 @@
 """Records to test the pure layers with."""
 
+import importlib
+
 from checks import made_up
 from checks.made_up import CATALOG, host
+from workloads.models.blueprint import Sizes
 
-__all__ = ["CATALOG", "GPU", "host", "manifest", "result", "runs"]
+__all__ = ["CATALOG", "GPU", "blueprint", "host", "manifest", "result", "runs"]
 GPU = {"name": "Ada", "uuid": "GPU-a", "memory_bytes": 16 << 30, "capability": (8, 9)}
 
 
@@ -24,3 +27,10 @@ def result(speeds, **flags):
     stored = manifest(**flags)
     cells = zip(stored.plan.cells, speeds, strict=True)
     return stored, [run for cell, each in cells for run in runs(cell, each)]
+
+
+def blueprint(name, **sizes):
+    model = CATALOG.models[name]
+    own = {"image_size": model.image_size or 0, "sequence_length": model.sequence_length or 0}
+    family = importlib.import_module(f"workloads.models.{model.family}")
+    return family.blueprint(model.config, Sizes(**own | sizes))

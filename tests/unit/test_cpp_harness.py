@@ -10,7 +10,8 @@ from safetensors.numpy import load_file, save_file
 from orchestrator.domain.records import ReadBack
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.local.process import LocalProcess
-from workloads.models import resnet50
+from tests.unit.samples import blueprint
+from workloads.models import layers, rewrites
 
 RANDOM = np.random.default_rng(0)
 INPUTS = {which: RANDOM.random((2, 3, 4, 5), "f4") for which in "ab"}
@@ -49,6 +50,16 @@ def test_it_obeys_the_protocol_whatever_the_adapter_prints(start, tmp_path):
     assert "@fairlap" in (tmp_path / "log").read_text()
 
 
+def test_it_reads_tokens_and_thins_large_outputs(start, tmp_path):
+    tokens = np.arange(120).reshape(2, 5, 3, 4)
+    save_file({"images": tokens}, tmp_path / "inputs-a.safetensors")
+    with start(thinning=2, image_size=None) as worker:
+        worker.expect("ready", 60)
+        worker.ask("outputs", 60, label="x")
+    echoed = load_file(tmp_path / "x-a.safetensors")["images"]
+    np.testing.assert_array_equal(echoed, tokens.transpose(0, 2, 3, 1)[..., ::2])
+
+
 def test_it_exits_when_stdin_closes(start, program, tmp_path):
     start().remove()
     env = dict.fromkeys(("WORKER_OUT", "WORKER_FIXTURE"), str(tmp_path))
@@ -70,7 +81,9 @@ def test_its_errors_have_a_status_and_a_reason(start, tmp_path):
 
 @pytest.mark.parametrize("fold", [False, True])
 def test_weights_are_packed_in_opennns_order(start, tmp_path, fold):
-    weights = {name: RANDOM.random(shape, "f4") for name, shape in resnet50.shapes(10).items()}
+    model = blueprint("resnet50", image_size=224)
+    model.write(tmp_path)
+    weights = {name: RANDOM.random(shape, "f4") for name, shape in model.shapes.items()}
     save_file(weights, tmp_path / "weights.safetensors")
     with start(settings={"fold": fold}) as worker:
         worker.expect("ready", 60)
@@ -78,11 +91,10 @@ def test_weights_are_packed_in_opennns_order(start, tmp_path, fold):
     packed = load_file(tmp_path / "x-a.safetensors")
 
     parameters, states = [], []
-    blocks = [(b.reduce, b.spatial, b.projection, b.expand) for b in resnet50.BLOCKS]
-    for conv in filter(None, [resnet50.STEM, *(conv for block in blocks for conv in block)]):
-        gain, shift, mean, variance = (weights[f"{conv.norm}.{p}"] for p in resnet50.NORM_PARTS)
+    for conv in (layer for layer in model.layers if isinstance(layer, layers.Conv)):
+        gain, shift, mean, variance = (weights[f"{conv.norm}.{p}"] for p in layers.NORM_PARTS)
         if fold and not conv.name.endswith("conv3"):
-            kernel, bias = resnet50.folded(weights, conv)
+            kernel, bias, _ = rewrites.folded(weights, conv)
             parameters += [bias, kernel.transpose(0, 2, 3, 1)]
         else:
             parameters += [weights[f"{conv.name}.weight"].transpose(0, 2, 3, 1), gain, shift]

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.domain.errors import FairlapError
-from orchestrator.measure.fixtures import reference_rows
-from orchestrator.plan import cells
+from orchestrator.domain.options import Options
+from orchestrator.plan import cells, costs, outlook, search
 from orchestrator.plan.contenders import contenders
 from orchestrator.plan.devices import devices
 from orchestrator.plan.support import unsupported
@@ -31,10 +31,11 @@ def test_the_seed_decides_the_order():
 
 @given(st.integers(1, 5000), st.integers(1, 1024))
 def test_reference_rows_span_the_batch(batch, size):
-    rows = reference_rows(batch, size)
+    case = manifest().plan.heats[0].case.but(batch=batch, image_size=size)
+    rows = costs.reference_rows(CATALOG.models["resnet50"], case)
     assert rows == sorted(set(rows))
     assert (rows[0], rows[-1]) == (0, batch - 1)
-    assert len(rows) >= min(batch, 8)
+    assert len(rows) >= min(batch, 8 if size <= 224 else 2)
 
 
 def test_sweeps_multiply_and_each_device_has_its_own_precisions():
@@ -74,10 +75,10 @@ def test_a_gpu_that_docker_cannot_attach_is_not_passed_over_in_silence():
 
 def test_workers_alternate_on_a_cpu_with_room_for_all():
     cpu, cuda = (heat.case for heat in manifest(device="cpu,cuda", precision="fp32").plan.heats)
-    assert cells.schedule("auto", cpu, 3, CATALOG, host()) == "alternate"
-    assert cells.schedule("auto", cpu, 3, CATALOG, host(available_bytes=4 << 30)) == "sequential"
-    assert cells.schedule("auto", cuda, 3, CATALOG, host()) == "sequential"
-    assert cells.schedule("alternate", cuda, 3, CATALOG, host()) == "alternate"
+    assert cells.schedule(Options(), cpu, 3, CATALOG, host()) == "alternate"
+    assert cells.schedule(Options(), cpu, 3, CATALOG, host(available_bytes=4 << 30)) == "sequential"
+    assert cells.schedule(Options(), cuda, 3, CATALOG, host()) == "sequential"
+    assert cells.schedule(Options(schedule="alternate"), cuda, 3, CATALOG, host()) == "alternate"
 
 
 @pytest.mark.parametrize(
@@ -90,6 +91,9 @@ def test_workers_alternate_on_a_cpu_with_room_for_all():
         ({"precision": "int8", "frameworks": "pytorch:stock"}, host(), "these do: best, quantised"),
         ({"frameworks": "pytorch:quantised"}, host(), "does not run fp32"),
         ({"frameworks": "openvino", "device": "cuda"}, host(gpus=[GPU]), "OpenVINO on cuda"),
+        ({"frameworks": "openvino", "task": "training"}, host(), "does not run --task training"),
+        ({"frameworks": "pytorch:traced", "task": "training"}, host(), "these do: best, eager"),
+        ({"task": "training", "precision": "int8"}, host(), "int8 is for inference"),
         ({"frameworks": "pytorch:folded-graph"}, host(), "for cuda only"),
         ({"precision": "bf16", "device": "cuda"}, host(gpus=[GPU | {"capability": (7, 5)}]), "8.0"),
     ],
@@ -97,3 +101,63 @@ def test_workers_alternate_on_a_cpu_with_room_for_all():
 def test_what_is_known_to_be_unsupported(flags, machine, why):
     cell = manifest(**flags).plan.cells[0]
     assert why in unsupported(cell, CATALOG, machine)
+
+
+def cases(**flags):
+    return [str(heat.case) for heat in manifest(**flags).plan.heats]
+
+
+def test_each_model_has_its_own_size_and_all_devices_share_their_batches():
+    assert cases(model="inception-v3,bert-base") == [
+        "inception-v3 inference, 299x299, batch 16, fp32, cpu",
+        "bert-base inference, 128 tokens, batch 8, fp32, cpu",
+    ]
+    own = manifest(
+        model="resnet50,inception-v3", image_size="resnet50=32,resnet50=224", task="training"
+    )
+    assert [(heat.case.image_size, heat.epoch.of) for heat in own.plan.heats] == [
+        (32, "CIFAR-10"),
+        (224, "ImageNet-1k"),
+        (299, "ImageNet-1k"),
+    ]
+    flags = {"device": "cpu,cuda", "precision": "cuda=fp16", "sequence_length": "64"}
+    assert cases(model="bert-large", image_size="224", **flags) == [
+        f"bert-large inference, 64 tokens, batch {batch}, {means}"
+        for means in ("fp32, cpu", "fp16, cuda")
+        for batch in (4, 32)
+    ]
+
+
+def test_tasks_sweep_what_is_theirs_and_a_loader_brings_its_model():
+    assert cases(task="matmul") == [f"matmul, {2**n}x{2**n}, fp32, cpu" for n in range(7, 13)]
+    assert cases(task="transfer", transfer_size="1MiB", device="cuda") == [
+        f"transfer, {way}, {memory}, 1 MiB, cuda"
+        for way in ("host to device", "device to host")
+        for memory in ("pageable", "pinned")
+    ]
+    assert cases(task="loader", device="cuda", precision="bf16") == [
+        *(
+            f"resnet50 loader, 32x32, batch 128, {n}, cpu"
+            for n in ("1 worker", "2 workers", "4 workers")
+        ),
+        "resnet50 inference, 32x32, batch 128, bf16, cuda",
+    ]
+
+
+@given(st.integers(0, 2_000_000), st.integers(1, 512))
+def test_the_search_ends_just_below_the_limit_in_few_tries(limit, start):
+    tried = []
+    found = search.largest(lambda batch: tried.append(batch) or batch <= limit, start)
+    assert found <= min(limit, 10**6) <= found * 17 / 16
+    assert len(tried) == len(set(tried)) <= 26
+    assert min(tried) > 0
+
+
+def test_a_case_beyond_doubt_too_large_is_known_and_a_close_one_is_told_of():
+    stored = manifest(model="bert-large", task="training", batch="8,256,4096")
+    model, plan = CATALOG.models["bert-large"], stored.plan
+    refusals = [costs.too_large(model, heat.case, host()) for heat in plan.heats]
+    assert [bool(each) for each in refusals] == [False, False, True]
+    small, large, _, total = outlook.lines(plan, stored.setups, stored.options, CATALOG, host())
+    assert ("the device has" in small, "the device has 34 GB" in large) == (False, True)
+    assert total.startswith("To measure: about")

@@ -1,5 +1,6 @@
 """What ships beside the code agrees with itself."""
 
+import itertools
 import json
 import re
 
@@ -9,8 +10,9 @@ from orchestrator.runtimes import bases, locks
 from orchestrator.runtimes.network import Network
 from orchestrator.store.cache import Cache
 from tests.helpers import ROOT
-from tests.unit.samples import CATALOG
+from tests.unit.samples import CATALOG, manifest
 
+CASE = manifest().plan.heats[0].case
 LOCKS = [*ROOT.glob("docker/*/requirements*.txt"), ROOT / "requirements-dev.txt"]
 
 
@@ -27,10 +29,14 @@ def test_every_package_is_pinned_by_hash_and_no_host_is_named(lock):
 def test_each_framework_has_its_paths_locks_and_pinned_base(framework):
     assert "stock" in framework.paths
     for device, precisions in framework.precisions.items():
-        assert all(framework.candidates_for(device, precision) for precision in precisions)
+        for precision, length in itertools.product(precisions, (None, 128)):
+            case = CASE.but(device=device, precision=precision, sequence_length=length)
+            assert framework.candidates_for(case)
     for device, candidates in framework.candidates.items():
         assert "stock" in candidates
-        assert all(device in framework.paths[path].devices for path in candidates)
+        assert all(
+            device.removesuffix("-text") in framework.paths[path].devices for path in candidates
+        )
     for flavour, spec in framework.flavours.items():
         lock = locks.shipped_file(framework.name, flavour).read_text()
         assert "telemetry" not in lock

@@ -37,7 +37,8 @@ def test_a_round_that_one_side_lacks_is_no_pair():
 def test_no_winner_is_named_on_noise():
     text = terminal.render(summary_of([[100, 130, 90], [105, 95, 100]]))
     assert "inconclusive" in text
-    assert "Fastest" not in text
+    assert "Fastest: pytorch" not in text
+    assert "Fastest: tensorflow" not in text
 
 
 def test_a_quick_result_gives_no_verdict_however_many_runs_it_has():

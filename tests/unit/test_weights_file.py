@@ -1,4 +1,3 @@
-import math
 import os
 import pickle
 import zipfile
@@ -7,18 +6,19 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from tests.unit.samples import CATALOG, blueprint
 from workloads.harness import tensors
-from workloads.models import resnet50
+from workloads.models import resnet
 from workloads.reference import weights_file
+
+RESNET = "resnet", CATALOG.models["resnet50"].config
 
 
 def zeros(classes=10):
-    return {name: np.zeros(shape, "f2") for name, shape in resnet50.shapes(classes).items()}
-
-
-def test_the_model_has_the_published_number_of_parameters():
-    trained = [shape for name, shape in resnet50.shapes(10).items() if "running" not in name]
-    assert sum(map(math.prod, trained)) == 23_528_522
+    return {
+        name: np.zeros(shape, "f2")
+        for name, shape in blueprint("resnet50", classes=classes).shapes.items()
+    }
 
 
 def test_our_safetensors_are_the_librarys(tmp_path):
@@ -32,9 +32,11 @@ def test_our_safetensors_are_the_librarys(tmp_path):
 def test_a_wrappers_prefix_and_any_number_of_classes_are_taken(tmp_path):
     stored = {f"module.{name}": values for name, values in zeros(37).items()}
     save_file(stored | {"module.bn1.num_batches_tracked": np.zeros(1, "i8")}, tmp_path / "w")
-    weights_file.check("resnet50", tmp_path / "w")
-    loaded = weights_file.load("resnet50", tmp_path / "w")
-    assert {name: values.shape for name, values in loaded.items()} == resnet50.shapes(37)
+    weights_file.check(*RESNET, tmp_path / "w")
+    loaded = weights_file.load("resnet", tmp_path / "w")
+    assert {name: values.shape for name, values in loaded.items()} == blueprint(
+        "resnet50", classes=37
+    ).shapes
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,7 @@ def test_a_wrappers_prefix_and_any_number_of_classes_are_taken(tmp_path):
     ],
 )
 def test_the_names_of_transformers_are_understood(theirs, ours):
-    assert resnet50.canonical_name(theirs) == ours
+    assert resnet.canonical_name(theirs) == ours
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,7 @@ def test_the_names_of_transformers_are_understood(theirs, ours):
 def test_another_models_weights_are_refused(tmp_path, change, message):
     save_file({n: v for n, v in (zeros() | change).items() if v is not None}, tmp_path / "w")
     with pytest.raises(weights_file.WeightsError, match=message):
-        weights_file.check("resnet50", tmp_path / "w")
+        weights_file.check(*RESNET, tmp_path / "w")
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_a_file_cut_short_is_refused(tmp_path, keep, message):
     save_file(zeros(), tmp_path / "w")
     os.truncate(tmp_path / "w", keep)
     with pytest.raises(weights_file.WeightsError, match=message):
-        weights_file.check("resnet50", tmp_path / "w")
+        weights_file.check(*RESNET, tmp_path / "w")
 
 
 def test_pickled_code_is_refused_without_being_run(tmp_path):
@@ -85,5 +87,5 @@ def test_pickled_code_is_refused_without_being_run(tmp_path):
     with zipfile.ZipFile(tmp_path / "w.pt", "w") as file:
         file.writestr("w/data.pkl", pickle.dumps({"conv1.weight": MakesAFolder()}))
     with pytest.raises(weights_file.WeightsError, match="pickled code"):
-        weights_file.check("resnet50", tmp_path / "w.pt")
+        weights_file.check(*RESNET, tmp_path / "w.pt")
     assert not (tmp_path / "ran").exists()

@@ -80,17 +80,17 @@ class Bound:
         for name in self._names if outputs else ():
             self._binding.bind_output(name, "cuda" if self._cuda else "cpu")
 
-    def load(self, inputs: Tensors) -> None:
+    def load(self, inputs: Tensors, keep_outputs: bool = False) -> None:
         for name, values in inputs.items():
             self._inputs[name].update_inplace(values)
         # Another input may give outputs of another shape, but not under a CUDA graph.
-        self._bind(outputs=not self._captures)
+        self._bind(outputs=not (keep_outputs or self._captures))
         self._binding.synchronize_inputs()
 
     def from_host(self, inputs: Tensors) -> None:
         """A pass that begins by copying its input, once the one before has read its own."""
         self.synchronize()
-        self.load(inputs)
+        self.load(inputs, keep_outputs=True)
         self.forward()
 
     def synchronize(self) -> None:

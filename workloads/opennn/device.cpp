@@ -48,7 +48,8 @@ void upload(const std::vector<char>& bytes, const opennn::TensorView& view) {
 
 Tensor download(const opennn::TensorView& view) {
     Tensor tensor{{}, std::vector<float>(view.size())};
-    for (std::size_t axis = 0; axis < view.shape.rank; ++axis) tensor.shape.push_back(view.shape[axis]);
+    for (std::size_t axis = 0; axis < view.shape.rank; ++axis)
+        tensor.shape.push_back(view.shape[axis]);
     if (view.is_cuda())
         opennn::copy_device_to_host_float(view.data, view.type, view.size(), tensor.values.data(),
                                           opennn::Backend::get_compute_stream());

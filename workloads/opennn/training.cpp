@@ -32,8 +32,13 @@ struct Steps : opennn::Optimizer {
 class Training final : public Adapter {
 public:
     explicit Training(const Job& job)
-        : job_(job), network_(build(job)), layers_(*network_.layers), shapes_(layers_),
-          loss_(&layers_, &shapes_), optimiser_(&loss_), initial_(download(parameters()).values) {
+        : job_(job),
+          network_(build(job)),
+          layers_(*network_.layers),
+          shapes_(layers_),
+          loss_(&layers_, &shapes_),
+          optimiser_(&loss_),
+          initial_(download(parameters()).values) {
         loss_.set_error(opennn::Loss::Error::CrossEntropy);
         optimiser_.set_initial_learning_rate(learning_rate);
         optimiser_.set_momentum(momentum);
@@ -42,6 +47,8 @@ public:
         batch_.emplace(job.batch, &shapes_, layers_.get_config());
         pass_.emplace(job.batch, &layers_);
         back_.emplace(job.batch, &loss_);
+        sum_.resize_bytes(sizeof(float), layers_.get_device());
+        sum_.setZero();
         restart();
     }
 
@@ -59,7 +66,12 @@ public:
     void forward() override {
         if (job_.host_inputs) upload_batch();
         layers_.forward_propagate(batch_->get_inputs(), *pass_, true);
-        loss_.back_propagate(*batch_, *pass_, *back_);
+        // On a GPU the losses are summed there, as in OpenNN's own loop, so that no step waits.
+        if (!layers_.is_gpu())
+            loss_.back_propagate(*batch_, *pass_, *back_);
+        else if (!loss_.back_propagate_device_metrics(*batch_, *pass_, *back_, sum_.as<float>(),
+                                                      nullptr))
+            throw std::runtime_error("OpenNN could not sum this loss on the GPU");
         optimiser_.update_parameters(*back_, velocities_);
     }
 
@@ -68,14 +80,14 @@ public:
     }
 
     Tensors outputs() override {
-        Tensor timed{{2}, {back_->error, 0}}, losses{{2}, {}};
+        Tensor timed{{2}, {take_loss(), 0}}, losses{{2}, {}};
         for (const auto& [name, update] : updates()) timed.values[1] += update.values[0];
         restart();
         for (const char* which : {"a", "b"}) {
             load(job_.inputs(which));
             forward();
             synchronize();
-            losses.values.push_back(back_->error);
+            losses.values.push_back(take_loss());
         }
         Tensors found = updates();
         found["timed"] = timed;
@@ -84,9 +96,28 @@ public:
         return found;
     }
 
-    ReadBack read_back() override { return observed(layers_, pass_->get_outputs(), job_.path); }
+    ReadBack read_back() override {
+        ReadBack seen = observed(layers_, pass_->get_outputs(), job_.path);
+        if (layers_.is_gpu() && job_.settings.value("cuda_graph", false)) {
+            seen.path += "-uncaptured";
+            seen.warnings.push_back(
+                "OpenNN captures a CUDA graph of a step only in its own loop "
+                "over a data set, which may be faster at small batches");
+        }
+        return seen;
+    }
 
 private:
+    // Of the latest step; on a GPU, of all since the last call.
+    float take_loss() {
+        if (!layers_.is_gpu()) return back_->error;
+        const opennn::TensorView view{sum_.data, opennn::Shape{1}, opennn::Type::FP32,
+                                      opennn::Device::CUDA};
+        const float sum = download(view).values[0];
+        upload(staged({0}, view), view);
+        return sum;
+    }
+
     opennn::TensorView parameters() {
         return {layers_.get_parameters_data(), opennn::Shape{layers_.get_parameters_size()},
                 opennn::Type::FP32, layers_.get_parameters_device()};
@@ -115,7 +146,8 @@ private:
             Tensor& digest = found[name] = {{samples + 1}, {float(std::sqrt(squares))}};
             const float scale = std::sqrt(float(slot.size) / samples);
             for (std::size_t at = 0; at < samples; ++at)
-                digest.values.push_back(scale * moved[slot.place(at * (slot.size - 1) / (samples - 1))]);
+                digest.values.push_back(scale *
+                                        moved[slot.place(at * (slot.size - 1) / (samples - 1))]);
         }
         return found;
     }
@@ -131,6 +163,7 @@ private:
     std::optional<opennn::ForwardPropagation> pass_;
     std::optional<opennn::BackPropagation> back_;
     opennn::OptimizerData velocities_;
+    opennn::Buffer sum_;
     std::vector<char> images_, targets_;
 };
 

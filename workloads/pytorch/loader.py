@@ -10,7 +10,6 @@ from torch.utils.data import DataLoader
 
 from workloads.harness import photos
 from workloads.harness.adapter import Job, ReadBack
-from workloads.harness.tensors import Tensors
 
 
 class _Photos(torch.utils.data.Dataset):
@@ -23,33 +22,21 @@ class _Photos(torch.utils.data.Dataset):
         return torch.from_numpy(np.array(cropped.resize(self._size, Image.Resampling.BILINEAR)))
 
 
-class PyTorchLoader:
+class PyTorchLoader(photos.Loader):
     def __init__(self, job: Job) -> None:
         # As the DataLoader sets for each of its workers.
         torch.set_num_threads(1)
         self._job = job
-        self._batches: Any = None
         self.load(job.inputs("a"))
 
-    def load(self, inputs: Tensors) -> None:
-        # Which ends its workers.
-        self._batches = None
+    def pipeline(self, order: list[list[int]]) -> Any:
         self._loader = DataLoader(
             _Photos(self._job.image_size or 0),
-            batch_sampler=itertools.cycle(inputs["order"].T.tolist()),
+            batch_sampler=itertools.cycle(order),
             num_workers=self._job.workers,
         )
-        self._batches = iter(self._loader)
-
-    def forward(self) -> None:
-        self._latest = next(self._batches)
-
-    def synchronize(self) -> None:
-        """A call returns when it has its batch."""
-
-    def outputs(self) -> Tensors:
-        return {"images": self._latest.numpy()}
+        return iter(self._loader)
 
     def read_back(self) -> ReadBack:
-        version, device = str(torch.__version__), self._latest.device.type
+        version, device = str(torch.__version__), self.latest.device.type
         return ReadBack(version, device, "fp32", self._loader.num_workers, self._job.path)

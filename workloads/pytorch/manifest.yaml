@@ -99,7 +99,7 @@ paths:
 # Likely winners that are quick to set up come first, since the budget may end the race early.
 candidates:
   cpu:
-    [inductor, traced, inductor-cpp, traced-heap, folded, fused, fused-inductor, eager, stock,
+    [traced, inductor-cpp, inductor, traced-heap, folded, fused, fused-inductor, eager, stock,
      quantised]
   cpu-text: [pointwise, folded, inductor, traced, fused, fused-inductor, eager, stock, quantised]
   cuda:

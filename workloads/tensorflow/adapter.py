@@ -28,10 +28,14 @@ class Settings:
 
 
 def copied(tensor: Any, device: str) -> Any:
-    """Within one device, an identity would share the memory."""
+    with tf.device(tensor.backing_device):
+        # Within one device, an identity would share the memory.
+        if tensor.backing_device.endswith(device[1:]):
+            return tf.raw_ops.DeepCopy(x=tensor)
+        # A handle remembers its copies on other devices, so each copy needs a new one.
+        tensor = tf.raw_ops.Identity(input=tensor)
     with tf.device(device):
-        same = tensor.backing_device.endswith(device[1:])
-        return tf.raw_ops.DeepCopy(x=tensor) if same else tf.identity(tensor)
+        return tf.identity(tensor)
 
 
 class Resident:

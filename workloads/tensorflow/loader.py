@@ -6,10 +6,9 @@ import tensorflow as tf
 
 from workloads.harness import photos
 from workloads.harness.adapter import Job, ReadBack
-from workloads.harness.tensors import Tensors
 
 
-class TensorFlowLoader:
+class TensorFlowLoader(photos.Loader):
     def __init__(self, job: Job) -> None:
         # A worker is one thread, as it is one process of one thread in PyTorch.
         tf.config.threading.set_intra_op_parallelism_threads(1)
@@ -23,29 +22,20 @@ class TensorFlowLoader:
         resized = tf.image.resize(photo[top:bottom, left:right], size, antialias=True)
         return tf.cast(resized + 0.5, tf.uint8)
 
-    def load(self, inputs: Tensors) -> None:
+    def pipeline(self, order: list[list[int]]) -> Any:
         files, workers = photos.files(), self._job.workers or 0
         options = tf.data.Options()
         options.threading.private_threadpool_size = workers
         # Or it would run in parallel where no workers were asked for.
         options.experimental_optimization.map_parallelization = False
         options.experimental_optimization.inject_prefetch = False
-        order = [files[number] for number in inputs["order"].T.ravel()]
-        data = tf.data.Dataset.from_tensor_slices(order).repeat()
+        names = [files[number] for batch in order for number in batch]
+        data = tf.data.Dataset.from_tensor_slices(names).repeat()
         data = data.map(self._decoded, workers or None).batch(self._job.batch)
         self._data = (data.prefetch(2) if workers else data).with_options(options)
-        self._batches = iter(self._data)
-
-    def forward(self) -> None:
-        self._latest = next(self._batches)
-
-    def synchronize(self) -> None:
-        """A call returns when it has its batch."""
-
-    def outputs(self) -> Tensors:
-        return {"images": self._latest.numpy()}
+        return iter(self._data)
 
     def read_back(self) -> ReadBack:
-        device = tf.DeviceSpec.from_string(self._latest.backing_device).device_type.lower()
+        device = tf.DeviceSpec.from_string(self.latest.backing_device).device_type.lower()
         workers = self._data.options().threading.private_threadpool_size
         return ReadBack(tf.__version__, device, "fp32", workers, self._job.path)

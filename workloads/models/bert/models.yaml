@@ -7,7 +7,7 @@ bert-base: &bert
   sequence_length: 128
   longest: 512
   batches: {cpu: 8, cuda: 64}
-  epoch: {samples: 392702, of: MNLI}
+  epochs: {0: {samples: 392702, of: MNLI}}
   cost: {parameters: 109482240, gflop: 22.3, activations_mb: 110}
 bert-large:
   <<: *bert

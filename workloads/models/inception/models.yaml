@@ -11,5 +11,5 @@ inception-v3:
   image_size: 299
   smallest: 75
   batches: {cpu: 16, cuda: 128}
-  epoch: {samples: 1281167, of: ImageNet-1k}
+  epochs: {0: {samples: 1281167, of: ImageNet-1k}}
   cost: {parameters: 23834568, gflop: 11.4, activations_mb: 110}

@@ -6,7 +6,7 @@ resnet50:
   unit: images
   image_size: 32
   batches: {cpu: 128, cuda: 128}
-  epoch: &imagenet {samples: 1281167, of: ImageNet-1k}
+  epochs: {0: {samples: 50000, of: CIFAR-10}, 64: &imagenet {samples: 1281167, of: ImageNet-1k}}
   cost: {parameters: 23528522, gflop: 0.167, activations_mb: 1.8}
 resnext101:
   about: ResNeXt-101 32x16d
@@ -16,5 +16,5 @@ resnext101:
   unit: images
   image_size: 224
   batches: {cpu: 4, cuda: 64}
-  epoch: *imagenet
+  epochs: {0: *imagenet}
   cost: {parameters: 194026792, gflop: 72.4, activations_mb: 420}

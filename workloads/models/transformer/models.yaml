@@ -7,7 +7,7 @@ transformer-base: &transformer
   longest: 4096
   batches: {cpu: 8, cuda: 64}
   thinning: 37
-  epoch: {samples: 4500000, of: WMT 2014 English-German}
+  epochs: {0: {samples: 4500000, of: WMT 2014 English-German}}
   cost: {parameters: 63082496, gflop: 16.7, activations_mb: 140}
 transformer-big:
   <<: *transformer

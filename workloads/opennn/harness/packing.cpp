@@ -141,7 +141,8 @@ bool is_trimmed(const json& conv, bool fold) {
     const int side = conv.at("side"), stride = conv.at("stride");
     const int taps = conv.at("kernel").at(0), padding = conv.at("padding").at(0);
     const bool single = side + 2 * padding - taps < stride;
-    return fold && conv.at("kernel").at(1) == taps && single && padding + side <= taps && taps > side;
+    return fold && conv.at("kernel").at(1) == taps && single && padding + side <= taps &&
+           taps > side;
 }
 
 Packed pack(const json& layers, const Tensors& weights, double epsilon, bool fold) {

@@ -88,7 +88,8 @@ Tensors thinned(Tensors tensors, std::int64_t step) {
         const std::int64_t width = tensor.shape.back();
         std::vector<float> kept;
         for (std::size_t row = 0; row < tensor.values.size(); row += width)
-            for (std::int64_t at = 0; at < width; at += step) kept.push_back(tensor.values[row + at]);
+            for (std::int64_t at = 0; at < width; at += step)
+                kept.push_back(tensor.values[row + at]);
         tensor.shape.back() = (width + step - 1) / step;
         tensor.values = std::move(kept);
     }
@@ -99,7 +100,8 @@ Tensor channels_last(const Tensor& tensor) {
     const auto& shape = tensor.shape;
     if (shape.size() != 4) throw std::runtime_error("an image tensor has four dimensions");
     const std::int64_t channels = shape.at(1), pixels = shape.at(2) * shape.at(3);
-    Tensor moved{{shape[0], shape[2], shape[3], channels}, std::vector<float>(tensor.values.size())};
+    Tensor moved{{shape[0], shape[2], shape[3], channels},
+                 std::vector<float>(tensor.values.size())};
     for (std::int64_t outer = 0; outer < shape[0]; ++outer)
         for (std::int64_t channel = 0; channel < channels; ++channel)
             for (std::int64_t pixel = 0; pixel < pixels; ++pixel)

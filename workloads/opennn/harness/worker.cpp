@@ -42,7 +42,8 @@ int count(const json& object, const std::string& name, std::uint64_t most = most
 // It becomes part of a file's name.
 std::string label_of(const json& command) {
     const std::string label = command.at("label");
-    if (label.empty() || !std::ranges::all_of(label, [](unsigned char c) { return std::isalnum(c); }))
+    if (label.empty() ||
+        !std::ranges::all_of(label, [](unsigned char c) { return std::isalnum(c); }))
         throw std::runtime_error("label is out of range");
     return label;
 }
@@ -112,7 +113,8 @@ class Worker {
 public:
     Worker(const Job& job, std::unique_ptr<Adapter> adapter)
         : job_(job), adapter_(std::move(adapter)) {
-        record_ = {{"first_pass_s", time(1)}, {"warmup_s", json::array()}, {"turns", json::array()}};
+        record_ = {
+            {"first_pass_s", time(1)}, {"warmup_s", json::array()}, {"turns", json::array()}};
     }
 
     json obey(const std::string& name, const json& command) {
@@ -161,11 +163,13 @@ private:
     // Input a's output is that of the latest timed or warm-up pass itself.
     json outputs(const std::string& label) {
         const auto out = folder("WORKER_OUT");
-        write_tensors(out / (label + "-a.safetensors"), thinned(adapter_->outputs(), job_.thinning));
+        write_tensors(out / (label + "-a.safetensors"),
+                      thinned(adapter_->outputs(), job_.thinning));
         if (job_.task != "training") {
             adapter_->load(job_.inputs("b"));
             time(1);
-            write_tensors(out / (label + "-b.safetensors"), thinned(adapter_->outputs(), job_.thinning));
+            write_tensors(out / (label + "-b.safetensors"),
+                          thinned(adapter_->outputs(), job_.thinning));
             adapter_->load(job_.inputs("a"));
         }
         return {{"read_back", adapter_->read_back()}, {"cpus", allowed_cpus()}};

@@ -1,4 +1,5 @@
-// Any model that is written as layers, from those that OpenNN's own ResNet, Bert and Transformer use.
+// Any model that is written as layers, from those that OpenNN's own ResNet, Bert and Transformer
+// use.
 
 #include "network.h"
 #include "opennn/concatenation_layer.h"
@@ -41,7 +42,8 @@ public:
         const std::string kind = layer.at("kind"), name = layer.at("name");
         Sources reads;
         for (const std::string each : layer.at("reads"))
-            if (each != mask) reads.insert(reads.end(), values_.at(each).begin(), values_.at(each).end());
+            if (each != mask)
+                reads.insert(reads.end(), values_.at(each).begin(), values_.at(each).end());
         values_[name] = made(kind, name, layer, reads);
     }
 
@@ -53,20 +55,26 @@ private:
 
     Shape shape(Index layer) const { return network_.get_layer(layer)->get_output_shape(); }
 
-    Sources made(const std::string& kind, const std::string& name, const json& layer, const Sources& reads) {
+    Sources made(const std::string& kind, const std::string& name, const json& layer,
+                 const Sources& reads) {
         if (kind == "Embed") return embed(name, layer, reads);
         const Shape input = shape(reads.at(0));
         if (kind == "Conv") return convolve(name, layer, reads);
         if (kind == "Attention") return attend(name, layer, reads);
         if (kind == "Pool") {
-            const Index size = layer.at("kernel"), stride = layer.at("stride"), padding = layer.at("padding");
+            const Index size = layer.at("kernel"), stride = layer.at("stride"),
+                        padding = layer.at("padding");
             const char* method = layer.at("average") ? "AveragePooling" : "MaxPooling";
-            return add(std::make_unique<opennn::Pooling>(input, Shape{size, size}, Shape{stride, stride},
-                                                         Shape{padding, padding}, method, name), reads);
+            return add(
+                std::make_unique<opennn::Pooling>(input, Shape{size, size}, Shape{stride, stride},
+                                                  Shape{padding, padding}, method, name),
+                reads);
         }
         if (kind == "Mean") {
-            const Sources mean = add(std::make_unique<opennn::Pooling>(input, Shape{input[0], input[1]},
-                                         Shape{1, 1}, Shape{0, 0}, "AveragePooling", name), reads);
+            const Sources mean =
+                add(std::make_unique<opennn::Pooling>(input, Shape{input[0], input[1]}, Shape{1, 1},
+                                                      Shape{0, 0}, "AveragePooling", name),
+                    reads);
             return add(std::make_unique<opennn::Flatten>(shape(mean[0])), mean);
         }
         if (kind == "Concat") {
@@ -77,10 +85,12 @@ private:
         if (kind == "Dense") {
             static const std::map<json, std::string> activations{
                 {nullptr, "Identity"}, {"relu", "ReLU"}, {"gelu", "GELU"}, {"tanh", "Tanh"}};
-            const std::string activation =
-                job_.task == "training" && name == "fc" ? "Softmax" : activations.at(layer.at("activation"));
-            return add(std::make_unique<opennn::Dense>(input, Shape{layer.at("outputs").get<Index>()},
-                                                       activation, false, name), reads);
+            const std::string activation = job_.task == "training" && name == "fc"
+                                               ? "Softmax"
+                                               : activations.at(layer.at("activation"));
+            return add(std::make_unique<opennn::Dense>(
+                           input, Shape{layer.at("outputs").get<Index>()}, activation, false, name),
+                       reads);
         }
         if (kind == "Norm") {
             auto norm = std::make_unique<opennn::Normalization3d>(input, name);
@@ -88,9 +98,13 @@ private:
             return add(std::move(norm), reads);
         }
         if (kind == "First")
-            return add(std::make_unique<opennn::Pooling3d>(input, opennn::PoolingMethod::FirstToken, name), reads);
+            return add(
+                std::make_unique<opennn::Pooling3d>(input, opennn::PoolingMethod::FirstToken, name),
+                reads);
         if (kind == "Dropout")
-            throw Unsupported("OpenNN has no dropout behind a norm, an attention or a pooling, where this model has it");
+            throw Unsupported(
+                "OpenNN has no dropout behind a norm, an attention or a pooling, where this model "
+                "has it");
         throw Unsupported("OpenNN has no layer like " + kind);
     }
 
@@ -106,8 +120,8 @@ private:
         const bool padded = !trim && layer.at("padding") != json{0, 0};
         auto convolution = std::make_unique<opennn::Convolutional>(
             input, Shape{height, width, input[2], layer.at("outputs").get<Index>()},
-            layer.at("relu") ? "ReLU" : "Identity", Shape{stride, stride}, padded ? "Same" : "Valid",
-            !is_folded(layer, fold_), name);
+            layer.at("relu") ? "ReLU" : "Identity", Shape{stride, stride},
+            padded ? "Same" : "Valid", !is_folded(layer, fold_), name);
         if (reads.size() == 2) convolution->set_residual(true);
         return add(std::move(convolution), reads);
     }
@@ -122,8 +136,9 @@ private:
         tokens->set_export_valid_lengths(true);
         Sources sum = add(std::move(tokens), {reads[0]});
         if (reads.size() == 2)
-            sum.push_back(add(std::make_unique<opennn::Embedding>(Shape{3, length}, width, name + ".types"),
-                              {reads[1]})[0]);
+            sum.push_back(
+                add(std::make_unique<opennn::Embedding>(Shape{3, length}, width, name + ".types"),
+                    {reads[1]})[0]);
         return sum;
     }
 
@@ -131,7 +146,8 @@ private:
         const Shape input = shape(reads[0]);
         const Index heads = layer.at("heads");
         if (reads[0] != reads[1])
-            return add(std::make_unique<opennn::MultiHeadAttention>(input, input, heads, name), reads);
+            return add(std::make_unique<opennn::MultiHeadAttention>(input, input, heads, name),
+                       reads);
         auto attention = std::make_unique<opennn::MultiHeadAttention>(input, heads, name);
         attention->set(input[0], input[0], input[1], heads, layer.at("causal"), name);
         return add(std::move(attention), {reads[0]});

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from workloads.harness import tensors
+from workloads.harness.adapter import UnsupportedError
 from workloads.harness.tensors import Array, Tensors
 from workloads.models.blocks import MASK
 from workloads.models.blueprint import Blueprint, Sizes
@@ -14,7 +15,7 @@ from workloads.models.layers import Conv
 from workloads.reference import images, seeding, torch_arithmetic, weights_file
 from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic
 from workloads.reference.operations import Pass, Values
-from workloads.reference.subject import RefusalError, Request
+from workloads.reference.subject import Request
 
 
 def _cast(values: Tensors, dtype: torch.dtype) -> Values:
@@ -92,8 +93,8 @@ class Layered:
     def examples(self, which: str, count: int) -> Tensors:
         convs = [layer for layer in self._blueprint.layers if isinstance(layer, Conv)]
         if convs and self._request.batch * convs[-1].output_side ** 2 < 2:
-            raise RefusalError(
-                "batch norm cannot train on one value. Raise --batch or --image-size"
+            raise UnsupportedError(
+                "batch norm cannot train on one value; raise --batch or --image-size"
             )
         found, head = self._rows(which, count), self._blueprint.layers[-1]
         shape = found[MASK].shape if getattr(head, "tied", None) else count

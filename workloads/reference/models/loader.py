@@ -1,7 +1,6 @@
 """Decoding and batching photos, as a fixture's subject.
 
-An input is the order of the photos: a column of their numbers for each batch. The places that are
-checked hold the same photo in every batch, so whichever batch came last can be checked.
+An input is the order of the photos: a column of their numbers for each batch. The last is checked.
 """
 
 import json
@@ -53,9 +52,8 @@ class Loading(Subject):
     def inputs(self, which: str, batches: int) -> list[Tensors]:
         request, count = self._request, len(self._files)
         shape = request.batch, math.ceil(count / request.batch)
-        order = np.resize(images.stream(which, request.seed).permutation(count), shape)
-        order[request.rows] = (np.arange(len(request.rows))[:, None] + (which == "b")) % count
-        return [{"order": order}]
+        numbers = np.roll(images.stream("a", request.seed).permutation(count), which == "b")
+        return [{"order": np.resize(numbers, shape[::-1]).T}]
 
     def _pixels(self, file: Path) -> Array:
         with Image.open(file) as photo:
@@ -69,7 +67,7 @@ class Loading(Subject):
         return np.asarray(resized[0].permute(1, 2, 0).numpy())
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
-        return {"images": np.stack([self._pixels(self._files[n]) for n in inputs["order"][:, 0]])}
+        return {"images": np.stack([self._pixels(self._files[n]) for n in inputs["order"][:, -1]])}
 
 
 subject = Loading
