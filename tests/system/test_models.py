@@ -115,7 +115,7 @@ def test_the_crossover_suite_gives_the_cpus_half(cli):
     (cli.cwd / "photos").mkdir()
     for name in ("camera.png", "coffee.png", "rocket.jpg"):
         shutil.copy(Path(skimage.data.__file__).with_name(name), cli.cwd / "photos")
-    flags = ("--suite", "crossover", "--runtime", "local", "--frameworks", "pt:stock,tf:stock")
+    flags = ("--suite", "crossover", "--runtime", "local", "--frameworks", "pytorch,tensorflow")
     flags += ("--task", "transfer,loader,matmul", "--matrix-size", "128", "--transfer-size", "1MB")
     flags += ("--dataset", "photos", "--batch", "2", "--workers", "2", "--inputs", "resident")
     done = cli("run", *flags, "--image-size", "32", *BRIEF, env={"CUDA_VISIBLE_DEVICES": ""}).ok()

@@ -9,15 +9,20 @@ import numpy as np
 import tensorflow as tf
 
 from workloads.harness import program
-from workloads.harness.adapter import Job, ReadBack
+from workloads.harness.adapter import Job, ReadBack, UnsupportedError
 from workloads.harness.channel import folder
 from workloads.harness.tensors import Tensors
+from workloads.models.blocks import MASK
 
 _FILE = "model.tflite"
 _PRODUCTS = ("CONV_2D", "FULLY_CONNECTED")
 
 
 def _quantise(job: Job, out: Path) -> None:
+    if MASK in job.inputs("a"):
+        raise UnsupportedError(
+            "TensorFlow Lite quantises the padding mask too, which ruins attention"
+        )
     definition = importlib.import_module(f"workloads.tensorflow.models.{job.definition}")
     model, holder = definition.folded(job, tf.float32), tf.Module()
     holder.run = tf.function(lambda **inputs: model(inputs), autograph=False)

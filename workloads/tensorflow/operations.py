@@ -49,7 +49,8 @@ class Operations:
             layer.stride,
             "SAME" if same else "VALID",
         )
-        x = tf.nn.bias_add(x, self._constant(bias))
+        # Grappler would fuse a bias_add into a kernel that, without oneDNN, has no groups.
+        x = (tf.nn.bias_add if layer.groups == 1 else tf.add)(x, self._constant(bias))
         x = x if shortcut is None else x + shortcut
         return tf.nn.relu(x) if layer.relu else x
 
