@@ -21,6 +21,14 @@ from orchestrator.store.results import ResultFolder
 Begin = Callable[[Planned, ResultFolder], tuple[Manifest, Preparation]]
 
 
+class _CannotRunError(Exception):
+    """Not for want of memory, so no smaller batch would help."""
+
+
+def _key(cell: Cell) -> str:
+    return f"{cell.contender.name} on {cell.case.but(batch=0)}"
+
+
 class _Search:
     def __init__(
         self, bench: Bench, planned: Planned, begin: Begin, order_of: dict[str, str]
@@ -73,25 +81,14 @@ class _Search:
         return not fault
 
 
-class _CannotRunError(Exception):
-    """Not for want of memory, so no smaller batch would help."""
-
-
-def _key(cell: Cell) -> str:
-    return f"{cell.contender.name} on {cell.case.but(batch=0)}"
-
-
 def replanned(bench: Bench, planned: Planned, begin: Begin) -> Planned:
     """With a case for each contender's largest batch, which all that reach it run."""
     order_of = {_key(cell): cell.id for cell in planned.plan.cells if cell.id in planned.orders}
     seeking = planned.options.model_copy(update={"batch": [MAX]})
     request, reached, largest, notes = bench.request, {}, defaultdict(list), []
     starts = cells.plan(seeking, request.contenders, planned.plan.threads, request.catalog).cells
-    for key, cell in {
-        _key(c): c for c in starts if c.case.task in ("inference", "training")
-    }.items():
-        if key not in order_of:
-            continue
+    able = (c for c in starts if c.case.task in ("inference", "training") and _key(c) in order_of)
+    for key, cell in {_key(each): each for each in able}.items():
         seeker = _Search(bench, planned, begin, order_of)
         try:
             reached[key] = batch = search.largest(partial(seeker.fits, cell), cell.case.batch)
