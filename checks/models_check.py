@@ -14,7 +14,7 @@ ENGINES = "pytorch:eager,tensorflow:graph,openvino:stock,onnxruntime:stock"
 # For each task: who runs it, and the largest error.
 _TASKS = {
     "inference": (ENGINES, 1e-3),
-    "training": ("pytorch:eager,tensorflow:graph", 1e-2),
+    "training": ("pytorch:eager,tensorflow:graph-onednn", 1e-2),
 }
 
 

@@ -25,6 +25,8 @@ class Settings:
     # Trace with tf.function.
     graph: bool = False
     xla: bool = False
+    # Split grouped convolutions in Keras.
+    split: bool = False
 
 
 def copied(tensor: Any, device: str) -> Any:

@@ -59,9 +59,19 @@ class _Tied(keras.layers.Layer):
         )
 
 
+class _Split(keras.layers.Conv2D):
+    """On a CPU only XLA has the gradients of a grouped convolution, and takes minutes over them."""
+
+    def convolution_op(self, inputs: Any, kernel: Any) -> Any:
+        pairs = zip(*(keras.ops.split(e, self.groups, -1) for e in (inputs, kernel)), strict=True)
+        return keras.ops.concatenate(
+            [keras.ops.conv(*p, self.strides, self.padding) for p in pairs], -1
+        )
+
+
 class Builder:
-    def __init__(self, weights: Tensors) -> None:
-        self._weights = weights
+    def __init__(self, weights: Tensors, split: bool) -> None:
+        self._weights, self._split = weights, split
         self._held: dict[str, Held] = {}
         self._tables: dict[str, Any] = {}
         self._head: str | None = None
@@ -89,7 +99,7 @@ class Builder:
         same = layer.stride == 1 and any(layer.padding)
         if any(layer.padding) and not same:
             x = keras.layers.ZeroPadding2D(layer.padding)(x)
-        convolution = keras.layers.Conv2D(
+        convolution = (_Split if self._split and layer.groups > 1 else keras.layers.Conv2D)(
             layer.outputs,
             layer.kernel,
             layer.stride,

@@ -40,11 +40,17 @@ paths:
     about: Keras layers in a tf.function, without XLA
     tasks: *all
     settings: {graph: true}
+  graph-onednn:
+    about: graph, with oneDNN on, and a grouped convolution as one for each group
+    devices: [cpu]
+    tasks: [training]
+    settings: {graph: true, split: true}
+    env: {TF_ENABLE_ONEDNN_OPTS: "1"}
   graph-eigen:
-    about: graph, with oneDNN off
+    about: graph-onednn, with oneDNN off
     devices: [cpu]
     tasks: [training, matmul]
-    settings: {graph: true}
+    settings: {graph: true, split: true}
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
   folded:
     about: plain operations, rewritten, constant weights in the case's precision, no XLA
@@ -84,6 +90,8 @@ paths:
         --xla_gpu_enable_command_buffer=FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONVOLUTION
         --xla_gpu_graph_min_graph_size=1
 candidates:
-  cpu: [folded-onednn, folded-eigen, eigen-heap, graph, graph-eigen, folded-xla, stock, lite]
-  cpu-text: [folded-xla, stock, folded-eigen, folded-onednn, graph, graph-eigen, lite]
+  cpu:
+    [folded-onednn, folded-eigen, eigen-heap, graph-onednn, graph-eigen, graph, folded-xla, stock,
+     lite]
+  cpu-text: [folded-xla, stock, folded-eigen, folded-onednn, graph-onednn, graph-eigen, graph, lite]
   cuda: [folded-xla, folded-xla-graph, folded, stock, graph]

@@ -25,7 +25,8 @@ def layers(job: Job) -> Any:
     """A Keras model under the global dtype policy. Its `held` has its variables."""
     from workloads.tensorflow.keras_layers import Builder
 
-    return Builder(job.weights()).model(Blueprint.read(), arrange(job.inputs("a")))
+    builder = Builder(job.weights(), job.settings.get("split", False))
+    return builder.model(Blueprint.read(), arrange(job.inputs("a")))
 
 
 def folded(job: Job, dtype: Any) -> Any:
