@@ -134,7 +134,7 @@ def test_pytorch_knows_the_settings_of_its_cuda_paths(cli):
     script = (
         "import torch; from workloads.pytorch.paths import Settings\n"
         f"paths = [Settings(**each) for each in {settings}]\n"
-        "print(len([torch.compile(abs, **path.compile) for path in paths if path.compile]))"
+        "print(len([torch.compile(abs, **p.compile) for p in paths if p.compile is not None]))"
     )
     printed = subprocess.check_output([interpreter(cli, "pytorch"), "-c", script], cwd=ROOT)
     assert int(printed) == sum("compile" in each for each in settings)
