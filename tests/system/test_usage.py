@@ -102,7 +102,8 @@ def test_a_dry_run_prints_the_same_plan_for_the_same_work_and_builds_nothing(col
     assert done.out == cold("run", "--dry-run", "--suite", "s.yaml").out
     assert "4 cells" in done.out
     assert "Using the local runtime" in done.err
-    assert "3.5 GB of downloads, 8.4 GB of disk needed" in done.err
+    assert "3.5 GB of downloads, 8.3 GB of disk needed" in done.err
+    assert "GB of memory for a worker" in done.err
     assert not done.results.exists()
     assert not (tmp_path / "fairlap/environments").exists()
 
@@ -149,6 +150,9 @@ def test_list_shows_every_path(cold):
     assert "tensorflow:stock" in cold("list").ok().out
     assert [suite["name"] for suite in json.loads(cold("list", "--json").out)["suites"]] == [
         "cpu-instances",
+        "cpu-models",
+        "cpu-vs-gpu-training",
+        "crossover",
         "main",
         "published",
     ]
