@@ -17,7 +17,7 @@ _FLOOR = 1e-4
 _LEAST_AGREEMENT = 0.9
 # Two losses are too few to show what rounding can do to them.
 _LOSS_FLOORS = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 1e-2, "bf16": 3e-2}
-# Decoders and resamplers differ by about a level in 255; another crop errs by 0.1 or more.
+# Decoders and resamplers differ by about a level in 255; another photo errs by tenths.
 _DECODING = 0.03
 
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from orchestrator.analysis import ratios, statistics, stopping
+from orchestrator.analysis import ratios, stopping
 from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.choices import choices
 from orchestrator.analysis.crossover import crossovers
@@ -11,7 +11,7 @@ from orchestrator.analysis.departures import departures
 from orchestrator.analysis.gate import Candidate, gate
 from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.statistics import Estimate
-from orchestrator.analysis.tally import Tally, pairs, tallies
+from orchestrator.analysis.tally import Tally, tallies
 from orchestrator.domain.records import Manifest, Run
 from orchestrator.domain.summary import Ratio, Summary
 from orchestrator.domain.work import Case, Cell, Heat, Status
@@ -22,14 +22,9 @@ class _Comparer:
         self._heats = manifest.plan.heats
         self._options = manifest.options
         self._cells = {each.cell.id: each for each in measured}
-        self._speeds = {each.cell.id: each.speeds for each in measured}
 
     def _measured(self, heat: Heat) -> list[Cell]:
-        return [cell for cell in heat.cells if cell.id in self._speeds]
-
-    def _paired(self, a: Cell, b: Cell) -> Estimate | None:
-        first, second = pairs(self._speeds[a.id], self._speeds[b.id])
-        return statistics.paired_ratio(first, second) if first else None
+        return [cell for cell in heat.cells if cell.id in self._cells]
 
     def ratios(self) -> Iterator[Ratio]:
         for heat in self._heats:
@@ -42,11 +37,11 @@ class _Comparer:
     def against_the_first(self) -> Iterator[Candidate]:
         for heat in self._heats:
             # Under `all`, a framework that the user has not brought is nobody's baseline.
-            cells = [c for c in heat.cells if c.contender.named or c.id in self._speeds]
+            cells = [c for c in heat.cells if c.contender.named or c.id in self._cells]
             for cell in cells[1:]:
                 first = cells[0]
-                both = cell.id in self._speeds and first.id in self._speeds
-                estimate = self._paired(cell, first) if both else None
+                both = cell.id in self._cells and first.id in self._cells
+                estimate = self._cells[cell.id].over(self._cells[first.id]) if both else None
                 if estimate and self._options.quick:
                     estimate = Estimate(estimate.centre)
                 label = f"{cell.contender.name} over {first.contender.name} on {heat.case}"
@@ -56,7 +51,9 @@ class _Comparer:
         """Where the time limit ended a case before it had what was asked for."""
         until = self._options.until
         for heat in self._heats:
-            narrowed = stopping.series([self._speeds[cell.id] for cell in self._measured(heat)])
+            narrowed = stopping.series(
+                [self._cells[cell.id].speeds for cell in self._measured(heat)]
+            )
             done = min(map(len, narrowed), default=0)
             wide = until and not all(stopping.is_settled(values, until) for values in narrowed)
             if done and (wide or done < len(heat.rounds)):

@@ -90,7 +90,7 @@ def cases(
             continue
         case = Case.model_validate(fields | {"batch": 0})
         for batch in sorted(set(largest.get(case, ()))) or [model.batch_on(_kind(device))]:
-            yield case.model_copy(update={"batch": batch})
+            yield case.but(batch=batch)
 
 
 def unit(model: Model, case: Case) -> Unit:

@@ -70,9 +70,9 @@ def too_large(model: Model, case: Case, host: Host) -> str | None:
 
 def affordable_rows(model: Model, case: Case) -> int:
     """How many of a batch's rows the reference can compute in seconds."""
-    if model.format or case.task == "loader":
+    if not (flop := flop_per_sample(model, case)):
         return _ROWS_OF_UNKNOWN_COST
-    return min(_MOST_ROWS, max(_FEWEST_ROWS, int(_REFERENCE_FLOP / flop_per_sample(model, case))))
+    return min(_MOST_ROWS, max(_FEWEST_ROWS, int(_REFERENCE_FLOP / flop)))
 
 
 def reference_rows(model: Model, case: Case) -> list[int]:
