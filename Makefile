@@ -41,7 +41,7 @@ gpu-kit: .venv/run.stamp
 	rm -rf .gpu-kit
 	$(BIN)/uv pip install --quiet --target .gpu-kit --python-version $(KIT_PYTHON) --link-mode copy \
 		--python $(BIN)/python --only-binary :all: -c docker/orchestrator/requirements.txt \
-		filelock nvidia-ml-py pillow platformdirs psutil pydantic pyyaml safetensors tabulate typer
+		filelock jinja2 nvidia-ml-py pillow platformdirs psutil pydantic pyyaml safetensors tabulate typer
 
 image-check: .venv/run.stamp
 	$(BIN)/python -m checks.image_check
@@ -79,7 +79,7 @@ fuzz: .venv/dev.stamp
 
 schemas: .venv/run.stamp
 	mkdir -p schemas
-	for name in suite contender manifest merge run summary comparison; do \
+	for name in suite contender manifest merge run summary comparison history; do \
 		$(BIN)/orchestrate schema $$name >schemas/$$name.schema.json; done
 
 $(BIN)/uv:

@@ -27,6 +27,7 @@ _NEEDED = (
     "tabulate",
     "yaml",
     "filelock",
+    "jinja2",
     "psutil",
     "pynvml",
     "PIL",
@@ -40,6 +41,8 @@ def _installed(module: str) -> bool:
 
 def _run(flags: list[str], results: str) -> int:
     command = [sys.executable, "-m", "orchestrator", "run", "--results-dir", results, *flags]
+    # The kit has no matplotlib.
+    command += ["--charts", "off"]
     with subprocess.Popen(command) as process:
         try:
             return process.wait(_LIMIT_S)

@@ -46,7 +46,8 @@ def _run_images(flavour: str) -> bool:
             except CellError as error:
                 setup = planned.setups[cell.id]
                 setup.status, setup.reason = error.status, error.reason
-        finished = run.measure(bench, replace(planned, orders=orders), run.fixtures(bench))
+        folder, stopped = run.measure(bench, replace(planned, orders=orders), run.fixtures(bench))
+        finished = run.finished(folder, bench.request.options, bench.workshop.progress, stopped)
     print(terminal.render(finished.summary))
     for key, environment in finished.folder.manifest().environments.items():
         print(f"{key} ran as {environment.location}, on {environment.base_image}")

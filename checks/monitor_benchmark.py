@@ -28,7 +28,7 @@ def main(count: int) -> int:
         gpu, log = bench.host().gpus[0], bench.workshop.scratch / "monitor.log"
         print(f"The monitor reads the host and {gpu.name}")
         watched_runs = []
-        with closing(Monitor(bench.monitor_site(), (gpu.uuid,), log)) as monitor:
+        with closing(Monitor(bench.probe_site(), (gpu.uuid,), log)) as monitor:
             monitor.start()
 
             def watched(run: Run, log: Path) -> Runner:

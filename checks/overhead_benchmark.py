@@ -56,7 +56,7 @@ def main() -> int:
             recipe = bench.cookbook.recipe(entry.framework, None, "cpu")
             outside[name] = replace(entry, site=bench.sites.build(Order(bench.local, recipe)))
         log = bench.workshop.scratch / "monitor.log"
-        with closing(Monitor(bench.monitor_site(), (), log)) as monitor:
+        with closing(Monitor(bench.probe_site(), (), log)) as monitor:
             monitor.start()
             for _ in range(count):
                 for name, entry in ready.entries.items():

@@ -29,7 +29,8 @@ def cli(tmp_path):
     dropped = ("FAIRLAP_OPENNN", "FAIRLAP_ARGS", "CUDA_VISIBLE_DEVICES")
     env = {name: value for name, value in os.environ.items() if name not in dropped}
     (tmp_path / "work").mkdir()
-    return Cli(tmp_path / "work", env | {"FAIRLAP_CACHE_DIR": str(CACHE)})
+    # Drawing takes seconds. The tests of the page ask for it.
+    return Cli(tmp_path / "work", env | {"FAIRLAP_CACHE_DIR": str(CACHE), "FAIRLAP_CHARTS": "off"})
 
 
 @pytest.fixture

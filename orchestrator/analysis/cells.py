@@ -9,7 +9,7 @@ from typing import Any
 from orchestrator.analysis import passes, statistics
 from orchestrator.analysis.readings import disturbances, readings
 from orchestrator.analysis.tally import Tally
-from orchestrator.domain.records import Fixture, Manifest, Run, Setup
+from orchestrator.domain.records import Fixture, Manifest, Reported, Run, Setup
 from orchestrator.domain.summary import BatchTime, CellSummary, Throughput
 from orchestrator.domain.work import Cell, Heat, Status
 
@@ -56,6 +56,22 @@ def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]
         "readings": readings(runs, cell.case),
         "top1": runs[0].top1,
     }
+
+
+def _as_reported(reported: Reported) -> dict[str, Any]:
+    return {
+        "throughput": Throughput(median=reported.samples_per_s, stdev=reported.stdev),
+        "batch_ms": BatchTime(median=reported.batch_ms),
+        **reported.model_dump(include={"runs", "version"}),
+    }
+
+
+def _part(manifest: Manifest, setup: Setup) -> str | None:
+    """Where a cluster's nodes are of several kinds, each kind is a part."""
+    kinds = list(dict.fromkeys(host.kind for host in manifest.nodes.values()))
+    if len(kinds) < 2 or setup.node is None:
+        return None
+    return f"nodes-{kinds.index(manifest.nodes[setup.node].kind) + 1}"
 
 
 def _of_the_work(setup: Setup, fixture: Fixture | None, speed: float | None) -> dict[str, Any]:
@@ -113,14 +129,16 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
     failures = (run for run in runs if run.status != Status.OK)
     broken = min(failures, key=lambda run: run.outside, default=None)
     status, reason = (broken.status, broken.reason) if broken else (setup.status, setup.reason)
-    if status is None and not runs:
+    if status is None and not runs and not setup.reported:
         status, reason = Status.FAILED, NEVER_RAN
     seen = [run.read_back for run in runs if run.read_back]
     environment = manifest.environments.get(setup.environment or "")
     speeds = [] if status else list(tally.speeds(cell.id).values())
     fixture = manifest.fixtures.get(setup.fixture or "")
-    speed = median(speeds) if speeds else None
-    return CellSummary(
+    reported = setup.reported.samples_per_s if setup.reported else None
+    speed = median(speeds) if speeds else reported
+    host = manifest.host_of(cell.id)
+    summary = CellSummary(
         **cell.case.model_dump(),
         id=cell.id,
         contender=cell.contender.name,
@@ -128,7 +146,10 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
         version=seen[0].version.partition("+")[0] if seen else cell.contender.version,
         path=cell.contender.path,
         path_used="/".join(dict.fromkeys(each.path for each in seen)) or None,
-        machine=manifest.host.machine,
+        machine=host.machine,
+        part=_part(manifest, setup),
+        gpu_uuid=next(filter(None, host.uuids(cell.case)), None),
+        checked=manifest.imported is None,
         runtime=environment.runtime if environment else None,
         schedule=setup.schedule,
         threads=seen[0].threads if seen else None,
@@ -147,3 +168,4 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
         **_of_use(tally.heat, manifest.options.price, speed),
         **(_figures(cell, runs, speeds) if speeds else {}),
     )
+    return summary.model_copy(update=_as_reported(setup.reported)) if setup.reported else summary

@@ -91,7 +91,7 @@ def choices(
     works: dict[tuple[str, object], list[Measured]] = defaultdict(list)
     mixed = len({each.case.scenario for each in measured if each.case.task != "loader"}) > 1
     for each in measured:
-        if each.case.task in ("inference", "training"):
+        if each.case.task in ("inference", "training") and each.cell.checked:
             timing = ", one pass at a time" * (mixed and each.case.scenario == "latency")
             works[each.case.work + timing, each.material].append(each)
     for (work, _), cells in works.items():

@@ -33,8 +33,9 @@ class Side:
         for tally in tallies(manifest.plan, runs).values():
             for cell in tally.heat.cells:
                 cells.append(summarize_cell(cell, manifest, tally))
-                speeds[cell.id] = list(tally.speeds(cell.id).values())
                 setup = manifest.setups[cell.id]
+                reported = [setup.reported.samples_per_s] if setup.reported else []
+                speeds[cell.id] = reported or list(tally.speeds(cell.id).values())
                 if tally.is_out(cell.id) or (setup.status not in _NO_FAULT and not setup.outside):
                     faulty.add(cell.id)
         return cls(manifest, cells, speeds, faulty)
@@ -81,6 +82,11 @@ def _notes(old: Side, new: Side, drift: float | None) -> Iterator[str]:
     for manifest in (old.manifest, new.manifest):
         if manifest.options.quick:
             yield f"Result {manifest.id} is a quick run, and no basis for a verdict."
+        if manifest.imported:
+            yield (
+                f"Result {manifest.id} is imported from {manifest.imported}. It is unchecked and "
+                "has no raw passes, so there are no intervals and no verdicts."
+            )
         if not manifest.complete:
             yield f"Result {manifest.id} was interrupted; only the runs that had ended count."
 

@@ -12,13 +12,11 @@ def _listed(values: Iterable[object]) -> str:
 
 
 def departures(manifest: Manifest, cells: list[CellSummary]) -> list[str]:
-    published, host, options = manifest.published, manifest.host, manifest.options
+    published, options = manifest.published, manifest.options
     if published is None:
         return []
-    hardware = _listed(
-        f"the CPU, {host.cpu}" if cell.device == "cpu" else host.gpus[cell.gpu_index].name
-        for cell in cells
-    )
+    hosts = ((manifest.host_of(cell.id), cell) for cell in cells)
+    hardware = _listed(host.gpu_name(cell) or f"the CPU, {host.cpu}" for host, cell in hosts)
     settings = [
         ("hardware", hardware.removeprefix("NVIDIA GeForce "), published.gpu),
         ("input", options.dataset, published.dataset),

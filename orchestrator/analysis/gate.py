@@ -28,7 +28,7 @@ def _check(candidate: Candidate, limit: float, confidence: float) -> Check:
         return Check.model_validate(names | {"outcome": outcome, "reason": estimate})
     interval, reason, outcome = estimate.interval(confidence), None, "undecided"
     if interval is None:
-        reason = "one run, or a quick result, gives no interval"
+        reason = "one run, or a quick or imported result, gives no interval"
     elif interval[1] < 1 - limit:
         outcome = "tripped"
     elif interval[0] >= 1 - limit:

@@ -24,7 +24,9 @@ class Measured:
     # Equal for equal weights and inputs; and for equal weights and source of inputs, at any batch.
     fixture: frozenset[tuple[str, str]]
     material: tuple[object, ...]
+    # Whether it is no basis for a verdict.
     quick: bool
+    node: str | None
 
     @classmethod
     def of(cls, cell: CellSummary, manifest: Manifest, tally: Tally) -> "Measured":
@@ -35,7 +37,7 @@ class Measured:
             cell=cell,
             case=case.but(device=case.device.removesuffix(":0")),
             who=(cell.contender, names.index(cell.id)),
-            speeds=tally.speeds(cell.id),
+            speeds=tally.speeds(cell.id) if cell.checked else {1: cell.throughput.median or 0},
             joules={each: spent(tally.counted(cell.id), each, case)[0] for each in ("gpu", "cpu")},
             fixture=frozenset(each for each in files.items() if each[0] != CALIBRATION),
             material=(
@@ -43,15 +45,16 @@ class Measured:
                 files.get("model.onnx"),
                 fixture and fixture.dataset.rpartition("/")[2],
             ),
-            quick=manifest.options.quick,
+            quick=manifest.options.quick or not cell.checked,
+            node=manifest.setups[cell.id].node,
         )
 
     def ran_beside(self, other: "Measured") -> bool:
-        return (self.cell.part, self.case) == (other.cell.part, other.case)
+        return self.cell.checked and (self.cell.part, self.case) == (other.cell.part, other.case)
 
     def unpaired(self, other: "Measured", own: list[float], theirs: list[float]) -> Estimate:
-        """Between two results, each may be off by as much as its own runs vary."""
-        drift = 0 if self.cell.part == other.cell.part else None
+        """Between two results or nodes, each may be off by as much as its own runs vary."""
+        drift = 0 if (self.cell.part, self.node) == (other.cell.part, other.node) else None
         return statistics.unpaired_ratio(own, theirs, drift)
 
     def over(self, other: "Measured") -> Estimate | None:

@@ -38,6 +38,15 @@ def _within_cases(measured: Sequence[Measured], margin: float) -> tuple[list[Rat
     return found, notes
 
 
+def _within(name: str, part: str | None) -> str:
+    return f"{name}/{part}" if part else name
+
+
+def _parts(name: str, summary: Summary) -> list[Part]:
+    whole = Part(id=name, machine=summary.host.machine, host=summary.host, runtime=summary.runtime)
+    return [p.model_copy(update={"id": _within(name, p.id)}) for p in summary.parts] or [whole]
+
+
 def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary:
     summaries, measured, notes = [], [], []
     cells: list[CellSummary] = []
@@ -46,7 +55,9 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         priced = manifest.options.model_copy(update={"price": manifest.options.price | merge.price})
         summary, own = analysed(manifest.model_copy(update={"options": priced}), runs)
         renamed = {
-            cell.id: cell.model_copy(update={"id": f"{number}-{cell.id}", "part": name})
+            cell.id: cell.model_copy(
+                update={"id": f"{number}-{cell.id}", "part": _within(name, cell.part)}
+            )
             for cell in summary.cells
         }
         summaries.append(summary)
@@ -81,8 +92,6 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         crossovers=crossovers(measured, gains),
         choices=list(choices(measured, first.margin, budget)),
         latency_budget=budget,
-        parts=[
-            Part(id=name, machine=each.host.machine, host=each.host, runtime=each.runtime)
-            for name, each in zip(merge.parts, summaries, strict=True)
-        ],
+        parts=[part for each in zip(merge.parts, summaries, strict=True) for part in _parts(*each)],
+        imported="; ".join(filter(None, (each.imported for each in summaries))) or None,
     )

@@ -28,12 +28,22 @@ def pass_time(run: Run) -> float:
     return 1 / median(_summed(run)) if run.other_instances else median(pass_times(run))
 
 
-def latency(run: Run, percent: int) -> float | None:
-    # A timing of several queued passes hides the slow ones among them.
+def latencies(run: Run) -> list[float]:
+    """Of all instances. Empty where passes were queued, since a timing then hides the slow ones."""
     if any(turn.depth > 1 for turn in run.turns):
-        return None
+        return []
     others = [each for turns in run.other_instances for turn in turns for each in turn.seconds]
-    return percentile(pass_times(run) + others, percent)
+    return pass_times(run) + others
+
+
+def latency(run: Run, percent: int) -> float | None:
+    return percentile(latencies(run), percent)
+
+
+def throttled(run: Run) -> list[bool]:
+    """For each turn. A monitor that is lost leaves the later ones unknown, and so unmarked."""
+    seen = [bool(window.gpu_throttling or window.cpu_throttling) for window in run.windows]
+    return (seen + [False] * len(run.turns))[: len(run.turns)]
 
 
 def drifted(run: Run) -> bool:

@@ -34,9 +34,10 @@ def _fed(case: Case) -> tuple[object, ...]:
 
 
 def gains(measured: Sequence[Measured], margin: float) -> Iterator[Gain]:
-    """Each other precision over fp32, each GPU over the CPU, inputs from the host over resident
-    ones, and a loader over the model that it is to feed. Only devices are compared across the
-    parts of a merged result."""
+    """Each other precision over fp32, each GPU over the CPU and over the first GPU, inputs from
+    the host over resident ones, and a loader over the model that it is to feed. Only a GPU and the
+    CPU are compared across parts."""
+    first_gpu = next((each.case.device for each in measured if each.case.device != "cpu"), "cuda")
     found, models = defaultdict(list), defaultdict(list)
     for each in measured:
         found[each.who, each.case].append(each)
@@ -52,6 +53,7 @@ def gains(measured: Sequence[Measured], margin: float) -> Iterator[Gain]:
             "precision": alike(a, precision="fp32"),
             # A CPU seldom has the GPU's lower precisions.
             "device": alike(a, device="cpu") or alike(a, device="cpu", precision="fp32"),
+            "gpu": alike(a, device=first_gpu) * (a.case.device != "cpu"),
             "inputs": alike(a, inputs="resident"),
             "loader": models[a.who, a.cell.part, _fed(a.case)] * (a.case.task == "loader"),
         }

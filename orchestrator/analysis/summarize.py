@@ -13,7 +13,7 @@ from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.analysis.tally import Tally, tallies
 from orchestrator.domain.records import Manifest, Run
-from orchestrator.domain.summary import Ratio, Summary
+from orchestrator.domain.summary import CellSummary, Part, Ratio, Summary
 from orchestrator.domain.work import Case, Cell, Heat, Status
 
 
@@ -74,6 +74,23 @@ def _resume_notes(manifest: Manifest, by_case: dict[Case, Tally]) -> list[str]:
     return [f"Resumed at {', '.join(manifest.resumed)}.{aside}"]
 
 
+def _node_notes(manifest: Manifest) -> list[str]:
+    if not manifest.jobs:
+        return []
+    return [
+        "Each case was a job of Slurm's, so its contenders shared a node. Two cases may have had "
+        "two nodes." + " Other jobs may have run on them." * (not manifest.options.slurm_exclusive)
+    ]
+
+
+def _parts(manifest: Manifest, cells: list[CellSummary]) -> list[Part]:
+    hosts = {cell.part: manifest.host_of(cell.id) for cell in cells if cell.part}
+    return [
+        Part(id=name, machine=host.machine, host=host, runtime=manifest.runtime)
+        for name, host in hosts.items()
+    ]
+
+
 def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
     return analysed(manifest, runs)[0]
 
@@ -110,6 +127,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         notes=[
             *manifest.notes,
             *(comparer.shortfalls() if timed else ()),
+            *_node_notes(manifest),
             *_resume_notes(manifest, by_case),
         ],
         published=manifest.published,
@@ -121,5 +139,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         crossovers=crossovers(measured, gains),
         choices=list(choices(measured, options.margin, options.latency_budget)),
         latency_budget=options.latency_budget,
+        parts=_parts(manifest, cells),
+        imported=manifest.imported,
     )
     return summary, measured

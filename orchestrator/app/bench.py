@@ -1,7 +1,7 @@
 """What the commands share: the cache, the runtimes, and the plan for this host."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from orchestrator.app.leftovers import remove_leftovers
@@ -14,7 +14,7 @@ from orchestrator.domain.records import Setup
 from orchestrator.domain.work import Case, CellError, Contender, Plan, Status
 from orchestrator.measure.sites import Order, Sites
 from orchestrator.monitor.host import probe, probe_site
-from orchestrator.plan import cells, costs
+from orchestrator.plan import cells, costs, jobs
 from orchestrator.plan.cases import Largest
 from orchestrator.plan.devices import devices, missing_half
 from orchestrator.plan.layouts import layouts
@@ -26,7 +26,7 @@ from orchestrator.runtimes.recipes import Cookbook
 from orchestrator.runtimes.runtime import Runtime, Site, Workshop
 from orchestrator.store import claims
 from orchestrator.store.cache import Cache
-from orchestrator.store.files import digest
+from orchestrator.store.files import host_id
 
 
 @dataclass(frozen=True)
@@ -59,17 +59,24 @@ def _docker(request: Request, workshop: Workshop) -> Runtime | None:
     needless = (options.python or options.local) and all(
         _stays_local(each, options) for each in request.contenders
     )
-    if options.runtime == "local" or (options.runtime == "auto" and needless):
+    if options.slurm or options.runtime == "local" or (options.runtime == "auto" and needless):
         return None
-    try:
-        from orchestrator.runtimes.docker.runtime import DockerRuntime
+    from orchestrator.runtimes.docker.connect import connect
+    from orchestrator.runtimes.docker.engine import NoEngineError
 
-        return DockerRuntime(workshop)
-    except FairlapError as error:
+    try:
+        docker = connect(workshop)
+    except NoEngineError as error:
         if options.runtime == "docker":
             raise FairlapError(f"{error}. Start Docker, or use --runtime local.") from None
         workshop.progress.say(f"Using the local runtime (uv environments): {error}.")
         return None
+    if docker.is_remote and (options.python or options.local):
+        raise UsageError(
+            f"--python and --local run here, and the engine is at {docker.engine.address}, so "
+            "contenders would not share a machine. Leave them out, or use --runtime local."
+        )
+    return docker
 
 
 class Bench:
@@ -100,9 +107,9 @@ class Bench:
 
     @property
     def host_id(self) -> str:
-        return digest(self.runtime.host_name)[:12]
+        return host_id(self.runtime.host_name)
 
-    def monitor_site(self) -> Site:
+    def probe_site(self) -> Site:
         order = self.probe_order()
         return probe_site(self.runtime, order.recipe if order else None)
 
@@ -110,25 +117,49 @@ class Bench:
     def claiming(self, plan: Plan, host: Host) -> Iterator[None]:
         """Waits until no other orchestrator measures on any of the plan's devices."""
         names = [name for heat in plan.heats for name in host.uuids(heat.case) or ["cpu"]]
-        with claims.devices(names, self.workshop.progress):
+        with self.runtime.claiming(names, self.probe_site):
             # The one before may have ended by being killed.
             remove_leftovers(self.workshop, None if self.runtime is self.local else self.runtime)
             yield
 
+    def _devices(self, host: Host) -> tuple[list[str], list[str]]:
+        request = self.request
+        if request.job:
+            # A node need have only its own job's.
+            devices([request.job.case.device], host, named=True)
+            return request.options.device, []
+        asked = ["cpu"] if request.options.is_pinned else request.options.device
+        return devices(asked, host, request.devices_named)
+
+    def plan_jobs(self) -> Planned:
+        """As far as can be known off the nodes. Its orders are those that any host can build."""
+        request, catalog, host = self.request, self.request.catalog, self.host()
+        chosen, notes = jobs.devices(request.options, request.devices_named)
+        options = request.options.model_copy(update={"device": chosen})
+        plan = cells.plan(options, request.contenders, options.threads or host.cores, catalog)
+        plan = plan.model_copy(update={"heats": jobs.jobs(plan, options)})
+        orders, bare = {}, host.model_copy(update={"gpus": []})
+        for cell in plan.cells:
+            framework = catalog.frameworks[cell.contender.framework]
+            if cell.case.device_kind in framework.precisions and not framework.installation:
+                with suppress(CellError):
+                    orders[cell.id] = self.sites.order(cell.contender, cell.case.device, bare)
+        return Planned(host, options, plan, {c.id: Setup() for c in plan.cells}, orders, notes)
+
     def plan(self, host: Host, largest: Largest | None = None) -> Planned:
         request = self.request
-        asked = ["cpu"] if request.options.is_pinned else request.options.device
-        chosen, notes = devices(asked, host, request.devices_named)
+        chosen, notes = self._devices(host)
         options, catalog = request.options.model_copy(update={"device": chosen}), request.catalog
         placed, cut_down = layouts(options, host, request.layouts_named)
         notes += [*cut_down, *missing_half(options, request.options.device)]
-        cores = min(host.cores, request.repeats.plan.threads) if request.repeats else host.cores
-        threads = options.threads or cores
+        before = request.repeats.plan.threads if request.repeats else 0
+        threads = options.threads or min(host.cores, before or host.cores)
         plan = cells.plan(options, request.contenders, threads, catalog, placed, largest)
+        plan = jobs.share(plan, request.job, options) if request.job else plan
         # Until the search has run, a case stands for every batch.
         least = {"batch": 1} if options.seeks_largest and largest is None else {}
         refusals = [self.too_large(heat.case.but(**least), host) for heat in plan.heats]
-        if all(refusals):
+        if all(refusals) and not request.job:
             raise UsageError(f"{refusals[0]}. Lower --batch, or the input's size.")
         if plan.threads > host.cores:
             notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")

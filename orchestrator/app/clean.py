@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from orchestrator.app.bench import open_workshop
@@ -9,9 +10,10 @@ from orchestrator.app.leftovers import remove_leftovers
 from orchestrator.app.request import Request
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.progress import Progress
+from orchestrator.runtimes.docker.connect import connect
 from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, NoEngineError, explanation
 from orchestrator.runtimes.docker.images import REPOSITORY
-from orchestrator.runtimes.docker.runtime import DockerRuntime
+from orchestrator.runtimes.docker.transfer import VOLUME_PREFIX
 from orchestrator.runtimes.runtime import Workshop
 from orchestrator.store.cache import DISPOSABLE
 
@@ -19,22 +21,31 @@ from orchestrator.store.cache import DISPOSABLE
 _BY_FRAMEWORK = ("ceilings", "compiled", "converted", "environments", "images", "races")
 
 
-def _images(workshop: Workshop, names: set[str] | None, dry: bool) -> Iterator[str]:
+def _in_engine(workshop: Workshop, names: set[str] | None, dry: bool) -> Iterator[str]:
     try:
-        docker = DockerRuntime(workshop)
+        docker = connect(workshop)
     except NoEngineError as error:
         workshop.progress.say(f"No images were looked for: {error}.")
         return
     if not dry:
         remove_leftovers(workshop, docker)
-    for tag, size in sorted(docker.built_images().items()):
-        if names is None or tag.removeprefix(REPOSITORY).partition(":")[0] in names:
-            try:
-                if not dry:
-                    docker.engine.api.remove_image(tag)
-                yield f"image {tag} ({size / 1e9:.1f} GB)"
-            except ENGINE_ERRORS as error:
-                workshop.progress.say(f"The image {tag} stays: {explanation(error)}.")
+    api = docker.engine.api
+    things = {
+        f"image {tag} ({size / 1e9:.1f} GB)": partial(api.remove_image, tag)
+        for tag, size in sorted(docker.built_images().items())
+        if names is None or tag.removeprefix(REPOSITORY).partition(":")[0] in names
+    } | {
+        f"volume {volume}": partial(api.remove_volume, volume)
+        for volume in docker.volumes()
+        if names is None or volume.startswith(tuple(f"{VOLUME_PREFIX}{name}-" for name in names))
+    }
+    for thing, remove in things.items():
+        try:
+            if not dry:
+                remove()
+            yield thing
+        except ENGINE_ERRORS as error:
+            workshop.progress.say(f"The {thing} stays: {explanation(error)}.")
 
 
 def _paths(root: Path, names: set[str] | None) -> list[Path]:
@@ -54,7 +65,7 @@ def clean(request: Request, progress: Progress, dry: bool) -> Iterator[str]:
             raise FairlapError("another Fairlap is using the cache. Try again when it has ended.")
         if not dry:
             remove_leftovers(workshop, None)
-        yield from _images(workshop, names, dry)
+        yield from _in_engine(workshop, names, dry)
         for path in _paths(workshop.cache.root, names):
             if not dry and path.is_dir():
                 shutil.rmtree(path)

@@ -12,8 +12,8 @@ from orchestrator.domain.progress import Progress
 from orchestrator.domain.work import CellError
 from orchestrator.measure.sites import Order
 from orchestrator.monitor.host import probe
+from orchestrator.runtimes.docker.connect import connect
 from orchestrator.runtimes.docker.engine import NoEngineError
-from orchestrator.runtimes.docker.runtime import DockerRuntime
 from orchestrator.runtimes.local.runtime import LocalRuntime
 
 _TOOLKIT_FIX = (
@@ -107,9 +107,11 @@ def doctor(request: Request, progress: Progress) -> Iterator[Finding]:
         docker, host, bench = None, None, None
         try:
             if request.options.runtime != "local":
-                docker = DockerRuntime(workshop)
+                docker = connect(workshop)
+                engine = docker.engine
+                where = f", at {engine.address}" * engine.is_remote
                 yield Finding(
-                    "Docker engine", "ok", f"version {docker.engine.info['ServerVersion']}"
+                    "Docker engine", "ok", f"version {engine.info['ServerVersion']}{where}"
                 )
         except NoEngineError as error:
             fix = "install or start Docker; without it, --runtime auto uses uv environments"
@@ -122,6 +124,8 @@ def doctor(request: Request, progress: Progress) -> Iterator[Finding]:
             detail, _, fix = str(error).rstrip(".").rpartition("; " if bench is None else ". ")
             subject = "options" if isinstance(error, UsageError) else "test container"
             yield Finding(subject, "problem", detail or fix, fix if detail else None)
+        if docker and docker.is_remote and not host:
+            return
         in_docker = bool(docker and host)
         host = host or probe(LocalRuntime(workshop), None)
         yield Finding("processor", "ok", f"{host.cpu}, {host.cores} cores")

@@ -62,9 +62,14 @@ def dry_run(request: Request, progress: Progress) -> Planned:
             )
         )
 
-        planned = bench.plan(bench.host(may_build=False))
         if (order := bench.probe_order()) and not order.built:
-            progress.say("The engine's GPUs are unknown until the probe's image is built.")
+            progress.say(
+                "The engine's hardware is unknown until the probe's image is built, so this plan "
+                "is for the machine that Fairlap runs on."
+            )
+        planned = bench.plan_jobs() if options.slurm else bench.plan(bench.host(may_build=False))
+        if options.slurm:
+            progress.say("Each case is a job of Slurm's. The guesses are for this machine's cores.")
         for note in planned.notes:
             progress.say(note)
         specs = [order.recipe.spec for order in announce_builds(bench, planned, inputs)]

@@ -14,9 +14,9 @@ def remove_leftovers(workshop: Workshop, docker: Runtime | None) -> bool:
     dead = claims.dead_owners()
     if docker is None and "docker" in dead.values():
         with suppress(FairlapError, ImportError):
-            from orchestrator.runtimes.docker.runtime import DockerRuntime
+            from orchestrator.runtimes.docker.connect import connect
 
-            docker = DockerRuntime(workshop)
+            docker = connect(workshop)
     runtimes = filter(None, (LocalRuntime(workshop), docker))
     cleared = [runtime.name for runtime in runtimes if runtime.remove_leftovers(dead)]
     for owner, runtime in dead.items():

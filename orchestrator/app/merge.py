@@ -5,9 +5,9 @@ import shutil
 from typing import Any
 
 from orchestrator.app import reports
-from orchestrator.app.run import Finished
+from orchestrator.app.reports import Finished
+from orchestrator.app.request import report_options
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.options import parse_flags
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Merge
 from orchestrator.store.results import MERGE, ResultFolder
@@ -19,7 +19,7 @@ def _parts(results: list[str], results_dir: str) -> dict[str, ResultFolder]:
     for part in (p for name in results for p in ResultFolder.find(name, results_dir).parts()):
         manifest = part.manifest()
         runs, name = part.runs(manifest), re.sub(r"[^\w.+-]|^\W|^$", "_", manifest.id)[:80]
-        same = manifest.id, manifest.created, manifest.host_id, manifest.host.machine
+        same = manifest.identity
         if same not in found or len(runs) > len(found[same][1].runs(found[same][1].manifest())):
             found[same] = name, part
     if len(found) < 2:
@@ -35,8 +35,8 @@ def _parts(results: list[str], results_dir: str) -> dict[str, ResultFolder]:
 
 
 def merge(results: list[str], flags: dict[str, Any], progress: Progress) -> Finished:
-    given = parse_flags(flags)
-    results_dir = given.pop("results_dir", "results")
+    given = report_options(flags)
+    results_dir = given.results_dir
     parts = _parts(results, results_dir)
     ResultFolder.check_room(results_dir)
     folder = ResultFolder.create(results_dir, ("parts",))
@@ -49,9 +49,9 @@ def merge(results: list[str], flags: dict[str, Any], progress: Progress) -> Fini
                 ignore=lambda at, names: [n for n in names if f"{at}/{n}" == str(folder.path)],
             )
         # Last, since this is what makes the folder a result.
-        folder.write(MERGE, Merge(id=folder.path.name, parts=list(parts), **given))
+        terms = given.model_dump(include={"price", "latency_budget"})
+        folder.write(MERGE, Merge(id=folder.path.name, parts=list(parts), **terms))
     except BaseException:
         shutil.rmtree(folder.path, ignore_errors=True)
         raise
-    summary = reports.summary_of(folder)
-    return Finished(folder, summary, int(not reports.write(folder, summary, progress)))
+    return reports.published(folder, given, progress)

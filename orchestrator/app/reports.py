@@ -1,34 +1,64 @@
-"""`orchestrate report` and `compare`: all that is computed from results' raw runs."""
+"""A result's reports, which are computed from its raw runs, and its anonymized copy."""
 
+import getpass
+import platform
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.analysis import compare as comparing
-from orchestrator.analysis.merge import merged
-from orchestrator.analysis.summarize import summarize
-from orchestrator.domain import values
-from orchestrator.domain.options import parse_flag, parse_flags
+from orchestrator.analysis.anonymity import Anonymizer
+from orchestrator.analysis.evidence import Evidence
+from orchestrator.app.request import report_options
+from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
-from orchestrator.domain.summary import Comparison, Summary
+from orchestrator.domain.summary import Summary
 from orchestrator.report import csv_file, markdown
-from orchestrator.store.results import ResultFolder
+from orchestrator.report.page import html, of_result
+from orchestrator.store import hostpaths
+from orchestrator.store.files import host_id
+from orchestrator.store.results import MERGE, ResultFolder
 
 
-def summary_of(folder: ResultFolder, **changes: Any) -> Summary:
+@dataclass(frozen=True)
+class Finished:
+    folder: ResultFolder
+    summary: Summary
+    exit_code: int
+    # What --anonymize made.
+    copy: ResultFolder | None = None
+
+
+def evidence(folder: ResultFolder, **changes: Any) -> Evidence:
     """`changes` are to the price and the latency budget."""
     manifests = [(part, part.manifest()) for part in folder.parts()]
-    parts = [(manifest, part.runs(manifest)) for part, manifest in manifests]
+    stored = [(manifest, part.runs(manifest)) for part, manifest in manifests]
     if merge := folder.merge():
-        return merged(merge.model_copy(update=changes), parts)
-    ((manifest, runs),) = parts
-    manifest.options = manifest.options.model_copy(update=changes)
-    return summarize(manifest, runs)
+        return Evidence(stored, merge.model_copy(update=changes))
+    stored[0][0].options = stored[0][0].options.model_copy(update=changes)
+    return Evidence(stored)
 
 
-def write(folder: ResultFolder, summary: Summary, progress: Progress) -> bool:
+def summary_of(folder: ResultFolder) -> Summary:
+    return evidence(folder).summary
+
+
+def anonymizer() -> Anonymizer:
+    names = [platform.node(), platform.node().partition(".")[0]]
+    with suppress(KeyError, OSError):
+        names.append(getpass.getuser())
+    return Anonymizer(names, host_id)
+
+
+def write_files(folder: ResultFolder, files: Mapping[str, Any], progress: Progress) -> bool:
+    """Charts of an earlier report go, since their numbers may have changed."""
     try:
-        folder.write("summary.json", summary)
-        folder.write("summary.csv", csv_file.render(summary))
-        folder.write("summary.md", markdown.render(summary))
+        for name, content in files.items():
+            folder.write(name, content)
+        for chart in folder.path.glob(f"{html.CHARTS}/[0-9][0-9]*-*.[sp][vn]g"):
+            if f"{html.CHARTS}/{chart.name}" not in files:
+                chart.unlink()
     except OSError as error:
         progress.say(
             f"The reports in {folder} could not be written: {error.strerror}. "
@@ -38,34 +68,70 @@ def write(folder: ResultFolder, summary: Summary, progress: Progress) -> bool:
     return True
 
 
-def refresh(result: str, flags: dict[str, Any], progress: Progress) -> Summary:
-    """With another price or budget than the result's own, its files stay as they are."""
-    changes = parse_flags(flags)
-    folder = ResultFolder.find(result, changes.pop("results_dir", "results"))
-    summary = summary_of(folder, **changes)
-    if not changes:
-        write(folder, summary, progress)
-    return summary
-
-
-def compare(old: str, new: str, results_dir: str, **shares: str | None) -> Comparison:
-    """`shares` are margin, drift and fail_slower, as typed."""
-    given = {
-        name: parse_flag(name, typed, values.share)
-        for name, typed in shares.items()
-        if typed is not None
+def write(folder: ResultFolder, found: Evidence, progress: Progress, charts: str) -> bool:
+    summary = found.summary
+    plain = {
+        "summary.json": summary,
+        "summary.csv": csv_file.render(summary),
+        "summary.md": markdown.render(summary),
     }
-    sides = []
-    for name in (old, new):
-        folder = ResultFolder.find(name, results_dir)
-        manifest = folder.manifest()
-        sides.append(comparing.Side.of(manifest, folder.runs(manifest)))
-    before, now = sides
-    margin = given.get("margin")
-    return comparing.compare(
-        before,
-        now,
-        now.manifest.options.margin if margin is None else margin,
-        given.get("drift"),
-        given.get("fail_slower"),
+    return write_files(folder, plain | html.render(of_result.page(found, charts)), progress)
+
+
+def _store_copy(source: ResultFolder, clean: Evidence, results_dir: str) -> ResultFolder:
+    """Without logs, traces and jobs, which no pattern could make safe."""
+    copy = ResultFolder(
+        hostpaths.reach(results_dir) / f"anonymized-{clean.summary.id}".replace("/", "_")
     )
+    for name in ("runs", "parts"):
+        shutil.rmtree(copy.path / name, ignore_errors=True)
+    if clean.merge:
+        copy.write(MERGE, clean.merge)
+    for old, new, (manifest, runs) in zip(source.parts(), copy.parts(), clean.stored, strict=True):
+        new.write("manifest.json", manifest)
+        for run in runs:
+            new.add_run(run)
+        for key, lock in old.locks().items():
+            new.write(f"locks/{key}.txt", lock)
+    return copy
+
+
+def _shared(
+    folder: ResultFolder, found: Evidence, options: Options, progress: Progress
+) -> Finished:
+    if all(manifest.anonymized for manifest, _ in found.stored):
+        clean, copy = found, folder
+    else:
+        clean = anonymizer().evidence(found)
+        copy = _store_copy(folder, clean, options.results_dir)
+    return Finished(
+        folder, clean.summary, int(not write(copy, clean, progress, options.charts)), copy
+    )
+
+
+def published(folder: ResultFolder, options: Options, progress: Progress) -> Finished:
+    """Writes its reports, and for --anonymize a copy."""
+    found = evidence(folder)
+    if not write(folder, found, progress, options.charts) and not options.anonymize:
+        return Finished(folder, found.summary, 1)
+    return (
+        _shared(folder, found, options, progress)
+        if options.anonymize
+        else Finished(folder, found.summary, 0)
+    )
+
+
+def refresh(
+    result: str, flags: dict[str, Any], progress: Progress
+) -> tuple[Summary, ResultFolder | None]:
+    """Gives the folder that has its page, if one was written. With another price or budget than
+    the result's own, or with --anonymize, the result's files stay as they are."""
+    options = report_options(flags)
+    changes = options.model_dump(include={"price", "latency_budget"} & flags.keys())
+    folder = ResultFolder.find(result, options.results_dir)
+    found = evidence(folder, **changes)
+    if options.anonymize:
+        done = _shared(folder, found, options, progress)
+        return done.summary, None if done.exit_code else done.copy
+    written = not changes and write(folder, found, progress, options.charts)
+    return found.summary, folder if written else None

@@ -1,18 +1,20 @@
 """What the user asked for: flags over variables over a suite or a repeated result."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from orchestrator.analysis.anonymity import HIDDEN
 from orchestrator.app.additions import catalog_for, unasked
 from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.options import QUICK, Options, flag, parse_flags, parse_value
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
-from orchestrator.domain.work import Contender
+from orchestrator.domain.work import Contender, Heat
 from orchestrator.inputs import datasets, own_models, weights
 from orchestrator.plan.cells import check_size
 from orchestrator.plan.conflicts import check, check_flags
@@ -22,9 +24,12 @@ from orchestrator.store import hostpaths, shipped, suites
 from orchestrator.store.results import ResultFolder
 
 Values = dict[str, Any]
-_VARIABLES = ("base_image", "opennn", "build_network", "ca_bundle", "index_url")
-# With --resume. These limit how long things may take, and change nothing that is measured.
-MAY_CHANGE = ("max_time", "timeout", "idle_timeout")
+_VARIABLES = ("base_image", "opennn", "build_network", "ca_bundle", "index_url", "charts")
+# With --resume. These limit how long things may take, or say where they wait their turn.
+MAY_CHANGE = (
+    *("max_time", "timeout", "idle_timeout"),
+    *("slurm_partition", "slurm_gpus", "slurm_time", "slurm_option"),
+)
 # One of these among the flags overrides all of them in a suite.
 _PLACING = {"instances", "cores_per_instance", "layout"}
 
@@ -41,6 +46,8 @@ class Request:
     pins: Pins = field(default_factory=Pins)
     # Likewise for layouts that do not fit.
     layouts_named: bool = True
+    # On a cluster's node, the part of the plan to measure.
+    job: Heat | None = None
 
     @property
     def contenders_sha256(self) -> dict[str, str]:
@@ -58,6 +65,12 @@ def _variables() -> Values:
             except UsageError as error:
                 raise UsageError(f"{variable}: {error}") from None
     return found
+
+
+def report_options(flags: Values) -> Options:
+    """For the commands that measure nothing."""
+    variables = {name: value for name, value in _variables().items() if name == "charts"}
+    return Options(**variables | parse_flags(flags))
 
 
 def _anchored(values: Values, beside: str | None = None) -> Values:
@@ -123,13 +136,24 @@ def _over(below: Values, given: Values) -> Values:
     return {name: value for name, value in below.items() if name not in replaced} | given
 
 
+def _without_hidden(stored: Values, given: Values) -> Values:
+    """Of an anonymized result, whose work needs the files that it no longer names."""
+    hidden = {name for name, value in stored.items() if re.search(HIDDEN, str(value))}
+    for name in sorted(hidden & {"model", "weights", "dataset", "contender_dir"} - given.keys()):
+        raise UsageError(
+            f"--from: the result is anonymized, and has lost its path. Add {flag(name)}."
+        )
+    return {name: value for name, value in stored.items() if name not in hidden}
+
+
 def _pins(folder: ResultFolder, manifest: Manifest) -> Pins:
     environments, locks = manifest.environments, folder.locks()
     for key, environment in environments.items():
         if environment.lock_sha256 and key not in locks:
             raise UsageError(f"{folder} has lost locks/{key}.txt. Restore it from a copy.")
     bases = {key: each.base_image for key, each in environments.items() if each.base_image}
-    return Pins(manifest.versions, locks, bases)
+    named = {key: base for key, base in bases.items() if not re.search(HIDDEN, base)}
+    return Pins(manifest.versions, locks, named)
 
 
 def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> Request:
@@ -149,6 +173,7 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         folder = ResultFolder.find(repeat, given.get("results_dir", "results"))
         previous = folder.manifest()
         below, published = previous.options.model_dump(), previous.published
+        below = _without_hidden(below, given) if previous.anonymized else below
         pins = _pins(folder, previous)
         named = any(cell.contender.named for cell in previous.plan.cells)
     options = Options(**_over(below, given))
@@ -183,6 +208,9 @@ def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, Re
     given = _over(_suite(suite)[0] if suite else {}, _anchored(parse_flags(flags)))
     folder = ResultFolder.find(result, given.get("results_dir", "results"))
     manifest = folder.manifest()
+    if manifest.imported or manifest.anonymized:
+        kind = "imported" if manifest.imported else "an anonymized copy"
+        raise UsageError(f"{folder} is {kind}, and cannot go on. --from measures the same afresh.")
     stored = manifest.options.model_dump()
     if "base_image" in given:
         given["base_image"] = stored["base_image"] | given["base_image"]

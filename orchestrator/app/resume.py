@@ -9,6 +9,7 @@ from orchestrator.analysis.differences import (
 )
 from orchestrator.app import run
 from orchestrator.app.bench import Bench, open_bench
+from orchestrator.app.reports import Finished
 from orchestrator.app.request import MAY_CHANGE, Request
 from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.domain.progress import Progress
@@ -18,6 +19,7 @@ from orchestrator.measure.measurement import Measurement
 from orchestrator.measure.preparation import Preparation
 from orchestrator.measure.sites import Order
 from orchestrator.runtimes.runtime import Site
+from orchestrator.store.cache import Cache
 from orchestrator.store.results import ResultFolder
 
 _MOST_NAMED = 5
@@ -33,15 +35,20 @@ def _refuse_if(changed: list[str]) -> None:
         )
 
 
-def _check_host(bench: Bench, manifest: Manifest) -> None:
-    here = {
-        "fairlap_version": __version__,
-        "workloads_sha256": bench.workshop.cache.workloads_sha256,
-        "contenders_sha256": bench.request.contenders_sha256,
-        "host": bench.host(),
-        "host_id": bench.host_id,
-    }
+def _refuse_other(manifest: Manifest, here: dict[str, object]) -> None:
     _refuse_if(changes(host_facts(manifest), host_facts(manifest.model_copy(update=here))))
+
+
+def _code(request: Request) -> dict[str, object]:
+    return {
+        "fairlap_version": __version__,
+        "workloads_sha256": Cache().workloads_sha256,
+        "contenders_sha256": request.contenders_sha256,
+    }
+
+
+def check_code(request: Request, manifest: Manifest) -> None:
+    _refuse_other(manifest, _code(request))
 
 
 def _checked_order(bench: Bench, manifest: Manifest, cell: Cell) -> Site | Order:
@@ -66,7 +73,7 @@ def _check_fixture(preparation: Preparation, manifest: Manifest, cells: list[Cel
         _refuse_if(changes(fixture_facts(was), fixture_facts(now), f"{case}: the "))
 
 
-def _go_on(bench: Bench, folder: ResultFolder) -> run.Finished:
+def go_on(bench: Bench, folder: ResultFolder) -> int | None:
     """Nothing in the result is changed until every check has passed."""
     request, progress = bench.request, bench.workshop.progress
     # Read only now: its own orchestrator may have been the one that we waited for.
@@ -84,9 +91,9 @@ def _go_on(bench: Bench, folder: ResultFolder) -> run.Finished:
         progress.say(f"Nothing is missing from {folder}.")
         if not manifest.complete:
             folder.write("manifest.json", manifest.model_copy(update={"complete": True}))
-        return run.finished(folder, progress)
+        return None
 
-    _check_host(bench, manifest)
+    _refuse_other(manifest, _code(request) | {"host": bench.host(), "host_id": bench.host_id})
     folder.logs.mkdir(exist_ok=True)
     try:
         orders = {c.id: _checked_order(bench, manifest, c) for cells in due for c in cells}
@@ -99,7 +106,8 @@ def _go_on(bench: Bench, folder: ResultFolder) -> run.Finished:
     return run.carry_out(bench, manifest, folder, measurement, orders)
 
 
-def resume(request: Request, folder: ResultFolder, progress: Progress) -> run.Finished:
+def resume(request: Request, folder: ResultFolder, progress: Progress) -> Finished:
     stored = folder.manifest()
     with open_bench(request, progress) as bench, bench.claiming(stored.plan, stored.host):
-        return _go_on(bench, folder)
+        stopped = go_on(bench, folder)
+    return run.finished(folder, request.options, progress, stopped)

@@ -1,21 +1,21 @@
 """`orchestrate run`."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from orchestrator import __version__
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.outcome import succeeded
-from orchestrator.analysis.summarize import summarize
 from orchestrator.app import largest, reports
 from orchestrator.app.bench import Bench, Planned, open_bench
 from orchestrator.app.estimate import announce_builds
+from orchestrator.app.reports import Finished
 from orchestrator.app.request import Request
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Manifest
-from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import CellError
 from orchestrator.inputs import datasets, weights
 from orchestrator.measure.fixtures import Fixtures, RefusedModelError
@@ -27,13 +27,6 @@ from orchestrator.store.files import is_disk_full
 from orchestrator.store.results import ResultFolder
 
 INTERRUPTED = 130
-
-
-@dataclass(frozen=True)
-class Finished:
-    folder: ResultFolder
-    summary: Summary
-    exit_code: int
 
 
 def now() -> str:
@@ -79,13 +72,13 @@ def begin(
     return manifest, Preparation(manifest, folder, bench.request.catalog, bench.sites, inputs)
 
 
-def finished(folder: ResultFolder, progress: Progress, stopped: int | None = None) -> Finished:
+def finished(
+    folder: ResultFolder, options: Options, progress: Progress, stopped: int | None = None
+) -> Finished:
     """`stopped` is the exit code of a measurement that did not reach its end."""
-    manifest = folder.manifest()
-    summary = summarize(manifest, folder.runs(manifest))
-    written = reports.write(folder, summary, progress)
-    success = written and succeeded(summary, manifest.plan)
-    return Finished(folder, summary, stopped or int(not success))
+    done = reports.published(folder, options, progress)
+    failed = not succeeded(done.summary, folder.manifest().plan)
+    return replace(done, exit_code=stopped or done.exit_code or int(failed))
 
 
 def carry_out(
@@ -94,7 +87,8 @@ def carry_out(
     folder: ResultFolder,
     measurement: Measurement,
     orders: dict[str, Site | Order],
-) -> Finished:
+) -> int | None:
+    """Gives the exit code of a measurement that did not reach its end."""
     progress, repeats, stopped = bench.workshop.progress, bench.request.repeats, None
 
     def save() -> None:
@@ -105,7 +99,7 @@ def carry_out(
     save()
     try:
         try:
-            probe = bench.monitor_site() if manifest.options.monitor else None
+            probe = bench.probe_site() if manifest.options.monitor else None
             measurement.carry_out(orders, probe, save)
             manifest.complete = True
         finally:
@@ -117,7 +111,7 @@ def carry_out(
         cause = f"the disk is full ({folder})" if is_disk_full(error) else str(error)
         progress.say(f"Error: cannot go on: {cause}. The runs that had ended are kept.")
         stopped = 1
-    return finished(folder, progress, stopped)
+    return stopped
 
 
 def _try_own_models(bench: Bench, planned: Planned, inputs: Fixtures) -> None:
@@ -135,16 +129,19 @@ def _try_own_models(bench: Bench, planned: Planned, inputs: Fixtures) -> None:
             continue
 
 
-def measure(bench: Bench, planned: Planned, inputs: Fixtures) -> Finished:
+def measure(
+    bench: Bench, planned: Planned, inputs: Fixtures, folder: ResultFolder | None = None
+) -> tuple[ResultFolder, int | None]:
+    """Into a new result, unless `folder` is given."""
     with bench.claiming(planned.plan, planned.host):
         announce_builds(bench, planned, inputs)
         _try_own_models(bench, planned, inputs)
         if planned.options.seeks_largest:
             planned = largest.replanned(bench, planned, partial(begin, bench, inputs=inputs))
-        folder = ResultFolder.create(bench.request.options.results_dir)
+        folder = folder or ResultFolder.create(bench.request.options.results_dir)
         manifest, preparation = begin(bench, planned, folder, inputs)
         measurement = Measurement(manifest, folder, preparation)
-        return carry_out(bench, manifest, folder, measurement, planned.orders)
+        return folder, carry_out(bench, manifest, folder, measurement, planned.orders)
 
 
 def run(request: Request, progress: Progress) -> Finished:
@@ -154,4 +151,5 @@ def run(request: Request, progress: Progress) -> Finished:
         planned = bench.plan(bench.host())
         for note in planned.notes:
             progress.say(note)
-        return measure(bench, planned, inputs)
+        folder, stopped = measure(bench, planned, inputs)
+    return finished(folder, request.options, progress, stopped)

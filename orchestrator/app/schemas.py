@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pydantic import BaseModel
 
 from orchestrator.domain.errors import unknown
+from orchestrator.domain.history import History
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Manifest, Merge, Run
 from orchestrator.domain.summary import Comparison, Summary
@@ -40,6 +41,7 @@ SCHEMAS = {
     "run": _of(Run),
     "summary": _of(Summary),
     "comparison": _of(Comparison),
+    "history": _of(History),
 }
 
 

@@ -146,6 +146,21 @@ BuildNetwork = Annotated[Text, _flag("NAME", "Such as host. (FAIRLAP_BUILD_NETWO
 CaBundle = Annotated[Text, _flag("FILE", "Certificates for downloads. (FAIRLAP_CA_BUNDLE)")]
 Proxy = Annotated[Text, _flag("URL", "For downloads. Default: http_proxy and https_proxy.")]
 IndexUrl = Annotated[Text, _flag("URL", "Another package index. (FAIRLAP_INDEX_URL)")]
+Slurm = Annotated[
+    bool | None, typer.Option("--slurm/--no-slurm", help="Run each case as a job of Slurm's.")
+]
+SlurmPartition = Annotated[Text, _flag("NAME", "Default: the cluster's.")]
+SlurmGpus = Annotated[Text, _flag("[TYPE:]N", "For each job on a GPU; makes --device auto cuda.")]
+SlurmTime = Annotated[Text, _flag("TIME", "For each job, as 2h. Default: the partition's.")]
+SlurmExclusive = Annotated[Text, _flag("on|off", "A whole node for each job. Default: on.")]
+SlurmOption = Annotated[Texts, _flag("NAME=VALUE", "Any other of sbatch's, as account=lab.")]
+Charts = Annotated[Text, _flag("on|off|all", "Default: on, up to a limit. (FAIRLAP_CHARTS)")]
+Anonymize = Annotated[
+    bool | None,
+    typer.Option("--anonymize", help="For sharing: no host names, user names or paths."),
+]
+History = Annotated[bool, typer.Option("--history", help="Plot cells across all stored results.")]
+Out = Annotated[Text, _flag("FOLDER", "For the page. Default: one under --results-dir.")]
 ResultsDir = Annotated[Text, _flag("FOLDER", "Default: results.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]

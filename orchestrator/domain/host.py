@@ -1,11 +1,19 @@
 """The machine on which workers run, as the probe saw it."""
 
 import hashlib
+from typing import Annotated
+
+from pydantic import BeforeValidator, PlainSerializer
 
 from orchestrator.domain.work import Case, Frozen
 
 # By CUDA's major version: the oldest driver, and the oldest compute capability.
 _CUDA_NEEDS = {11: (450, (3, 5)), 12: (525, (5, 0)), 13: (580, (7, 5))}
+
+# Stored as null where it is unknown, as in an imported result.
+Amount = Annotated[
+    int, BeforeValidator(lambda n: n or 0), PlainSerializer(lambda n: n or None, int | None)
+]
 
 
 class Gpu(Frozen):
@@ -30,9 +38,9 @@ class Host(Frozen):
     cpu: str
     instruction_set: str
     cpu_bf16: bool
-    cores: int
-    memory_bytes: int
-    available_bytes: int
+    cores: Amount
+    memory_bytes: Amount
+    available_bytes: Amount
     # Of fp16, bf32 and int8, those that the processor has dot-product instructions for.
     cpu_precisions: list[str] = []
     # Empty where the system does not tell.
@@ -49,9 +57,23 @@ class Host(Frozen):
         facts = (self.cpu, self.instruction_set, self.cores, self.driver, self.gpus)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Equal for two of a cluster's nodes that can stand in for each other."""
+        gpus, memory = {gpu.name for gpu in self.gpus}, round(self.memory_bytes / 2**30)
+        return self.cpu, self.instruction_set, self.cores, memory, self.driver, *sorted(gpus)
+
+    def gpu(self, case: Case) -> Gpu | None:
+        """None for a case on the CPU, and for one whose job never began."""
+        known = case.device_kind == "cuda" and case.gpu_index < len(self.gpus)
+        return self.gpus[case.gpu_index] if known else None
+
+    def gpu_name(self, case: Case) -> str:
+        return gpu.name if (gpu := self.gpu(case)) else ""
+
     def uuids(self, case: Case) -> tuple[str, ...]:
         """Of the GPUs that a case runs on."""
-        return () if case.device_kind == "cpu" else (self.gpus[case.gpu_index].uuid,)
+        return (gpu.uuid,) if (gpu := self.gpu(case)) else ()
 
     def cuda_problem(self, gpu: Gpu, cuda: int) -> str | None:
         """Why programs built for this major version of CUDA cannot run on the GPU."""
@@ -64,3 +86,15 @@ class Host(Frozen):
                 f"{self.driver}; upgrade the driver, or name an older framework version"
             )
         return None
+
+
+UNKNOWN_HOST = Host(
+    system="",
+    architecture="",
+    cpu="unknown processor",
+    instruction_set="",
+    cpu_bf16=False,
+    cores=0,
+    memory_bytes=0,
+    available_bytes=0,
+)

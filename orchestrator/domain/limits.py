@@ -15,6 +15,9 @@ ARCHIVE_MEMBERS = 1000
 
 # A contender's folder, which is copied into the cache.
 CONTENDER_BYTES = 100_000_000
+# A factory's folder, which is copied to a remote engine.
+COPIED_BYTES = 5_000_000_000
+IMPORT_BYTES = 1_000_000
 
 # Of one worker.
 TRACE_BYTES = 256_000_000

@@ -63,8 +63,17 @@ class Options(Frozen):
     base_image: Annotated[dict[str, str], v.assignments] = {}
     opennn: Annotated[str | None, v.text] = None
 
+    slurm: Annotated[bool, v.switch] = False
+    slurm_partition: Annotated[str | None, v.partitions] = None
+    slurm_gpus: Annotated[str | None, v.gpus] = None
+    slurm_time: Annotated[float | None, v.job_time] = None
+    slurm_exclusive: Annotated[bool, v.switch] = True
+    slurm_option: Annotated[dict[str, str], v.sbatch_options] = {}
+
     # These are about the place, not the work, and may hold secrets: no result stores them.
     results_dir: Annotated[str, v.text] = Field("results", exclude=True)
+    charts: Annotated[str, v.choice("on", "off", "all")] = Field("on", exclude=True)
+    anonymize: Annotated[bool, v.switch] = Field(False, exclude=True)
     build_network: Annotated[str | None, v.text] = Field(None, exclude=True)
     ca_bundle: Annotated[str | None, v.text] = Field(None, exclude=True)
     proxy: Annotated[str | None, v.text] = Field(None, exclude=True, repr=False)

@@ -8,7 +8,7 @@ from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.published import Published
 from orchestrator.domain.readings import Window
-from orchestrator.domain.work import Frozen, Plan, Status
+from orchestrator.domain.work import Frozen, Heat, Plan, Status
 
 SCHEMA_VERSION = 1
 # Among a fixture's files.
@@ -187,6 +187,17 @@ class Profile(Frozen):
     operators: list[Operator] = []
 
 
+class Reported(Frozen):
+    """Another program's figures for a cell."""
+
+    samples_per_s: float = Field(gt=0, allow_inf_nan=False)
+    # The sample's.
+    stdev: float | None
+    batch_ms: float | None
+    runs: int
+    version: str | None
+
+
 class Setup(BaseModel):
     """How a cell was set up, or why it never ran."""
 
@@ -202,6 +213,9 @@ class Setup(BaseModel):
     reason: str | None = None
     outside: bool = False
     warnings: list[str] = []
+    # Among the manifest's `nodes`.
+    node: str | None = None
+    reported: Reported | None = None
 
 
 class Manifest(BaseModel):
@@ -231,6 +245,20 @@ class Manifest(BaseModel):
     complete: bool = False
     # When --resume went on with it.
     resumed: list[str] = []
+    # On a cluster: each job's case, and the machines that they ran on, of which `host` is one.
+    jobs: list[Heat] = []
+    nodes: dict[str, Host] = {}
+    # Whose figures these are, if not Fairlap's.
+    imported: str | None = None
+    anonymized: bool = False
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for copies of one result."""
+        return self.id, self.created, self.host_id, self.host.machine
+
+    def host_of(self, cell: str) -> Host:
+        return self.nodes.get(self.setups[cell].node or "", self.host)
 
 
 class Merge(Frozen):

@@ -72,8 +72,11 @@ class CellSummary(Case):
     projected_epoch_s: float | None = None
     price_per_hour: float | None = None
     cost_per_million: float | None = None
-    # In a merged result, the part that measured it.
+    # The part that measured it, where there are several.
     part: str | None = None
+    gpu_uuid: str | None = None
+    # False for imported figures, of which nobody knows what was computed.
+    checked: bool = True
 
     @property
     def case(self) -> Case:
@@ -96,7 +99,7 @@ class Ratio(Frozen):
 class Gain(Ratio):
     """One contender against itself, unpaired."""
 
-    across: Literal["precision", "device", "inputs", "loader"]
+    across: Literal["precision", "device", "inputs", "loader", "gpu"]
 
 
 class Point(Frozen):
@@ -128,7 +131,7 @@ class Choice(Frozen):
 
 
 class Part(Frozen):
-    """One of the results in a merged one."""
+    """One of the results in a merged one, or a cluster's nodes of one kind."""
 
     id: str
     machine: str
@@ -183,8 +186,10 @@ class Summary(Frozen):
     crossovers: list[Crossover] = []
     choices: list[Choice] = []
     latency_budget: float | None = None
-    # Of a merged result, whose `host` and `runtime` are the first one's.
+    # Where there are several, `host` and `runtime` are the first one's.
     parts: list[Part] = []
+    # Whose figures these are, if not Fairlap's.
+    imported: str | None = None
 
     def host_of(self, cell: CellSummary) -> Host:
         return next((part.host for part in self.parts if part.id == cell.part), self.host)

@@ -43,6 +43,7 @@ def _made(entry: Entry, command: list[str], purpose: object, title: str, log: Pa
         try:
             with workshop.progress.step(title, expected_s=15), entry.site.start(launch) as process:
                 process.expect("converted", entry.timeout, entry.idle_timeout)
+                process.collect(out)
             write_atomically(out / _RECORD, _sizes(out))
             shutil.rmtree(folder, ignore_errors=True)
             return out.rename(folder)

@@ -60,6 +60,11 @@ class Crew:
             process.send(command, **arguments)
         return [self._expect(at, command, self._entry.timeout) for at in range(len(self.outs))]
 
+    def collect(self, *names: str) -> None:
+        """Makes sure that these files of each worker's are in its folder among `outs`."""
+        for process, out in zip(self.processes, self.outs, strict=True):
+            process.collect(out, *names)
+
     def freeze(self) -> None:
         for process in self.processes:
             process.freeze()

@@ -168,6 +168,7 @@ class Fixtures:
         try:
             with site.start(launch) as process:
                 facts = process.expect("made", self.options.timeout)
+                process.collect(out)
         except CellError as error:
             reason = f"the fixture could not be made: {error.reason} (log: logs/{log.name})"
             raise CellError(error.status, reason, error.outside) from None

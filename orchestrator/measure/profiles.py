@@ -28,6 +28,7 @@ def record(entry: Entry, folder: ResultFolder) -> Profile:
             crew.start(entry.timeout)
             crew.ask("warm", passes=_PASSES)
             seen = answers.reply(answers.Profiled, crew.ask("profile", passes=_PASSES)[0])
+            crew.collect(seen.trace)
             trace = answers.content(crew.outs[0] / seen.trace, limits.TRACE_BYTES)
     except CellError as error:
         return Profile(profiler=profiler, reason=f"{error.reason} (log: logs/{log.name})")

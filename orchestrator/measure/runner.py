@@ -66,6 +66,7 @@ class Runner:
                 self._wake()
                 self._check("after")
                 self._crew.ask("finish")
+                self._crew.collect("run.json")
                 self._collect()
         self.close()
         self.run.ended = time.time()
@@ -126,6 +127,7 @@ class Runner:
     def _check(self, label: str) -> None:
         crew = self._crew
         replies = crew.ask("outputs", label=label)
+        crew.collect(*(f"{label}-{which}.safetensors" for which in self.entry.fixture.references))
         for reply, out, placement in zip(replies, crew.outs, crew.placements, strict=True):
             self._check_one(answers.reply(answers.Outputs, reply), out / label, placement)
 

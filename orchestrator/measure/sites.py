@@ -173,5 +173,7 @@ class Sites:
                 return self.build(order)
             except CellError as error:
                 errors.append(error)
+                if error.outside:
+                    break
         reason = f"the fixture could not be made: {errors[0].reason}"
         raise CellError(Status.FAILED, reason, errors[0].outside)

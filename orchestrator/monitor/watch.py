@@ -33,7 +33,8 @@ class Monitor:
             return
         powercap = hostpaths.reach(os.environ.get("FAIRLAP_POWERCAP") or _POWERCAP)
         # The engine may be unable to mount what we see, which costs only the energy.
-        for mounts in [{"powercap": Mount(powercap)}] * powercap.is_dir() + [{}]:
+        may_have = powercap.is_dir() or self._site.runtime.is_remote
+        for mounts in [{"powercap": Mount(powercap, of_host=True)}] * may_have + [{}]:
             command = ["{python}", "-m", "workloads.probe.watch", *self._gpus]
             launch = Launch(
                 command,

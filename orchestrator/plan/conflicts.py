@@ -39,6 +39,8 @@ def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
     models = [catalog.model(name) for name in options.model]
     if "image_size" in given and all(model.sequence_length for model in models):
         raise UsageError(f"--image-size: {models[0].name} takes text. Use --sequence-length.")
+    for name in sorted(name for name in given if name.startswith("slurm_") and not options.slurm):
+        raise UsageError(f"{flag(name)} does nothing without --slurm. Add that, or leave it out.")
     for name in sorted(given & _TASKS_OF.keys()):
         if not set(_TASKS_OF[name]) & set(options.tasks):
             raise UsageError(
@@ -103,5 +105,7 @@ def check(options: Options, catalog: Catalog, contenders: int) -> None:
         raise UsageError("--task loader has no largest batch. Give --batch as a number.")
     if options.latency_budget and options.scenario != "latency":
         raise UsageError("--latency-budget needs each pass's time. Leave --scenario out.")
+    if options.slurm and options.runtime == "docker":
+        raise UsageError("--slurm uses the local runtime on the nodes. Leave --runtime out.")
     _check_layouts(options)
     _check_models(options, catalog)

@@ -47,9 +47,9 @@ def memory_bytes(model: Model, case: Case) -> float:
 
 
 def room_bytes(case: Case, host: Host) -> int | None:
-    return (
-        host.memory_bytes if case.device_kind == "cpu" else host.gpus[case.gpu_index].memory_bytes
-    )
+    if case.device_kind == "cpu":
+        return host.memory_bytes
+    return gpu.memory_bytes if (gpu := host.gpu(case)) else None
 
 
 def too_large(model: Model, case: Case, host: Host) -> str | None:

@@ -1,1 +1,1 @@
-"""A summary as text, Markdown and CSV."""
+"""Results as text, Markdown, CSV, frames and pages."""

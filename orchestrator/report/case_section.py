@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from orchestrator.domain.summary import CellSummary, Gain, Ratio, Summary
+from orchestrator.domain.summary import CellSummary, Ratio, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, duration, number, times
+from orchestrator.report.cases import CaseGroup
 from orchestrator.report.costs import costs_table
-from orchestrator.report.labels import heading, labelled
-from orchestrator.report.text import counted
+from orchestrator.report.labels import ACROSS, heading, labelled
+from orchestrator.report.text import counted, listed
 from orchestrator.report.work_section import profiles, work_columns, work_notes
 
 _TIMES = {
@@ -16,19 +17,17 @@ _TIMES = {
 }
 
 
-def _answer(cells: list[CellSummary], ratios: list[Ratio], summary: Summary) -> str | None:
-    """Who is fastest, said only if each of its ratios shows it."""
-    labels = labelled(cells)
-    if not ratios or summary.quick:
+def _answer(group: CaseGroup, summary: Summary) -> str | None:
+    labels = labelled(group.cells)
+    if not group.ratios or summary.quick or not group.cells[0].checked:
         return None
-    for cell in cells:
-        own = [ratio for ratio in ratios if cell.id in (ratio.a, ratio.b)]
-        if own and all(r.verdict == ("faster" if r.a == cell.id else "slower") for r in own):
-            leads = (
-                f"{times(r, r.b == cell.id)} {labels[r.b if r.a == cell.id else r.a]}" for r in own
-            )
-            return f"Fastest: {labels[cell.id]}, at {' and '.join(leads)}."
-    if all(ratio.verdict == "equivalent" for ratio in ratios):
+    if found := group.leads():
+        cell, own = found
+        leads = [
+            f"{times(r, r.b == cell.id)} {labels[r.b if r.a == cell.id else r.a]}" for r in own
+        ]
+        return f"Fastest: {labels[cell.id]}, at {listed(leads)}."
+    if group.all_equivalent:
         return f"All are equivalent, within {summary.margin * 100:g}%."
     return "No contender is shown to be the fastest; more --runs, or --until, narrow the intervals."
 
@@ -45,7 +44,7 @@ def _speed_columns(cells: list[CellSummary]) -> dict[str, list[str]]:
     }
     if cells[0].unit == "tokens":
         columns["samples/s"] = [number(cell.throughput.median) for cell in cells]
-    for header, name in _TIMES[cells[0].scenario].items():
+    for header, name in _TIMES[cells[0].scenario if cells[0].checked else "throughput"].items():
         shown = header.replace("batch", "step") if training else header
         columns[shown] = [number(getattr(cell.batch_ms, name)) for cell in cells]
     if training:
@@ -53,23 +52,25 @@ def _speed_columns(cells: list[CellSummary]) -> dict[str, list[str]]:
     return columns
 
 
-def _table(
-    cells: list[CellSummary], ratios: list[Ratio], gains: list[Gain], summary: Summary
-) -> Table:
-    labels = labelled(cells)
+def _status(cell: CellSummary) -> str:
+    return "unchecked" if cell.status == Status.OK and not cell.checked else cell.status.value
+
+
+def _table(group: CaseGroup, summary: Summary) -> Table:
+    cells, ratios, gains, labels = group.cells, group.ratios, group.gains, labelled(group.cells)
     first = next((cell for cell in cells if cell.status == Status.OK), cells[0])
     against = {ratio.b: f"{1 / ratio.ratio:.2f}x" for ratio in ratios if ratio.a == first.id}
     columns = {
         "contender": [labels[cell.id] for cell in cells],
         "version": [cell.version or NONE for cell in cells],
-        "status": [cell.status.value for cell in cells],
+        "status": [_status(cell) for cell in cells],
         **_speed_columns(cells),
         "ratio": [
             "1.00x" if c is first and c.status == Status.OK else against.get(c.id, NONE)
             for c in cells
         ],
     }
-    for across, header in (("precision", "over fp32"), ("inputs", "over resident")):
+    for across, header in ACROSS.items():
         if shown := {gain.a: times(gain) for gain in gains if gain.across == across}:
             columns[header] = [shown.get(cell.id, NONE) for cell in cells]
     columns |= work_columns(cells) | {
@@ -105,17 +106,15 @@ def _top1(cells: list[CellSummary]) -> Iterator[str]:
         yield f"All give the same top-1 class for {agreed} of the first {len(rows)} images."
 
 
-def case_section(
-    cells: list[CellSummary], ratios: list[Ratio], gains: list[Gain], summary: Summary
-) -> Iterator[Block]:
-    """Of one case's cells, ratios and gains."""
+def case_section(group: CaseGroup, summary: Summary) -> Iterator[Block]:
+    cells, ratios = group.cells, group.ratios
     case, labels = cells[0].case, labelled(cells)
     yield Heading(heading(cells[0], summary))
-    yield _table(cells, ratios, gains, summary)
-    if answer := _answer(cells, ratios, summary):
+    yield _table(group, summary)
+    if answer := _answer(group, summary):
         yield answer
-    items = [_pair(ratio, labels) for ratio in ratios]
-    if ran := next((cell for cell in cells if cell.status == Status.OK), None):
+    items = [_pair(ratio, labels) for ratio in ratios if cells[0].checked]
+    if ran := next((cell for cell in cells if cell.status == Status.OK and cell.checked), None):
         runs, threads = (
             counted(ran.runs, "run"),
             counted(ran.threads, "worker" if case.task == "loader" else "thread"),
@@ -131,7 +130,8 @@ def case_section(
             )
     if case.precision == "fp32" and any(cell.tf32 for cell in cells):
         items.append("fp32 on a GPU allows TF32, for every contender")
-    if case.scenario == "latency" and any(c.batch_ms.median and not c.batch_ms.p99 for c in cells):
+    lacks_p99 = any(c.batch_ms.median and c.checked and not c.batch_ms.p99 for c in cells)
+    if case.scenario == "latency" and lacks_p99:
         items.append("p90 needs 20 passes in every run, and p99 200; --run-seconds gives more")
     items += [*work_notes(cells), *_top1(cells)]
     items += [f"{labels[c.id]} ({c.status}): {c.reason}" for c in cells if c.reason]

@@ -5,6 +5,7 @@ import io
 from typing import Any
 
 from orchestrator.domain.summary import CellSummary, Summary
+from orchestrator.report.cases import case_groups
 from orchestrator.report.text import printable
 
 _PLAIN = (
@@ -16,7 +17,7 @@ _WORK = (
     *("axes", "layout", "instances", "cores_per_instance", "flop_per_s", "ceiling_share"),
     *("int8_share", "top1_agreement", "accuracy", "reference", "sequence_length", "inputs"),
     *("size", "transfer", "workers", "unit", "units_per_s", "update_error", "projected_epoch_s"),
-    *("price_per_hour", "cost_per_million", "part"),
+    *("price_per_hour", "cost_per_million", "part", "gpu_uuid", "checked"),
 )
 _READINGS = (
     *("peak_host_memory_bytes", "peak_gpu_memory_bytes", "gpu_utilisation", "gpu_clock_mhz"),
@@ -41,7 +42,8 @@ def _readings(cell: CellSummary) -> dict[str, Any]:
 
 def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) -> dict[str, Any]:
     low, high = cell.throughput.ci95 or (None, None)
-    return {name: _inert(getattr(cell, name)) for name in _PLAIN} | {
+    return {name: getattr(cell, name) for name in _PLAIN} | {
+        "status": cell.status.value,
         "throughput_median": cell.throughput.median,
         "throughput_stdev": cell.throughput.stdev,
         "throughput_ci95_low": low,
@@ -50,20 +52,22 @@ def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) ->
         "ratio_to_first": to_first if cell.throughput.median else None,
         "gain_over_fp32": gain,
         "quick": quick,
-        "warnings": _inert("; ".join(cell.warnings)),
+        "warnings": "; ".join(cell.warnings),
         **{name: getattr(cell, name) for name in ("startup_s", "compile_s", "first_pass_s")},
         **_readings(cell),
-        **{name: _inert(getattr(cell, name)) for name in _WORK},
+        **{name: getattr(cell, name) for name in _WORK},
     }
 
 
-def render(summary: Summary) -> str:
+def rows(summary: Summary) -> list[dict[str, Any]]:
     # The first of a case's ratios to name a cell is the one with the case's first cell.
-    to_first = {ratio.b: 1 / ratio.ratio for ratio in reversed(summary.ratios) if ratio.paired}
+    to_first = {r.b: 1 / r.ratio for group in case_groups(summary) for r in reversed(group.ratios)}
     gains = {gain.a: gain.ratio for gain in summary.gains if gain.across == "precision"}
-    rows = [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary.quick) for c in summary.cells]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
+    return [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary.quick) for c in summary.cells]
+
+
+def render(summary: Summary) -> str:
+    text, found = io.StringIO(), rows(summary)
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([list(found[0]), *(map(_inert, row.values()) for row in found)])
     return text.getvalue()

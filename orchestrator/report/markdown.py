@@ -1,31 +1,76 @@
-"""summary.md."""
+"""summary.md, which is fit to paste into a pull request: the answer first, the rest folded."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
-from orchestrator.domain.summary import Summary
-from orchestrator.report import document
+from orchestrator.domain.history import History
+from orchestrator.domain.summary import Comparison, Gate, Summary
+from orchestrator.report import answer, comparison, document, history
 from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.gate_section import gate_lines
 from orchestrator.report.text import printable
+
+# GitHub takes 65,536 characters in a comment.
+_MOST_CHARACTERS = 60_000
+_MOST_OPEN_LINES = 3
+_CUT = "The rest would not fit a comment. report.html has it all."
 
 
 def _escaped(text: str) -> str:
     # An underscore inside a word, as in wrong_output, marks nothing up.
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", printable(text))
+    text = re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)|^ *[#+=-](?=.)", r"\\\g<0>", printable(text))
+    # Or a name could mention a person or an issue.
+    return re.sub(r"(?<!\w)@(?=\w)|#(?=\d)", r"\g<0>&#8203;", text)
 
 
 def _block(block: Block) -> str:
     match block:
         case Heading(text):
-            return f"## {_escaped(text)}"
+            return f"### {_escaped(text)}"
         case Table(headers, rows):
-            cells = [[_escaped(cell) for cell in row] for row in rows]
-            return tabulate(cells, headers, "pipe", colalign=block.alignment, disable_numparse=True)
+            cells, names = [list(map(_escaped, row)) for row in rows], list(map(_escaped, headers))
+            return tabulate(cells, names, "pipe", colalign=block.alignment, disable_numparse=True)
         case Bullets(items):
             return "\n".join(f"- {_escaped(item)}" for item in items)
     return _escaped(block)
 
 
+def _folded(block: Block) -> str:
+    if not isinstance(block, Bullets) or len(block.items) <= _MOST_OPEN_LINES:
+        return _block(block)
+    warned = sum(item.startswith("Warning") for item in block.items)
+    title = f"{len(block.items)} notes" + f", with {warned} of warning" * bool(warned)
+    return f"<details><summary>{title}</summary>\n\n{_block(block)}\n\n</details>"
+
+
+def _fitting(pieces: Iterable[str]) -> Iterator[str]:
+    room = _MOST_CHARACTERS
+    for piece in filter(None, pieces):
+        if (room := room - len(piece) - 2) < 0:
+            yield _CUT
+            return
+        yield piece
+
+
+def _rendered(sentence: str, gate: Gate | None, blocks: Iterable[Block]) -> str:
+    def pieces() -> Iterator[str]:
+        yield "## Fairlap"
+        yield f"**{_escaped(sentence)}**"
+        yield _escaped(next(gate_lines(gate))) if gate else ""
+        yield from map(_folded, blocks)
+
+    return "\n\n".join(_fitting(pieces())) + "\n"
+
+
 def render(summary: Summary) -> str:
-    return "\n\n".join(["# Fairlap", *filter(None, map(_block, document.blocks(summary)))]) + "\n"
+    return _rendered(answer.of_result(summary), summary.gate, document.blocks(summary))
+
+
+def render_comparison(found: Comparison) -> str:
+    return _rendered(answer.of_comparison(found), found.gate, comparison.blocks(found))
+
+
+def render_history(found: History) -> str:
+    return _rendered(answer.of_history(found), None, history.blocks(found))

@@ -10,10 +10,12 @@ from orchestrator.report.text import counted
 
 def _machine(host: Host, runtime: str) -> str:
     driver = f", NVIDIA driver {host.driver}" if host.driver else ""
+    if not host.cores:
+        return (", ".join(gpu.name for gpu in host.gpus) or "no job has run yet") + driver
     return f"{host.cpu}, {counted(host.cores, 'core')}{driver}; {runtime} runtime"
 
 
-def opening(summary: Summary) -> Iterator[Block]:
+def machines(summary: Summary) -> Iterator[Block]:
     if not summary.parts:
         yield f"Result {summary.id}: {_machine(summary.host, summary.runtime)}."
         return
@@ -24,7 +26,7 @@ def opening(summary: Summary) -> Iterator[Block]:
 def between_parts(summary: Summary) -> Iterator[Block]:
     """Of each framework against itself. summary.json has every pair."""
     cells = {cell.id: cell for cell in summary.cells}
-    pairs = ((cells[r.a], cells[r.b], r) for r in summary.ratios if not r.paired)
+    pairs = ((cells[r.a], cells[r.b], r) for r in summary.ratios)
     rows = [
         [
             str(a.case),
@@ -34,7 +36,7 @@ def between_parts(summary: Summary) -> Iterator[Block]:
             ratio.verdict,
         ]
         for a, b, ratio in pairs
-        if a.framework == b.framework
+        if a.framework == b.framework and a.part != b.part
     ]
     if rows:
         yield Heading("Between parts, unpaired")

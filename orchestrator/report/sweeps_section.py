@@ -9,41 +9,51 @@ from orchestrator.report.blocks import Block, Heading, Table, number, times
 from orchestrator.report.labels import heading, labelled, place, speed, speed_header
 
 
-def _axis(cell: CellSummary) -> str:
+def axis(cell: CellSummary) -> str:
     return "workers" if cell.task == "loader" else "size" if cell.size else "batch"
 
 
-def _at(cell: CellSummary) -> str:
-    return in_bytes(cell.size or 0) if cell.transfer else str(getattr(cell, _axis(cell)))
+def position(cell: CellSummary) -> int:
+    return int(getattr(cell, axis(cell)))
 
 
-def _title(cell: CellSummary, summary: Summary) -> str:
-    return heading(cell, summary, cell.but(**{_axis(cell): 0 if _axis(cell) == "batch" else None}))
+def position_name(cell: CellSummary) -> str:
+    return in_bytes(cell.size or 0) if cell.transfer else str(position(cell))
+
+
+def title(cell: CellSummary, summary: Summary) -> str:
+    return heading(cell, summary, cell.but(**{axis(cell): 0 if axis(cell) == "batch" else None}))
+
+
+def swept(summary: Summary) -> dict[str, list[list[CellSummary]]]:
+    """By title, the cells at each position, the smallest first."""
+    found: dict[str, dict[int, list[CellSummary]]] = defaultdict(lambda: defaultdict(list))
+    for cell in sorted(summary.cells, key=position):
+        found[title(cell, summary)][position(cell)].append(cell)
+    return {name: list(points.values()) for name, points in found.items() if len(points) > 1}
 
 
 def sweeps(summary: Summary) -> Iterator[Block]:
-    found: dict[str, dict[str, list[CellSummary]]] = defaultdict(lambda: defaultdict(list))
-    for cell in sorted(summary.cells, key=lambda cell: getattr(cell, _axis(cell))):
-        found[_title(cell, summary)][_at(cell)].append(cell)
-    for title, points in found.items():
-        if len(points) > 1:
-            cells = next(iter(points.values()))
-            yield Heading(f"{title}: {speed_header(cells[0])} by {_axis(cells[0])}")
-            rows = [[at, *map(speed, row)] for at, row in points.items()]
-            yield Table([_axis(cells[0]), *labelled(cells).values()], rows)
+    for name, rows in swept(summary).items():
+        first = rows[0][0]
+        yield Heading(f"{name}: {speed_header(first)} by {axis(first)}")
+        figures = [[position_name(row[0]), *map(speed, row)] for row in rows]
+        yield Table([axis(first), *labelled(rows[0]).values()], figures)
 
 
 def _conclusion(crossover: Crossover, at: dict[int, str]) -> str:
-    axis, ahead, behind = crossover.axis, crossover.ahead_from, crossover.behind_until
+    along, ahead, behind = crossover.axis, crossover.ahead_from, crossover.behind_until
     first, last = crossover.points[0].at, crossover.points[-1].at
     if ahead == first:
-        return f"The GPU is faster at every {axis} measured."
+        return f"The GPU is faster at every {along} measured."
     if behind == last:
-        return f"The CPU is faster at {axis} {at[last]}, the largest measured."
+        return f"The CPU is faster at {along} {at[last]}, the largest measured."
     if ahead is None:
         return "The data cannot tell where the GPU overtakes; more --runs narrow the intervals."
-    before = f"The CPU is faster at {axis} {at[behind]}" if behind else "The data cannot tell below"
-    return f"Crossover: the GPU is faster from {axis} {at[ahead]} on. {before}."
+    before = (
+        f"The CPU is faster at {along} {at[behind]}" if behind else "The data cannot tell below"
+    )
+    return f"Crossover: the GPU is faster from {along} {at[ahead]} on. {before}."
 
 
 def speed_ups(summary: Summary) -> Iterator[Block]:
@@ -51,9 +61,9 @@ def speed_ups(summary: Summary) -> Iterator[Block]:
     for crossover in summary.crossovers:
         pairs = [(cells[point.gain.a], cells[point.gain.b]) for point in crossover.points]
         gpu, cpu = pairs[0]
-        shown = [_at(cell) for cell, _ in pairs]
+        shown = [position_name(cell) for cell, _ in pairs]
         yield Heading(
-            f"{gpu.contender}, {_title(gpu, summary)}: over the CPU in {cpu.precision}"
+            f"{gpu.contender}, {title(gpu, summary)}: over the CPU in {cpu.precision}"
             + (f", {place(cpu, summary)}" if cpu.part != gpu.part else "")
         )
         columns = {

@@ -5,10 +5,11 @@ from typing import Any
 
 from tabulate import tabulate
 
+from orchestrator.domain.history import History
 from orchestrator.domain.records import Setup
 from orchestrator.domain.summary import Comparison, Summary
 from orchestrator.domain.work import Plan
-from orchestrator.report import comparison, document
+from orchestrator.report import answer, comparison, document, history
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table
 from orchestrator.report.text import counted, printable
 
@@ -18,8 +19,11 @@ def _block(block: Block) -> str:
         case Heading(text):
             return f"== {printable(text)}"
         case Table(headers, rows):
-            cells = [[printable(cell) for cell in row] for row in rows]
-            return tabulate(cells, headers, colalign=block.alignment, disable_numparse=True)
+            cells, names = (
+                [list(map(printable, row)) for row in rows],
+                list(map(printable, headers)),
+            )
+            return tabulate(cells, names, colalign=block.alignment, disable_numparse=True)
         case Bullets(items):
             return "\n".join(f"  - {printable(item)}" for item in items)
     return printable(block)
@@ -35,6 +39,10 @@ def render(summary: Summary) -> str:
 
 def render_comparison(found: Comparison) -> str:
     return _joined(comparison.blocks(found))
+
+
+def render_history(found: History) -> str:
+    return _joined([answer.of_history(found), *history.blocks(found)])
 
 
 def render_plan(plan: Plan, setups: dict[str, Setup]) -> str:

@@ -38,7 +38,7 @@ def work_notes(cells: list[CellSummary]) -> Iterator[str]:
             f"Ceiling: {_giga(peak.flop_per_s)} GFLOP/s, a {peak.kernel} in {peak.library}, "
             f"measured on {peak.measured[:10]}"
         )
-    for cell in cells:
+    for cell in (cell for cell in cells if cell.checked):
         under_way = (cell.batch_ms.median or 0) / 1000 * (cell.throughput.median or 0)
         if (streams := round(under_way / (cell.batch * cell.instances))) > 1:
             yield f"{cell.contender} runs {streams} batches side by side, each for its batch time"

@@ -23,6 +23,8 @@ _AT_WORK = 0.01
 class Mount:
     path: Path
     writable: bool = False
+    # The path is one of the machine on which the process runs, which may not be ours.
+    of_host: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,11 @@ class Launch:
 
 
 class Process(ABC):
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, is_here: bool = True) -> None:
+        """This host's memory says nothing of a process on another."""
         self._output = Output(log)
-        self._oom_kills = oom_kills()
-        self._guard = MemoryGuard(self.remove)
+        self._oom_kills = oom_kills() if is_here else None
+        self._guard = MemoryGuard(self.remove) if is_here else None
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +91,9 @@ class Process(ABC):
     @abstractmethod
     def remove(self) -> None:
         """End the process, frozen or not, and leave nothing of it. Safe to repeat."""
+
+    def collect(self, folder: Path, *names: str) -> None:  # noqa: B027 (most write in place)
+        """Brings what it has written to a mounted scratch folder: the named files, or all."""
 
     def _kernel_has_killed(self) -> bool | None:
         """For memory, since this process started."""
@@ -135,7 +141,10 @@ class Process(ABC):
         look_s, used = idle_s / 4, None
         while (left := started + timeout - monotonic()) > 0:
             with suppress(queue.Empty):
-                return self._guard.wait(self._output.replies, min(left, look_s))
+                replies, wait_s = self._output.replies, min(left, look_s)
+                return (
+                    self._guard.wait(replies, wait_s) if self._guard else replies.get(True, wait_s)
+                )
             before, used = used, self._cpu_seconds()
             # The total falls when a child leaves with its share, which is a sign of life too.
             if before is None or used is None or abs(used - before) > _AT_WORK * look_s:

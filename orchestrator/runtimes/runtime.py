@@ -3,7 +3,8 @@
 import shutil
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from orchestrator.domain.work import CellError, Status
 from orchestrator.runtimes.network import Network
 from orchestrator.runtimes.process import Launch, Process
 from orchestrator.runtimes.recipes import Recipe
+from orchestrator.store import claims
 from orchestrator.store.cache import Cache
 
 
@@ -48,6 +50,8 @@ class Workshop:
 
 class Runtime(ABC):
     name: str
+    # Whether its workers run on another machine.
+    is_remote = False
 
     def __init__(self, workshop: Workshop) -> None:
         self.workshop = workshop
@@ -70,6 +74,12 @@ class Runtime(ABC):
     def remove_leftovers(self, dead: Collection[str]) -> bool:
         """Remove our own workers, those of the `dead` owners, and those of dead orchestrators
         that used this cache. Says whether it could."""
+
+    def claiming(
+        self, names: Iterable[str], probe: Callable[[], "Site"]
+    ) -> AbstractContextManager[None]:
+        """Waits until no other orchestrator measures on these devices, and keeps them."""
+        return claims.devices(names, self.workshop.progress)
 
     def wait_until_ready(self) -> None:  # noqa: B027 (only an engine can be away)
         """Gives the runtime time to come back from a restart."""

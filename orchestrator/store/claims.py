@@ -7,30 +7,37 @@ A claim is a lock on a file, which the kernel drops however its holder ends.
 import fcntl
 import getpass
 import os
+import platform
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.progress import Progress
 from orchestrator.store import hostpaths
 
+# Not $TMPDIR, which differs between users.
+FOLDER = "/tmp"
 _POLL_S = 0.25
 _FLAGS = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 def _folder() -> Path:
-    # Not $TMPDIR, which differs between users.
-    return hostpaths.reach(os.environ.get("FAIRLAP_LOCK_DIR") or "/tmp")
+    return hostpaths.reach(os.environ.get("FAIRLAP_LOCK_DIR") or FOLDER)
+
+
+def file_name(name: str) -> str:
+    return f"fairlap-{name}.lock"
 
 
 @contextmanager
 def _opened(name: str) -> Iterator[int]:
     """filelock will not do: it empties the file, and cannot open another user's under /tmp."""
-    path = _folder() / f"fairlap-{name}.lock"
+    path = _folder() / file_name(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -70,13 +77,37 @@ def _note(file: int) -> str:
     return os.pread(file, 1000, 0).decode(errors="replace")
 
 
-def _who() -> str:
+def note(from_afar: bool = False) -> str:
+    """Who claims a device, for those who wait."""
     try:
         user = getpass.getuser()
     except (KeyError, OSError):
         user = f"user {os.getuid()}"
     process = "Compose" if hostpaths.ROOT_VARIABLE in os.environ else f"process {os.getpid()}"
-    return f"{user} ({process}, in {hostpaths.absolute('.')})"
+    where = f"on {platform.node()}" if from_afar else f"in {hostpaths.absolute('.')}"
+    return f"{user} ({process}, {where}) since {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def wait_for(name: str, take: Callable[[str], str | None], progress: Progress) -> None:
+    """`take` gives None once it has the device, and else its holder's note."""
+    if take(name) is None:
+        return
+    # For a holder that has only just come to sign.
+    time.sleep(_POLL_S)
+    if (holder := take(name)) is None:
+        return
+    with progress.step(f"Waiting for {name}") as step:
+        progress.say(f"{name} is being measured by {holder or 'another Fairlap'}.")
+        while (holder := take(name)) is not None:
+            step.detail = f"held by {holder}"
+            time.sleep(_POLL_S)
+
+
+def _take_device(file: int, _: str) -> str | None:
+    if not _take(file):
+        return _note(file)
+    _sign(file, note())
+    return None
 
 
 @contextmanager
@@ -84,16 +115,7 @@ def devices(names: Iterable[str], progress: Progress) -> Iterator[None]:
     """Waits for each, in one order for all, so that no two orchestrators wait for each other."""
     with ExitStack() as held:
         for name in sorted(set(names)):
-            file = held.enter_context(_opened(name))
-            if not _take(file):
-                # For a holder that has only just come to sign.
-                time.sleep(_POLL_S)
-                with progress.step(f"Waiting for {name}") as step:
-                    progress.say(f"{name} is being measured by {_note(file) or 'another Fairlap'}.")
-                    while not _take(file):
-                        step.detail = f"held by {_note(file)}"
-                        time.sleep(_POLL_S)
-            _sign(file, f"{_who()} since {datetime.now(UTC):%Y-%m-%d %H:%M} UTC")
+            wait_for(name, partial(_take_device, held.enter_context(_opened(name))), progress)
         yield
 
 
@@ -119,4 +141,4 @@ def dead_owners() -> dict[str, str]:
 
 def forget(owner: str) -> None:
     with suppress(OSError):
-        (_folder() / f"fairlap-owner-{owner}.lock").unlink()
+        (_folder() / file_name(f"owner-{owner}")).unlink()

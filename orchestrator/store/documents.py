@@ -25,15 +25,16 @@ TOO_DEEP = (
 )
 
 
-def text(path: Path, name: str, kind: str) -> str:
+def text(path: Path, name: str, kind: str, most: int = limits.SUITE_BYTES, quote: str = "'") -> str:
+    """`quote` is what stands for curly quotes."""
     try:
         with path.open("rb") as file:
-            content = file.read(limits.SUITE_BYTES + 1)
+            content = file.read(most + 1)
     except OSError as error:
         raise UsageError(f"cannot read the {kind} {name}: {error.strerror}.") from None
-    if len(content) > limits.SUITE_BYTES:
+    if len(content) > most:
         raise UsageError(
-            f"{name} is over {limits.SUITE_BYTES // 1000} kB, the most for a {kind}. "
+            f"{name} is over {most // 1000} kB, the most for a {kind}. "
             "Check that it is the right file."
         )
     try:
@@ -44,7 +45,8 @@ def text(path: Path, name: str, kind: str) -> str:
             f"{name}, line {line}: not text in UTF-8. Save it in that encoding."
         ) from None
     text = re.sub(r"\r{1,2}\n|\r", "\n", text).translate(_PLAIN)
-    return _FENCE.sub("", _CURLY_QUOTED.sub(lambda m: "'" + m[1].replace("'", "''") + "'", text))
+    text = _CURLY_QUOTED.sub(lambda m: quote + m[1].replace(quote, 2 * quote) + quote, text)
+    return _FENCE.sub("", text)
 
 
 def _check_shape(text: str, name: str, deepest: int) -> None:

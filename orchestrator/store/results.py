@@ -27,10 +27,6 @@ def run_name(cell: str, round_: int, attempt: int) -> str:
     return f"{cell}-r{round_:03d}" + (f"-attempt{attempt}" if attempt > 1 else "")
 
 
-def _is_result(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("manifest.json", MERGE))
-
-
 class ResultFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -38,6 +34,9 @@ class ResultFolder:
 
     def __str__(self) -> str:
         return hostpaths.shown(self.path)
+
+    def exists(self) -> bool:
+        return any((self.path / name).is_file() for name in ("manifest.json", MERGE))
 
     @staticmethod
     def check_room(results_dir: str) -> None:
@@ -72,7 +71,7 @@ class ResultFolder:
         return [
             cls(path)
             for path in sorted(hostpaths.reach(results_dir).glob("[0-9]*"))
-            if _is_result(path)
+            if cls(path).exists()
         ]
 
     @classmethod
@@ -85,16 +84,17 @@ class ResultFolder:
             return stored[-1]
         given = hostpaths.reach(name)
         for path in (given.parent if given.is_file() else given, parent / name):
-            if _is_result(path):
+            if cls(path).exists():
                 return cls(path)
         raise UsageError(
             f"{name} is no result: it has no manifest.json. "
             "Give a result's folder or `latest`; `orchestrate list` shows them."
         )
 
-    def write(self, name: str, content: BaseModel | str) -> None:
-        text = content if isinstance(content, str) else content.model_dump_json(indent=1) + "\n"
-        write_atomically(self.path / name, text)
+    def write(self, name: str, content: BaseModel | str | bytes) -> None:
+        if isinstance(content, BaseModel):
+            content = content.model_dump_json(indent=1) + "\n"
+        write_atomically(self.path / name, content)
 
     def add_run(self, run: Run) -> None:
         self.write(f"runs/{run_name(run.cell, run.round, run.attempt)}.json", run)
@@ -132,6 +132,7 @@ def _is_consistent(manifest: Manifest) -> bool:
         and setups.keys() == {cell.id for cell in manifest.plan.cells}
         and all(re.fullmatch(r"\w[\w.+-]*", cell) for cell in setups)
         and {each.fixture for each in setups.values()} <= {None, *manifest.fixtures}
+        and {each.node for each in setups.values()} <= {None, *manifest.nodes}
         and {each.environment for each in setups.values()} <= {None, *manifest.environments}
     )
 

@@ -1,19 +1,20 @@
 """A worker as a container."""
 
 import signal
-import socket
+import tarfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
 from docker.errors import APIError, NotFound
-from docker.utils.socket import STDOUT, SocketError, frames_iter
+from docker.utils.socket import STDOUT
 
 from orchestrator.domain.work import CellError, Status
 from orchestrator.runtimes import deaths
+from orchestrator.runtimes.docker import transfer
+from orchestrator.runtimes.docker.attachment import Attachment
 from orchestrator.runtimes.docker.engine import (
     ENGINE_ERRORS,
     OUTAGE,
@@ -22,6 +23,7 @@ from orchestrator.runtimes.docker.engine import (
     is_outage,
 )
 from orchestrator.runtimes.process import Process
+from orchestrator.store.files import is_disk_full
 
 _KILLED = 128 + signal.SIGKILL
 # An engine that is stopping kills its containers, and still answers for a moment after.
@@ -32,63 +34,78 @@ _START_FAULTS = {
     "failed to discover GPU vendor": _NO_TOOLKIT,
     "unsatisfied condition: cuda": "the NVIDIA driver is too old for this image's CUDA; upgrade it",
     "bind source path does not exist": (
-        "the Docker engine cannot see Fairlap's cache; run Fairlap on the engine's host, or put "
-        "FAIRLAP_CACHE_DIR in a folder that is shared with the engine"
+        "the Docker engine cannot see Fairlap's cache; put FAIRLAP_CACHE_DIR in a folder that is "
+        "shared with it, or reach it by ssh:// or tcp://, which needs no shared disk"
     ),
 }
 
 
-def remove_container(engine: Engine, container: str) -> None:
-    # A frozen process cannot die under cgroup v1.
-    with suppress(*ENGINE_ERRORS):
-        engine.api.unpause(container)
-    with suppress(*ENGINE_ERRORS):
-        engine.api.remove_container(container, force=True, v=True)
+def start_fault(engine: Engine, error: Exception) -> CellError:
+    said = explanation(error)
+    known = (reason for sign, reason in _START_FAULTS.items() if sign in said)
+    reason = next(known, f"the container did not start: {said}")
+    return CellError(Status.FAILED, reason, not engine.answers() or is_outage(error))
 
 
 class Container(Process):
-    def __init__(self, engine: Engine, log: Path, **configuration: Any) -> None:
-        super().__init__(log)
+    def __init__(
+        self, engine: Engine, log: Path, carried: dict[Path, str], **configuration: Any
+    ) -> None:
+        """`carried` are folders of ours that are copied into it, each with its place there."""
+        super().__init__(log, is_here=not engine.is_remote)
         self._engine = engine
         self._absences = engine.absences
-        self._id: str | None = None
-        self._stream: Any = None
+        self._carried = carried
+        self.id: str | None = None
+        self._streams: Attachment | None = None
         try:
             # Without `detach` the SDK sets StdinOnce: the worker sees stdin close if we die.
-            self._id = engine.api.create_container(
+            self.id = container = engine.api.create_container(
                 stdin_open=True, detach=False, use_config_proxy=False, **configuration
             )["Id"]
-            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-            self._stream = engine.api.attach_socket(self._id, streams)
-            engine.api.start(self._id)
+            for folder, inside in carried.items():
+                transfer.upload(engine, container, transfer.listed(folder, inside), folder.parent)
+            wanted = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            self._streams = Attachment(engine.api.attach_socket(container, wanted))
+            engine.api.start(container)
         except ENGINE_ERRORS as error:
             self.remove()
-            said = explanation(error)
-            known = (reason for sign, reason in _START_FAULTS.items() if sign in said)
-            reason = next(known, f"the container did not start: {said}")
-            raise CellError(
-                Status.FAILED, reason, not engine.answers() or is_outage(error)
-            ) from None
-        self._socket = getattr(self._stream, "_sock", self._stream)
-        self._reader = Thread(target=self._read, args=[self._stream], daemon=True)
+            raise start_fault(engine, error) from None
+        self._reader = Thread(target=self._read, args=[self._streams], daemon=True)
         self._reader.start()
 
-    def _read(self, stream: Any) -> None:
+    @property
+    def is_attached(self) -> bool:
+        return self._reader.is_alive()
+
+    def _read(self, streams: Attachment) -> None:
         try:
-            with suppress(SocketError, OSError, ValueError):
-                for kind, data in frames_iter(stream, tty=False):
-                    (self._output.stdout if kind == STDOUT else self._output.stderr)(data)
+            for number, data in streams.frames():
+                (self._output.stdout if number == STDOUT else self._output.stderr)(data)
         finally:
             self._output.end()
 
     def _write(self, line: bytes) -> None:
-        self._socket.sendall(line)
+        if self._streams:
+            self._streams.send(line)
 
     def _close_stdin(self) -> None:
-        self._socket.shutdown(socket.SHUT_WR)
+        if self._streams:
+            self._streams.close_stdin()
+
+    def collect(self, folder: Path, *names: str) -> None:
+        if (inside := self._carried.get(folder)) is None:
+            return
+        try:
+            for name in names or ("",):
+                transfer.download(self._engine, self.id or "", f"{inside}/{name}", folder / name)
+        except (*ENGINE_ERRORS, tarfile.TarError) as error:
+            if is_disk_full(error):
+                raise
+            raise self._outage() from None
 
     def _death(self) -> CellError:
-        api, container = self._engine.api, self._id or ""
+        api, container = self._engine.api, self.id or ""
         try:
             code = int(api.wait(container, timeout=30)["StatusCode"])
             flagged = api.inspect_container(container)["State"]["OOMKilled"]
@@ -100,6 +117,9 @@ class Container(Process):
             time.sleep(_STOPPING_S)
         if not self._engine.answers() or self._engine.absences != self._absences:
             return CellError(Status.FAILED, OUTAGE, outside=True)
+        if code == 0 and self._engine.is_remote:
+            # That is how a worker ends whose stdin has closed.
+            return CellError(Status.FAILED, "the connection to the engine dropped", outside=True)
         self._reader.join(timeout=2)
         # Under cgroup v2 the engine can miss an OOM kill, so the kernel is asked too.
         counted = self._kernel_has_killed() if self._engine.shares_our_kernel else None
@@ -113,14 +133,14 @@ class Container(Process):
 
     def _cpu_seconds(self) -> float | None:
         try:
-            stats: Any = self._engine.api.stats(self._id or "", stream=False, one_shot=True)
+            stats: Any = self._engine.api.stats(self.id or "", stream=False, one_shot=True)
             return int(stats["cpu_stats"]["cpu_usage"]["total_usage"]) / 1e9 or None
         except (*ENGINE_ERRORS, KeyError, ValueError):
             return None
 
     def _change(self, action: Callable[[str], None]) -> None:
         try:
-            action(self._id or "")
+            action(self.id or "")
         except APIError:
             # A container that has died can be neither frozen nor thawed.
             raise self._death() from None
@@ -134,10 +154,9 @@ class Container(Process):
         self._change(self._engine.api.unpause)
 
     def remove(self) -> None:
-        if self._id:
-            remove_container(self._engine, self._id)
-            self._id = None
-        if self._stream:
-            # The SDK keeps the HTTP response on the socket; closing it closes both.
-            self._stream._response.close()
-            self._stream = None
+        if self.id:
+            self._engine.remove(self.id)
+            self.id = None
+        if self._streams:
+            self._streams.close()
+            self._streams = None

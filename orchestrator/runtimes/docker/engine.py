@@ -4,18 +4,18 @@ import os
 import platform
 import re
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import docker
 from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException, NotFound
 from urllib3.exceptions import HTTPError
 
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.progress import Progress
+from orchestrator.runtimes.docker.endpoint import Endpoint
 from orchestrator.store.files import DISK_FULL, is_disk_full
 
 # On every image that Fairlap builds; on a container, it names the cache whose scratch it uses.
@@ -28,7 +28,7 @@ _RESTART_S = 60
 
 
 class NoEngineError(FairlapError):
-    pass
+    """None answers on this machine."""
 
 
 def is_outage(error: Exception) -> bool:
@@ -59,21 +59,44 @@ def own_container_id() -> str | None:
 
 class Engine:
     def __init__(self) -> None:
-        where = os.environ.get("DOCKER_HOST") or "its default socket"
+        self._endpoint = endpoint = Endpoint()
+        self.is_remote, self.address = endpoint.is_remote, endpoint.shown
         try:
-            # Short at first, so that a socket that never answers is given up soon.
-            self.api = docker.from_env(timeout=15).api
+            self.api = endpoint.connect()
             self.info: dict[str, Any] = self.api.info()
-        except (*ENGINE_ERRORS, ValueError) as error:
-            if "Permission" in str(error):
-                raise NoEngineError(
-                    f"this user may not use the Docker engine at {where}; join the group `docker`"
-                ) from None
-            raise NoEngineError(f"no Docker engine answers at {where}") from None
+        except (*ENGINE_ERRORS, ValueError, KeyError) as error:
+            raise self._unreachable(error) from None
         self.api.timeout = 600
         self._given_up = False
         # How often it was found away. No container lives through that.
         self.absences = 0
+        # Containers that were to go while it was away. One that was only cut off still has them.
+        self._unremoved: set[str] = set()
+
+    def _unreachable(self, error: Exception) -> FairlapError:
+        if self.is_remote:
+            return FairlapError(
+                f"cannot reach the Docker engine at {self.address}: {self._endpoint.cause(error)}. "
+                "Check that `docker info` answers without asking for anything, or measure this "
+                "machine with --runtime local."
+            )
+        if "Permission" in str(error):
+            return NoEngineError(
+                f"this user may not use the Docker engine at {self.address}; join the group "
+                "`docker`"
+            )
+        return NoEngineError(f"no Docker engine answers at {self.address}")
+
+    def remove(self, container: str) -> None:
+        # A frozen process cannot die under cgroup v1.
+        with suppress(*ENGINE_ERRORS):
+            self.api.unpause(container)
+        self._unremoved.discard(container)
+        try:
+            self.api.remove_container(container, force=True, v=True)
+        except ENGINE_ERRORS as error:
+            if is_outage(error):
+                self._unremoved.add(container)
 
     def outwait_restart(self, progress: Progress) -> None:
         """Gives an engine that has stopped answering a minute to come back, but only once."""
@@ -84,11 +107,13 @@ class Engine:
                 while not (back := self.answers()) and step.elapsed_s < _RESTART_S:
                     time.sleep(0.5)
             self._given_up = not back
+        for container in () if self._given_up else tuple(self._unremoved):
+            self.remove(container)
 
     def answers(self) -> bool:
         """On a new connection: an engine that is stopping still serves those that it has."""
         try:
-            with closing(docker.from_env(timeout=15, version=self.api.api_version)) as client:
+            with closing(self._endpoint.connect(self.api.api_version)) as client:
                 return bool(client.ping())
         except ENGINE_ERRORS:
             self.absences += 1
@@ -107,7 +132,7 @@ class Engine:
     @cached_property
     def own_mounts(self) -> dict[Path, Path] | None:
         """Each mount's source by its destination, if we are one of this engine's containers."""
-        container = own_container_id()
+        container = None if self.is_remote else own_container_id()
         try:
             mounts = self.api.inspect_container(container)["Mounts"] if container else None
         except NotFound:

@@ -3,6 +3,8 @@
 import os
 import shutil
 from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from docker import types
@@ -10,7 +12,7 @@ from docker import types
 from orchestrator.domain.records import Environment
 from orchestrator.domain.work import Placement
 from orchestrator.runtimes.docker import images
-from orchestrator.runtimes.docker.container import Container, remove_container
+from orchestrator.runtimes.docker.container import Container
 from orchestrator.runtimes.docker.engine import (
     ENGINE_ERRORS,
     LABEL,
@@ -20,7 +22,7 @@ from orchestrator.runtimes.docker.engine import (
     is_outage,
 )
 from orchestrator.runtimes.memory import FIRST_TO_GO
-from orchestrator.runtimes.process import Launch, Mount, Process
+from orchestrator.runtimes.process import Launch, Mount
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.runtimes.runtime import BuildError, Runtime, Workshop
 from orchestrator.store import hostpaths
@@ -41,14 +43,23 @@ def _cpuset(placement: Placement | None) -> dict[str, Any]:
     return {name: ",".join(map(str, numbers)) for name, numbers in sets.items() if numbers}
 
 
+@dataclass(frozen=True)
+class Placed:
+    """Where a container finds a folder, which is mounted there or else carried in."""
+
+    inside: str
+    mount: types.Mount | None = None
+    carried: Path | None = None
+
+
 class DockerRuntime(Runtime):
     name = "docker"
 
-    def __init__(self, workshop: Workshop) -> None:
-        """Raises NoEngineError."""
+    def __init__(self, workshop: Workshop, engine: Engine) -> None:
         super().__init__(workshop)
-        self.engine = Engine()
-        self._cache_label = digest(self.engine.source(workshop.cache.root))[:12]
+        self.engine = engine
+        cache = digest(engine.source(workshop.cache.root))[:12]
+        self._labels = {LABEL: cache, OWNER_LABEL: workshop.scratch.name}
 
     @property
     def host_name(self) -> str:
@@ -86,9 +97,15 @@ class DockerRuntime(Runtime):
             write_atomically(record, environment.model_dump_json())
         return Environment.model_validate_json(record.read_bytes())
 
-    def start(self, environment: Environment, launch: Launch) -> Process:
+    def _place(self, mount: Mount, inside: str, environment: Environment) -> Placed:
+        source = self.engine.source(mount.path)
+        return Placed(inside, types.Mount(inside, source, "bind", not mount.writable))
+
+    def start(self, environment: Environment, launch: Launch) -> Container:
+        self.wait_until_ready()
         mounts = {"code": Mount(self.workshop.cache.code), **launch.mounts}
-        folders = {name: f"/fairlap/{name}" for name in mounts}
+        placed = {n: self._place(each, f"/fairlap/{n}", environment) for n, each in mounts.items()}
+        folders = {name: each.inside for name, each in placed.items()}
         command, env = launch.filled(_PYTHON, folders)
         # The caller's uid has no entry in the image, and frameworks ask for its name and home.
         env |= {"PYTHONPATH": folders["code"], "HOME": "/tmp", "USER": "fairlap"}
@@ -97,27 +114,24 @@ class DockerRuntime(Runtime):
             env["NVIDIA_VISIBLE_DEVICES"] = "void"
         else:
             env["NVIDIA_DRIVER_CAPABILITIES"] = "compute,utility"
-        if launch.gpus is None and "CUDA_VISIBLE_DEVICES" in os.environ:
+        if launch.gpus is None and "CUDA_VISIBLE_DEVICES" in os.environ and not self.is_remote:
             env["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
         if (environment.base_image or "").startswith("nvidia/cuda:12."):
             # These images demand the driver of their own minor version. Any CUDA 12 driver runs
             # them, and the plan has checked for one.
             env["NVIDIA_DISABLE_REQUIRE"] = "1"
-        self.wait_until_ready()
         return Container(
             self.engine,
             launch.log,
+            {each.carried: each.inside for each in placed.values() if each.carried},
             image=environment.image_id,
             entrypoint=command,
             environment=env,
             user=self.engine.user,
             working_dir="/tmp",
-            labels={LABEL: self._cache_label, OWNER_LABEL: self.workshop.scratch.name},
+            labels=self._labels,
             host_config=self.engine.api.create_host_config(
-                mounts=[
-                    types.Mount(folders[name], self.engine.source(m.path), "bind", not m.writable)
-                    for name, m in mounts.items()
-                ],
+                mounts=[each.mount for each in placed.values() if each.mount],
                 device_requests=_device_requests(launch.gpus),
                 **_cpuset(launch.placement),
                 network_mode="none",
@@ -132,6 +146,10 @@ class DockerRuntime(Runtime):
             ),
         )
 
+    def _spared(self) -> str | None:
+        """A container of ours that is no leftover."""
+        return None
+
     def remove_leftovers(self, dead: Collection[str]) -> bool:
         try:
             containers = self.engine.api.containers(all=True, filters={"label": OWNER_LABEL})
@@ -140,8 +158,9 @@ class DockerRuntime(Runtime):
         others = self.workshop.cache.living_owners() - {self.workshop.scratch.name}
         for container in containers:
             cache, owner = container["Labels"].get(LABEL), container["Labels"][OWNER_LABEL]
-            if owner in dead or (cache == self._cache_label and owner not in others):
-                remove_container(self.engine, container["Id"])
+            is_left = owner in dead or (cache == self._labels[LABEL] and owner not in others)
+            if is_left and container["Id"] != self._spared():
+                self.engine.remove(container["Id"])
         return True
 
     def free_bytes(self) -> int | None:
@@ -158,3 +177,7 @@ class DockerRuntime(Runtime):
             for tag in image["RepoTags"] or []
             if tag.startswith(images.REPOSITORY)
         }
+
+    def volumes(self) -> list[str]:
+        """Those that hold copies of our folders."""
+        return []

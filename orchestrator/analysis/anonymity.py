@@ -1,0 +1,142 @@
+"""Taking host names, user names and paths out of results, and leaving every figure as it is."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from orchestrator.analysis.evidence import Evidence
+from orchestrator.domain.records import Manifest
+
+Record = TypeVar("Record", bound=BaseModel)
+
+# What stands in the place of a path or a registry.
+HIDDEN = r"\((path \d+|registry)\)"
+# What workers, tools and Fairlap say in their own words. Other fields hold a name or a path whole.
+_PROSE = {"reason", "warnings", "notes", "differences", "unmonitored", "missing", "gpu_problem"}
+_HOME = re.compile(r"/(?:home|Users)/([^/\s]+)")
+_WORD = re.compile(r"\w(?:[\w.-]*\w)?")
+_PATTERNS = (
+    ("address", r"\b\w+://[^\s'\")]+"),
+    ("address", r"\b[\w.+-]+@[a-zA-Z][\w.-]*\w"),
+    ("address", r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?::\d+)?(?![\w.]*\w)"),
+    # A registry, before an image's name.
+    ("address", r"(?<![\w./-])(?:[\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]+:\d+)(?=/\w)"),
+    ("path", r"(?<![\w.)/-])~?(?:/[^\s/'\"():;,]+)+/?"),
+)
+_GPU = re.compile(r"\bGPU-[0-9a-fA-F][0-9a-fA-F-]{3,}")
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
+
+
+class Anonymizer:
+    """What was the same stays the same, and what differed still differs, over all that it sees."""
+
+    def __init__(self, names: Iterable[str], host_id: Callable[[str], str]) -> None:
+        """`names` are of this user and host. Another host's is known by its `host_id`."""
+        self._names = {name.lower() for name in names if name}
+        self._host_id = host_id
+        self._host_ids: set[str] = set()
+        self._paths: set[str] = set()
+        self._aliases: dict[str, dict[str, int]] = {}
+
+    def _alias(self, kind: str, secret: str) -> int:
+        known = self._aliases.setdefault(kind, {})
+        return known.setdefault(secret, len(known) + 1)
+
+    def _hidden(self, kind: str, secret: str) -> str:
+        return f"({kind} {self._alias(kind, secret)})"
+
+    def _word(self, found: re.Match[str]) -> str:
+        forms = {found[0], found[0].partition(".")[0]}
+        if any(f.lower() in self._names or self._host_id(f) in self._host_ids for f in forms):
+            return self._hidden("name", found[0])
+        return found[0]
+
+    def _prose(self, text: str) -> str:
+        # Whole first, since a path may have spaces in it.
+        for path in sorted(self._paths, key=len, reverse=True):
+            hidden = self._hidden("path", path)
+            text = re.sub(rf"{re.escape(path)}(/[^\s'\"():;,]*)?", hidden, text)
+        for kind, pattern in _PATTERNS:
+            for secret in sorted(set(re.findall(pattern, text)), key=len, reverse=True):
+                text = text.replace(secret, self._hidden(kind, secret))
+        for node in self._host_ids:
+            text = text.replace(node, self._node(node))
+        return _WORD.sub(self._word, _GPU.sub(lambda found: self._gpu(found[0]), text))
+
+    def _gpu(self, uuid: str) -> str:
+        return f"GPU-{self._alias('gpu', uuid[:12])}" if uuid else ""
+
+    def _node(self, node: str) -> str:
+        return f"host-{self._alias('host', node)}"
+
+    def _text(self, text: str, key: str) -> str:
+        if key in _PROSE:
+            return self._prose(text)
+        if key in ("host_id", "node"):
+            return self._node(text)
+        if key == "uuid":
+            return self._gpu(text)
+        if key == "samples":
+            return self._hidden("image", text)
+        if text.startswith(("/", "~")):
+            return self._hidden("path", text)
+        if key == "base_image":
+            return re.sub(r"^[^/]*[.:][^/]*/", "(registry)/", text)
+        return text
+
+    def _value(self, value: Any, key: str) -> Any:
+        if isinstance(value, str):
+            return self._text(value, key)
+        if isinstance(value, list):
+            is_plain = value and isinstance(value[0], float)
+            return value if is_plain else [self._value(each, key) for each in value]
+        if not isinstance(value, dict):
+            return value
+        # These maps have names for keys, and their values are of the map's own kind.
+        inherited = key in ("missing", "base_image")
+        return {
+            self._node(name) if key == "nodes" else name: self._value(
+                each, key if inherited else name
+            )
+            for name, each in value.items()
+        }
+
+    def _record(self, record: Record) -> Record:
+        return type(record).model_validate(self._value(record.model_dump(mode="json"), ""))
+
+    def _learn(self, manifest: Manifest) -> None:
+        nodes = (node.partition("-")[0] for node in manifest.nodes)
+        self._host_ids |= set(filter(None, (manifest.host_id, *nodes)))
+        for text in _strings(manifest.model_dump(mode="json", exclude={"plan", "jobs"})):
+            self._names |= {name.lower() for name in _HOME.findall(text)}
+        given = _strings(manifest.options.model_dump(mode="json"))
+        self._paths |= {text for text in given if text.startswith("/") and len(text) > 1}
+
+    def _manifest(self, manifest: Manifest) -> Manifest:
+        clean = self._record(manifest)
+        clean.options = clean.options.model_copy(
+            update={"slurm_partition": None, "slurm_option": {}}
+        )
+        clean.differences = [line for line in clean.differences if not line.startswith("--slurm-")]
+        clean.anonymized = True
+        return clean
+
+    def evidence(self, evidence: Evidence) -> Evidence:
+        for manifest, runs in evidence.stored:
+            self._learn(manifest)
+            for run in runs:
+                self._names |= {name.lower() for name in _HOME.findall(run.reason or "")}
+        stored = [
+            (self._manifest(manifest), [self._record(run) for run in runs])
+            for manifest, runs in evidence.stored
+        ]
+        return Evidence(stored, evidence.merge)

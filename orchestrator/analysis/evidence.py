@@ -1,0 +1,52 @@
+"""A summary with all that it rests on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.analysis.merge import merged
+from orchestrator.analysis.summarize import summarize
+from orchestrator.analysis.tally import tallies
+from orchestrator.domain.records import Manifest, Merge, Run, Setup
+from orchestrator.domain.summary import CellSummary, Summary
+from orchestrator.domain.work import Status
+
+Stored = tuple[Manifest, list[Run]]
+
+
+@dataclass(frozen=True)
+class Detail:
+    """Of one cell."""
+
+    cell: CellSummary
+    setup: Setup
+    counted: list[Run]
+    # Those of rounds that --resume ran again.
+    set_aside: list[Run]
+
+    @property
+    def timed(self) -> list[Run]:
+        """The runs behind its figures."""
+        return self.counted if self.cell.status == Status.OK else []
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # One for each part of a merged result.
+    stored: list[Stored]
+    merge: Merge | None = None
+
+    @cached_property
+    def summary(self) -> Summary:
+        return merged(self.merge, self.stored) if self.merge else summarize(*self.stored[0])
+
+    @cached_property
+    def details(self) -> dict[str, Detail]:
+        """By the ids in the summary."""
+        found = (
+            (manifest.setups[cell.id], tally.counted(cell.id), tally.set_aside(cell.id))
+            for manifest, runs in self.stored
+            for tally in tallies(manifest.plan, runs).values()
+            for cell in tally.heat.cells
+        )
+        cells = self.summary.cells
+        return {cell.id: Detail(cell, *own) for cell, own in zip(cells, found, strict=True)}

@@ -1,0 +1,43 @@
+"""The same cells across results."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from orchestrator.domain.history import History, Sighting, Track
+from orchestrator.domain.records import Manifest
+from orchestrator.domain.summary import Summary
+from orchestrator.domain.work import BEST, Case, Status
+
+# A case, the kind of machine, the threads, and a contender whatever its version.
+_Key = tuple[Case, str, int, str]
+
+
+def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> History:
+    sightings: dict[_Key, list[Sighting]] = defaultdict(list)
+    for manifest, summary in sorted(results, key=lambda each: (each[0].created, each[0].id)):
+        seen: Counter[tuple[Case, str]] = Counter()
+        for cell in summary.cells:
+            if cell.status in (Status.UNAVAILABLE, Status.UNSUPPORTED):
+                continue
+            case, host = cell.but(device=cell.device.removesuffix(":0")), summary.host_of(cell)
+            name = cell.framework + f":{cell.path}" * (cell.path != BEST)
+            seen[case, name] += 1
+            name += f" ({seen[case, name]})" * (seen[case, name] > 1)
+            machine = host.gpu_name(cell) or host.cpu
+            key = case, machine, manifest.plan.threads, name
+            before = [each.cell.version for each in sightings[key] if each.cell.version]
+            changed = before and cell.version and before[-1] != cell.version
+            sightings[key].append(
+                Sighting(
+                    result=summary.id,
+                    created=manifest.created,
+                    quick=summary.quick,
+                    cell=cell,
+                    version_before=before[-1] if changed else None,
+                )
+            )
+    tracks = [
+        Track(case=case, machine=machine, threads=threads, contender=name, sightings=found)
+        for (case, machine, threads, name), found in sightings.items()
+    ]
+    return History(tracks=tracks, notes=notes)

@@ -1,0 +1,69 @@
+"""What the commands share: their flags on the way in, and their printing on the way out."""
+
+import shlex
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from orchestrator.report.progress import ConsoleProgress
+from orchestrator.report.text import printable
+
+if TYPE_CHECKING:
+    from orchestrator.app.doctor import Finding
+    from orchestrator.app.reports import Finished
+    from orchestrator.app.request import Request
+    from orchestrator.domain.summary import Gate, Summary
+
+progress = ConsoleProgress()
+
+
+def given(context: typer.Context) -> dict[str, Any]:
+    """A command's parameters are named as the options that they set, and read from here."""
+    from orchestrator.domain.options import Options
+
+    params = context.params
+    return {
+        name: params[name]
+        for name in Options.model_fields
+        if params.get(name) not in (None, (), [])
+    }
+
+
+def request(context: typer.Context) -> "Request":
+    from orchestrator.app.request import read
+
+    return read(given(context), context.params.get("suite"), context.params.get("repeat"))
+
+
+def print_summary(summary: "Summary", as_json: bool) -> None:
+    from orchestrator.report import terminal
+
+    print(summary.model_dump_json(indent=1) if as_json else terminal.render(summary), flush=True)
+    if as_json:
+        warn_of(summary.gate)
+
+
+def warn_of(gate: "Gate | None") -> None:
+    """With --json, stderr is where a person reads why a gate tripped, or could not tell."""
+    from orchestrator.report.gate_section import gate_lines
+
+    for line in gate_lines(gate) if gate and gate.outcome != "passed" else ():
+        progress.say(line)
+
+
+def print_findings(findings: list["Finding"]) -> None:
+    for finding in findings:
+        print(printable(f"{finding.state:<8}{finding.subject}: {finding.detail}"))
+        if finding.fix:
+            print(f"{'':<8}fix: {finding.fix}")
+    raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))
+
+
+def conclude(finished: "Finished", as_json: bool) -> None:
+    print_summary(finished.summary, as_json)
+    if finished.summary.resumable and not finished.folder.merge():
+        progress.say(f"To go on: orchestrate run --resume {shlex.quote(str(finished.folder))}")
+    if (page := (finished.copy or finished.folder).path / "report.html").exists():
+        progress.say(f"The page is {finished.copy or finished.folder}/{page.name}")
+    progress.say(f"Saved in {finished.folder}")
+    raise typer.Exit(finished.exit_code)

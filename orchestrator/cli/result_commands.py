@@ -1,0 +1,102 @@
+"""The commands that work on stored results."""
+
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli import flags as f
+from orchestrator.cli.console import conclude, given, print_summary, progress, warn_of
+from orchestrator.domain.errors import UsageError
+
+
+def report(
+    context: typer.Context,
+    result: Annotated[str | None, typer.Argument(help="A result's folder, or `latest`.")] = None,
+    history: f.History = False,
+    anonymize: f.Anonymize = None,
+    charts: f.Charts = None,
+    latency_budget: f.LatencyBudget = None,
+    price: f.Price = None,
+    out: f.Out = None,
+    results_dir: f.ResultsDir = None,
+    as_json: f.Json = False,
+) -> None:
+    """Recompute a result's summary and reports from its raw runs."""
+    if history and (price or latency_budget):
+        raise UsageError(
+            "--history plots throughput alone. Leave --price and --latency-budget out."
+        )
+    if history:
+        from orchestrator.app.compare import across_time
+        from orchestrator.report import terminal
+
+        found = across_time(result, given(context), out, progress)
+        print(found.model_dump_json(indent=1) if as_json else terminal.render_history(found))
+        return
+    if result is None:
+        raise UsageError("name a result, as in `orchestrate report latest`, or add --history.")
+    if out:
+        raise UsageError(
+            "--out is for --history: a result's reports are in its folder. Leave it out."
+        )
+    from orchestrator.app import reports
+
+    summary, folder = reports.refresh(result, given(context), progress)
+    print_summary(summary, as_json)
+    if folder:
+        progress.say(f"The page is {folder}/report.html")
+    elif anonymize:
+        raise typer.Exit(1)
+
+
+def merge(
+    context: typer.Context,
+    results: Annotated[list[str], typer.Argument(help="Two or more results, from any machines.")],
+    latency_budget: f.LatencyBudget = None,
+    price: f.Price = None,
+    anonymize: f.Anonymize = None,
+    charts: f.Charts = None,
+    results_dir: f.ResultsDir = None,
+    as_json: f.Json = False,
+) -> None:
+    """Join results into a new one, in which each cell keeps its machine."""
+    from orchestrator.app import merge as work
+
+    conclude(work.merge(results, given(context), progress), as_json)
+
+
+def compare(
+    context: typer.Context,
+    old: Annotated[str, typer.Argument(help="The result to compare with.")],
+    new: Annotated[str, typer.Argument(help="The result to judge; may be `latest`.")],
+    fail_slower: f.FailSlower = None,
+    margin: f.Margin = None,
+    drift: f.Drift = None,
+    anonymize: f.Anonymize = None,
+    charts: f.Charts = None,
+    out: f.Out = None,
+    results_dir: f.ResultsDir = None,
+    as_json: f.Json = False,
+) -> None:
+    """Hold two results side by side: each cell's ratio, and all else that differs."""
+    from orchestrator.app import compare as work
+    from orchestrator.report import terminal
+
+    found = work.compare(old, new, given(context), drift, out, progress)
+    print(found.model_dump_json(indent=1) if as_json else terminal.render_comparison(found))
+    if as_json:
+        warn_of(found.gate)
+    raise typer.Exit(int(found.gate is not None and found.gate.outcome == "tripped"))
+
+
+def import_(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(help="The JSON of OpenNN's ResNet-50 inference runner.")],
+    charts: f.Charts = None,
+    results_dir: f.ResultsDir = None,
+    as_json: f.Json = False,
+) -> None:
+    """Store another program's figures as a result, marked as unchecked."""
+    from orchestrator.app.importing import import_file
+
+    conclude(import_file(file, given(context), progress), as_json)

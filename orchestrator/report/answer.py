@@ -1,0 +1,120 @@
+"""What a result, a comparison or a history says, in one sentence."""
+
+from collections import Counter
+
+from orchestrator.domain.history import History
+from orchestrator.domain.summary import CellSummary, Comparison, Summary
+from orchestrator.domain.work import Status
+from orchestrator.report.blocks import factor, percent, times
+from orchestrator.report.cases import CaseGroup, case_groups
+from orchestrator.report.labels import labelled, speed, speed_header
+from orchestrator.report.text import counted, listed
+
+_MOST_NAMED = 3
+
+
+def _at(cell: CellSummary) -> str:
+    return f"{speed(cell)} {speed_header(cell)}"
+
+
+def _of_case(group: CaseGroup, summary: Summary) -> str:
+    labels = labelled(group.cells)
+    measured = (cell for cell in group.cells if cell.status == Status.OK)
+    first, *others = sorted(measured, key=lambda cell: -(cell.throughput.median or 0))
+    name = labels[first.id]
+    if not first.checked:
+        does = "leads with" if others else "does"
+        return f"By imported, unchecked figures, {name} {does} {_at(first)}."
+    if not others:
+        return f"{name} does {_at(first)}, with no other figure to hold it against."
+    if summary.quick:
+        return f"In a quick run, which is no basis for a verdict, {name} led with {_at(first)}."
+    if found := group.leads():
+        cell, ratios = found
+        nearest = min(ratios, key=lambda r: r.ratio if r.a == cell.id else 1 / r.ratio)
+        rival = labels[nearest.b if nearest.a == cell.id else nearest.a]
+        lead = f"{times(nearest, nearest.b == cell.id)} the speed of {rival}"
+        return f"{labels[cell.id]} is the fastest, at {_at(cell)}: {lead}."
+    if group.all_equivalent:
+        return f"All that ran are equally fast, within {percent(summary.margin)}."
+    for ratio in (r for r in group.ratios if first.id in (r.a, r.b)):
+        if ratio.verdict != ("faster" if ratio.a == first.id else "slower"):
+            rival = labels[ratio.b if ratio.a == first.id else ratio.a]
+            verdict = "equivalent" if ratio.verdict == "equivalent" else "no proof of a lead"
+            return (
+                f"No contender is shown to be the fastest: {name}, at {_at(first)}, is "
+                f"{times(ratio, ratio.b == first.id)} the speed of {rival}, which is {verdict}."
+            )
+    return "No contender is shown to be the fastest."
+
+
+def _of_contest(groups: list[CaseGroup]) -> str:
+    leaders = ((group, group.leads()) for group in groups)
+    wins = Counter(labelled(group.cells)[found[0].id] for group, found in leaders if found)
+    if not wins:
+        return f"No contender is shown to be the fastest in any of {counted(len(groups), 'case')}."
+    (name, count), *rest = wins.most_common()
+    if count == len(groups):
+        return f"{name} is the fastest in all {count} cases."
+    parts = [f"{name} is the fastest in {count} of {len(groups)} cases"]
+    parts += [f"{name} in {count}" for name, count in rest[: _MOST_NAMED - 1]]
+    parts += [f"others in {n}" for n in [sum(n for _, n in rest[_MOST_NAMED - 1 :])] if n]
+    open_ = len(groups) - wins.total()
+    return listed(parts) + f"; in {open_}, none is shown to be" * bool(open_) + "."
+
+
+def _of_one_contender(summary: Summary, groups: list[CaseGroup]) -> str:
+    cells = {cell.id: cell for cell in summary.cells}
+    fastest = [choice for choice in summary.choices if choice.goal == "fastest"]
+    if len(fastest) != 1:
+        return f"{counted(len(groups), 'case')} measured, with one contender's figure for each."
+    cell = cells[fastest[0].among[0]]
+    where = f"{cell.contender} on {cell.case}" + f", part {cell.part}" * bool(cell.part)
+    if fastest[0].cell:
+        return f"The fastest is {where}, at {_at(cell)}."
+    return f"The highest figure is {_at(cell)}, of {where}, but it is not shown to be the fastest."
+
+
+def of_result(summary: Summary) -> str:
+    groups = [g for g in case_groups(summary) if any(c.status == Status.OK for c in g.cells)]
+    if not groups:
+        statuses = Counter(cell.status.value for cell in summary.cells)
+        return f"Nothing was measured: {listed([f'{n} {s}' for s, n in statuses.items()])}."
+    if len(groups) == 1:
+        return _of_case(groups[0], summary)
+    if not any(cell.checked for cell in summary.cells):
+        tops = {max(g.cells, key=lambda c: c.throughput.median or 0).contender for g in groups}
+        lead = f"{tops.pop()} leads in all" if len(tops) == 1 else "the lead changes among"
+        return f"By imported, unchecked figures, {lead} {len(groups)} cases."
+    if summary.quick:
+        return f"A quick run of {len(groups)} cases, which is no basis for a verdict."
+    contests = [group for group in groups if group.ratios]
+    if len(contests) == 1:
+        return f"On {contests[0].cells[0].case}: {_of_case(contests[0], summary)}"
+    return _of_contest(contests) if contests else _of_one_contender(summary, groups)
+
+
+def of_comparison(found: Comparison) -> str:
+    broken = sum(m.old.status == Status.OK != m.new.status for m in found.cells)
+    lost = f"; {broken} that had a figure now {'has' if broken == 1 else 'have'} none" * bool(
+        broken
+    )
+    if not (judged := [match for match in found.cells if match.ratio]):
+        return f"No cell has a figure in both results{lost}."
+    if len(judged) == 1 and (match := judged[0]).ratio:
+        ratio = factor(match.ratio, match.ci95)
+        return f"{match.new.contender} is {ratio} as fast as before: {match.verdict}{lost}."
+    verdicts = Counter(match.verdict for match in judged).most_common()
+    told = listed([f"{n} {'is' if n == 1 else 'are'} {verdict}" for verdict, n in verdicts])
+    return f"Of {len(judged)} cells in the new result, {told}{lost}."
+
+
+def of_history(history: History) -> str:
+    sightings = [seen for track in history.tracks for seen in track.sightings]
+    results = counted(len({(seen.result, seen.created) for seen in sightings}), "result")
+    if not (again := sum(len(track.sightings) > 1 for track in history.tracks)):
+        return f"No cell was measured twice, in {results}."
+    changes = counted(sum(bool(seen.version_before) for seen in sightings), "change")
+    return (
+        f"{counted(again, 'cell')} measured more than once in {results}, with {changes} of version."
+    )

@@ -1,0 +1,1 @@
+"""report.html: one file, with no script, that asks nothing of the network."""

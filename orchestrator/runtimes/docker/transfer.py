@@ -1,0 +1,126 @@
+"""Moving folders to and from an engine that cannot see our disk."""
+
+import re
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path, PurePosixPath
+
+from docker import types
+from docker.errors import NotFound
+
+from orchestrator.domain import limits
+from orchestrator.domain.work import CellError, Status
+from orchestrator.runtimes.docker.engine import LABEL, Engine
+from orchestrator.runtimes.process import Mount
+from orchestrator.runtimes.runtime import Workshop
+from orchestrator.store.files import digest, source_files
+
+VOLUME_PREFIX = "fairlap-"
+# Within a volume: the folder's files, and a mark that is copied after them.
+FILES, _WHOLE = "files", "whole"
+_WORTH_A_WORD_BYTES = 20_000_000
+
+
+def upload(engine: Engine, container: str, files: dict[str, Path | None], spool: Path) -> None:
+    """By their absolute paths in the container, with None for a folder. All are its user's."""
+    uid, gid = map(int, engine.user.split(":"))
+    with tempfile.TemporaryFile(dir=spool) as spooled:
+        with tarfile.open(fileobj=spooled, mode="w") as archive:
+            for name, path in files.items():
+                entry = tarfile.TarInfo(name.lstrip("/"))
+                entry.uid, entry.gid, entry.mode = uid, gid, 0o755
+                if path is None:
+                    entry.type = tarfile.DIRTYPE
+                    archive.addfile(entry)
+                    continue
+                entry.size, entry.mtime = path.stat().st_size, path.stat().st_mtime
+                with path.open("rb") as file:
+                    archive.addfile(entry, file)
+        spooled.seek(0)
+        engine.api.put_archive(container, "/", spooled)
+
+
+def listed(folder: Path, inside: str) -> dict[str, Path | None]:
+    """A folder, as `upload` takes it."""
+    files: dict[str, Path | None] = {inside: None}
+    for path in source_files(folder):
+        name = path.relative_to(folder)
+        files |= {f"{inside}/{parent}": None for parent in reversed(name.parents[:-1])}
+        files[f"{inside}/{name}"] = path
+    return files
+
+
+def download(engine: Engine, container: str, inside: str, target: Path) -> None:
+    """A file or a folder, if it is there. Only plain files come: a link could lead anywhere."""
+    try:
+        chunks, _ = engine.api.get_archive(container, inside)
+    except NotFound:
+        return
+    with tempfile.TemporaryFile(dir=target.parent) as spooled:
+        spooled.writelines(chunks)
+        spooled.seek(0)
+        with tarfile.open(fileobj=spooled) as archive:
+            for member in archive:
+                parts = PurePosixPath(member.name).parts[1:]
+                if member.isfile() and ".." not in parts and (file := archive.extractfile(member)):
+                    (path := target.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
+                    with path.open("wb") as out:
+                        shutil.copyfileobj(file, out)
+
+
+class Volumes:
+    """A read-only folder is copied into a volume once. A writable one only lends its name to a
+    volume that stays with the engine, as a compiler's cache should."""
+
+    def __init__(self, engine: Engine, workshop: Workshop, labels: dict[str, str]) -> None:
+        self._engine = engine
+        self._workshop = workshop
+        self._labels = labels
+        self._stocked: set[str] = set()
+
+    def volume(self, mount: Mount, image: str) -> str:
+        """`image` is any that the engine has: files reach a volume only through a container."""
+        paths = [] if mount.writable else list(source_files(mount.path))
+        stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+        key = digest(self._labels[LABEL], self._engine.user, mount.path, stamps)[:16]
+        name = f"{VOLUME_PREFIX}{re.sub(r'[^a-zA-Z0-9.-]', '_', mount.path.name)[:60]}-{key}"
+        if name not in self._stocked:
+            with self._workshop.cache.making(name):
+                self._stock(name, mount, image, sum(size for _, size, _ in stamps))
+            self._stocked.add(name)
+        return name
+
+    def _stock(self, name: str, mount: Mount, image: str, size: int) -> None:
+        api, workshop = self._engine.api, self._workshop
+        if size > limits.COPIED_BYTES and not mount.path.is_relative_to(workshop.cache.root):
+            raise CellError(
+                Status.FAILED,
+                f"{mount.path} holds over {limits.COPIED_BYTES // 10**9} GB, and would be copied "
+                "to the engine whole; give the model a folder of its own",
+            )
+        api.create_volume(name, labels={LABEL: self._labels[LABEL]})
+        porter = api.create_container(
+            image,
+            entrypoint=["true"],
+            labels=self._labels,
+            host_config=api.create_host_config(
+                mounts=[types.Mount("/volume", name)], network_mode="none"
+            ),
+        )["Id"]
+        try:
+            if not self._is_whole(porter):
+                if size > _WORTH_A_WORD_BYTES:
+                    workshop.progress.say(f"Copying {size / 1e6:.0f} MB to the engine.")
+                inside = f"/volume/{FILES}"
+                files = {} if mount.writable else listed(mount.path, inside)
+                files = {inside: None, **files, f"/volume/{_WHOLE}": None}
+                upload(self._engine, porter, files, workshop.scratch)
+        finally:
+            self._engine.remove(porter)
+
+    def _is_whole(self, porter: str) -> bool:
+        try:
+            return bool(list(self._engine.api.get_archive(porter, f"/volume/{_WHOLE}")[0]))
+        except NotFound:
+            return False

@@ -1,0 +1,122 @@
+"""One result's jobs in Slurm's queue. submitit sends them; their name tells them from others'."""
+
+import contextlib
+import io
+import math
+import os
+import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import submitit
+from submitit.core.utils import FailedJobError, FailedSubmissionError
+
+from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.options import Options
+from orchestrator.domain.work import Case
+
+_COMMANDS = ("sbatch", "srun", "squeue", "scancel")
+_ANSWER_S = 120
+# A job that waits for one of these reasons waits for ever.
+_HOPELESS = (
+    *("PartitionTimeLimit", "PartitionConfig", "PartitionNodeLimit", "BadConstraints"),
+    *("InvalidAccount", "InvalidQOS", "launch failed requeued held"),
+    *("QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit"),
+)
+
+
+class SlurmError(FairlapError):
+    """Its message is Slurm's own."""
+
+
+@dataclass(frozen=True)
+class Queued:
+    id: str
+    state: str
+    reason: str
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self.state == "PENDING" and self.reason in _HOPELESS
+
+
+def check_installed() -> None:
+    if missing := [command for command in _COMMANDS if not shutil.which(command)]:
+        raise FairlapError(
+            f"--slurm: there is no {missing[0]} here. Run Fairlap on a login node of the cluster."
+        )
+
+
+def _complaint(stderr: str) -> str:
+    lines = (line.rpartition("error: ")[2].strip() for line in stderr.splitlines())
+    return "; ".join(filter(None, lines))[:400].rstrip(".")
+
+
+def parameters(options: Options, case: Case) -> dict[str, Any]:
+    """sbatch's options, by name. None leaves one to the cluster."""
+    exclusive, time = options.slurm_exclusive, options.slurm_time
+    gpus = (options.slurm_gpus or case.gpu_index + 1) if case.device_kind == "cuda" else None
+    wanted = {
+        "partition": options.slurm_partition,
+        "time": time and math.ceil(time / 60),
+        "gres": gpus and f"gpu:{gpus}",
+        "exclusive": exclusive or None,
+        # All of the node's, which --exclusive alone does not grant.
+        "mem": "0" if exclusive else None,
+        "cpus-per-task": None if exclusive else options.threads,
+        "requeue": True,
+    }
+    if any(name.startswith("mem") for name in options.slurm_option):
+        del wanted["mem"]
+    wanted |= {name: value or True for name, value in options.slurm_option.items()}
+    return {name: value for name, value in wanted.items() if value is not None}
+
+
+class Queue:
+    def __init__(self, name: str, logs: Path) -> None:
+        self._name = name
+        self._logs = logs
+
+    def submit(self, number: int, wanted: dict[str, Any], work: Callable[[], None]) -> str:
+        executor = submitit.SlurmExecutor(self._logs)
+        executor.update_parameters(
+            time=None,
+            wckey=None,
+            stderr_to_stdout=True,
+            # A step may be bound to fewer cores than its job has.
+            use_srun=False,
+            additional_parameters=wanted | {"job_name": self._name, "comment": number},
+        )
+        try:
+            # submitit prints what it raises.
+            with contextlib.redirect_stderr(io.StringIO()):
+                return executor.submit(work).job_id
+        except (FailedJobError, FailedSubmissionError) as error:
+            raise SlurmError(_complaint(str(error))) from None
+
+    def _ask(self, *command: str) -> str:
+        ours = (f"--name={self._name}", f"--user={os.getuid()}")
+        # SQUEUE_STATES and its like would change the answer.
+        env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+        try:
+            done = subprocess.run(
+                [*command, *ours], capture_output=True, text=True, env=env, timeout=_ANSWER_S
+            )
+        except subprocess.TimeoutExpired:
+            raise SlurmError(f"{command[0]} does not answer") from None
+        if done.returncode:
+            raise SlurmError(_complaint(done.stderr))
+        return done.stdout
+
+    def jobs(self) -> dict[int, Queued]:
+        """Those that wait or run, by number. submitit would ask sacct, which needs accounting."""
+        listed = self._ask("squeue", "--all", "--noheader", "--format=%k|%i|%T|%r")
+        rows = (line.split("|", 3) for line in listed.splitlines())
+        return {int(row[0]): Queued(*row[1:]) for row in rows if row[0].isdigit()}
+
+    def cancel(self, *ids: str) -> None:
+        """With no ids, all of them."""
+        self._ask("scancel", *ids)

@@ -1,0 +1,94 @@
+"""A result that a cluster measures. Each job keeps a result of its own under jobs/, and only the
+orchestrator that submitted them writes the one around it."""
+
+import itertools
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from orchestrator.domain.records import Manifest, Setup
+from orchestrator.domain.work import Heat, Status
+from orchestrator.plan.jobs import belongs
+from orchestrator.store.files import write_atomically
+from orchestrator.store.results import ResultFolder
+
+
+class JobFolder(ResultFolder):
+    def __init__(self, result: ResultFolder, number: int) -> None:
+        """The first job is 1."""
+        super().__init__(result.path / "jobs" / f"{number:03d}")
+        self.logs = result.logs
+        self._error = self.path / "error.txt"
+
+    def begun(self) -> Manifest | None:
+        return self.manifest() if (self.path / "manifest.json").exists() else None
+
+    @property
+    def error(self) -> str | None:
+        """Why its last job could not go on."""
+        return self._error.read_text() if self._error.exists() else None
+
+    def set_error(self, error: str | None) -> None:
+        if error:
+            write_atomically(self._error, error)
+        else:
+            self._error.unlink(missing_ok=True)
+
+    def set_aside(self) -> None:
+        names = (self.path.with_name(f"{self.path.name}-earlier-{n}") for n in itertools.count(1))
+        self.path.rename(next(name for name in names if not name.exists()))
+
+
+def _files(folder: Path, pattern: str) -> dict[str, bytes]:
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.glob(pattern)}
+
+
+def _take_in(manifest: Manifest, job: Heat, own: Manifest | None, error: str | None) -> None:
+    heats = manifest.plan.heats
+    places = [at for at, heat in enumerate(heats) if belongs(heat.cells[0].id, job)]
+    heats[places[0] : places[-1] + 1] = own.plan.heats if own else [job]
+    setups = {cell: each for cell, each in manifest.setups.items() if not belongs(cell, job)}
+    if own is None:
+        failed = Setup(status=Status.FAILED, reason=error, outside=True) if error else Setup()
+        manifest.setups = setups | {cell.id: failed for cell in job.cells}
+        return
+    # Slurm shows a job only the GPUs that it was given.
+    node = f"{own.host_id}-{own.host.machine}"
+    if not manifest.nodes:
+        manifest.host, manifest.host_id = own.host, own.host_id
+        manifest.plan = manifest.plan.model_copy(update={"threads": own.plan.threads})
+    manifest.nodes[node] = own.host
+    manifest.setups = setups | {
+        cell: setup.model_copy(update={"node": node}) for cell, setup in own.setups.items()
+    }
+    manifest.environments |= own.environments
+    manifest.fixtures |= own.fixtures
+    manifest.notes = list(dict.fromkeys([*manifest.notes, *own.notes]))
+
+
+def fold(result: ResultFolder, numbers: Iterable[int]) -> Manifest:
+    """Takes in what these jobs have stored, which must not be running. Safe to repeat."""
+    manifest = result.manifest()
+    arriving: dict[str, bytes] = {}
+    for number in numbers:
+        folder, job = JobFolder(result, number), manifest.jobs[number - 1]
+        _take_in(manifest, job, folder.begun(), folder.error)
+        runs = _files(folder.path, "runs/[!.]*.json")
+        for cell in job.cells:
+            for name, content in _files(result.path, f"runs/{cell.id}*.json").items():
+                if runs.get(name) == content:
+                    del runs[name]
+                elif any(result.path.glob(f"jobs/{folder.path.name}-earlier-*/{name}")):
+                    # The job began afresh on other hardware.
+                    (result.path / name).unlink()
+        arriving |= runs
+        for name in ("locks", "profiles"):
+            if (folder.path / name).is_dir():
+                shutil.copytree(folder.path / name, result.path / name, dirs_exist_ok=True)
+    begun = (JobFolder(result, at + 1).begun() for at in range(len(manifest.jobs)))
+    manifest.complete = all(own and own.complete for own in begun)
+    # In this order, every run that is there belongs to a cell of the manifest.
+    result.write("manifest.json", manifest)
+    for name, content in arriving.items():
+        write_atomically(result.path / name, content)
+    return manifest
