@@ -76,7 +76,7 @@ def engine():
         client = docker.from_env(timeout=120)
         client.ping()
     except (docker.errors.DockerException, OSError):
-        if os.environ.get("FAIRLAP_TEST_NEEDS_ENGINE"):
+        if os.environ.get("FAIRLAP_TEST_NEEDS_ALL"):
             raise
         pytest.skip("no Docker engine answers")
     return client

@@ -163,3 +163,19 @@ def ends(pid):
 
 def validate(content, name):
     jsonschema.validate(content, json.loads((ROOT / f"schemas/{name}.schema.json").read_text()))
+
+
+PAIR = (*named("held", "held"), *CPU, "--runs", "3", "--schedule", "alternate")
+
+
+def start_held(cli, *flags, runtime="local"):
+    """Returns in round 2, with one of its runs stored and the other worker hanging."""
+    hang_at_finish(4, runtime)
+    process = cli.start("run", *PAIR, *flags)
+    return process, int(cli.wait_for_log(process, "*-r002.log", "hanging").split()[1])
+
+
+def assert_whole(done, earlier):
+    assert [cell["runs"] for cell in done.ok().cells] == [3, 3]
+    assert (done.summary["complete"], done.summary["ratios"][0]["rounds"]) == (True, 3)
+    assert earlier.items() <= files_under(done.folder / "runs").items()

@@ -22,7 +22,7 @@ def compose_command():
             answer = subprocess.run([*command, "version"], capture_output=True, check=False)
             if answer.returncode == 0:
                 return command
-    assert not os.environ.get("FAIRLAP_TEST_NEEDS_ENGINE")
+    assert not os.environ.get("FAIRLAP_TEST_NEEDS_ALL")
     return pytest.skip("no Docker Compose")
 
 

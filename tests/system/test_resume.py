@@ -2,33 +2,25 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
-import tempfile
-import time
-from pathlib import Path
 
-import docker
 import pytest
 
-from tests.helpers import CPU, files_under, hang_at_finish, named, replace_in, validate
+from tests.helpers import (
+    CPU,
+    PAIR,
+    assert_whole,
+    files_under,
+    hang_at_finish,
+    named,
+    replace_in,
+    start_held,
+    validate,
+)
+from tests.servers.engines import Engine, copy_images
 
 pytestmark = pytest.mark.frameworks
-PAIR = (*named("held", "held"), *CPU, "--runs", "3", "--schedule", "alternate")
-
-
-def start_held(cli, *flags, runtime="local"):
-    """Returns in round 2, with one of its runs stored and the other worker hanging."""
-    hang_at_finish(4, runtime)
-    process = cli.start("run", *PAIR, *flags)
-    return process, int(cli.wait_for_log(process, "*-r002.log", "hanging").split()[1])
-
-
-def assert_whole(done, earlier):
-    assert [cell["runs"] for cell in done.ok().cells] == [3, 3]
-    assert (done.summary["complete"], done.summary["ratios"][0]["rounds"]) == (True, 3)
-    assert earlier.items() <= files_under(done.folder / "runs").items()
 
 
 def test_resume_reruns_the_broken_round_and_keeps_its_earlier_run_uncounted(scripted):
@@ -127,56 +119,24 @@ def test_a_full_disk_stops_with_all_finished_runs_whole(scripted, small_disk):
     os.kill(worker, signal.SIGKILL)
     stopped = scripted.end(process)
     assert (stopped.code, "the disk is full" in stopped.err) == (1, True)
-    assert "scripted:held #2" in stopped.out
+    assert "scripted:held (2)" in stopped.out
     earlier = files_under(stopped.folder / "runs")
     assert [json.loads(text)["status"] for text in earlier.values()] == ["ok"] * 3
     (small_disk / "ballast").unlink()
     assert_whole(scripted("run", *PAIR, "--resume", "latest"), earlier)
 
 
-class OwnEngine:
-    """An engine that a test may restart."""
-
-    def __init__(self, folder):
-        self.folder, self.host, self.process = folder, f"unix://{folder}/sock", None
-
-    def start(self):
-        places = {"data-root": "data", "exec-root": "exec", "pidfile": "pid"}
-        command = ["dockerd", "--host", self.host, "--bridge=none", "--shutdown-timeout=1"]
-        command += [f"--{flag}={self.folder / name}" for flag, name in places.items()]
-        command += [f"--{flag}=false" for flag in ("iptables", "ip-forward", "ip-masq")]
-        command += [f"--containerd{kind}-namespace=restart{kind}" for kind in ("", "-plugins")]
-        with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log)
-        while self.process.poll() is None:
-            try:
-                return docker.DockerClient(self.host)
-            except docker.errors.DockerException:
-                time.sleep(0.2)
-        raise AssertionError((self.folder / "log").read_text())
-
-    def stop(self):
-        self.process.terminate()
-        self.process.wait()
-
-
 @pytest.fixture
 def own_engine(engine):
-    if os.geteuid() or not shutil.which("dockerd"):
-        pytest.skip("starting an engine takes root and dockerd")
-    own = OwnEngine(Path(tempfile.mkdtemp(prefix="fairlap-", dir="/var/tmp")))
-    yield own
-    own.stop()
-    subprocess.run(["umount", own.folder / "exec/netns/default"], capture_output=True, check=False)
-    shutil.rmtree(own.folder)
+    with Engine.made() as own:
+        yield own
 
 
 @pytest.mark.engine
 def test_an_engines_restart_costs_one_round_which_resume_makes_good(in_docker, engine, own_engine):
     client = own_engine.start()
     in_docker("run", *named("fast"), *CPU).ok()
-    for image in (*engine.images.list("fairlap/probe"), *engine.images.list("fairlap/scripted")):
-        client.images.load(image.save(named=True))
+    copy_images(engine, client, "fairlap/probe", "fairlap/scripted")
     in_docker.env["DOCKER_HOST"] = own_engine.host
     process, _ = start_held(in_docker, runtime="docker")
     own_engine.stop()

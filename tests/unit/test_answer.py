@@ -1,0 +1,87 @@
+"""The sentence that a report opens on says no more than the intervals do."""
+
+import shlex
+
+import pytest
+from typer.main import get_command
+
+from orchestrator.analysis.evidence import Evidence
+from orchestrator.analysis.summarize import summarize
+from orchestrator.cli.commands import app
+from orchestrator.cli.console import given
+from orchestrator.domain.options import Options, parse_flags
+from orchestrator.report import answer, markdown
+from orchestrator.report.charts.canvas import look
+from orchestrator.report.page import html, of_result, provenance
+from tests import results
+from tests.unit import samples
+
+SLOW, FAST, WILD = [100, 101, 99], [200, 203, 197], [60, 300, 150]
+
+
+@pytest.mark.parametrize(
+    ("speeds", "flags", "words"),
+    [
+        ([SLOW, FAST], {}, "tensorflow is the fastest, at 200 images/s: 2.00x ("),
+        ([FAST, SLOW], {}, "pytorch is the fastest, at 200 images/s: 2.00x ("),
+        ([SLOW, WILD], {}, "No contender is shown to be the fastest: tensorflow, at 150"),
+        ([SLOW, [100.1, 101, 99]], {}, "All that ran are equally fast, within 2%."),
+        ([SLOW, []], {}, "pytorch does 100 images/s, with no other figure"),
+        ([[], []], {}, "Nothing was measured: 2 failed."),
+        ([[100], [200]], {"quick": True}, "In a quick run, which is no basis for a verdict"),
+        ([SLOW, FAST] * 2, {"batch": "1,2"}, "tensorflow is the fastest in all 2 cases."),
+        (
+            [SLOW, FAST, SLOW, WILD],
+            {"batch": "1,2"},
+            "tensorflow is the fastest in 1 of 2 cases; in 1, none is shown to be.",
+        ),
+        ([SLOW, FAST], {"batch": "1,2", "frameworks": "tf"}, "The fastest is tensorflow on"),
+    ],
+)
+def test_the_answer(speeds, flags, words):
+    summary = summarize(*samples.result(speeds, **{"runs": 3} | flags))
+    assert answer.of_result(summary).startswith(words)
+
+
+def test_markdown_opens_on_the_answer_and_fits_a_comment():
+    batches = ",".join(map(str, range(1, 151)))
+    text = markdown.render(summarize(*samples.result([SLOW, FAST] * 150, batch=batches)))
+    assert text.split("\n\n")[1] == "**tensorflow is the fastest in all 150 cases.**"
+    assert len(text) < 65_536
+    assert text.endswith("report.html has it all.\n")
+
+
+def test_markdown_neither_marks_up_nor_mentions():
+    text = markdown.render(summarize(*results.troubled("<b>[x](y) | @someone #12")))
+    assert r"\<b\>\[x\](y) \| @&#8203;someone #&#8203;12" in text
+    assert "@someone" not in text
+
+
+def test_one_run_without_readings_gets_only_the_charts_that_it_supports():
+    page = of_result.page(Evidence([samples.result([[100]], frameworks="tf")]), "on")
+    assert [name for name in html.render(page) if name.endswith(".svg")] == [
+        "charts/01-throughput.svg",
+        "charts/02-passes.svg",
+    ]
+
+
+def test_series_differ_in_more_than_colour():
+    assert len({(look(at)["marker"], look(at)["linestyle"]) for at in range(12)}) == 12
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {},
+        {"frameworks": "tf:stock,pytorch@2.13.0", "batch": "1,max", "precision": "cuda=fp16"},
+        {"until": "2%", "max_time": "20m", "latency_budget": "20ms", "price": "cpu=0.4,cuda:1=3"},
+        {"dataset": "/my photos/it's", "monitor": "off", "profile": True, "base_image": "a:b"},
+        {"task": "transfer", "transfer_size": "4KiB", "python": "tf=/p", "axes": "n=3"},
+        {"slurm": True, "slurm_time": "2h", "slurm_exclusive": "off", "slurm_option": "qos=low"},
+    ],
+)
+def test_the_command_on_the_page_asks_for_the_same(flags):
+    options = Options(**parse_flags(flags))
+    typed = shlex.split(provenance.command(options))[2:]
+    context = get_command(app).commands["run"].make_context("run", typed)
+    assert Options(**parse_flags(given(context))) == options
