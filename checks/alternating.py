@@ -13,7 +13,7 @@ from orchestrator.analysis.passes import pass_time
 from orchestrator.app import request, run
 from orchestrator.app.bench import Bench, open_bench
 from orchestrator.domain.options import flag
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.preparation import Preparation
 from orchestrator.measure.rounds import run_round

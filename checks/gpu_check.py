@@ -91,7 +91,7 @@ def _check(part: str, flags: list[str], out: Path) -> bool:
     hardware = summary.host.gpus[0].name if on_gpu else "cpu"
     file = out / f"{re.sub(r'[^a-z0-9]+', '-', hardware.lower())}-{part}.md"
     text = markdown.render(summary).replace(
-        "# Fairlap", f"# {part}: {'passed' if passed else 'failed'}", 1
+        "## Fairlap", f"# {part}: {'passed' if passed else 'failed'}", 1
     )
     text += report
     out.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options, parse_flags
-from orchestrator.domain.records import Manifest, ReadBack, Run, Setup, Turn
+from orchestrator.domain.records import Manifest, Setup
+from orchestrator.domain.run import ReadBack, Run, Turn
 from orchestrator.plan.cells import plan
 from orchestrator.plan.contenders import contenders
 from orchestrator.store import shipped

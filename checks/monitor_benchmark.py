@@ -13,7 +13,7 @@ from pathlib import Path
 
 from checks import alternating
 from checks.targets import judge
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.measure.runner import Runner
 from orchestrator.monitor.watch import Monitor
 

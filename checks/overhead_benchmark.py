@@ -18,7 +18,7 @@ from scipy.special import stdtrit
 from checks import alternating, timers
 from checks.targets import tell
 from orchestrator.analysis.passes import pass_time
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.measure.crew import Crew
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.rounds import take_turns

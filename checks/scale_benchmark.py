@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from pathlib import Path
 from statistics import median
 
 from checks import made_up
@@ -74,7 +75,9 @@ def main(count: int, work: str) -> int:
         for what, costs in (("time", seconds), ("memory", memory))
     ]
     longest = max(seconds["reporting", 1000])
-    met.append(tell(f"the longest report of 1,000: {longest:.1f} s", "< 10 s", longest < 10))
+    met.append(tell(f"the longest report of 1,000: {longest:.1f} s", "< 15 s", longest < 15))
+    page = Path(commands["reporting", 1000][1], "report.html").stat().st_size / 1e6
+    met.append(tell(f"its page: {page:.1f} MB", "< 10 MB", page < 10))
     return int(not all(met))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.domain.records import Run, Turn
+from orchestrator.domain.run import Run, Turn
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.runner import Runner
 from orchestrator.store.files import folder_digest

@@ -5,7 +5,8 @@ import zlib
 
 from checks import made_up
 from orchestrator.domain.readings import Window
-from orchestrator.domain.records import Entrant, Race, ReadBack
+from orchestrator.domain.records import Entrant, Race
+from orchestrator.domain.run import ReadBack
 from orchestrator.domain.work import Status
 from orchestrator.store.results import ResultFolder
 from tests.unit import samples

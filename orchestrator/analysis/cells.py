@@ -9,7 +9,9 @@ from typing import Any
 from orchestrator.analysis import passes, statistics
 from orchestrator.analysis.readings import disturbances, readings
 from orchestrator.analysis.tally import Tally
-from orchestrator.domain.records import Fixture, Manifest, Reported, Run, Setup
+from orchestrator.domain.fixture import Fixture
+from orchestrator.domain.records import Manifest, Reported, Setup
+from orchestrator.domain.run import Run
 from orchestrator.domain.summary import BatchTime, CellSummary, Throughput
 from orchestrator.domain.work import Cell, Heat, Status
 

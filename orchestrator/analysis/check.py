@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.domain.records import Classes, Fixture, ReadBack, Training
+from orchestrator.domain.fixture import Classes, Fixture, Training
+from orchestrator.domain.run import ReadBack
 from orchestrator.domain.work import Case, CellError, Placement, Status
 
 Tensors = Mapping[str, NDArray[Any]]

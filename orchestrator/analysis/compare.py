@@ -10,9 +10,11 @@ from orchestrator.analysis.differences import differences
 from orchestrator.analysis.gate import Candidate, gate
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.analysis.tally import tallies
+from orchestrator.domain.comparison import Comparison, Match
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.records import Manifest, Run
-from orchestrator.domain.summary import CellSummary, Comparison, Match
+from orchestrator.domain.records import Manifest
+from orchestrator.domain.run import Run
+from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Status
 
 Pair = tuple[CellSummary, CellSummary]

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.options import flag
-from orchestrator.domain.records import Environment, Fixture, Manifest
+from orchestrator.domain.records import Environment, Manifest
 
 Facts = Mapping[str, object]
 

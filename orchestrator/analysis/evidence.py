@@ -6,7 +6,8 @@ from functools import cached_property
 from orchestrator.analysis.merge import merged
 from orchestrator.analysis.summarize import summarize
 from orchestrator.analysis.tally import tallies
-from orchestrator.domain.records import Manifest, Merge, Run, Setup
+from orchestrator.domain.records import Manifest, Merge, Setup
+from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Status
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from orchestrator.domain.records import Turn
+from orchestrator.domain.run import Turn
 
 
 def _passes_within(turn: Turn, start: float, end: float) -> float:

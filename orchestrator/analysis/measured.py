@@ -6,7 +6,8 @@ from orchestrator.analysis import statistics
 from orchestrator.analysis.readings import spent
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.analysis.tally import Speeds, Tally, pairs
-from orchestrator.domain.records import CALIBRATION, WEIGHTS, Manifest
+from orchestrator.domain.fixture import CALIBRATION, WEIGHTS
+from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Case
 

@@ -10,7 +10,8 @@ from orchestrator.analysis.choices import choices
 from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.summarize import analysed
-from orchestrator.domain.records import Manifest, Merge, Run
+from orchestrator.domain.records import Manifest, Merge
+from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Part, Ratio, Summary
 
 _UNPAIRED = (

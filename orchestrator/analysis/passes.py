@@ -4,7 +4,7 @@ from statistics import median, quantiles
 
 from orchestrator.analysis.instances import passes_per_s
 from orchestrator.analysis.statistics import percentile
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 
 _DRIFT = 0.1
 

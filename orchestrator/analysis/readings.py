@@ -5,7 +5,7 @@ from statistics import fmean, median
 from typing import Any, Literal
 
 from orchestrator.domain.readings import Energy, Readings, Window
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import Case
 
 _COVERS: dict[Literal["gpu", "cpu"], str] = {

@@ -12,7 +12,8 @@ from orchestrator.analysis.gate import Candidate, gate
 from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.analysis.tally import Tally, tallies
-from orchestrator.domain.records import Manifest, Run
+from orchestrator.domain.records import Manifest
+from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Part, Ratio, Summary
 from orchestrator.domain.work import Case, Cell, Heat, Status
 

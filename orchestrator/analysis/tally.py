@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from orchestrator.analysis.passes import pass_time
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import Case, Heat, Plan, Status
 
 # A cell's throughput, by round.

@@ -9,7 +9,8 @@ from orchestrator.analysis.check import (
     relative_error,
     update_tolerance,
 )
-from orchestrator.domain.records import Fixture, Run
+from orchestrator.domain.fixture import Fixture
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import Case, CellError, Status
 
 # The reference's own rounding leaves each checked tensor's update within 15% of its size.

@@ -10,7 +10,7 @@ from orchestrator.app.bench import open_bench
 from orchestrator.app.doctor import Finding
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.progress import Progress
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Status
 from orchestrator.inputs.contender_folders import MANIFEST
 from orchestrator.measure import answers

@@ -8,13 +8,14 @@ from orchestrator.analysis import compare as comparing
 from orchestrator.analysis.evidence import Evidence
 from orchestrator.analysis.history import history
 from orchestrator.app import reports
-from orchestrator.app.request import report_options
+from orchestrator.app.anonymized import anonymizer
+from orchestrator.app.settings import report_options
 from orchestrator.domain import values
+from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.history import History
 from orchestrator.domain.options import Options, parse_flag
 from orchestrator.domain.progress import Progress
-from orchestrator.domain.summary import Comparison
 from orchestrator.report import markdown
 from orchestrator.report.page import html, of_results
 from orchestrator.store import hostpaths
@@ -56,7 +57,7 @@ def compare(
     options = report_options(flags)
     deviation = None if drift is None else parse_flag("drift", drift, values.share)
     sides = [_alone(ResultFolder.find(name, options.results_dir)) for name in (old, new)]
-    before, now = map(reports.anonymizer().evidence, sides) if options.anonymize else sides
+    before, now = map(anonymizer().evidence, sides) if options.anonymize else sides
     found = comparing.compare(
         comparing.Side.of(*before.stored[0]),
         comparing.Side.of(*now.stored[0]),
@@ -94,7 +95,7 @@ def across_time(
     # Refuses a folder with no result in it.
     chosen = ResultFolder.find(result or "latest", options.results_dir)
     stored = _measured(options.results_dir, notes)
-    shown = map(reports.anonymizer().evidence, stored) if options.anonymize else stored
+    shown = map(anonymizer().evidence, stored) if options.anonymize else stored
     found = history([(each.stored[0][0], each.summary) for each in shown], notes)
     if result:
         cells = reports.summary_of(chosen).cells

@@ -5,7 +5,7 @@ from typing import Any
 from orchestrator import __version__
 from orchestrator.app import reports, run
 from orchestrator.app.reports import Finished
-from orchestrator.app.request import report_options
+from orchestrator.app.settings import report_options
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Manifest, Setup

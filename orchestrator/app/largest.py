@@ -10,7 +10,8 @@ from pathlib import Path
 
 from orchestrator.app.bench import Bench, Planned
 from orchestrator.domain.options import MAX, QUICK
-from orchestrator.domain.records import Manifest, Run, Setup
+from orchestrator.domain.records import Manifest, Setup
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import Cell, Heat, Status
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.preparation import Preparation

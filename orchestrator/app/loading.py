@@ -6,7 +6,8 @@ import pandas as pd
 
 from orchestrator.analysis.evidence import Evidence
 from orchestrator.app import reports
-from orchestrator.domain.records import Manifest, Run
+from orchestrator.domain.records import Manifest
+from orchestrator.domain.run import Run
 from orchestrator.domain.summary import Summary
 from orchestrator.report import csv_file, frames
 from orchestrator.store.results import ResultFolder

@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.app import reports
 from orchestrator.app.reports import Finished
-from orchestrator.app.request import report_options
+from orchestrator.app.settings import report_options
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Merge

@@ -1,24 +1,18 @@
-"""A result's reports, which are computed from its raw runs, and its anonymized copy."""
+"""A result's reports, which are computed from its raw runs."""
 
-import getpass
-import platform
-import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.analysis.anonymity import Anonymizer
 from orchestrator.analysis.evidence import Evidence
-from orchestrator.app.request import report_options
+from orchestrator.app.anonymized import anonymizer, store_copy
+from orchestrator.app.settings import report_options
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.summary import Summary
 from orchestrator.report import csv_file, markdown
 from orchestrator.report.page import html, of_result
-from orchestrator.store import hostpaths
-from orchestrator.store.files import host_id
-from orchestrator.store.results import MERGE, ResultFolder
+from orchestrator.store.results import ResultFolder
 
 
 @dataclass(frozen=True)
@@ -42,13 +36,6 @@ def evidence(folder: ResultFolder, **changes: Any) -> Evidence:
 
 def summary_of(folder: ResultFolder) -> Summary:
     return evidence(folder).summary
-
-
-def anonymizer() -> Anonymizer:
-    names = [platform.node(), platform.node().partition(".")[0]]
-    with suppress(KeyError, OSError):
-        names.append(getpass.getuser())
-    return Anonymizer(names, host_id)
 
 
 def write_files(folder: ResultFolder, files: Mapping[str, Any], progress: Progress) -> bool:
@@ -78,24 +65,6 @@ def write(folder: ResultFolder, found: Evidence, progress: Progress, charts: str
     return write_files(folder, plain | html.render(of_result.page(found, charts)), progress)
 
 
-def _store_copy(source: ResultFolder, clean: Evidence, results_dir: str) -> ResultFolder:
-    """Without logs, traces and jobs, which no pattern could make safe."""
-    copy = ResultFolder(
-        hostpaths.reach(results_dir) / f"anonymized-{clean.summary.id}".replace("/", "_")
-    )
-    for name in ("runs", "parts"):
-        shutil.rmtree(copy.path / name, ignore_errors=True)
-    if clean.merge:
-        copy.write(MERGE, clean.merge)
-    for old, new, (manifest, runs) in zip(source.parts(), copy.parts(), clean.stored, strict=True):
-        new.write("manifest.json", manifest)
-        for run in runs:
-            new.add_run(run)
-        for key, lock in old.locks().items():
-            new.write(f"locks/{key}.txt", lock)
-    return copy
-
-
 def _shared(
     folder: ResultFolder, found: Evidence, options: Options, progress: Progress
 ) -> Finished:
@@ -103,7 +72,7 @@ def _shared(
         clean, copy = found, folder
     else:
         clean = anonymizer().evidence(found)
-        copy = _store_copy(folder, clean, options.results_dir)
+        copy = store_copy(folder, clean, options.results_dir)
     return Finished(
         folder, clean.summary, int(not write(copy, clean, progress, options.charts)), copy
     )

@@ -1,37 +1,37 @@
 """What the user asked for: flags over variables over a suite or a repeated result."""
 
-import os
 import re
-import shutil
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 from orchestrator.analysis.anonymity import HIDDEN
 from orchestrator.app.additions import catalog_for, unasked
+from orchestrator.app.settings import (
+    PLACING,
+    Values,
+    anchored,
+    from_suite,
+    from_variables,
+    over,
+    with_known_names,
+)
 from orchestrator.domain.catalog import Catalog
-from orchestrator.domain.errors import UsageError, unknown
-from orchestrator.domain.options import QUICK, Options, flag, parse_flags, parse_value
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.options import Options, flag, parse_flags
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.work import Contender, Heat
-from orchestrator.inputs import datasets, own_models, weights
 from orchestrator.plan.cells import check_size
 from orchestrator.plan.conflicts import check, check_flags
-from orchestrator.plan.contenders import contender, contenders
-from orchestrator.runtimes.recipes import PROBE, Pins
-from orchestrator.store import hostpaths, shipped, suites
+from orchestrator.plan.contenders import contenders
+from orchestrator.runtimes.recipes import Pins
+from orchestrator.store import shipped
 from orchestrator.store.results import ResultFolder
 
-Values = dict[str, Any]
-_VARIABLES = ("base_image", "opennn", "build_network", "ca_bundle", "index_url", "charts")
 # With --resume. These limit how long things may take, or say where they wait their turn.
 MAY_CHANGE = (
     *("max_time", "timeout", "idle_timeout"),
     *("slurm_partition", "slurm_gpus", "slurm_time", "slurm_option"),
 )
-# One of these among the flags overrides all of them in a suite.
-_PLACING = {"instances", "cores_per_instance", "layout"}
 
 
 @dataclass(frozen=True)
@@ -53,87 +53,6 @@ class Request:
     def contenders_sha256(self) -> dict[str, str]:
         frameworks = self.catalog.frameworks
         return {name: each.folder.sha256 for name, each in frameworks.items() if each.folder}
-
-
-def _variables() -> Values:
-    found = {}
-    for name in _VARIABLES:
-        variable = f"FAIRLAP_{name.upper()}"
-        if typed := os.environ.get(variable, "").strip():
-            try:
-                found[name] = parse_value(name, typed)
-            except UsageError as error:
-                raise UsageError(f"{variable}: {error}") from None
-    return found
-
-
-def report_options(flags: Values) -> Options:
-    """For the commands that measure nothing."""
-    variables = {name: value for name, value in _variables().items() if name == "charts"}
-    return Options(**variables | parse_flags(flags))
-
-
-def _anchored(values: Values, beside: str | None = None) -> Values:
-    """Paths made absolute: a suite's are relative to the suite, a flag's to the working folder."""
-    values = dict(values)
-    for name in values.keys() & {"opennn", "ca_bundle", "results_dir"}:
-        values[name] = hostpaths.absolute(values[name], beside)
-    if "contender_dir" in values:
-        values["contender_dir"] = [hostpaths.absolute(f, beside) for f in values["contender_dir"]]
-    if "model" in values:
-        values["model"] = [own_models.anchored(name, beside) for name in values["model"]]
-    if given := values.get("dataset"):
-        values["dataset"] = datasets.built_in_name(given) or hostpaths.absolute(given, beside)
-    if given := values.get("weights"):
-        path = hostpaths.absolute(given, beside)
-        on_hub = weights.is_hub_id(given) and not hostpaths.reach(path).exists()
-        values["weights"] = given if on_hub else path
-    if "python" in values:
-        values["python"] = {
-            name: hostpaths.absolute(
-                python if "/" in python else shutil.which(python) or python, beside
-            )
-            for name, python in values["python"].items()
-        }
-    if values.get("latency_budget"):
-        values.setdefault("scenario", "latency")
-    return (QUICK if values.get("quick") else {}) | values
-
-
-def _with_known_names(options: Options, catalog: Catalog) -> Options:
-    def framework(name: str) -> str:
-        return name if name in ("", PROBE) else catalog.framework(name).name
-
-    def model(name: str) -> str:
-        return name if own_models.is_own(name) else catalog.model(name).name
-
-    if "" in options.python:
-        raise UsageError("--python: write NAME=INTERPRETER, as in pytorch=/opt/venv/bin/python.")
-    known = {
-        "model": list(dict.fromkeys(map(model, options.model))),
-        "local": [catalog.framework(name).name for name in options.local],
-        "base_image": {framework(name): image for name, image in options.base_image.items()},
-        "python": {
-            contender(name, catalog).name.partition(":")[0]: python
-            for name, python in options.python.items()
-        },
-    }
-    return options.model_copy(update=known)
-
-
-def _suite(name: str) -> tuple[Values, str | None]:
-    """Its values, and its name if it is built in."""
-    built_in, path = shipped.suites(), hostpaths.reach(name)
-    if name.lower() in built_in and not path.is_file():
-        return suites.read(built_in[name.lower()], name), name.lower()
-    if not path.exists() and not path.suffix and "/" not in name:
-        raise unknown("suite", name, (*built_in, "FILE"))
-    return _anchored(suites.read(path, name), str(Path(hostpaths.absolute(name)).parent)), None
-
-
-def _over(below: Values, given: Values) -> Values:
-    replaced = _PLACING if given.keys() & _PLACING else set()
-    return {name: value for name, value in below.items() if name not in replaced} | given
 
 
 def _without_hidden(stored: Values, given: Values) -> Values:
@@ -160,14 +79,14 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
     """`flags` holds only those that were given, as typed."""
     if suite and repeat:
         raise UsageError("--from brings its own plan, so it cannot go with --suite. Keep one.")
-    variables, parsed = _variables(), parse_flags(flags)
+    variables, parsed = from_variables(), parse_flags(flags)
     if "base_image" in variables and "base_image" in parsed:
         parsed["base_image"] = variables["base_image"] | parsed["base_image"]
-    given = _anchored(variables | parsed)
+    given = anchored(variables | parsed)
     below: Values = {}
     published, previous, pins, named = None, None, Pins(), True
     if suite:
-        below, built_in = _suite(suite)
+        below, built_in = from_suite(suite)
         published, named = (shipped.published(built_in), False) if built_in else (None, True)
     if repeat:
         folder = ResultFolder.find(repeat, given.get("results_dir", "results"))
@@ -176,9 +95,9 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         below = _without_hidden(below, given) if previous.anonymized else below
         pins = _pins(folder, previous)
         named = any(cell.contender.named for cell in previous.plan.cells)
-    options = Options(**_over(below, given))
+    options = Options(**over(below, given))
     catalog = catalog_for(options)
-    options = _with_known_names(options, catalog)
+    options = with_known_names(options, catalog)
     if "frameworks" not in below | given:
         options = options.model_copy(update={"frameworks": unasked(options, catalog)})
     # Beside published figures, a bare name is driven as it was for them.
@@ -198,14 +117,14 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         published=published,
         repeats=previous,
         pins=pins,
-        layouts_named=(named and not repeat) or bool(given.keys() & _PLACING),
+        layouts_named=(named and not repeat) or bool(given.keys() & PLACING),
     )
 
 
 def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, ResultFolder]:
     """The result's own request. Flags may repeat what it says, so a command can be typed again."""
-    variables = _variables()
-    given = _over(_suite(suite)[0] if suite else {}, _anchored(parse_flags(flags)))
+    variables = from_variables()
+    given = over(from_suite(suite)[0] if suite else {}, anchored(parse_flags(flags)))
     folder = ResultFolder.find(result, given.get("results_dir", "results"))
     manifest = folder.manifest()
     if manifest.imported or manifest.anonymized:
@@ -216,10 +135,10 @@ def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, Re
         given["base_image"] = stored["base_image"] | given["base_image"]
     if given.get("device") == ["auto"] or (suite and "device" not in flags):
         given.pop("device", None)
-    network = _anchored({name: value for name, value in variables.items() if name not in stored})
+    network = anchored({name: value for name, value in variables.items() if name not in stored})
     options = Options(**(stored | network | given))
     catalog = catalog_for(options)
-    options = _with_known_names(options, catalog)
+    options = with_known_names(options, catalog)
     for name, was in stored.items():
         if name not in MAY_CHANGE and getattr(options, name) != was:
             raise UsageError(

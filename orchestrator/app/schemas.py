@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
+from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.errors import unknown
 from orchestrator.domain.history import History
 from orchestrator.domain.options import Options
-from orchestrator.domain.records import Manifest, Merge, Run
-from orchestrator.domain.summary import Comparison, Summary
+from orchestrator.domain.records import Manifest, Merge
+from orchestrator.domain.run import Run
+from orchestrator.domain.summary import Summary
 from orchestrator.domain.values import Schema
 from orchestrator.inputs.contender_folders import ContenderManifest
 

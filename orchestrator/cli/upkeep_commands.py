@@ -6,12 +6,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import flags as f
-from orchestrator.cli.console import (
-    given,
-    print_findings,
-    progress,
-    request,
-)
+from orchestrator.cli.console import given, print_findings, progress, request
 
 
 def build(

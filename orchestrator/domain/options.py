@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from orchestrator.domain import slurm_values as s
 from orchestrator.domain import values as v
+from orchestrator.domain import work_values as w
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.work import Frozen
 
@@ -17,20 +19,20 @@ class Options(Frozen):
     contender_dir: Annotated[list[str], v.several(v.text)] = []
     model: Annotated[list[str], v.several(v.text)] = ["resnet50"]
     # None, here and for the batch, stands for each model's own.
-    image_size: Annotated[list[int | str] | None, v.several(v.image_size)] = None
-    axes: Annotated[dict[str, int], v.axes] = {}
+    image_size: Annotated[list[int | str] | None, v.several(w.image_size)] = None
+    axes: Annotated[dict[str, int], w.axes] = {}
     sequence_length: Annotated[list[int] | None, v.several(v.whole(1, 100_000))] = None
     # With commas between several.
-    task: Annotated[str, v.tasks] = "inference"
+    task: Annotated[str, w.tasks] = "inference"
     inputs: Annotated[list[str], v.several(v.choice("resident", "host"))] = ["resident"]
     matrix_size: Annotated[list[int] | None, v.several(v.whole(1, 65_536))] = None
-    transfer_size: Annotated[list[int] | None, v.several(v.byte_size)] = None
+    transfer_size: Annotated[list[int] | None, v.several(w.byte_size)] = None
     workers: Annotated[list[int] | None, v.several(v.whole(0, 1024))] = None
     scenario: Annotated[str, v.choice("throughput", "latency")] = "throughput"
-    batch: Annotated[list[int | str] | None, v.several(v.batch)] = None
+    batch: Annotated[list[int | str] | None, v.several(w.batch)] = None
     # None for each device's own: fp32 and bf16 on a GPU, fp32 on a CPU.
-    precision: Annotated[list[str] | None, v.precisions] = None
-    device: Annotated[list[str], v.several(v.device)] = ["auto"]
+    precision: Annotated[list[str] | None, w.precisions] = None
+    device: Annotated[list[str], v.several(w.device)] = ["auto"]
     dataset: Annotated[str, v.text] = "synthetic"
     weights: Annotated[str | None, v.text] = None
     seed: Annotated[int, v.whole(0, 2**63 - 1)] = 0
@@ -39,10 +41,10 @@ class Options(Frozen):
     until: Annotated[float | None, v.positive_share] = None
     max_time: Annotated[float | None, v.positive_seconds(most_hours=720)] = None
     run_seconds: Annotated[float, v.positive_seconds()] = 3.0
-    threads: Annotated[int | None, v.cores] = None
-    instances: Annotated[list[int | str], v.several(v.instances)] = []
-    cores_per_instance: Annotated[list[int], v.several(v.cores)] = []
-    layout: Annotated[list[str], v.several(v.layout)] = []
+    threads: Annotated[int | None, w.cores] = None
+    instances: Annotated[list[int | str], v.several(w.instances)] = []
+    cores_per_instance: Annotated[list[int], v.several(w.cores)] = []
+    layout: Annotated[list[str], v.several(w.layout)] = []
     schedule: Annotated[str, v.choice("auto", "sequential", "alternate")] = "auto"
     tune_budget: Annotated[float, v.seconds] = 600.0
     timeout: Annotated[float, v.positive_seconds()] = 1800.0
@@ -50,7 +52,7 @@ class Options(Frozen):
     margin: Annotated[float, v.share] = 0.02
     fail_slower: Annotated[float | None, v.share] = None
     latency_budget: Annotated[float | None, v.short_time] = None
-    price: Annotated[dict[str, float], v.prices] = {}
+    price: Annotated[dict[str, float], w.prices] = {}
     epoch_samples: Annotated[int | None, v.whole(1, 10**15)] = None
     monitor: Annotated[bool, v.switch] = True
     ceiling: Annotated[str, v.choice("on", "off", "fresh")] = "on"
@@ -64,11 +66,11 @@ class Options(Frozen):
     opennn: Annotated[str | None, v.text] = None
 
     slurm: Annotated[bool, v.switch] = False
-    slurm_partition: Annotated[str | None, v.partitions] = None
-    slurm_gpus: Annotated[str | None, v.gpus] = None
-    slurm_time: Annotated[float | None, v.job_time] = None
+    slurm_partition: Annotated[str | None, s.partitions] = None
+    slurm_gpus: Annotated[str | None, s.gpus] = None
+    slurm_time: Annotated[float | None, s.job_time] = None
     slurm_exclusive: Annotated[bool, v.switch] = True
-    slurm_option: Annotated[dict[str, str], v.sbatch_options] = {}
+    slurm_option: Annotated[dict[str, str], s.sbatch_options] = {}
 
     # These are about the place, not the work, and may hold secrets: no result stores them.
     results_dir: Annotated[str, v.text] = Field("results", exclude=True)

@@ -1,20 +1,16 @@
-"""What a result folder stores: its manifest and its runs. docs/results.md describes both."""
+"""A result's manifest, and what it says of each cell's set-up. docs/results.md describes it."""
 
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.published import Published
-from orchestrator.domain.readings import Window
 from orchestrator.domain.work import Frozen, Heat, Plan, Status
 
 SCHEMA_VERSION = 1
-# Among a fixture's files.
-WEIGHTS, CALIBRATION = "weights.safetensors", "inputs-calibration.safetensors"
-
-Seconds = Annotated[float, Field(ge=1e-9, le=1e7)]
 
 
 class Environment(Frozen):
@@ -30,112 +26,6 @@ class Environment(Frozen):
     # None for the user's own environment.
     lock_sha256: str | None = None
     library_sha256: str | None = None
-
-
-class Classes(Frozen):
-    """What a classifier makes of some rows of inputs a and b."""
-
-    output: str
-    rows: list[int]
-    reference: dict[str, list[int]]
-    # Whether the weights are trained and the inputs real, so that a class means something.
-    meaningful: bool = False
-    # The simulated 8-bit reference's share of equal classes.
-    simulated_agreement: float | None = None
-    # The data set's own, for input a.
-    labels: list[int] | None = None
-
-
-class Training(Frozen):
-    # Those that are trained, and those whose updates stand clear of rounding.
-    tensors: int
-    checked: int
-    # Of the reference's own updates, in the case's arithmetic.
-    update_error: float
-    # The highest rate, while timed.
-    dropout: float
-
-
-class Fixture(Frozen):
-    id: str
-    weights: str
-    dataset: str
-    # Of the files that workers read.
-    sha256: dict[str, str]
-    # The rows of the batch that have a reference; none where it covers each output whole.
-    rows: list[int]
-    # Where the first rows of input a came from; empty for synthetic input.
-    samples: list[str]
-    # The reference's own relative error: in each arithmetic, with a block dropped, on input b.
-    errors: dict[str, float]
-    fault_error: float
-    other_input_error: float
-    # The key of the environment in which the reference ran.
-    made_with: str
-    # What computed the reference, in words.
-    reference: str | None = None
-    # Two for each multiplication in convolutions and matrix products, padding included.
-    flop_per_sample: float | None = None
-    classes: Classes | None = None
-    training: Training | None = None
-
-
-class ReadBack(Frozen):
-    version: str
-    device: str
-    precision: str
-    threads: int
-    path: str
-    tf32: bool = False
-    # Of the FLOP in products.
-    int8_share: float | None = Field(None, ge=0, le=1)
-    dropout: float | None = Field(None, ge=0, le=1)
-    warnings: list[str] = []
-
-
-class Turn(Frozen):
-    # Each of `seconds` covers this many passes and one synchronisation.
-    depth: int = Field(ge=1, le=1_000_000)
-    seconds: list[Seconds] = Field(min_length=1)
-    # When the first timing began, on the monotonic clock that a host's workers share.
-    began: float | None = Field(None, allow_inf_nan=False)
-
-
-class Run(BaseModel):
-    schema_version: int = SCHEMA_VERSION
-    cell: str
-    round: int
-    # Above 1 where --resume ran the round again.
-    attempt: int = 1
-    status: Status = Status.OK
-    reason: str | None = None
-    # Whether what broke it lay outside the contender, so that --resume tries again.
-    outside: bool = False
-    # Seconds since 1970.
-    started: float | None = None
-    ended: float | None = None
-    warnings: list[str] = []
-    read_back: ReadBack | None = None
-    # From launch until the first pass has ended.
-    setup_s: float | None = None
-    compile_s: float | None = None
-    first_pass_s: float | None = None
-    warmup_s: list[float] = []
-    turns: list[Turn] = []
-    # The passes that each instance computed side by side.
-    in_flight: int = Field(1, ge=1)
-    # The turns of each instance after the first.
-    other_instances: list[list[Turn]] = []
-    peak_host_memory_bytes: int | None = None
-    # One for each turn; where there are none, `unmonitored` says why.
-    windows: list[Window] = []
-    unmonitored: str | None = None
-    output_error: float | None = None
-    update_error: float | None = None
-    # The classes given to the fixture's `samples`.
-    top1: list[int] | None = None
-    top1_agreement: float | None = None
-    accuracy: float | None = None
 
 
 class Entrant(Frozen):

@@ -1,4 +1,4 @@
-"""summary.json and compare's JSON. Their fields are a public contract: add, never change."""
+"""summary.json. Its fields are a public contract: add, never change."""
 
 from typing import Literal
 
@@ -193,29 +193,3 @@ class Summary(Frozen):
 
     def host_of(self, cell: CellSummary) -> Host:
         return next((part.host for part in self.parts if part.id == cell.part), self.host)
-
-
-class Match(Frozen):
-    """The same work in two results. The ratio is the new throughput over the old."""
-
-    old: CellSummary
-    new: CellSummary
-    ratio: float | None = None
-    ci95: Interval | None = None
-    verdict: Verdict | None = None
-
-
-class Comparison(Frozen):
-    schema_version: int = SCHEMA_VERSION
-    old: str
-    new: str
-    paired: bool = False
-    margin: float
-    # --drift; None where each result's own deviation between runs stood for it.
-    drift: float | None
-    cells: list[Match]
-    only_old: list[CellSummary]
-    only_new: list[CellSummary]
-    differences: list[str]
-    notes: list[str]
-    gate: Gate | None

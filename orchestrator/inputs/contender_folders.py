@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import Field, StringConstraints, ValidationError
 
-from orchestrator.domain import limits, values
+from orchestrator.domain import limits
 from orchestrator.domain.catalog import Brought, Flavour, Format, Framework, PathSpec, Spec
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.work import BEST
+from orchestrator.domain.work_values import PRECISIONS
 from orchestrator.store import documents, hostpaths
 from orchestrator.store.files import folder_digest, source_files
 
@@ -106,7 +107,7 @@ def _check(manifest: ContenderManifest, models: list[str]) -> None:
     precisions = [*manifest.precisions.values(), *(p.precisions for p in manifest.paths.values())]
     for kind, lists, known in (
         ("model", [manifest.models], models),
-        ("precision", precisions, values.PRECISIONS),
+        ("precision", precisions, PRECISIONS),
         ("path", [*(manifest.candidates or {}).values()], manifest.paths),
     ):
         for word in (word for words in lists for word in words if word not in known):

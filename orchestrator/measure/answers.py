@@ -12,7 +12,8 @@ from safetensors.numpy import load
 
 from orchestrator.analysis.check import Tensors
 from orchestrator.domain import limits
-from orchestrator.domain.records import Operator, ReadBack, Seconds, Turn
+from orchestrator.domain.records import Operator
+from orchestrator.domain.run import ReadBack, Seconds, Turn
 from orchestrator.domain.work import CellError, Status
 
 Answer = TypeVar("Answer", bound=BaseModel)

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.domain.records import CALIBRATION
+from orchestrator.domain.fixture import CALIBRATION
 from orchestrator.domain.work import CellError
 from orchestrator.measure.entry import Entry
 from orchestrator.store.files import digest, folder_digest, write_atomically

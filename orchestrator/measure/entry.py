@@ -6,8 +6,8 @@ from typing import Any
 
 from orchestrator.domain.catalog import Framework
 from orchestrator.domain.work import Cell, Placement
-from orchestrator.measure.fixtures import StoredFixture
 from orchestrator.measure.pace import Pace
+from orchestrator.measure.stored_fixture import StoredFixture
 from orchestrator.runtimes.process import Launch, Mount
 from orchestrator.runtimes.runtime import Site, Workshop
 

@@ -2,24 +2,20 @@
 
 import json
 import math
-import os
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from safetensors.numpy import load_file
-
-from orchestrator.analysis.check import Tensors, arithmetic
+from orchestrator.analysis.check import arithmetic
 from orchestrator.domain.catalog import Catalog, Model
+from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.options import Options
-from orchestrator.domain.records import WEIGHTS, Fixture
 from orchestrator.domain.work import Case, CellError, Status
 from orchestrator.inputs import datasets
 from orchestrator.inputs.weights import Weights
+from orchestrator.measure.stored_fixture import StoredFixture, digests, intact, share_weights
 from orchestrator.plan import costs
 from orchestrator.plan.shapes import shapes
 from orchestrator.runtimes.process import Launch, Mount
@@ -34,25 +30,6 @@ _FEWEST_TO_CALIBRATE = 32
 
 class RefusedModelError(CellError):
     """The user's own model or weights are at fault."""
-
-
-@dataclass(frozen=True)
-class StoredFixture:
-    record: Fixture
-    folder: Path
-    model: Model
-
-    @property
-    def shared(self) -> Path:
-        """Weights and inputs: all that a worker is given."""
-        return self.folder / "shared"
-
-    @cached_property
-    def references(self) -> dict[str, Tensors]:
-        return {
-            which: load_file(self.folder / f"reference-{which}.safetensors")
-            for which in ("a" if self.record.training else "ab")
-        }
 
 
 @dataclass(frozen=True)
@@ -117,7 +94,7 @@ class Fixtures:
         """`maker` is called only if the fixture has yet to be made."""
         folder, (model, weights, dataset) = self.folder(case), self._given(case)
         with self.workshop.cache.making(folder.name):
-            if not (record := _intact(folder, model)):
+            if not (record := intact(folder, model)):
                 site, out = maker(), self.workshop.temporary("fixture")
                 with self.workshop.progress.step("Making the fixture", expected_s=20):
                     facts = self._made(case, out, site, logs / f"fixture-{folder.name}.log")
@@ -126,7 +103,7 @@ class Fixtures:
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.parent.mkdir(exist_ok=True)
                 out.rename(folder)
-                _share_weights(folder, record)
+                share_weights(folder, record)
         names = {
             "weights": weights.name if weights else model.name if model.file else "seeded",
             "dataset": dataset.name if dataset else datasets.SYNTHETIC,
@@ -195,37 +172,7 @@ class Fixtures:
             id=name,
             weights="",
             dataset="",
-            sha256=_digests(out, model),
+            sha256=digests(out, model),
             samples=dataset.labels[: min(case.batch, _MOST_SAMPLES)] if dataset and classes else [],
             **facts,
         )
-
-
-def _digests(folder: Path, model: Model) -> dict[str, str]:
-    code = {model.file.path.name: model.file.sha256} if model.file and model.factory else {}
-    found = {path.name: file_digest(path) for path in sorted((folder / "shared").iterdir())}
-    # A loader's are hundreds.
-    photos = [found.pop(name) for name in tuple(found) if name.startswith("photo-")]
-    return code | found | ({"photos": digest(photos)} if photos else {})
-
-
-def _share_weights(folder: Path, record: Fixture) -> None:
-    """A sweep's fixtures hold the same gigabytes, so each links to the first one's."""
-    if sha256 := record.sha256.get(WEIGHTS):
-        own, first = folder / "shared" / WEIGHTS, folder.with_name(f"weights-{sha256[:16]}")
-        # Where there are no links, each keeps its copy.
-        with suppress(OSError):
-            if first.exists() and file_digest(first) == sha256:
-                os.link(first, folder / WEIGHTS)
-                (folder / WEIGHTS).replace(own)
-            else:
-                first.unlink(missing_ok=True)
-                os.link(own, first)
-
-
-def _intact(folder: Path, model: Model) -> Fixture | None:
-    try:
-        record = Fixture.model_validate_json((folder / "fixture.json").read_bytes())
-        return record if record.sha256 == _digests(folder, model) else None
-    except (OSError, ValueError):
-        return None

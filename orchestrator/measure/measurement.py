@@ -7,7 +7,8 @@ from contextlib import closing
 from orchestrator.analysis import stopping, sweeps
 from orchestrator.analysis.tally import Tally, tallies
 from orchestrator.domain.progress import Step
-from orchestrator.domain.records import Manifest, Run
+from orchestrator.domain.records import Manifest
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import BEST, Cell, Status
 from orchestrator.measure import profiles
 from orchestrator.measure.entry import Entry

@@ -6,19 +6,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.analysis.check import band, update_tolerance
+from orchestrator.analysis.check import band
 from orchestrator.domain.catalog import Catalog, Framework
-from orchestrator.domain.host import Host
-from orchestrator.domain.records import Manifest, Peak, Race, Training
+from orchestrator.domain.records import Manifest, Peak
 from orchestrator.domain.work import BEST, Case, Cell, CellError, Status
+from orchestrator.measure import cautions
 from orchestrator.measure.ceilings import Ceilings
 from orchestrator.measure.conversions import exported
 from orchestrator.measure.disk import blaming_a_full_disk
 from orchestrator.measure.entry import Entry
-from orchestrator.measure.fixtures import Fixtures, StoredFixture
+from orchestrator.measure.fixtures import Fixtures
 from orchestrator.measure.pace import Pace
 from orchestrator.measure.race import Races
 from orchestrator.measure.sites import Order, Sites
+from orchestrator.measure.stored_fixture import StoredFixture
 from orchestrator.plan.cells import schedule
 from orchestrator.runtimes.runtime import BuildError, Site
 from orchestrator.store.results import ResultFolder
@@ -150,18 +151,8 @@ class Preparation:
             reason = "this model's products cannot be counted, and so neither their share in int8"
             raise CellError(Status.UNSUPPORTED, reason)
         setup, allowed = manifest.setups[cell.id], band(fixture.record, case)
-        if setup.fixture is None and not allowed.sharp:
-            setup.warnings.append(
-                _blunt_training(fixture.record.training)
-                if fixture.record.training
-                else f"with these weights and inputs, rounding to {case.precision} errs almost as "
-                "much as a structural fault; confirm the path in fp32"
-            )
-        if setup.fixture is None and _lacks_vnni(case, manifest.host):
-            setup.warnings.append(
-                "this processor has no int8 dot products (VNNI), so int8 gains less, and some "
-                "engines keep one operand to 7 bits"
-            )
+        if setup.fixture is None:
+            setup.warnings += cautions.of_case(case, fixture.record, manifest.host)
         setup.fixture, setup.tolerance = fixture.record.id, allowed.tolerance
         return Entry(
             cell=cell,
@@ -185,7 +176,7 @@ class Preparation:
                 return candidates[0]
             alternate = self.schedule(case, len(candidates)) == "alternate"
             setup.race = self.races.decide(entry, alternate)
-            setup.warnings += _race_warnings(setup.race) if setup.race.winner else []
+            setup.warnings += cautions.of_race(setup.race) if setup.race.winner else []
         if setup.race.winner is None:
             first = setup.race.entrants[0]
             reason = f"no candidate of best passed; {first.path}: {first.reason}"
@@ -196,27 +187,3 @@ class Preparation:
                 reason = str(first.reason)
             raise CellError(first.status or Status.FAILED, reason)
         return setup.race.winner
-
-
-def _blunt_training(training: Training) -> str:
-    return (
-        f"rounding blunts this check: it covers {training.checked} of {training.tensors} tensors' "
-        f"updates, within {update_tolerance(training):.0%}; confirm the path in fp32, at a batch "
-        "of 4 or more"
-    )
-
-
-def _lacks_vnni(case: Case, host: Host) -> bool:
-    return (case.precision, case.device) == ("int8", "cpu") and "int8" not in host.cpu_precisions
-
-
-def _race_warnings(race: Race) -> Iterator[str]:
-    when = " in an earlier result (a larger --tune-budget races again)" if race.cached else ""
-    for each in race.entrants:
-        if each.status not in (None, Status.OK, Status.UNSUPPORTED):
-            yield f"the candidate {each.path} was dropped{when}: {each.reason}"
-    if race.untried:
-        yield (
-            f"best did not try {', '.join(race.untried)}; a larger --tune-budget may find a "
-            "faster path"
-        )

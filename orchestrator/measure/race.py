@@ -7,7 +7,8 @@ from time import monotonic
 
 from orchestrator.analysis.passes import pass_time
 from orchestrator.domain.host import Host
-from orchestrator.domain.records import Entrant, Race, Run
+from orchestrator.domain.records import Entrant, Race
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Status
 from orchestrator.measure.conversions import converted
 from orchestrator.measure.entry import Entry

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.measure.runner import Runner
 
 

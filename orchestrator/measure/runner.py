@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.analysis import check, passes, training
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.measure import answers
 from orchestrator.measure.crew import Crew

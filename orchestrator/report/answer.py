@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
-from orchestrator.domain.summary import CellSummary, Comparison, Summary
+from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report.blocks import factor, percent, times
 from orchestrator.report.cases import CaseGroup, case_groups

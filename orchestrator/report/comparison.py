@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from orchestrator.domain.summary import CellSummary, Comparison, Match
+from orchestrator.domain.comparison import Comparison, Match
+from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Status
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, by_case, factor, number
 from orchestrator.report.gate_section import gate_section

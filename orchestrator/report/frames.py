@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.analysis import passes
 from orchestrator.analysis.evidence import Detail
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import Status
 
 _OF_RUN = ("status", "reason", "started", "ended", "setup_s", "compile_s", "first_pass_s")

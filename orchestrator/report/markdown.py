@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
+from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
-from orchestrator.domain.summary import Comparison, Gate, Summary
+from orchestrator.domain.summary import Gate, Summary
 from orchestrator.report import answer, comparison, document, history
 from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.gate_section import gate_lines

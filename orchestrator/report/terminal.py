@@ -5,9 +5,10 @@ from typing import Any
 
 from tabulate import tabulate
 
+from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
 from orchestrator.domain.records import Setup
-from orchestrator.domain.summary import Comparison, Summary
+from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Plan
 from orchestrator.report import answer, comparison, document, history
 from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table

@@ -13,7 +13,8 @@ from pydantic import BaseModel
 
 from orchestrator.analysis.passes import is_timed
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.records import SCHEMA_VERSION, Manifest, Merge, Run
+from orchestrator.domain.records import SCHEMA_VERSION, Manifest, Merge
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import Status
 from orchestrator.store import hostpaths
 from orchestrator.store.files import write_atomically

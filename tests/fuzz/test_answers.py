@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 
 from orchestrator.analysis.summarize import summarize
-from orchestrator.domain.records import Classes, Fixture, Run
+from orchestrator.domain.fixture import Classes, Fixture
+from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Status
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.pace import Pace

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from orchestrator.analysis import check
-from orchestrator.domain.records import Classes, Fixture, ReadBack
+from orchestrator.domain.fixture import Classes, Fixture
+from orchestrator.domain.run import ReadBack
 from orchestrator.domain.work import CellError, Placement
 from tests.unit.samples import manifest
 

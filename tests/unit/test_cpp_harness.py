@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from orchestrator.domain.records import ReadBack
+from orchestrator.domain.run import ReadBack
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.local.process import LocalProcess
 from tests.unit.samples import blueprint

@@ -7,8 +7,9 @@ import pytest
 from checks import made_up
 from orchestrator.analysis.merge import merged
 from orchestrator.analysis.summarize import summarize
+from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.readings import Window
-from orchestrator.domain.records import Fixture, Merge
+from orchestrator.domain.records import Merge
 from orchestrator.report import terminal
 from orchestrator.store.results import ResultFolder
 from tests.helpers import files_under, validate

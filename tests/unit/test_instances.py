@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from orchestrator.analysis.instances import passes_per_s
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import Options, parse_flags
-from orchestrator.domain.records import Turn
+from orchestrator.domain.run import Turn
 from orchestrator.plan.layouts import layouts
 from tests.helpers import tree
 from tests.unit.samples import host

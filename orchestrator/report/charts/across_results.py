@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import Sighting, Track
-from orchestrator.domain.summary import Comparison
 from orchestrator.report.blocks import by_case, factor, percent
 from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Row, Rows, Series
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis import passes
 from orchestrator.analysis.evidence import Detail, Evidence
-from orchestrator.domain.records import Run
+from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Ratio
 from orchestrator.domain.work import Status
 from orchestrator.report.blocks import factor, number, percent

@@ -1,8 +1,8 @@
 """The pages of `compare` and of `report --history`."""
 
 from orchestrator.analysis.evidence import Evidence
+from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
-from orchestrator.domain.summary import Comparison
 from orchestrator.report import answer, comparison, history
 from orchestrator.report.blocks import Bullets
 from orchestrator.report.charts.across_results import comparison_charts, history_charts

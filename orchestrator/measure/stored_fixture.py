@@ -1,0 +1,63 @@
+"""A fixture's folder in the cache."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from safetensors.numpy import load_file
+
+from orchestrator.analysis.check import Tensors
+from orchestrator.domain.catalog import Model
+from orchestrator.domain.fixture import WEIGHTS, Fixture
+from orchestrator.store.files import digest, file_digest
+
+
+@dataclass(frozen=True)
+class StoredFixture:
+    record: Fixture
+    folder: Path
+    model: Model
+
+    @property
+    def shared(self) -> Path:
+        """Weights and inputs: all that a worker is given."""
+        return self.folder / "shared"
+
+    @cached_property
+    def references(self) -> dict[str, Tensors]:
+        return {
+            which: load_file(self.folder / f"reference-{which}.safetensors")
+            for which in ("a" if self.record.training else "ab")
+        }
+
+
+def digests(folder: Path, model: Model) -> dict[str, str]:
+    code = {model.file.path.name: model.file.sha256} if model.file and model.factory else {}
+    found = {path.name: file_digest(path) for path in sorted((folder / "shared").iterdir())}
+    # A loader's are hundreds.
+    photos = [found.pop(name) for name in tuple(found) if name.startswith("photo-")]
+    return code | found | ({"photos": digest(photos)} if photos else {})
+
+
+def share_weights(folder: Path, record: Fixture) -> None:
+    """A sweep's fixtures hold the same gigabytes, so each links to the first one's."""
+    if sha256 := record.sha256.get(WEIGHTS):
+        own, first = folder / "shared" / WEIGHTS, folder.with_name(f"weights-{sha256[:16]}")
+        # Where there are no links, each keeps its copy.
+        with suppress(OSError):
+            if first.exists() and file_digest(first) == sha256:
+                os.link(first, folder / WEIGHTS)
+                (folder / WEIGHTS).replace(own)
+            else:
+                first.unlink(missing_ok=True)
+                os.link(own, first)
+
+
+def intact(folder: Path, model: Model) -> Fixture | None:
+    try:
+        record = Fixture.model_validate_json((folder / "fixture.json").read_bytes())
+        return record if record.sha256 == digests(folder, model) else None
+    except (OSError, ValueError):
+        return None
