@@ -1,0 +1,131 @@
+"""`run --slurm`, on a real cluster of one node."""
+
+import json
+import signal
+from dataclasses import replace
+
+import pytest
+
+from tests.helpers import CPU, files_under, hang_at_finish, named, validate
+from tests.servers import slurm
+from tests.servers.daemons import until
+
+pytestmark = pytest.mark.frameworks
+SUITE = """\
+frameworks: [scripted:held, scripted:slow]
+batch: [1, 2]
+run-seconds: 0.8
+slurm: true
+slurm-time: 20m
+"""
+HELD = (*named("held"), *CPU, "--slurm")
+
+
+@pytest.fixture(scope="module")
+def node():
+    with slurm.one_node() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(node):
+    yield node
+    node.clear()
+
+
+@pytest.fixture
+def login(scripted, cluster):
+    return replace(scripted, env=scripted.env | cluster.env)
+
+
+def start_held(login, *flags):
+    """Returns while the first job hangs in its second round."""
+    hang_at_finish(2)
+    process = login.start("run", *flags)
+    login.wait_for_log(process, "*held*-r002.log", "hanging")
+    return process
+
+
+def test_a_suite_loses_nothing_to_a_cancelled_job(login, cluster):
+    (login.cwd / "suite.yaml").write_text(SUITE)
+    process = start_held(login, "--suite", "suite.yaml")
+    first, second = cluster.jobs()
+    assert cluster.jobs("RUNNING") == [first]
+    asked = cluster("scontrol", "show", "job", second)
+    assert "OverSubscribe=NO" in asked
+    assert "TimeLimit=00:20:00" in asked
+    cluster("scancel", first)
+    stopped = login.end(process)
+    assert (stopped.code, stopped.summary["complete"]) == (1, False)
+    assert f"Slurm job {first} did not finish" in stopped.err
+    assert f"--resume {stopped.folder}" in stopped.err
+    assert [cell["runs"] for cell in stopped.cells] == [1, 2, 2, 2]
+
+    earlier = files_under(stopped.folder / "runs")
+    done = login("run", "--resume", "latest").ok()
+    assert done.err.count("has ended") == 1
+    assert [(cell["batch"], cell["runs"]) for cell in done.cells] == [(1, 2)] * 2 + [(2, 2)] * 2
+    assert [(r["rounds"], r["ratio"] > 1) for r in done.summary["ratios"]] == [(2, True)] * 2
+    assert earlier.items() <= files_under(done.folder / "runs").items()
+    assert done.manifest["host"]["cores"] > 0
+    validate(done.manifest, "manifest")
+    validate(done.summary, "summary")
+    assert "Nothing is missing" in login("run", "--resume", "latest").ok().err
+
+
+def test_a_preempted_job_goes_on_and_a_resumed_orchestrator_adopts_it(login, cluster):
+    process = start_held(login, *HELD)
+    (job,) = cluster.jobs()
+    (kept,) = login.cwd.glob("results/*/jobs/001/runs/*.json")
+    before = kept.read_bytes()
+    cluster("scontrol", "requeue", job)
+    until(lambda: cluster.jobs("PENDING") == [job])
+    process.send_signal(signal.SIGHUP)
+    process.communicate()
+    process = login.start("run", "--resume", "latest")
+    next(line for line in process.stderr if "Waiting for Slurm" in line)
+    assert cluster.jobs() == [job]
+    # Slurm would hold it back for two minutes.
+    cluster("scontrol", "update", f"JobId={job}", "StartTime=now")
+    done = login.end(process).ok()
+    assert done.cells[0]["runs"] == 2
+    assert (done.folder / "runs" / kept.name).read_bytes() == before
+
+
+def test_ctrl_c_cancels_its_own_jobs_and_no_others(login, cluster):
+    other = cluster("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true")
+    process = start_held(login, *HELD, "--batch", "1")
+    assert len(cluster.jobs()) == 3
+    process.send_signal(signal.SIGINT)
+    stopped = login.end(process)
+    assert (stopped.code, cluster.jobs()) == (130, [other])
+    runs = [json.loads(text) for text in files_under(stopped.folder / "runs").values()]
+    assert [run["status"] for run in runs] == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--slurm-partition", "none"), "partition"),
+        (("--slurm-gpus", "1", "--device", "cuda"), "gres"),
+        (("--slurm-option", "no-such=1"), "no-such"),
+    ],
+)
+def test_a_refused_job_is_one_message_and_stores_nothing(login, cluster, flags, words):
+    refused = login("run", *named("fast"), "--batch", "2", "--slurm", *flags)
+    (message,) = (line for line in refused.err.splitlines() if line.startswith("Error"))
+    assert (refused.code, "Slurm refused a job" in message) == (1, True)
+    assert words in message.partition(". Check")[0].lower()
+    assert (list(login.cwd.glob("results/*")), cluster.jobs()) == ([], [])
+
+
+def test_a_job_that_could_never_start_is_given_up(login, cluster):
+    done = login("run", *HELD, "--slurm-partition", "short", "--slurm-time", "1h")
+    assert (done.code, done.statuses, cluster.jobs()) == (1, ["failed"], [])
+    assert "PartitionTimeLimit" in done.cells[0]["reason"]
+    assert login("run", "--resume", "latest", "--slurm-time", "4m").ok().statuses == ["ok"]
+
+
+def test_without_slurm_it_says_so(scripted):
+    refused = scripted("run", *HELD, env={"PATH": "/nowhere"})
+    assert (refused.code, "there is no sbatch here" in refused.err) == (1, True)
