@@ -4,6 +4,8 @@ from typing import Literal
 
 from orchestrator.domain.work import Frozen
 
+Source = Literal["gpu", "cpu"]
+
 
 class Window(Frozen):
     """The monitor's readings over one turn. Each key of `missing` is a field that is None."""
@@ -42,7 +44,7 @@ class Energy(Frozen):
 class Readings(Frozen):
     """A cell's. Each key of `missing` is a field that is None."""
 
-    energy: dict[Literal["gpu", "cpu"], Energy]
+    energy: dict[Source, Energy]
     peak_gpu_memory_bytes: int | None
     peak_host_memory_bytes: int | None
     gpu_utilisation: float | None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from orchestrator.domain.readings import Source
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report import sweeps_section as sweeps
@@ -66,22 +67,24 @@ def crossover_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
         yield _chart("crossover", "Where the GPU overtakes", title, caption, plot)
 
 
-def _energy(source: str) -> Callable[[CellSummary], float | None]:
-    def millijoules(cell: CellSummary) -> float | None:
-        read = (
-            {str(name): each for name, each in cell.readings.energy.items()}
-            if cell.readings
-            else {}
-        )
-        joules = read[source].joules_per_sample if read else None
-        return joules and 1000 * joules
+def _millijoules(cell: CellSummary, source: Source) -> float | None:
+    joules = cell.readings.energy[source].joules_per_sample if cell.readings else None
+    return joules and 1000 * joules
 
-    return millijoules
+
+def _of_gpu(cell: CellSummary) -> float | None:
+    return None if cell.device == "cpu" else _millijoules(cell, "gpu")
+
+
+def _of_machine(cell: CellSummary) -> float | None:
+    """By its host's processors alone, a GPU's cell would look frugal."""
+    host, board = _millijoules(cell, "cpu"), _of_gpu(cell)
+    return host if cell.device == "cpu" else host and board and host + board
 
 
 _PRICES: tuple[tuple[str, str, Callable[[CellSummary], float | None]], ...] = (
-    ("energy", "GPU mJ a sample", _energy("gpu")),
-    ("energy", "CPU mJ a sample", _energy("cpu")),
+    ("energy", "GPU mJ a sample", _of_gpu),
+    ("energy", "mJ a sample, of the processors and any GPU", _of_machine),
     ("cost", "cost of a million samples", lambda cell: cell.cost_per_million),
     ("output error", "relative L2 error", lambda cell: cell.output_error),
 )

@@ -25,7 +25,7 @@ from orchestrator.report.charts.canvas import (
 )
 from orchestrator.report.charts.specs import Chart, Curves, Point, Rows, Series, Strip
 
-_ROW, _STRIP, _PLOT, _FOOT, _LEFT = 0.42, 0.62, 2.1, 0.42, 0.62
+_ROW, _STRIP, _PLOT, _FOOT, _LEFT = 0.42, 0.62, 2.1, 0.42, 0.72
 _LINE_LETTERS = 62
 _MOST_MARKERS = 12
 

@@ -1,5 +1,6 @@
 """A result's page."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from orchestrator.report.charts import across_cases
 from orchestrator.report.charts.of_case import CaseCharts
 from orchestrator.report.gate_section import gate_lines
 from orchestrator.report.labels import heading, labelled
-from orchestrator.report.page.parts import Allowance, Fold, Page, Part, Section, sections
+from orchestrator.report.page.parts import Allowance, Fold, Gallery, Page, Part, Section, sections
 from orchestrator.report.page.provenance import provenance
 from orchestrator.report.page.runs_part import runs_part, stride
 from orchestrator.report.text import counted
@@ -33,10 +34,13 @@ def _troubles(summary: Summary, groups: list[CaseGroup]) -> Iterator[Section]:
     lacking, warned = [], []
     for group in groups:
         case, labels = heading(group.cells[0], summary), labelled(group.cells)
+        concerned = defaultdict(list)
         for cell in group.cells:
             if cell.status != Status.OK:
                 lacking.append([labels[cell.id], cell.status.value, cell.reason or "", case])
-            warned += [[labels[cell.id], warning, case] for warning in cell.warnings]
+            for warning in cell.warnings:
+                concerned[warning].append(labels[cell.id])
+        warned += [[", ".join(names), warning, case] for warning, names in concerned.items()]
     for title, headers, rows in (
         ("Cells without a figure", ["contender", "status", "reason", "case"], lacking),
         ("Warnings", ["contender", "warning", "case"], warned),
@@ -85,14 +89,13 @@ def page(evidence: Evidence, charts: str) -> Page:
         {name: at for at, name in enumerate(names)},
         Allowance(charts, len(summary.cells)),
     )
-    curves = [
-        allowance.gallery(across_cases.crossover_charts(summary, styles), 0.25),
-        allowance.gallery(across_cases.sweep_charts(summary, styles), 0.4),
-    ]
+    crossovers = allowance.gallery(across_cases.crossover_charts(summary, styles), 0.25)
+    sweeps = allowance.gallery(across_cases.sweep_charts(summary, styles), 0.4)
+    curves = Gallery(crossovers.charts + sweeps.charts)
     trade_offs = allowance.gallery(across_cases.trade_off_charts(summary, styles), 0.3)
     found = []
     if across := [_shortened(block) for block in document.across_cases(summary)]:
-        found.append(Section("Across cases", [*curves, *across], "Across cases"))
+        found.append(Section("Across cases", [curves, *across], "Across cases"))
     found += [*_cases(evidence, groups, allowance, styles), *_troubles(summary, groups)]
     if trade_offs.charts:
         found.append(Section("What speed costs", [trade_offs], "Trade-offs"))
