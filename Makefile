@@ -7,7 +7,7 @@ export UV_HTTP_TIMEOUT ?= 300
 
 .PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
-	check-models check-sources bench-models
+	check-models check-sources bench-models check-remote
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -55,6 +55,9 @@ bench-models check-models: .venv/run.stamp
 
 check-sources: .venv/run.stamp
 	$(BIN)/python -m checks.sources_check $(ARGS)
+
+check-remote: .venv/dev.stamp
+	$(BIN)/pytest -m long -s tests/system/test_remote.py
 
 bench-monitor: .venv/run.stamp
 	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)
