@@ -1,6 +1,7 @@
 """The whole command, with a worker whose times and faults are scripted."""
 
 import csv
+import itertools
 import json
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def test_a_result_holds_the_contracts_files_and_figures(scripted, schedule):
     with (done.folder / "summary.csv").open() as file:
         ratios = [float(row["ratio_to_first"]) for row in csv.DictReader(file)]
     assert ratios == pytest.approx([1, 0.5, 1])
-    assert "scripted:fast #2" in (done.folder / "summary.md").read_text()
+    assert "scripted:fast (2)" in (done.folder / "summary.md").read_text()
 
 
 @pytest.mark.parametrize(("schedule", "states"), [("alternate", {"T"}), ("sequential", set())])
@@ -145,6 +146,19 @@ def test_on_a_gpu_both_precisions_run_in_sequence_with_queued_passes(scripted):
     assert fp32["batch_ms"]["p90"] is None
     assert [(gain["a"], gain["b"]) for gain in done.summary["gains"]] == [(bf16["id"], fp32["id"])]
     assert "over fp32" in done.out
+
+
+def test_two_gpus_are_measured_in_turn_and_known_by_uuid(scripted):
+    flags = (*named("queued"), *SMALL, "--precision", "fp32", "--device", "cuda:0,cuda:1")
+    done = scripted("run", *flags, env=STAND_IN_GPUS | {"CUDA_VISIBLE_DEVICES": "1,0"}).ok()
+    first, second = done.cells
+    assert (first["gpu_uuid"], second["gpu_uuid"]) == ("GPU-bbbb", "GPU-aaaa")
+    assert [(gain["a"], gain["across"]) for gain in done.summary["gains"]] == [
+        (second["id"], "gpu")
+    ]
+    runs = [json.loads(text) for text in files_under(done.folder / "runs").values()]
+    times = sorted((run["started"], run["ended"]) for run in runs)
+    assert all(before[1] <= after[0] for before, after in itertools.pairwise(times))
 
 
 def test_report_recomputes_everything_from_the_raw_runs(scripted):
