@@ -7,7 +7,7 @@ export UV_HTTP_TIMEOUT ?= 300
 
 .PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
-	check-models check-sources bench-models check-remote
+	check-models check-sources bench-models check-remote check-manual
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -16,7 +16,7 @@ test: .venv/dev.stamp  ## All tests. Those that need a Docker engine are skipped
 	$(BIN)/pytest $(ARGS)
 
 test-quick: .venv/dev.stamp  ## The tests that need neither a framework nor an engine.
-	$(BIN)/pytest -m "not frameworks and not engine" $(ARGS)
+	$(BIN)/pytest -m "not frameworks and not engine and not long" $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -56,8 +56,8 @@ bench-models check-models: .venv/run.stamp
 check-sources: .venv/run.stamp
 	$(BIN)/python -m checks.sources_check $(ARGS)
 
-check-remote: .venv/dev.stamp
-	$(BIN)/pytest -m long -s tests/system/test_remote.py
+check-remote check-manual: .venv/dev.stamp
+	$(BIN)/pytest -m long -s tests/system/test_$(@:check-%=%).py $(ARGS)
 
 bench-monitor: .venv/run.stamp
 	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)

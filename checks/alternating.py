@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.passes import pass_time
-from orchestrator.app import request, run
+from orchestrator.app import planning, request, run
 from orchestrator.app.bench import Bench, open_bench
 from orchestrator.domain.options import flag
 from orchestrator.domain.run import Run
@@ -41,7 +41,7 @@ def prepared(**flags: Any) -> Iterator[Prepared]:
     """On the CPU, unless the flags say otherwise."""
     asked = request.read({"device": "cpu", **flags})
     with open_bench(asked, ConsoleProgress()) as bench:
-        planned = bench.plan(bench.host())
+        planned = planning.plan(bench, bench.host())
         with bench.claiming(planned.plan, planned.host):
             folder = ResultFolder.create(str(bench.workshop.scratch))
             manifest, preparation = run.begin(bench, planned, folder, run.fixtures(bench))

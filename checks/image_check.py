@@ -6,7 +6,7 @@ On a host without a GPU, the CUDA images run on its CPU.
 import sys
 from dataclasses import replace
 
-from orchestrator.app import request, run
+from orchestrator.app import planning, request, run
 from orchestrator.app.bench import Bench, open_bench
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.work import CellError
@@ -38,7 +38,7 @@ def _run_images(flavour: str) -> bool:
     )
     with open_bench(asked, ConsoleProgress()) as bench:
         pulled = flavour != "cpu" or _pull_pins(bench)
-        planned = bench.plan(bench.host())
+        planned = planning.plan(bench, bench.host())
         orders = {}
         for cell in (cell for cell in planned.plan.cells if cell.id in planned.orders):
             try:

@@ -10,7 +10,7 @@ from checks.models_check import MODELS
 from checks.targets import judge, tell
 from orchestrator.analysis.statistics import paired_ratio, verdict
 from orchestrator.measure.runner import Runner
-from orchestrator.report.blocks import factor
+from orchestrator.report.figures import factor
 
 GAIN = 1.2
 

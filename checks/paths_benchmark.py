@@ -10,7 +10,7 @@ from checks.timers import Timer
 from orchestrator.analysis.statistics import paired_ratio
 from orchestrator.measure.ceilings import kernel_entry
 from orchestrator.measure.runner import Runner
-from orchestrator.report.blocks import factor
+from orchestrator.report.figures import factor
 
 GAINS = {("pytorch", "cpu"): 1.4, ("tensorflow", "cpu"): 5.0}
 PYTORCH_ON_A_GPU = {"fp32": 1.25, "bf16": 1.45}

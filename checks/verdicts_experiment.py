@@ -17,7 +17,7 @@ from statistics import fmean
 from checks.targets import tell
 from orchestrator.analysis.compare import Side, compare
 from orchestrator.domain.summary import Summary
-from orchestrator.report.blocks import times
+from orchestrator.report.figures import times
 from orchestrator.store import shipped
 from orchestrator.store.results import ResultFolder
 

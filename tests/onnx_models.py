@@ -27,7 +27,7 @@ def model(nodes, inputs, outputs, weights=None, domains=()):
     return onnx.shape_inference.infer_shapes(made)
 
 
-def two_by_two(path, batch="N"):
+def two_by_two(path, batch="N", length="Length"):
     """Tokens and features in, scores and states out, with its weights in a file beside it."""
     nodes = [
         node("Gather", ["table", "tokens"], ["words"]),
@@ -36,7 +36,7 @@ def two_by_two(path, batch="N"):
         node("Relu", ["product"], ["states"]),
         node("ReduceMean", ["states", "axis"], ["scores"], keepdims=0),
     ]
-    inputs = {"tokens": (INT64, [batch, "Length"]), "features": (FLOAT, [batch, "Length", 64])}
+    inputs = {"tokens": (INT64, [batch, length]), "features": (FLOAT, [batch, length, 64])}
     weights = {"table": (50, 64), "matrix": (64, 32), "axis": np.array([1])}
     made = model(nodes, inputs, ["scores", "states"], weights)
     onnx.save(made, path, save_as_external_data=True, location="weights.bin")

@@ -60,7 +60,7 @@ def _matched(old: list[CellSummary], new: list[CellSummary]) -> list[Pair]:
         groups: dict[Hashable, list[list[CellSummary]]] = defaultdict(lambda: [[], []])
         for side, (cells, done) in enumerate(((old, taken), (new, set(partner)))):
             for cell in (cell for cell in cells if cell.id not in done):
-                case = cell.but(device=cell.device.removesuffix(":0"))
+                case = cell.plain
                 groups[case, likeness(cell)][side].append(cell)
         for before, now in groups.values():
             if in_order or len(before) == len(now) == 1:

@@ -19,7 +19,7 @@ def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> Hi
         for cell in summary.cells:
             if cell.status in (Status.UNAVAILABLE, Status.UNSUPPORTED):
                 continue
-            case, host = cell.but(device=cell.device.removesuffix(":0")), summary.host_of(cell)
+            case, host = cell.plain, summary.host_of(cell)
             name = cell.framework + f":{cell.path}" * (cell.path != BEST)
             seen[case, name] += 1
             name += f" ({seen[case, name]})" * (seen[case, name] > 1)

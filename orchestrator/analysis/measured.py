@@ -15,7 +15,6 @@ from orchestrator.domain.work import Case
 @dataclass(frozen=True)
 class Measured:
     cell: CellSummary
-    # With cuda:0 as cuda.
     case: Case
     # The contender's name, and how often it stands before this cell in its case.
     who: tuple[str, int]
@@ -36,7 +35,7 @@ class Measured:
         files, case = fixture.sha256 if fixture else {}, tally.heat.case
         return cls(
             cell=cell,
-            case=case.but(device=case.device.removesuffix(":0")),
+            case=case.plain,
             who=(cell.contender, names.index(cell.id)),
             speeds=tally.speeds(cell.id) if cell.checked else {1: cell.throughput.median or 0},
             joules={each: spent(tally.counted(cell.id), each, case)[0] for each in ("gpu", "cpu")},

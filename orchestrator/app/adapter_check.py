@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from orchestrator.app import request, run
+from orchestrator.app import planning, request, run
 from orchestrator.app.bench import open_bench
 from orchestrator.app.doctor import Finding
 from orchestrator.domain.errors import FairlapError
@@ -98,7 +98,7 @@ def _request(contender: str, flags: dict[str, Any]) -> request.Request:
 def check(contender: str, flags: dict[str, Any], progress: Progress) -> Iterator[Finding]:
     asked = _request(contender, flags)
     with open_bench(asked, progress) as bench:
-        planned = bench.plan(bench.host())
+        planned = planning.plan(bench, bench.host())
         with bench.claiming(planned.plan, planned.host):
             folder = ResultFolder.create(str(bench.workshop.cache.folder("logs", "adapters")))
             manifest, preparation = run.begin(bench, planned, folder, run.fixtures(bench))

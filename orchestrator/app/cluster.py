@@ -9,7 +9,7 @@ from functools import partial
 
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.summarize import summarize
-from orchestrator.app import job, reports, resume, run
+from orchestrator.app import job, planning, reports, resume, run
 from orchestrator.app.bench import open_bench
 from orchestrator.app.reports import Finished
 from orchestrator.app.request import MAY_CHANGE, Request
@@ -156,7 +156,7 @@ def start(request: Request, progress: Progress) -> Finished:
     ResultFolder.check_room(request.options.results_dir)
     slurm.check_installed()
     with open_bench(request, progress) as bench:
-        inputs, planned = run.fixtures(bench), bench.plan_jobs()
+        inputs, planned = run.fixtures(bench), planning.plan_jobs(bench)
         for note in planned.notes:
             progress.say(note)
         for order in planned.orders.values():

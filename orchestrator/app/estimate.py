@@ -1,6 +1,8 @@
 """What a run would download and store, and `--dry-run`."""
 
-from orchestrator.app.bench import Bench, Planned, open_bench
+from orchestrator.app import planning
+from orchestrator.app.bench import Bench, open_bench
+from orchestrator.app.planning import Planned
 from orchestrator.app.request import Request
 from orchestrator.domain.progress import Progress
 from orchestrator.inputs import cifar, datasets, weights
@@ -67,7 +69,11 @@ def dry_run(request: Request, progress: Progress) -> Planned:
                 "The engine's hardware is unknown until the probe's image is built, so this plan "
                 "is for the machine that Fairlap runs on."
             )
-        planned = bench.plan_jobs() if options.slurm else bench.plan(bench.host(may_build=False))
+        planned = (
+            planning.plan_jobs(bench)
+            if options.slurm
+            else planning.plan(bench, bench.host(may_build=False))
+        )
         if options.slurm:
             progress.say("Each case is a job of Slurm's. The guesses are for this machine's cores.")
         for note in planned.notes:

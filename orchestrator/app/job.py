@@ -4,7 +4,7 @@ import signal
 import sys
 from dataclasses import replace
 
-from orchestrator.app import resume, run
+from orchestrator.app import planning, resume, run
 from orchestrator.app.bench import Bench, open_bench
 from orchestrator.app.request import Request, resuming
 from orchestrator.domain.errors import FairlapError
@@ -35,7 +35,7 @@ def _measure(request: Request, folder: JobFolder) -> int | None:
                     return resume.go_on(bench, folder)
             folder.set_aside()
         inputs = run.fixtures(bench)
-        return run.measure(bench, bench.plan(host), inputs, folder)[1]
+        return run.measure(bench, planning.plan(bench, host), inputs, folder)[1]
 
 
 def work(result: str, number: int) -> None:

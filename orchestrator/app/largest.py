@@ -8,7 +8,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from orchestrator.app.bench import Bench, Planned
+from orchestrator.app import planning
+from orchestrator.app.bench import Bench
+from orchestrator.app.planning import Planned
 from orchestrator.domain.options import MAX, QUICK
 from orchestrator.domain.records import Manifest, Setup
 from orchestrator.domain.run import Run
@@ -42,7 +44,7 @@ class _Search:
 
     def _fault(self, cell: Cell) -> tuple[Status, str] | None:
         planned = self._planned
-        if refusal := self._bench.too_large(cell.case, planned.host):
+        if refusal := planning.too_large(self._bench, cell.case, planned.host):
             return Status.OUT_OF_MEMORY, refusal
         alone = replace(
             planned,
@@ -101,7 +103,7 @@ def replanned(bench: Bench, planned: Planned, begin: Begin) -> Planned:
             status, reason = seeker.faults[beyond]
             why = "" if status == Status.OUT_OF_MEMORY else f": {reason}"
             notes.append(f"The largest batch of {key} is {batch}; {beyond} was {status}{why}.")
-    again = bench.plan(planned.host, largest)
+    again = planning.plan(bench, planned.host, largest)
     for cell in again.plan.cells:
         if cell.id in again.orders and cell.case.batch > reached.get(_key(cell), cell.case.batch):
             del again.orders[cell.id]

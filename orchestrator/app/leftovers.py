@@ -5,13 +5,13 @@ from contextlib import suppress
 from orchestrator.domain.errors import FairlapError
 from orchestrator.runtimes.local.runtime import LocalRuntime
 from orchestrator.runtimes.runtime import Runtime, Workshop
-from orchestrator.store import claims
+from orchestrator.store import owners
 
 
 def remove_leftovers(workshop: Workshop, docker: Runtime | None) -> bool:
     """Our own workers too. Says whether none of those is left."""
     ours = docker.name if docker else LocalRuntime.name
-    dead = claims.dead_owners()
+    dead = owners.dead_owners()
     if docker is None and "docker" in dead.values():
         with suppress(FairlapError, ImportError):
             from orchestrator.runtimes.docker.connect import connect
@@ -21,5 +21,5 @@ def remove_leftovers(workshop: Workshop, docker: Runtime | None) -> bool:
     cleared = [runtime.name for runtime in runtimes if runtime.remove_leftovers(dead)]
     for owner, runtime in dead.items():
         if runtime in cleared:
-            claims.forget(owner)
+            owners.forget(owner)
     return ours in cleared

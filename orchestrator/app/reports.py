@@ -34,6 +34,11 @@ def evidence(folder: ResultFolder, **changes: Any) -> Evidence:
     return Evidence(stored)
 
 
+def alone(folder: ResultFolder) -> Evidence:
+    """Refuses a merged result."""
+    return Evidence([(manifest := folder.manifest(), folder.runs(manifest))])
+
+
 def summary_of(folder: ResultFolder) -> Summary:
     return evidence(folder).summary
 

@@ -7,9 +7,10 @@ from functools import partial
 from orchestrator import __version__
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.outcome import succeeded
-from orchestrator.app import largest, reports
-from orchestrator.app.bench import Bench, Planned, open_bench
+from orchestrator.app import largest, planning, reports
+from orchestrator.app.bench import Bench, open_bench
 from orchestrator.app.estimate import announce_builds
+from orchestrator.app.planning import Planned
 from orchestrator.app.reports import Finished
 from orchestrator.app.request import Request
 from orchestrator.domain.errors import UsageError
@@ -148,7 +149,7 @@ def run(request: Request, progress: Progress) -> Finished:
     ResultFolder.check_room(request.options.results_dir)
     with open_bench(request, progress) as bench:
         inputs = fixtures(bench)
-        planned = bench.plan(bench.host())
+        planned = planning.plan(bench, bench.host())
         for note in planned.notes:
             progress.say(note)
         folder, stopped = measure(bench, planned, inputs)

@@ -27,7 +27,7 @@ def report(
             "--history plots throughput alone. Leave --price and --latency-budget out."
         )
     if history:
-        from orchestrator.app.compare import across_time
+        from orchestrator.app.history import across_time
         from orchestrator.report import terminal
 
         found = across_time(result, given(context), out, progress)

@@ -83,6 +83,11 @@ class Case(Frozen):
         return Case(**{name: getattr(self, name) for name in Case.model_fields} | changes)
 
     @property
+    def plain(self) -> "Case":
+        """With cuda:0 as cuda, so that two results' cases can be matched."""
+        return self.but(device=self.device.removesuffix(":0"))
+
+    @property
     def work(self) -> str:
         """What is computed, whatever the batch and the means."""
         side = self.size if self.task == "matmul" else self.image_size

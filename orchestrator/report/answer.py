@@ -6,8 +6,8 @@ from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import factor, percent, times
 from orchestrator.report.cases import CaseGroup, case_groups
+from orchestrator.report.figures import factor, percent, times
 from orchestrator.report.labels import labelled, speed, speed_header
 from orchestrator.report.text import counted, listed
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from orchestrator.domain.summary import CellSummary, Ratio, Summary
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, duration, number, times
+from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.cases import CaseGroup
 from orchestrator.report.costs import costs_table
+from orchestrator.report.figures import NONE, duration, number, times
 from orchestrator.report.labels import ACROSS, heading, labelled
 from orchestrator.report.text import counted, listed
 from orchestrator.report.work_section import profiles, work_columns, work_notes

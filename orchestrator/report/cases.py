@@ -1,9 +1,21 @@
 """A summary's cells, ratios and gains, case by case."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from orchestrator.domain.summary import CellSummary, Gain, Ratio, Summary
-from orchestrator.report.blocks import by_case
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+def by_case(items: list[Item], case_of: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[case_of(item)].append(item)
+    return groups
 
 
 @dataclass(frozen=True)

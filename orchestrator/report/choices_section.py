@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from orchestrator.domain.summary import CellSummary, Choice, Summary
-from orchestrator.report.blocks import Block, Bullets, Heading, number
+from orchestrator.report.blocks import Block, Bullets, Heading
+from orchestrator.report.figures import number
 from orchestrator.report.labels import place, speed, speed_header
 
 _MOST_NAMED = 4

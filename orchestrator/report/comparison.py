@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from orchestrator.domain.comparison import Comparison, Match
 from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, by_case, factor, number
+from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.cases import by_case
+from orchestrator.report.figures import NONE, factor, number
 from orchestrator.report.gate_section import gate_section
 
 

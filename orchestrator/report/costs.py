@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 from orchestrator.domain.readings import Readings
 from orchestrator.domain.summary import CellSummary
-from orchestrator.report.blocks import NONE, Block, Table, number
+from orchestrator.report.blocks import Block, Table
+from orchestrator.report.figures import NONE, number
 
 Column = Callable[[CellSummary, Readings], float | None]
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from orchestrator.domain.summary import Gate
-from orchestrator.report.blocks import Block, Bullets, Heading, factor, percent
+from orchestrator.report.blocks import Block, Bullets, Heading
+from orchestrator.report.figures import factor, percent
 
 _WORDS = {"passed": "passed", "tripped": "tripped", "undecided": "cannot tell"}
 

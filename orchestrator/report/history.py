@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from orchestrator.domain.history import History, Sighting, Track
-from orchestrator.report.blocks import NONE, Block, Heading, Table, by_case, number
+from orchestrator.report.blocks import Block, Heading, Table
+from orchestrator.report.cases import by_case
+from orchestrator.report.figures import NONE, number
 from orchestrator.report.text import counted
 
 

@@ -2,7 +2,7 @@
 
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Case, Status
-from orchestrator.report.blocks import number
+from orchestrator.report.figures import number
 
 # The gains that stand beside a case's own figures.
 ACROSS = {"precision": "over fp32", "inputs": "over resident", "gpu": "over the first GPU"}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import NONE, Block, Heading, Table, number
+from orchestrator.report.blocks import Block, Heading, Table
+from orchestrator.report.figures import NONE, number
 
 
 def _per_watt(cell: CellSummary) -> float | None:

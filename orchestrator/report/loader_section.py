@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from orchestrator.domain.summary import Summary
-from orchestrator.report.blocks import Block, Heading, Table, times
+from orchestrator.report.blocks import Block, Heading, Table
+from orchestrator.report.figures import times
 from orchestrator.report.labels import heading, speed
 
 _FED = {"faster": "yes", "equivalent": "barely", "slower": "no", "inconclusive": "cannot tell"}

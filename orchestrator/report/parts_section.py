@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from orchestrator.domain.host import Host
 from orchestrator.domain.summary import Summary
-from orchestrator.report.blocks import Block, Bullets, Heading, Table, times
+from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.figures import times
 from orchestrator.report.text import counted
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table, number, times
+from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.figures import NONE, number, times
 
 
 def published_section(summary: Summary) -> Iterator[Block]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from orchestrator.domain.summary import CellSummary, Crossover, Summary
 from orchestrator.domain.work import in_bytes
-from orchestrator.report.blocks import Block, Heading, Table, number, times
+from orchestrator.report.blocks import Block, Heading, Table
+from orchestrator.report.figures import number, times
 from orchestrator.report.labels import heading, labelled, place, speed, speed_header
 
 

@@ -11,7 +11,8 @@ from orchestrator.domain.records import Setup
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Plan
 from orchestrator.report import answer, comparison, document, history
-from orchestrator.report.blocks import NONE, Block, Bullets, Heading, Table
+from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.figures import NONE
 from orchestrator.report.text import counted, printable
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from orchestrator.domain.summary import CellSummary
-from orchestrator.report.blocks import NONE, Block, Table, number
+from orchestrator.report.blocks import Block, Table
+from orchestrator.report.figures import NONE, number
 
 Shown = Callable[[CellSummary], str]
 

@@ -1,5 +1,4 @@
-"""What orchestrators on one host tell each other, whatever their cache, runtime or user: who is
-measuring on a device, and who has died without clearing up.
+"""Who is measuring on a device of this host, whatever their cache, runtime or user.
 
 A claim is a lock on a file, which the kernel drops however its holder ends.
 """
@@ -23,10 +22,10 @@ from orchestrator.store import hostpaths
 # Not $TMPDIR, which differs between users.
 FOLDER = "/tmp"
 _POLL_S = 0.25
-_FLAGS = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
+FLAGS = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
-def _folder() -> Path:
+def folder() -> Path:
     return hostpaths.reach(os.environ.get("FAIRLAP_LOCK_DIR") or FOLDER)
 
 
@@ -35,16 +34,16 @@ def file_name(name: str) -> str:
 
 
 @contextmanager
-def _opened(name: str) -> Iterator[int]:
+def opened(name: str) -> Iterator[int]:
     """filelock will not do: it empties the file, and cannot open another user's under /tmp."""
-    path = _folder() / file_name(name)
+    path = folder() / file_name(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            file = os.open(path, _FLAGS | os.O_CREAT | os.O_EXCL)
+            file = os.open(path, FLAGS | os.O_CREAT | os.O_EXCL)
             os.fchmod(file, 0o666)
         except FileExistsError:
-            file = os.open(path, _FLAGS)
+            file = os.open(path, FLAGS)
         if not stat.S_ISREG((found := os.fstat(file)).st_mode) or found.st_nlink > 1:
             raise OSError(0, "it is no plain file")
     except OSError as error:
@@ -58,7 +57,7 @@ def _opened(name: str) -> Iterator[int]:
         os.close(file)
 
 
-def _take(file: int) -> bool:
+def try_lock(file: int) -> bool:
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -66,14 +65,14 @@ def _take(file: int) -> bool:
     return True
 
 
-def _sign(file: int, words: str) -> None:
+def sign(file: int, words: str) -> None:
     # The lock holds without its note, as on a full disk.
     with suppress(OSError):
         os.ftruncate(file, 0)
         os.pwrite(file, words.encode(errors="replace"), 0)
 
 
-def _note(file: int) -> str:
+def read_note(file: int) -> str:
     return os.pread(file, 1000, 0).decode(errors="replace")
 
 
@@ -104,9 +103,9 @@ def wait_for(name: str, take: Callable[[str], str | None], progress: Progress) -
 
 
 def _take_device(file: int, _: str) -> str | None:
-    if not _take(file):
-        return _note(file)
-    _sign(file, note())
+    if not try_lock(file):
+        return read_note(file)
+    sign(file, note())
     return None
 
 
@@ -115,30 +114,5 @@ def devices(names: Iterable[str], progress: Progress) -> Iterator[None]:
     """Waits for each, in one order for all, so that no two orchestrators wait for each other."""
     with ExitStack() as held:
         for name in sorted(set(names)):
-            wait_for(name, partial(_take_device, held.enter_context(_opened(name))), progress)
+            wait_for(name, partial(_take_device, held.enter_context(opened(name))), progress)
         yield
-
-
-@contextmanager
-def living(owner: str, runtime: str) -> Iterator[None]:
-    """Held while an orchestrator may have workers. Its file stays until it is forgotten."""
-    with _opened(f"owner-{owner}") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        _sign(file, runtime)
-        yield
-
-
-def dead_owners() -> dict[str, str]:
-    """The orchestrators that ended without clearing up, each with its runtime."""
-    dead = {}
-    for path in _folder().glob("fairlap-owner-*.lock"):
-        with suppress(OSError), os.fdopen(os.open(path, _FLAGS), "rb") as file:
-            # An empty one is still being made.
-            if (runtime := _note(file.fileno())) and _take(file.fileno()):
-                dead[path.stem.removeprefix("fairlap-owner-")] = runtime
-    return dead
-
-
-def forget(owner: str) -> None:
-    with suppress(OSError):
-        (_folder() / file_name(f"owner-{owner}")).unlink()

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from orchestrator.app import compare, merge, reports
+from orchestrator.app import compare, history, merge, reports
 from orchestrator.domain.progress import Progress
 from tests import results
 from tests.helpers import replace_in
@@ -49,7 +49,7 @@ def pages(tmp_path_factory):
         reports.refresh(str(path), flags, quiet)
     pair = [str(made["three"]), str(results.store(folder, results.measured("2.0", 0.8)))]
     compare.compare(*pair, flags | {"fail_slower": "5%"}, None, str(folder / "compare"), quiet)
-    compare.across_time(pair[0], flags, str(folder / "history"), quiet)
+    history.across_time(pair[0], flags, str(folder / "history"), quiet)
     made["merge"] = merge.merge(pair, flags, quiet).folder.path
     return made | {name: folder / name for name in ("compare", "history")}
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import Sighting, Track
-from orchestrator.report.blocks import by_case, factor, percent
+from orchestrator.report.cases import by_case
 from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Row, Rows, Series
+from orchestrator.report.figures import factor, percent
 
 _MOST_ROWS, _MOST_SERIES = 24, 8
 

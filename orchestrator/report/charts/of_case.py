@@ -8,7 +8,6 @@ from orchestrator.analysis.evidence import Detail, Evidence
 from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Ratio
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import factor, number, percent
 from orchestrator.report.cases import CaseGroup
 from orchestrator.report.charts.specs import (
     Axis,
@@ -21,6 +20,7 @@ from orchestrator.report.charts.specs import (
     Span,
     Strip,
 )
+from orchestrator.report.figures import factor, number, percent
 from orchestrator.report.labels import ACROSS, heading, labelled, scale, speed_header
 
 _MOST_ROWS, _MOST_LINES, _MOST_POINTS, _MOST_DOTS = 24, 8, 1500, 30

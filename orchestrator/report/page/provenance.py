@@ -7,7 +7,8 @@ from typing import Any
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options, flag
 from orchestrator.domain.records import Environment, Manifest
-from orchestrator.report.blocks import Bullets, Heading, Table, percent
+from orchestrator.report.blocks import Bullets, Heading, Table
+from orchestrator.report.figures import percent
 from orchestrator.report.page.parts import Command, Fold, Part, Section
 
 # Said even where they are the default, since a default may change or depend on the host.

@@ -7,7 +7,8 @@ from orchestrator.analysis import passes
 from orchestrator.analysis.evidence import Detail, Evidence
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import NONE, Table, number
+from orchestrator.report.blocks import Table
+from orchestrator.report.figures import NONE, number
 from orchestrator.report.labels import scale, speed_header
 from orchestrator.report.page.parts import Fold, Part, Series
 from orchestrator.report.text import counted
