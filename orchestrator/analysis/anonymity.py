@@ -14,7 +14,7 @@ Record = TypeVar("Record", bound=BaseModel)
 # What stands in the place of a path or a registry.
 HIDDEN = r"\((path \d+|registry)\)"
 # What workers, tools and Fairlap say in their own words. Other fields hold a name or a path whole.
-_PROSE = {"reason", "warnings", "notes", "differences", "unmonitored", "missing", "gpu_problem"}
+_PROSE = {"reason", "warnings", "notes", "imported", "unmonitored", "missing", "gpu_problem"}
 _HOME = re.compile(r"/(?:home|Users)/([^/\s]+)")
 _WORD = re.compile(r"\w(?:[\w.-]*\w)?")
 _PATTERNS = (
@@ -23,7 +23,7 @@ _PATTERNS = (
     ("address", r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?::\d+)?(?![\w.]*\w)"),
     # A registry, before an image's name.
     ("address", r"(?<![\w./-])(?:[\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]+:\d+)(?=/\w)"),
-    ("path", r"(?<![\w.)/-])~?(?:/[^\s/'\"():;,]+)+/?"),
+    ("path", r"(?<![\w.)/-])(?:~[\w-]*|\.\.?)?(?:/[^\s/'\"():;,]+)+/?"),
 )
 _GPU = re.compile(r"\bGPU-[0-9a-fA-F][0-9a-fA-F-]{3,}")
 
@@ -56,6 +56,7 @@ class Anonymizer:
 
     def _word(self, found: re.Match[str]) -> str:
         forms = {found[0], found[0].partition(".")[0]}
+        forms |= set(found[0].split("-"))
         if any(f.lower() in self._names or self._host_id(f) in self._host_ids for f in forms):
             return self._hidden("name", found[0])
         return found[0]
@@ -72,6 +73,14 @@ class Anonymizer:
             text = text.replace(node, self._node(node))
         return _WORD.sub(self._word, _GPU.sub(lambda found: self._gpu(found[0]), text))
 
+    def _difference(self, line: str) -> str:
+        """It quotes another result, whose names and paths are unknown here."""
+        what, _, values = line.partition(": was ")
+        if " package " in what:
+            return line
+        is_private = what == "host" or what.startswith("--slurm-") or "/" in values
+        return self._prose(f"{what}: differs" if is_private else line)
+
     def _gpu(self, uuid: str) -> str:
         return f"GPU-{self._alias('gpu', uuid[:12])}" if uuid else ""
 
@@ -81,6 +90,8 @@ class Anonymizer:
     def _text(self, text: str, key: str) -> str:
         if key in _PROSE:
             return self._prose(text)
+        if key == "differences":
+            return self._difference(text)
         if key in ("host_id", "node"):
             return self._node(text)
         if key == "uuid":
@@ -126,7 +137,6 @@ class Anonymizer:
         clean.options = clean.options.model_copy(
             update={"slurm_partition": None, "slurm_option": {}}
         )
-        clean.differences = [line for line in clean.differences if not line.startswith("--slurm-")]
         clean.anonymized = True
         return clean
 

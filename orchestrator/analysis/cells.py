@@ -16,6 +16,7 @@ from orchestrator.domain.summary import BatchTime, CellSummary, Throughput
 from orchestrator.domain.work import Cell, Heat, Status
 
 NEVER_RAN = "the measurement ended before this cell had run"
+STILL_QUEUED = "its Slurm job has not ended, or --resume has yet to take it in"
 _DRIFTED = (
     "its speed drifted by over 10% while it was timed; stop other programs and let the machine "
     "reach a steady temperature, or raise --run-seconds"
@@ -132,7 +133,8 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
     broken = min(failures, key=lambda run: run.outside, default=None)
     status, reason = (broken.status, broken.reason) if broken else (setup.status, setup.reason)
     if status is None and not runs and not setup.reported:
-        status, reason = Status.FAILED, NEVER_RAN
+        status = Status.FAILED
+        reason = STILL_QUEUED if manifest.jobs and not setup.node else NEVER_RAN
     seen = [run.read_back for run in runs if run.read_back]
     environment = manifest.environments.get(setup.environment or "")
     speeds = [] if status else list(tally.speeds(cell.id).values())

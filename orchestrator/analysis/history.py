@@ -24,7 +24,9 @@ def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> Hi
             seen[case, name] += 1
             name += f" ({seen[case, name]})" * (seen[case, name] > 1)
             machine = host.gpu_name(cell) or host.cpu
-            key = case, machine, manifest.plan.threads, name
+            # A cluster's nodes differ, and a failed cell has read nothing back.
+            threads = cell.threads if manifest.jobs and not cell.layout else None
+            key = case, machine, threads or manifest.plan.threads, name
             before = [each.cell.version for each in sightings[key] if each.cell.version]
             changed = before and cell.version and before[-1] != cell.version
             sightings[key].append(

@@ -75,6 +75,10 @@ class _Dispatch:
             self._progress.say(f"Slurm job {slurm_id} {outcome}.")
         jobs.fold(self._folder, numbers)
 
+    def take_in_ended(self) -> None:
+        with suppress(SlurmError):
+            jobs.fold(self._folder, sorted(self._jobs.keys() - self._queue.jobs().keys()))
+
     def _queued(self) -> dict[int, Queued]:
         began = time.monotonic()
         while True:
@@ -180,6 +184,8 @@ def start(request: Request, progress: Progress) -> Finished:
 
 def go_on(request: Request, folder: ResultFolder, progress: Progress) -> Finished:
     slurm.check_installed()
+    # First, so that what has been measured is in the result even if it cannot go on.
+    _Dispatch(request, folder, progress).take_in_ended()
     stored = folder.manifest()
     resume.check_code(request, stored)
     options = stored.options.model_copy(update={n: getattr(request.options, n) for n in MAY_CHANGE})

@@ -30,7 +30,7 @@ def _measure(request: Request, folder: JobFolder) -> int | None:
     with open_bench(request, ConsoleProgress()) as bench:
         host = bench.host()
         if own := folder.begun():
-            if _move_to(host, bench, folder, own):
+            if not resume.has_rounds_due(bench, folder) or _move_to(host, bench, folder, own):
                 with bench.claiming(own.plan, host):
                     return resume.go_on(bench, folder)
             folder.set_aside()
@@ -51,6 +51,8 @@ def work(result: str, number: int) -> None:
     )
     folder.set_error(None)
     try:
+        # It may have changed while the job waited.
+        resume.check_code(request, parent.manifest())
         stopped = _measure(request, folder)
     except KeyboardInterrupt:
         stopped = run.INTERRUPTED

@@ -29,7 +29,7 @@ def _refuse_if(changed: list[str]) -> None:
     if changed:
         more = f", and {len(changed) - _MOST_NAMED} more" if len(changed) > _MOST_NAMED else ""
         raise UsageError(
-            f"--resume would mix runs that do not belong together: "
+            f"going on would mix runs that do not belong together: "
             f"{'; '.join(changed[:_MOST_NAMED])}{more}. The result stays as it is. Put that back, "
             "or measure the same plan afresh with --from."
         )
@@ -73,11 +73,8 @@ def _check_fixture(preparation: Preparation, manifest: Manifest, cells: list[Cel
         _refuse_if(changes(fixture_facts(was), fixture_facts(now), f"{case}: the "))
 
 
-def go_on(bench: Bench, folder: ResultFolder) -> int | None:
-    """Nothing in the result is changed until every check has passed."""
-    request, progress = bench.request, bench.workshop.progress
-    # Read only now: its own orchestrator may have been the one that we waited for.
-    manifest = folder.manifest()
+def _reopened(bench: Bench, folder: ResultFolder) -> tuple[Manifest, Preparation, Measurement]:
+    request, manifest = bench.request, folder.manifest()
     manifest.options = manifest.options.model_copy(
         update={name: getattr(request.options, name) for name in MAY_CHANGE}
     )
@@ -85,7 +82,18 @@ def go_on(bench: Bench, folder: ResultFolder) -> int | None:
         if setup.outside:
             setup.status, setup.reason, setup.outside = None, None, False
     preparation = Preparation(manifest, folder, request.catalog, bench.sites, run.fixtures(bench))
-    measurement = Measurement(manifest, folder, preparation)
+    return manifest, preparation, Measurement(manifest, folder, preparation)
+
+
+def has_rounds_due(bench: Bench, folder: ResultFolder) -> bool:
+    return any(_reopened(bench, folder)[2].due())
+
+
+def go_on(bench: Bench, folder: ResultFolder) -> int | None:
+    """Nothing in the result is changed until every check has passed."""
+    request, progress = bench.request, bench.workshop.progress
+    # Read only now: its own orchestrator may have been the one that we waited for.
+    manifest, preparation, measurement = _reopened(bench, folder)
     due = [cells for _, cells, _ in measurement.due()]
     if not due:
         progress.say(f"Nothing is missing from {folder}.")

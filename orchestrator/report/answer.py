@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from orchestrator.analysis.cells import STILL_QUEUED
 from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
 from orchestrator.domain.summary import CellSummary, Summary
@@ -49,14 +50,14 @@ def _of_case(group: CaseGroup, summary: Summary) -> str:
     return "No contender is shown to be the fastest."
 
 
-def _of_contest(groups: list[CaseGroup]) -> str:
+def _of_contest(groups: list[CaseGroup], has_more: bool) -> str:
     leaders = ((group, group.leads()) for group in groups)
     wins = Counter(labelled(group.cells)[found[0].id] for group, found in leaders if found)
     if not wins:
         return f"No contender is shown to be the fastest in any of {counted(len(groups), 'case')}."
     (name, count), *rest = wins.most_common()
     if count == len(groups):
-        return f"{name} is the fastest in all {count} cases."
+        return f"{name} is the fastest in {'all ' * (not has_more)}{count} cases."
     parts = [f"{name} is the fastest in {count} of {len(groups)} cases"]
     parts += [f"{name} in {count}" for name, count in rest[: _MOST_NAMED - 1]]
     parts += [f"others in {n}" for n in [sum(n for _, n in rest[_MOST_NAMED - 1 :])] if n]
@@ -78,21 +79,28 @@ def _of_one_contender(summary: Summary, groups: list[CaseGroup]) -> str:
 
 def of_result(summary: Summary) -> str:
     groups = [g for g in case_groups(summary) if any(c.status == Status.OK for c in g.cells)]
+    if all(cell.reason == STILL_QUEUED for cell in summary.cells):
+        return "No job has ended yet."
     if not groups:
         statuses = Counter(cell.status.value for cell in summary.cells)
         return f"Nothing was measured: {listed([f'{n} {s}' for s, n in statuses.items()])}."
     if len(groups) == 1:
         return _of_case(groups[0], summary)
-    if not any(cell.checked for cell in summary.cells):
-        tops = {max(g.cells, key=lambda c: c.throughput.median or 0).contender for g in groups}
-        lead = f"{tops.pop()} leads in all" if len(tops) == 1 else "the lead changes among"
-        return f"By imported, unchecked figures, {lead} {len(groups)} cases."
     if summary.quick:
         return f"A quick run of {len(groups)} cases, which is no basis for a verdict."
-    contests = [group for group in groups if group.ratios]
+    if not (contests := [group for group in groups if group.ratios]):
+        if not any(cell.checked for cell in summary.cells):
+            return f"Imported, unchecked figures for {len(groups)} cases, with no rival's."
+        return _of_one_contender(summary, groups)
+    rest = len(case_groups(summary)) - len(contests)
+    aside = f" In {counted(rest, 'more case')}, fewer than two have a figure." * bool(rest)
     if len(contests) == 1:
-        return f"On {contests[0].cells[0].case}: {_of_case(contests[0], summary)}"
-    return _of_contest(contests) if contests else _of_one_contender(summary, groups)
+        return f"On {contests[0].cells[0].case}: {_of_case(contests[0], summary)}{aside}"
+    if not any(cell.checked for cell in summary.cells):
+        tops = {max(g.cells, key=lambda c: c.throughput.median or 0).contender for g in contests}
+        lead = f"{tops.pop()} leads in" if len(tops) == 1 else "the lead changes among"
+        return f"By imported, unchecked figures, {lead} {len(contests)} cases.{aside}"
+    return _of_contest(contests, bool(rest)) + aside
 
 
 def of_comparison(found: Comparison) -> str:

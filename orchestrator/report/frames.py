@@ -22,7 +22,8 @@ def _keyed(detail: Detail) -> Iterator[tuple[tuple[Any, ...], Run]]:
 
 def run_rows(detail: Detail) -> Iterator[tuple[Any, ...]]:
     for keys, run in _keyed(detail):
-        speed = detail.cell.batch / passes.pass_time(run) if run.status == Status.OK else None
+        is_ok = run.status == detail.cell.status == Status.OK
+        speed = detail.cell.batch / passes.pass_time(run) if is_ok else None
         facts = run.model_dump(mode="json", include=set(_OF_RUN))
         throttled = any(passes.throttled(run))
         yield *keys, *(facts[name] for name in _OF_RUN), run.output_error, speed, throttled

@@ -13,7 +13,8 @@ def subjects(history: History) -> dict[str, list[Track]]:
     """The tracks of each case and machine, those with the most results first."""
 
     def subject(track: Track) -> str:
-        return f"{track.case} ({track.machine}, {counted(track.threads, 'thread')})"
+        timing = ", one pass at a time" * (track.case.scenario == "latency")
+        return f"{track.case}{timing} ({track.machine}, {counted(track.threads, 'thread')})"
 
     found = by_case(history.tracks, subject).items()
     return dict(sorted(found, key=lambda each: -max(len(track.sightings) for track in each[1])))

@@ -54,7 +54,9 @@ def _take_in(manifest: Manifest, job: Heat, own: Manifest | None, error: str | N
         return
     # Slurm shows a job only the GPUs that it was given.
     node = f"{own.host_id}-{own.host.machine}"
-    if not manifest.nodes:
+    used = {setup.node for setup in setups.values()}
+    manifest.nodes = {name: host for name, host in manifest.nodes.items() if name in used}
+    if manifest.host not in manifest.nodes.values():
         manifest.host, manifest.host_id = own.host, own.host_id
         manifest.plan = manifest.plan.model_copy(update={"threads": own.plan.threads})
     manifest.nodes[node] = own.host

@@ -98,7 +98,7 @@ def test_the_page_opens_on_the_answer_and_tells_how_it_came_about(pages, visit):
     assert page.inner_text("h1").startswith("pytorch is the fastest, at 8")
     links = page.locator("nav a").all_inner_texts()
     assert {"Figures", "Method", "Machine", "Pins", "Repeat"} <= set(links)
-    for words in ("Test CPU", f"--from {pages['three'].name}", "--price cpu=0.4", "throttled"):
+    for words in ("Test CPU", "--from FOLDER", "--price cpu=0.4", "throttled"):
         assert words in page.text_content("main")
 
 

@@ -111,11 +111,15 @@ def test_an_engine_out_of_reach_is_one_message_and_nothing_is_measured_here(cli,
         assert list(cli.cwd.glob("results/*")) == []
 
 
-def test_clean_removes_the_copies_that_the_engine_keeps(afar, far):
+def test_clean_removes_our_copies_from_the_engine_and_no_other_visitors(afar, far):
     afar("run", *named("fast"), *CPU, env=far.tls).ok()
-    assert far.client.volumes.list()
+    kept = {volume.name for volume in far.client.volumes.list()}
     afar("clean", env=far.tls | {"FAIRLAP_CACHE_DIR": str(afar.cwd)}).ok()
-    assert far.client.volumes.list() == far.client.images.list("fairlap/scripted") == []
+    assert {volume.name for volume in far.client.volumes.list()} == kept
+    assert far.client.images.list("fairlap/scripted") == []
+    afar("clean", "--frameworks", "scripted", env=far.tls).ok()
+    (removed,) = kept - {volume.name for volume in far.client.volumes.list()}
+    assert removed.startswith("fairlap-scripted-")
 
 
 @pytest.mark.frameworks

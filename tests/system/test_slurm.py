@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.helpers import CPU, files_under, hang_at_finish, named, validate
+from tests.helpers import CPU, copy_shipped, files_under, hang_at_finish, named, validate
 from tests.servers import slurm
 from tests.servers.daemons import until
 
@@ -124,6 +124,17 @@ def test_a_job_that_could_never_start_is_given_up(login, cluster):
     assert (done.code, done.statuses, cluster.jobs()) == (1, ["failed"], [])
     assert "PartitionTimeLimit" in done.cells[0]["reason"]
     assert login("run", "--resume", "latest", "--slurm-time", "4m").ok().statuses == ["ok"]
+
+
+def test_a_job_refuses_code_that_changed_while_it_waited(login, cluster, scripted_data, tmp_path):
+    data = copy_shipped(tmp_path / "data", scripted_data)
+    process = login.start("run", *HELD, "--slurm-option", "hold", env={"FAIRLAP_DATA_DIR": data})
+    (job,) = until(cluster.jobs)
+    assert "its Slurm job has not ended" in login("report", "latest").ok().out
+    (data / "workloads/scripted/new.py").touch()
+    cluster("scontrol", "release", job)
+    done = login.end(process)
+    assert (done.code, "workers' code: was" in done.cells[0]["reason"]) == (1, True)
 
 
 def test_without_slurm_it_says_so(scripted):

@@ -10,7 +10,7 @@ import pytest
 import orchestrator
 from orchestrator.store.files import host_id
 from tests import results
-from tests.helpers import ROOT, files_under, validate
+from tests.helpers import ROOT, files_under, tree, validate
 
 
 @pytest.fixture
@@ -39,6 +39,11 @@ def test_an_anonymized_copy_keeps_every_figure_and_no_name(cli, stored):
     said = f"cannot read /home/kestrel/secret plans/a.png as kestrel at lab7 or 10.1.2.3; {here}"
     manifest, runs = results.troubled(said)
     manifest.host_id = host_id("lab7")
+    manifest.differences = [
+        "host: was 802f435393e7, now 0123456789ab",
+        "--dataset: was /data/kestrel's old plans, now synthetic",
+        "pytorch package nvidia-cudnn: was 9.1.0.70, now 9.2.0.82",
+    ]
     private = {"dataset": "/home/kestrel/secret plans", "base_image": {"": "hub.corp.test/base:1"}}
     manifest.options = manifest.options.model_copy(update=private)
     for run in runs:
@@ -59,7 +64,8 @@ def test_an_anonymized_copy_keeps_every_figure_and_no_name(cli, stored):
     texts = [path.read_text() for path in copy.rglob("*") if path.is_file()]
     assert sum("<!doctype html>" in text for text in texts) == 4
     secrets = ("kestrel", "plans", "lab7", "10.1.2.3", "corp", "GPU-a", manifest.host_id, here)
-    assert [each for each in secrets if each in "".join([*texts, done.out])] == []
+    assert [each for each in (*secrets, "802f") if each in "".join([*texts, done.out])] == []
+    assert manifest.differences[-1] in json.loads(done.out)["differences"]
     for key in ("throughput", "status", "output_error"):
         assert [c[key] for c in json.loads(done.out)["cells"]] == [c[key] for c in whole["cells"]]
     assert "Add --dataset" in cli("run", "--from", copy, "--dry-run").err
@@ -82,6 +88,17 @@ def test_load_opens_a_merged_result_and_names_what_is_none(cli, stored):
     cli("merge", stored(results.troubled()), ROOT / "tests/stored/format-1")
     result = orchestrator.load("latest", cli.cwd / "results")
     assert len(result.manifests) == 2
+    wrong = result.cells[result.cells.status == "wrong_output"].id.item()
+    assert result.runs[result.runs.cell == wrong].throughput.isna().tolist() == [True] * 5
     assert set(result.passes.cell) <= set(result.runs.cell) < set(result.cells.id)
     with pytest.raises(orchestrator.FairlapError, match="is no result"):
         orchestrator.load(cli.cwd)
+
+
+def test_a_page_replaces_its_own_files_and_nobody_elses(cli, stored):
+    pair = stored(results.measured()), stored(results.measured())
+    mine = tree(cli.cwd / "mine", {"summary.md": "mine", "charts/2024-sales.png": "mine"})
+    refused = cli("compare", *pair, "--out", mine)
+    assert (refused.code, set(files_under(mine).values())) == (2, {b"mine"})
+    for _ in range(2):
+        cli("compare", *pair, "--out", "page").ok()

@@ -35,6 +35,11 @@ SLOW, FAST, WILD = [100, 101, 99], [200, 203, 197], [60, 300, 150]
             {"batch": "1,2"},
             "tensorflow is the fastest in 1 of 2 cases; in 1, none is shown to be.",
         ),
+        (
+            [SLOW, FAST, SLOW, FAST, SLOW, []],
+            {"batch": "1,2,3"},
+            "tensorflow is the fastest in 2 cases. In 1 more case, fewer than two have a figure.",
+        ),
         ([SLOW, FAST], {"batch": "1,2", "frameworks": "tf"}, "The fastest is tensorflow on"),
     ],
 )

@@ -1,7 +1,7 @@
 """The end of a page: the method, the machine, the pins and the command that repeats it all."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from orchestrator.domain.host import Host
@@ -22,14 +22,17 @@ def _facts(facts: Mapping[str, object]) -> Table:
     return Table(["what", "value"], rows, ("what", "value"))
 
 
-def _method(margin: float) -> Bullets:
+def _method(manifests: Iterable[Manifest], margin: float) -> Bullets:
+    fixtures = [each for manifest in manifests for each in manifest.fixtures.values()]
+    references = sorted({each.reference for each in fixtures if each.reference})
     return Bullets(
         [
             "Same work: every contender loads the same weights and inputs. Its outputs are held "
-            "against a float64 reference before and after timing, and a wrong answer gets no "
-            "speed.",
+            "against one reference before and after timing, and a wrong answer gets no speed.",
+            *(f"The reference: {each}." for each in references),
             "True labels: device, precision, threads and path are read back from the framework.",
-            "A contender without a path is driven by the winner of a race between its paths.",
+            "A contender without a path is driven by the winner of a race between its paths. With "
+            "no time for one, as under --quick, that is the first path that passes.",
             "A run is one fresh worker. It warms up until its passes settle, and its figure is the "
             "median of its timed passes. Loading and compiling are outside the timing.",
             "Only one worker computes at a time, and the order rotates from round to round. Under "
@@ -139,8 +142,8 @@ def _repeating(manifest: Manifest) -> Iterator[Part]:
     if manifest.imported:
         yield "To measure the same case with Fairlap, on a machine with a GPU:"
     else:
-        yield "With this result's folder, for the same plan, seeds and locks:"
-        yield Command(shlex.join(["orchestrate", "run", "--from", manifest.id]))
+        yield "With this result in FOLDER, for the same plan, seeds and locks:"
+        yield Command("orchestrate run --from FOLDER")
         yield "Without it, on the pins of the Fairlap that you have:"
     yield Command(command(manifest.options))
 
@@ -149,7 +152,7 @@ def provenance(manifests: dict[str, Manifest], margin: float) -> Iterator[Sectio
     """`manifests` are by their titles, which a lone one does not show."""
     measured = {title: each for title, each in manifests.items() if not each.imported}
     if measured:
-        yield Section("Method", [_method(margin)], "Method")
+        yield Section("Method", [_method(measured.values(), margin)], "Method")
     for title, link, told, among in (
         ("Machine", "Machine", _machines, manifests),
         ("Pins", "Pins", _pins, measured),

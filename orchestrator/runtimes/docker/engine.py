@@ -32,7 +32,9 @@ class NoEngineError(FairlapError):
 
 
 def is_outage(error: Exception) -> bool:
-    return isinstance(error, OSError | HTTPError) and not isinstance(error, APIError)
+    """Neither the engine's own refusal, nor a fault of a file here."""
+    is_other = isinstance(error, APIError) or getattr(error, "filename", None)
+    return isinstance(error, OSError | HTTPError) and not is_other
 
 
 def explanation(error: Exception) -> str:

@@ -116,5 +116,6 @@ class RemoteRuntime(DockerRuntime):
         return super().remove_leftovers(dead)
 
     def volumes(self) -> list[str]:
-        found = self.engine.api.volumes(filters={"label": LABEL})["Volumes"] or []
+        ours = {"label": f"{LABEL}={self._labels[LABEL]}"}
+        found = self.engine.api.volumes(filters=ours)["Volumes"] or []
         return sorted(each["Name"] for each in found)

@@ -78,9 +78,13 @@ class Volumes:
         self._workshop = workshop
         self._labels = labels
         self._stocked: set[str] = set()
+        # Of the user's folders, in which a log may change from one worker to the next.
+        self._names: dict[Path, str] = {}
 
     def volume(self, mount: Mount, image: str) -> str:
         """`image` is any that the engine has: files reach a volume only through a container."""
+        if mount.path in self._names:
+            return self._names[mount.path]
         paths = [] if mount.writable else list(source_files(mount.path))
         stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
         key = digest(self._labels[LABEL], self._engine.user, mount.path, stamps)[:16]
@@ -89,6 +93,8 @@ class Volumes:
             with self._workshop.cache.making(name):
                 self._stock(name, mount, image, sum(size for _, size, _ in stamps))
             self._stocked.add(name)
+        if not mount.path.is_relative_to(self._workshop.cache.root):
+            self._names[mount.path] = name
         return name
 
     def _stock(self, name: str, mount: Mount, image: str, size: int) -> None:
