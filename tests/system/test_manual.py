@@ -1,0 +1,95 @@
+"""The manual's commands, as a reader types them, in a folder that has the files they name.
+
+test_compose.py has those of Compose.
+"""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+from tests import manual, onnx_models, results
+from tests.helpers import CPU, ROOT, SMALL, STAND_IN_GPUS, named
+
+# --python names an environment of the reader's own.
+RUNS = [words[2:] for words in manual.commands("orchestrate", "run") if "--python" not in words]
+OTHERS = [words[1:] for words in manual.commands("orchestrate") if words[1] != "run"]
+# With these a run needs a GPU, a cluster, OpenNN or a large server, or takes hours.
+NOT_HERE = ("cuda", "--slurm", "opennn", "instance", "crossover", "--until", "--precision both")
+
+
+@pytest.fixture
+def reader(cli):
+    home = cli.cwd
+    shutil.copytree(ROOT / "examples", home / "examples")
+    shutil.copytree(ROOT / "results/example", home / "results/example")
+    shutil.copy(ROOT / "tests/runner.json", home)
+    (home / "my-suite.yaml").write_text(manual.blocks("yaml")[0])
+    (home / "photos").mkdir()
+    for at in range(1, 4):
+        picture = Image.effect_mandelbrot((300, 260), (-2 / at, -1, 1, 1 / at), 50)
+        picture.convert("RGB").save(home / f"photos/{at}.jpg")
+    onnx_models.two_by_two(home / "encoder.onnx", length="sequence_length")
+    cli.env |= {"DOCKER_HOST": f"unix://{home}/none"}
+    return cli
+
+
+def typed(words, **placeholders):
+    return [placeholders.get(word, word.replace("~/", "")) for word in words]
+
+
+def without_opennn(words):
+    """No test has an installation."""
+    at = words.index("--opennn") if "--opennn" in words else len(words)
+    return words[:at] + words[at + 2 :]
+
+
+@pytest.mark.parametrize("words", [w for w in RUNS if "--resume" not in w], ids=" ".join)
+def test_a_run_is_planned(reader, words):
+    done = reader("run", *typed(without_opennn(words)), "--dry-run", env=STAND_IN_GPUS)
+    if "--cores-per-instance" in words or "--instances" in words:
+        assert done.code == 0 or (done.code == 2 and "cores" in done.err), done.err
+    else:
+        assert done.ok().out
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "words",
+    [w for w in RUNS if not any(sign in " ".join(w) for sign in (*NOT_HERE, "--resume", "--dry"))],
+    ids=" ".join,
+)
+def test_a_run_measures(reader, words):
+    assert "ok" in reader("run", *typed(words), "--quick", "--runs", "1").ok().statuses
+
+
+@pytest.mark.parametrize("words", [w for w in OTHERS if w[0] != "check-adapter"], ids=" ".join)
+def test_a_command_that_measures_nothing(reader, words):
+    old, new = (results.store(reader.cwd / "results", results.measured()) for _ in range(2))
+    assert reader(*typed(words, OLD=old, NEW=new)).ok().out
+
+
+@pytest.mark.frameworks
+def test_resuming(scripted):
+    scripted("run", *named("fast"), *CPU).ok()
+    (words,) = (words for words in RUNS if "--resume" in words)
+    assert replace(scripted, flags=())("run", *words).ok().statuses == ["ok"]
+
+
+def test_the_python_example(reader):
+    (code,) = (block for block in manual.blocks("python") if "orchestrator" in block)
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=reader.cwd, text=True)
+    assert "tensorflow" in said
+
+
+@pytest.mark.frameworks
+def test_make_run(cli, tmp_path):
+    assert ("make", "run") in manual.commands("make")
+    flags = f"ARGS=--quick {' '.join(SMALL)} --results-dir {cli.cwd} --charts on"
+    no_engine = {"DOCKER_HOST": f"unix://{tmp_path}/none"}
+    done = replace(cli, program=("make", "-C", ROOT))("run", flags, env=no_engine)
+    assert done.ok().statuses == ["unavailable", "ok", "ok"]
+    assert "<img" in (done.folder / "report.html").read_text()
