@@ -56,6 +56,12 @@ def band(fixture: Fixture, case: Case) -> Band:
     # Eight bits err about as much as a dropped block does, so only another input bounds them.
     fault = fixture.other_input_error if precision == "int8" else fixture.fault_error
     tolerance = max(_FLOOR, min(3 * expected, max(fault / 2, 1.5 * expected)))
+    if tolerance >= 1:
+        raise CellError(
+            Status.UNSUPPORTED,
+            f"in {precision} the reference itself errs by {expected:.1e}, so outputs of zero would "
+            "pass the check; give other weights or inputs, or a higher precision",
+        )
     # Halfway, by factors, between this precision's error and fp32's.
     least = 0.0 if precision.startswith("fp32") else (expected * fixture.errors["fp32"]) ** 0.5
     if precision == "bf16" and gpu:

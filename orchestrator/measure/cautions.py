@@ -23,7 +23,7 @@ def of_case(case: Case, fixture: Fixture, host: Host) -> Iterator[str]:
             _blunt_training(fixture.training)
             if fixture.training
             else f"with these weights and inputs, rounding to {case.precision} errs almost as "
-            "much as a structural fault; confirm the path in fp32"
+            "much as a structural fault; confirm the path in fp32, or with other weights"
         )
     if (case.precision, case.device) == ("int8", "cpu") and "int8" not in host.cpu_precisions:
         yield (

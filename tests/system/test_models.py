@@ -111,6 +111,13 @@ def test_training_that_does_less_gets_no_speed(run, data, old, new, reason):
     assert re.search(reason, done.cells[0]["reason"])
 
 
+def test_one_photo_leaves_seeded_weights_as_sharp_a_check_as_noise(local):
+    (local.cwd / "photos").mkdir()
+    shutil.copy(Path(skimage.data.__file__).with_name("rocket.jpg"), local.cwd / "photos")
+    flags = ("--frameworks", "pytorch:eager", "--dataset", "photos", "--batch", "2")
+    assert "error allowed: 1.0e-04" in local("run", *flags, *BRIEF).ok().out
+
+
 def test_the_crossover_suite_gives_the_cpus_half(cli):
     (cli.cwd / "photos").mkdir()
     for name in ("camera.png", "coffee.png", "rocket.jpg"):

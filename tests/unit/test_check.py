@@ -10,13 +10,13 @@ from tests.unit.samples import manifest
 EXACT = {"logits": np.array([[3.0, 4.0], [0.0, 0.0]])}
 
 
-def band(device, precision, fault_error=0.2):
+def band(device, precision, fault_error=0.2, bf16=3e-2):
     fixture = Fixture(
         **dict.fromkeys(("id", "weights", "dataset", "made_with"), ""),
         sha256={},
         rows=[],
         samples=[],
-        errors={"fp32": 2e-6, "tf32": 7e-3, "bf16": 3e-2, "int8": 0.1},
+        errors={"fp32": 2e-6, "tf32": 7e-3, "bf16": bf16, "int8": 0.1},
         fault_error=fault_error,
         other_input_error=1,
     )
@@ -33,6 +33,13 @@ def test_a_tolerance_stays_under_a_fault_or_says_that_it_cannot():
     assert band("cpu", "bf16", fault_error=0.12).tolerance == pytest.approx(0.06)
     assert band("cpu", "bf16", fault_error=0.12).sharp
     assert not band("cpu", "bf16", fault_error=0.05).sharp
+
+
+def test_no_tolerance_passes_outputs_of_zero():
+    assert band("cpu", "bf16", bf16=0.6).tolerance < 1
+    with pytest.raises(CellError, match="outputs of zero would pass") as caught:
+        band("cpu", "bf16", bf16=0.7)
+    assert caught.value.status == "unsupported"
 
 
 def test_bf16_that_errs_as_little_as_tf32_does_is_suspect_on_a_gpu():

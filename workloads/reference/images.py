@@ -16,6 +16,10 @@ def stream(which: str, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1 + _STREAMS.index(which)])
 
 
+def noise(which: str, count: int, size: int, seed: int) -> Array:
+    return stream(which, seed).standard_normal((count, 3, size, size), np.float32)
+
+
 def batch(
     which: str,
     count: int,
@@ -30,4 +34,4 @@ def batch(
     if file.exists():
         pixels = (np.load(file)[:count].astype(np.float32) / 255 - mean) / deviation
         return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2))
-    return stream(which, seed).standard_normal((count, 3, size, size), np.float32)
+    return noise(which, count, size, seed)

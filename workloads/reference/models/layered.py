@@ -43,7 +43,10 @@ class Layered:
         self.dropout = self._blueprint.dropout
         self.weights = seeding.weights(self._blueprint, request.seed, given)
         if request.image_size and not given:
-            sample = self._images("calibration", request.calibration_batch)
+            sample = self._images("calibration", count := request.calibration_batch)
+            # A few photos, or many alike, leave variances near 0, by which rounding is divided.
+            noise = images.noise("calibration", count, request.image_size, request.seed)
+            sample[: count // 2] = noise[: count // 2]
             self.weights |= seeding.statistics(self._blueprint, self.weights, sample)
         self.steady = set(self.weights)
         if sizes.training and (convs := seeding.on_two_values(self._blueprint, len(request.rows))):
