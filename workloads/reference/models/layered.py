@@ -46,7 +46,7 @@ class Layered:
             sample = self._images("calibration", count := request.calibration_batch)
             # A few photos, or many alike, leave variances near 0, by which rounding is divided.
             noise = images.noise("calibration", count, request.image_size, request.seed)
-            sample[: count // 2] = noise[: count // 2]
+            sample[count // 2 :] = noise[count // 2 :]
             self.weights |= seeding.statistics(self._blueprint, self.weights, sample)
         self.steady = set(self.weights)
         if sizes.training and (convs := seeding.on_two_values(self._blueprint, len(request.rows))):
