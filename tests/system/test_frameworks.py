@@ -2,12 +2,11 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-import skimage.data
 
 from tests.helpers import CACHE, ROOT, SMALL, STAND_IN_GPUS, copy_shipped, replace_in
+from tests.photos import copy_photos
 from tests.unit.samples import CATALOG
 from workloads.probe import processor
 
@@ -144,8 +143,7 @@ def trained(cli):
     """Two photos, in folders named by their ImageNet class: tripod and espresso. In neither
     does a second class come close, so rounding cannot change the answer."""
     for name, label in (("camera.png", "872"), ("coffee.png", "967")):
-        (cli.cwd / "photos" / label).mkdir(parents=True)
-        shutil.copy(Path(skimage.data.__file__).with_name(name), cli.cwd / "photos" / label)
+        copy_photos(cli.cwd / "photos" / label, name)
     return "--weights", "timm/resnet50.a1_in1k", "--dataset", "photos", "--image-size", "224"
 
 

@@ -1,14 +1,12 @@
 """Each family of models and each task in the real frameworks, at reduced depth."""
 
 import re
-import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
-import skimage.data
 
 from tests.helpers import copy_shipped, replace_in, shallow
+from tests.photos import copy_photos
 
 pytestmark = pytest.mark.frameworks
 BRIEF = ("--quick", "--run-seconds", "0.1", "--monitor", "off")
@@ -112,16 +110,13 @@ def test_training_that_does_less_gets_no_speed(run, data, old, new, reason):
 
 
 def test_one_photo_leaves_seeded_weights_as_sharp_a_check_as_noise(local):
-    (local.cwd / "photos").mkdir()
-    shutil.copy(Path(skimage.data.__file__).with_name("rocket.jpg"), local.cwd / "photos")
+    copy_photos(local.cwd / "photos", "rocket.jpg")
     flags = ("--frameworks", "pytorch:eager", "--dataset", "photos", "--batch", "2")
     assert "error allowed: 1.0e-04" in local("run", *flags, *BRIEF).ok().out
 
 
 def test_the_crossover_suite_gives_the_cpus_half(cli):
-    (cli.cwd / "photos").mkdir()
-    for name in ("camera.png", "coffee.png", "rocket.jpg"):
-        shutil.copy(Path(skimage.data.__file__).with_name(name), cli.cwd / "photos")
+    copy_photos(cli.cwd / "photos", "camera.png", "coffee.png", "rocket.jpg")
     flags = ("--suite", "crossover", "--runtime", "local", "--frameworks", "pytorch,tensorflow")
     flags += ("--task", "transfer,loader,matmul", "--matrix-size", "128", "--transfer-size", "1MB")
     flags += ("--dataset", "photos", "--batch", "2", "--workers", "2", "--inputs", "resident")
