@@ -2,13 +2,17 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from orchestrator.domain.readings import Window
 from orchestrator.domain.records import SCHEMA_VERSION
 from orchestrator.domain.work import Frozen, Status
 
 Seconds = Annotated[float, Field(ge=1e-9, le=1e7)]
+# A GPU's events can be closer together than its clock resolves, so zero is a valid reading.
+DeviceSeconds = Annotated[float, Field(ge=0, le=1e7)]
+# One short line of printable ASCII, since reports show a worker's words as they are.
+Label = Annotated[str, Field(pattern=r"^[ -~]{1,200}$")]
 
 
 class ReadBack(Frozen):
@@ -22,6 +26,10 @@ class ReadBack(Frozen):
     int8_share: float | None = Field(None, ge=0, le=1)
     dropout: float | None = Field(None, ge=0, le=1)
     warnings: list[str] = []
+    # The numerical libraries that the worker loaded, such as {"cudnn": "9.24.0"}.
+    libraries: dict[Label, Label] = Field(default={}, max_length=16)
+    # The GPU that the worker used, as NVML spells it: "GPU-" or "MIG-", and then the UUID.
+    gpu_uuid: Label | None = None
 
 
 class Turn(Frozen):
@@ -30,6 +38,14 @@ class Turn(Frozen):
     seconds: list[Seconds] = Field(min_length=1)
     # When the first timing began, on the monotonic clock that a host's workers share.
     began: float | None = Field(None, allow_inf_nan=False)
+    # For each of `seconds`, the time between two events on the GPU's own clock.
+    device_seconds: list[DeviceSeconds] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_device_time_for_each_timing(self) -> "Turn":
+        if self.device_seconds is not None and len(self.device_seconds) != len(self.seconds):
+            raise ValueError("device_seconds needs one value for each of seconds")
+        return self
 
 
 class Run(BaseModel):
