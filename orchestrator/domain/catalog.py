@@ -28,6 +28,12 @@ class PathSpec(Spec):
     # Handed to the worker as they are.
     settings: dict[str, Any] = {}
     env: dict[str, str] = {}
+    # For tuning. A variant differs a little from the named path, so it is skipped where that path
+    # is far behind the fastest.
+    variant_of: str | None = None
+    # The most that the variant has been seen to save on a pass of that path, for a built-in image
+    # model on a CPU. There, tuning skips it if so small a saving would not matter.
+    saves_at_most_ms: float | None = None
 
 
 class Flavour(Spec):
@@ -58,6 +64,27 @@ class Package(Spec):
     files: list[str]
 
 
+class Headers(Spec):
+    """Headers that a build folder does not hold itself, but names in its CMakeCache.txt."""
+
+    # The package that they belong to, and the cache entry that names their folder.
+    package: str
+    entry: str
+    # Globs under that folder, and where an installation would have them under its prefix.
+    files: list[str]
+    installed_in: str
+
+
+class BuildFolderSpec(Spec):
+    """Where a CMake build folder has what an installation would hold."""
+
+    # A glob under the build folder.
+    library: str
+    headers: list[Headers]
+    # Cache entries that name a file or a folder inside the prefix of a package that it found.
+    found_packages: list[str] = []
+
+
 class InstallationSpec(Spec):
     """A library that the user brings. The first package is the library's own."""
 
@@ -66,6 +93,20 @@ class InstallationSpec(Spec):
     requires: Sign
     cuda_if: Sign
     packages: list[Package]
+    build_folder: BuildFolderSpec | None = None
+    # Libraries whose soname differs between distributions, so that the host's copy goes along.
+    carried: list[str] = []
+
+
+class GpuSupport(Spec):
+    """What a framework cannot do on a GPU, beyond the limits of its CUDA and cuDNN."""
+
+    least_capability: tuple[int, int] = (0, 0)
+    # Processor architectures for which its packages are built without CUDA.
+    no_cuda_on: list[str] = []
+    # By processor architecture, the GPU code in the default version's package: sm_89 is machine
+    # code, and compute_89 is PTX.
+    code: dict[str, list[str]] = {}
 
 
 class Converter(Spec):
@@ -109,6 +150,7 @@ class Framework(Spec):
     precisions: dict[str, list[str]]
     flavours: dict[str, Flavour]
     installation: InstallationSpec | None = None
+    gpu_support: GpuSupport = GpuSupport()
     paths: dict[str, PathSpec]
     # By kind of device. DEVICE-text has those for the built-in models of text, where they differ.
     candidates: dict[str, list[str]]

@@ -45,6 +45,7 @@ class Host(Frozen):
     cpu_precisions: list[str] = []
     # Empty where the system does not tell.
     topology: list[Core] = []
+    # NVIDIA's driver is there: its kernel module, or under WSL2 the driver of Windows.
     nvidia_module: bool = False
     gpus: list[Gpu] = []
     driver: str | None = None

@@ -17,6 +17,9 @@ host_inputs: true
 precisions:
   cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
   cuda: [fp32, fp32-strict, bf16, fp16]
+gpu_support:
+  # https://github.com/tensorflow/tensorflow/issues/121157
+  no_cuda_on: [aarch64]
 flavours:
   cpu:
     requirements:
@@ -36,10 +39,13 @@ paths:
     about: Keras layers under XLA; below fp32, a mixed policy with an fp32 head
     tasks: [inference, training, matmul, transfer, loader]
     settings: {graph: true, xla: true}
+    variant_of: folded-xla
   graph:
     about: Keras layers in a tf.function, without XLA
     tasks: *all
     settings: {graph: true}
+    variant_of: folded-eigen
+    saves_at_most_ms: 0
   graph-onednn:
     about: graph, with oneDNN on, and a grouped convolution as one for each group
     devices: [cpu]
@@ -69,6 +75,7 @@ paths:
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
   eigen-heap:
     about: folded-eigen, with freed memory kept, in huge pages
+    variant_of: folded-eigen
     devices: [cpu]
     settings: {fold: true, graph: true}
     env:
