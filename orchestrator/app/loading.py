@@ -1,10 +1,12 @@
 """`orchestrator.load`: a result for programs and notebooks."""
 
+import warnings
 from functools import cached_property
 
 import pandas as pd
 
 from orchestrator.analysis.evidence import Evidence
+from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.app import reports
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.run import Run
@@ -36,6 +38,11 @@ class Result:
         self.summary: Summary = self._evidence.summary
         # One for each part of a merged result.
         self.manifests: list[Manifest] = [manifest for manifest, _ in self._evidence.stored]
+        # A notebook shows frames and not the summary's notes, so a missing run would go unseen.
+        for manifest in self.manifests:
+            lost = [file for file in getattr(manifest, "skipped_files", ()) if file.lacking_cell]
+            for note in skipped_file_notes(lost):
+                warnings.warn(f"Result {manifest.id}: {note}", stacklevel=3)
 
     def __repr__(self) -> str:
         return f"<Result {self.summary.id}: {len(self.summary.cells)} cells>"

@@ -4,8 +4,10 @@ import errno
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,22 @@ from typing import Any
 DISK_FULL = "No space left on device"
 
 
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """An error from writing to an open file names no file. This makes it name `path`."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = str(path)
+        raise
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        with partial.open("wb") as file:
+        with writing_to(path), partial.open("wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             # Or a power cut could leave the new name on an empty file.
@@ -28,7 +41,11 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 def is_disk_full(error: BaseException) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    numbers = (errno.ENOSPC, errno.EDQUOT)
+    if isinstance(error, shutil.Error):
+        # copytree keeps only the text of the errors that it meets.
+        return any(f"[Errno {number}]" in str(error) for number in numbers)
+    return isinstance(error, OSError) and error.errno in numbers
 
 
 def digest(*parts: Any) -> str:

@@ -4,12 +4,12 @@ orchestrator that submitted them writes the one around it."""
 import itertools
 import shutil
 from collections.abc import Iterable
-from pathlib import Path
 
 from orchestrator.domain.records import Manifest, Setup
 from orchestrator.domain.work import Heat, Status
 from orchestrator.plan.jobs import belongs
-from orchestrator.store.files import write_atomically
+from orchestrator.store import run_files
+from orchestrator.store.files import digest, write_atomically
 from orchestrator.store.results import ResultFolder
 
 
@@ -19,6 +19,7 @@ class JobFolder(ResultFolder):
         super().__init__(result.path / "jobs" / f"{number:03d}")
         self.logs = result.logs
         self._error = self.path / "error.txt"
+        self._receipt = self.path / "ended.txt"
 
     def begun(self) -> Manifest | None:
         return self.manifest() if (self.path / "manifest.json").exists() else None
@@ -26,7 +27,7 @@ class JobFolder(ResultFolder):
     @property
     def error(self) -> str | None:
         """Why its last job could not go on."""
-        return self._error.read_text() if self._error.exists() else None
+        return self._error.read_text(encoding="utf-8") if self._error.exists() else None
 
     def set_error(self, error: str | None) -> None:
         if error:
@@ -34,13 +35,37 @@ class JobFolder(ResultFolder):
         else:
             self._error.unlink(missing_ok=True)
 
+    def _state(self, slurm_id: str) -> str:
+        """A digest of the files that the submitting Fairlap takes in, as this host sees them."""
+        manifest = self.path / "manifest.json"
+        written = manifest.read_bytes() if manifest.exists() else None
+        names = sorted(
+            path.name
+            for folder in ("runs", "locks", "profiles")
+            for path in self.path.glob(f"{folder}/[!.]*")
+        )
+        return digest(slurm_id, written, self.error, names)
+
+    def mark_ended(self, slurm_id: str) -> None:
+        """A job's last act, which lets another host tell whether it sees all that the job wrote."""
+        write_atomically(self._receipt, self._state(slurm_id))
+
+    def has_arrived(self, slurm_id: str) -> bool:
+        """Whether this host sees the folder as that job left it. Never, if the job was killed."""
+        try:
+            return self._receipt.read_text(encoding="utf-8") == self._state(slurm_id)
+        except OSError:
+            return False
+
     def set_aside(self) -> None:
         names = (self.path.with_name(f"{self.path.name}-earlier-{n}") for n in itertools.count(1))
         self.path.rename(next(name for name in names if not name.exists()))
 
 
-def _files(folder: Path, pattern: str) -> dict[str, bytes]:
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.glob(pattern)}
+def _sound_runs(folder: ResultFolder, manifest: Manifest | None) -> dict[str, bytes]:
+    """The contents of the run files that count, by their proper names."""
+    counted = folder.run_files(manifest).counted if manifest else {}
+    return {run_files.file_name(run): path.read_bytes() for path, run in counted.items()}
 
 
 def _take_in(manifest: Manifest, job: Heat, own: Manifest | None, error: str | None) -> None:
@@ -74,15 +99,15 @@ def fold(result: ResultFolder, numbers: Iterable[int]) -> Manifest:
     arriving: dict[str, bytes] = {}
     for number in numbers:
         folder, job = JobFolder(result, number), manifest.jobs[number - 1]
-        _take_in(manifest, job, folder.begun(), folder.error)
-        runs = _files(folder.path, "runs/[!.]*.json")
-        for cell in job.cells:
-            for name, content in _files(result.path, f"runs/{cell.id}*.json").items():
-                if runs.get(name) == content:
-                    del runs[name]
-                elif any(result.path.glob(f"jobs/{folder.path.name}-earlier-*/{name}")):
-                    # The job began afresh on other hardware.
-                    (result.path / name).unlink()
+        job_manifest = folder.begun()
+        _take_in(manifest, job, job_manifest, folder.error)
+        runs = _sound_runs(folder, job_manifest)
+        for path in (p for cell in job.cells for p in result.path.glob(f"runs/{cell.id}*.json")):
+            if path.name in runs and runs[path.name] == path.read_bytes():
+                del runs[path.name]
+            elif any(result.path.glob(f"jobs/{folder.path.name}-earlier-*/runs/{path.name}")):
+                # The job began afresh on other hardware.
+                path.unlink()
         arriving |= runs
         for name in ("locks", "profiles"):
             if (folder.path / name).is_dir():
@@ -92,5 +117,5 @@ def fold(result: ResultFolder, numbers: Iterable[int]) -> Manifest:
     # In this order, every run that is there belongs to a cell of the manifest.
     result.write("manifest.json", manifest)
     for name, content in arriving.items():
-        write_atomically(result.path / name, content)
+        run_files.write(result.path / "runs" / name, content)
     return manifest

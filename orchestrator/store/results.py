@@ -1,31 +1,30 @@
 """A result folder: made, added to run by run, and read back."""
 
 import itertools
-import json
 import os
 import re
-from collections.abc import Callable
+import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel
 
-from orchestrator.analysis.passes import is_timed
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.records import SCHEMA_VERSION, Manifest, Merge
+from orchestrator.domain.records import Manifest, Merge
 from orchestrator.domain.run import Run
-from orchestrator.domain.work import Status
-from orchestrator.store import hostpaths
-from orchestrator.store.files import write_atomically
+from orchestrator.store import hostpaths, run_files
+from orchestrator.store.files import write_atomically, writing_to
+from orchestrator.store.records import read_record
+from orchestrator.store.run_files import RunFiles
+from orchestrator.store.run_files import run_name as run_name
 
 MERGE = "merge.json"
-Record = TypeVar("Record", bound=BaseModel)
+# Less than the smallest result with its page takes.
+_TRIAL_WRITE_BYTES = 32_000
 
 
-def run_name(cell: str, round_: int, attempt: int) -> str:
-    """Of a run's file and of its log."""
-    return f"{cell}-r{round_:03d}" + (f"-attempt{attempt}" if attempt > 1 else "")
+def _serialized(record: BaseModel) -> bytes:
+    return f"{record.model_dump_json(indent=1)}\n".encode()
 
 
 class ResultFolder:
@@ -49,6 +48,11 @@ class ResultFolder:
                 f"--results-dir: {hostpaths.shown(nearest)} is no folder that you may write to. "
                 "Give another."
             )
+        # Only writing shows a quota, and some network file systems report no free space at all.
+        with writing_to(nearest / "trial"), tempfile.TemporaryFile(dir=nearest) as trial:
+            trial.write(bytes(_TRIAL_WRITE_BYTES))
+            trial.flush()
+            os.fsync(trial.fileno())
 
     @classmethod
     def create(
@@ -94,15 +98,15 @@ class ResultFolder:
 
     def write(self, name: str, content: BaseModel | str | bytes) -> None:
         if isinstance(content, BaseModel):
-            content = content.model_dump_json(indent=1) + "\n"
+            content = _serialized(content)
         write_atomically(self.path / name, content)
 
     def add_run(self, run: Run) -> None:
-        self.write(f"runs/{run_name(run.cell, run.round, run.attempt)}.json", run)
+        run_files.write(self.path / "runs" / run_files.file_name(run), _serialized(run))
 
     def merge(self) -> Merge | None:
         file = self.path / MERGE
-        return _read(file, Merge, lambda _: True) if file.exists() else None
+        return read_record(file, Merge, lambda _: True) if file.exists() else None
 
     def parts(self) -> list["ResultFolder"]:
         """The results that it joins, or itself."""
@@ -112,18 +116,26 @@ class ResultFolder:
     def manifest(self) -> Manifest:
         if (self.path / MERGE).exists():
             raise UsageError(f"{self} joins several results. Give one of those in its parts/.")
-        return _read(self.path / "manifest.json", Manifest, _is_consistent)
+        return read_record(self.path / "manifest.json", Manifest, _is_consistent)
+
+    def run_files(self, manifest: Manifest) -> RunFiles:
+        return run_files.read(self.path / "runs", manifest.setups)
 
     def runs(self, manifest: Manifest) -> list[Run]:
-        cells = manifest.setups
+        """Without damaged files and copies, which `contents` names."""
+        return list(self.run_files(manifest).counted.values())
 
-        def belongs(run: Run) -> bool:
-            return run.cell in cells and (run.status != Status.OK or is_timed(run))
-
-        return [_read(path, Run, belongs) for path in sorted(self.path.glob("runs/[!.]*.json"))]
+    def contents(self) -> tuple[Manifest, list[Run]]:
+        """For reports: its runs, and a manifest that also lists the files that are not counted."""
+        manifest = self.manifest()
+        files = self.run_files(manifest)
+        # An anonymized copy has none of its original's skipped files, only the list of them.
+        skipped = [*getattr(manifest, "skipped_files", ()), *files.skipped]
+        return manifest.model_copy(update={"skipped_files": skipped}), list(files.counted.values())
 
     def locks(self) -> dict[str, str]:
-        return {path.stem: path.read_text() for path in self.path.glob("locks/*.txt")}
+        files = self.path.glob("locks/[!.]*.txt")
+        return {path.stem: path.read_text(encoding="utf-8", errors="replace") for path in files}
 
 
 def _is_consistent(manifest: Manifest) -> bool:
@@ -136,21 +148,3 @@ def _is_consistent(manifest: Manifest) -> bool:
         and {each.node for each in setups.values()} <= {None, *manifest.nodes}
         and {each.environment for each in setups.values()} <= {None, *manifest.environments}
     )
-
-
-def _read(path: Path, kind: type[Record], is_sound: Callable[[Record], bool]) -> Record:
-    name = hostpaths.shown(path)
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["schema_version"] > SCHEMA_VERSION:
-            raise UsageError(
-                f"{name} has format {stored['schema_version']}, and this Fairlap reads up to "
-                f"format {SCHEMA_VERSION}. Upgrade Fairlap."
-            )
-        if is_sound(record := kind.model_validate(stored)):
-            return record
-    except OSError as error:
-        raise UsageError(f"cannot read {name}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        pass
-    raise UsageError(f"{name} is damaged, or not this result's. Restore it from a copy.")

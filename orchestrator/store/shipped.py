@@ -55,7 +55,7 @@ def catalog() -> Catalog:
 
 
 def suites() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((root() / "suites").glob("*.yaml"))}
+    return {path.stem: path for path in sorted((root() / "suites").glob("[!.]*.yaml"))}
 
 
 def published(suite: str) -> Published | None:

@@ -57,12 +57,12 @@ def test_a_stored_result_opens_whole(path):
     [
         ("manifest.json", '"schema_version": 1', '"schema_version": 2', "has format 2, and this"),
         ("runs/*", '"schema_version": 1', '"schema_version": 7', "has format 7"),
-        ("runs/*", '"cell": "', '"cell": "9', "is damaged"),
-        ("runs/*", '"depth": 1', '"depth": 0', "is damaged"),
         ("manifest.json", '"fixture": "', '"fixture": "x', "is damaged"),
     ],
 )
-def test_a_newer_or_damaged_file_is_refused_by_name(tmp_path, pattern, old, new, message):
+def test_a_newer_file_or_a_damaged_manifest_is_refused_by_name(
+    tmp_path, pattern, old, new, message
+):
     folder = shutil.copytree(STORED[0], tmp_path / "result")
     replace_in(file := min(folder.glob(pattern)), old, new)
     with pytest.raises(UsageError, match=f"{file.name} {message}"):
