@@ -62,7 +62,10 @@ def listing(results_dir: str, catalog: Catalog) -> dict[str, Rows]:
         "paths": paths,
         "models": [_model(each) for each in catalog.models.values() if "inference" in each.tasks],
         "suites": [
-            {"name": name, "about": path.read_text().partition("\n")[0].lstrip("# ")}
+            {
+                "name": name,
+                "about": path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# "),
+            }
             for name, path in shipped.suites().items()
         ],
         "results": [_result(folder) for folder in ResultFolder.stored(results_dir)],

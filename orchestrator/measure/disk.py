@@ -7,6 +7,7 @@ from pathlib import Path
 
 from orchestrator.domain.work import CellError, Status
 from orchestrator.store.files import DISK_FULL, is_disk_full
+from orchestrator.store.full_disk import disk_is_full, full_folder
 
 _NO_ROOM_BYTES = 100_000
 
@@ -19,15 +20,15 @@ def blaming_a_full_disk(folder: Path) -> Iterator[None]:
     except OSError as error:
         if not is_disk_full(error):
             raise
-        raise _full(str(error.strerror)) from None
+        raise _full(full_folder(error) or folder, error.strerror or DISK_FULL) from None
     except CellError as error:
         if error.status == Status.FAILED and (
             DISK_FULL in error.reason or shutil.disk_usage(folder).free < _NO_ROOM_BYTES
         ):
-            error.reason, error.outside = _full(error.reason).reason, True
+            error.reason, error.outside = _full(folder, error.reason).reason, True
         raise
 
 
-def _full(said: str) -> CellError:
-    reason = f"the disk is full; make room, as with `orchestrate clean`: {said}"
+def _full(folder: Path, said: str) -> CellError:
+    reason = f"{disk_is_full(folder)}; make room, as with `orchestrate clean`: {said}"
     return CellError(Status.FAILED, said if "disk is full" in said else reason, outside=True)
