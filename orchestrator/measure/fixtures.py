@@ -5,6 +5,7 @@ import math
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -74,16 +75,27 @@ class Fixtures:
             "int8_batches": math.ceil(_FEWEST_TO_CALIBRATE / case.batch) if int8 else 0,
         }
 
+    @cached_property
+    def _maker_digests(self) -> tuple[str, list[str], str]:
+        """Of the code that makes fixtures. It is hashed once, since a sweep has many cases."""
+        code = shipped.workloads()
+        return (
+            folder_digest(code / "reference", code / "models"),
+            [file_digest(code / f"harness/{name}.py") for name in ("photos", "training")],
+            file_digest(code / "pytorch/factories.py"),
+        )
+
     def folder(self, case: Case) -> Path:
-        code, (model, weights, dataset) = shipped.workloads(), self._given(case)
+        model, weights, dataset = self._given(case)
+        reference_code, harness_code, factory_code = self._maker_digests
         content = digest(
             self._request(case),
             weights and weights.sha256,
             dataset and dataset.sha256,
             model.file and (model.file.sha256, model.surroundings),
-            folder_digest(code / "reference", code / "models"),
-            [file_digest(code / f"harness/{name}.py") for name in ("photos", "training")],
-            model.factory and (file_digest(code / "pytorch/factories.py"), self.own_packages),
+            reference_code,
+            harness_code,
+            model.factory and (factory_code, self.own_packages),
         )
         return self.workshop.cache.root / "fixtures" / content[:16]
 
@@ -99,7 +111,7 @@ class Fixtures:
                 with self.workshop.progress.step("Making the fixture", expected_s=20):
                     facts = self._made(case, out, site, logs / f"fixture-{folder.name}.log")
                 record = self._record(case, folder.name, out, facts | {"made_with": site.key})
-                (out / "fixture.json").write_text(record.model_dump_json())
+                (out / "fixture.json").write_text(record.model_dump_json(), encoding="utf-8")
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.parent.mkdir(exist_ok=True)
                 out.rename(folder)
@@ -134,7 +146,7 @@ class Fixtures:
 
     def _made(self, case: Case, out: Path, site: Site, log: Path) -> dict[str, Any]:
         request, model = self._request(case), self._given(case)[0]
-        (out / "request.json").write_text(json.dumps(request))
+        (out / "request.json").write_text(json.dumps(request), encoding="utf-8")
         launch = Launch(
             ["{python}", "-m", "workloads.reference"],
             log,
