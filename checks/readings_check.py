@@ -14,6 +14,14 @@ _PLAUSIBLE = {
     "gpu_memory_clock_mhz": (100, 30_000),
     "gpu_temperature_c": (5, 115),
 }
+# These are held to their range where they are there. A container or WSL2 may hide the first.
+_PLAUSIBLE_IF_READ = {
+    "peak_worker_gpu_memory_bytes": (1e7, 1e12),
+    "gpu_clock_min_mhz": (100, 5000),
+    "gpu_clock_max_mhz": (100, 5000),
+    "gpu_power_limit_w": (5, 3000),
+    "gpu_at_power_limit": (0, 1),
+}
 # The card's own answer. Any other reason for a missing reading is the monitor's fault.
 _EXCUSES = ("Not Supported", "Insufficient Permissions")
 
@@ -21,10 +29,11 @@ _EXCUSES = ("Not Supported", "Insufficient Permissions")
 def _findings(read: Readings) -> Iterator[tuple[str, bool]]:
     energy = read.energy["gpu"]
     values = dict(read) | {"watts": energy.watts}
-    for name, (least, most) in _PLAUSIBLE.items():
+    for name, (least, most) in (_PLAUSIBLE | _PLAUSIBLE_IF_READ).items():
         if (value := values[name]) is None:
             why = read.missing.get(name) or energy.reason or ""
-            yield f"{name}: none; {why}", any(excuse in why for excuse in _EXCUSES)
+            is_excused = name in _PLAUSIBLE_IF_READ or any(excuse in why for excuse in _EXCUSES)
+            yield f"{name}: none; {why}", is_excused
         else:
             yield f"{name}: {value:.4g}", least <= value <= most
     for name in ("gpu_throttling", "other_gpu_processes"):

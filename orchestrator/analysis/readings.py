@@ -19,6 +19,16 @@ _STEAL = 0.05
 # A megabyte: an idle daemon's page coming back is no swapping.
 _SWAPPED_PAGES = 256
 _NO_GPU = "the case runs on the CPU"
+# A cell's peak, and the reading of a turn that it comes from. Each needs a worker that ran alone.
+_GPU_MEMORY = {
+    "peak_gpu_memory_bytes": "gpu_memory_bytes",
+    "peak_worker_gpu_memory_bytes": "gpu_worker_memory_bytes",
+}
+# By cause. A hardware slowdown with neither of these beside it may be from heat or from power.
+_THROTTLING_ADVICE = {
+    "thermal": "cool it",
+    "power brake": "check its power supply",
+}
 
 
 def _union(lists: Sequence[list[str]]) -> list[str]:
@@ -28,6 +38,9 @@ def _union(lists: Sequence[list[str]]) -> list[str]:
 _COMBINED: dict[str, Callable[[Sequence[Any]], Any]] = {
     "gpu_utilisation": fmean,
     "gpu_clock_mhz": fmean,
+    "gpu_clock_min_mhz": min,
+    "gpu_clock_max_mhz": max,
+    "gpu_power_limit_w": min,
     "gpu_memory_clock_mhz": fmean,
     "gpu_temperature_c": max,
     "gpu_throttling": _union,
@@ -89,6 +102,13 @@ def _other_processes(windows: Sequence[Window]) -> int | None:
     return max(0, *others) if others else None
 
 
+def _share_at_power_limit(windows: Sequence[Window]) -> float | None:
+    """Of the time, so a longer turn counts for more."""
+    known = [window for window in windows if window.gpu_at_power_limit is not None]
+    seconds = [window.seconds for window in known]
+    return fmean(_values(known, "gpu_at_power_limit"), seconds) if sum(seconds) else None
+
+
 def readings(runs: Sequence[Run], case: Case) -> Readings:
     windows = [window for run in runs for window in run.windows]
     found, missing = {}, {}
@@ -97,12 +117,15 @@ def readings(runs: Sequence[Run], case: Case) -> Readings:
         missing[name] = _why_missing(runs, name, case)
 
     alone = [window for window in windows if window.workers == 1]
-    found["peak_gpu_memory_bytes"] = max(_values(alone, "gpu_memory_bytes"), default=None)
-    missing["peak_gpu_memory_bytes"] = (
-        "other workers were resident; use --schedule sequential"
-        if _values(windows, "gpu_memory_bytes")
-        else _why_missing(runs, "gpu_memory_bytes", case)
-    )
+    for peak, name in _GPU_MEMORY.items():
+        found[peak] = max(_values(alone, name), default=None)
+        missing[peak] = (
+            "other workers were resident; use --schedule sequential"
+            if not alone and _values(windows, "gpu_memory_bytes")
+            else _why_missing(runs, name, case)
+        )
+    found["gpu_at_power_limit"] = _share_at_power_limit(windows)
+    missing["gpu_at_power_limit"] = _why_missing(runs, "gpu_at_power_limit", case)
     found["other_gpu_processes"] = _other_processes(windows)
     missing["other_gpu_processes"] = (
         "NVML lists no process here, not even the worker"
@@ -125,8 +148,10 @@ def disturbances(run: Run) -> Iterator[str]:
     """A warning for each thing that got in one run's way."""
     windows = run.windows
     if causes := _union(_values(windows, "gpu_throttling")):
+        remedies = [advice for cause, advice in _THROTTLING_ADVICE.items() if cause in causes]
+        remedy = " and ".join(remedies) or "check its cooling and its power supply"
         yield (
-            f"the GPU throttled ({', '.join(causes)}); cool it, or lock its clocks lower with "
+            f"the GPU throttled ({', '.join(causes)}); {remedy}, or lock its clocks lower with "
             "nvidia-smi --lock-gpu-clocks"
         )
     if _other_processes(windows):

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import field_validator
+
 from orchestrator.domain.work import Frozen
 
 Source = Literal["gpu", "cpu"]
@@ -15,9 +17,15 @@ class Window(Frozen):
     passes: int
     workers: int
     gpu_energy_j: float | None = None
+    gpu_power_limit_w: float | None = None
+    # The share of the samples in which the power limit held the clock down.
+    gpu_at_power_limit: float | None = None
     gpu_memory_bytes: int | None = None
+    gpu_worker_memory_bytes: int | None = None
     gpu_utilisation: float | None = None
     gpu_clock_mhz: float | None = None
+    gpu_clock_min_mhz: float | None = None
+    gpu_clock_max_mhz: float | None = None
     gpu_memory_clock_mhz: float | None = None
     gpu_temperature_c: float | None = None
     gpu_throttling: list[str] | None = None
@@ -30,6 +38,12 @@ class Window(Frozen):
     cpu_steal: float | None = None
     swapped_pages: int | None = None
     missing: dict[str, str] = {}
+
+    @field_validator("gpu_throttling")
+    @classmethod
+    def _without_power_cap(cls, causes: list[str] | None) -> list[str] | None:
+        """Older results list the power limit, which is only a loaded card's normal state."""
+        return causes and [cause for cause in causes if cause != "power cap"]
 
 
 class Energy(Frozen):
@@ -59,4 +73,9 @@ class Readings(Frozen):
     cpu_throttling: list[str] | None
     cpu_steal: float | None
     swapped_pages: int | None
+    peak_worker_gpu_memory_bytes: int | None = None
+    gpu_clock_min_mhz: float | None = None
+    gpu_clock_max_mhz: float | None = None
+    gpu_power_limit_w: float | None = None
+    gpu_at_power_limit: float | None = None
     missing: dict[str, str]

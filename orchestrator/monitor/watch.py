@@ -11,9 +11,27 @@ from orchestrator.runtimes.process import Launch, Mount, Process
 from orchestrator.runtimes.runtime import Site
 from orchestrator.store import hostpaths
 
-# Docker hides this folder at its own place, so it is mounted at another.
+# Engines hide the energy and throttling counters in these folders, so each is mounted elsewhere.
 _POWERCAP = "/sys/devices/virtual/powercap"
+_PROCESSORS = "/sys/devices/system/cpu"
 _TIMEOUT_S = 30
+
+
+def _mounts_to_try(is_remote: bool) -> list[dict[str, Mount]]:
+    """All of the counters' folders, then fewer and fewer, the one that more hosts lack going first.
+
+    An engine may be unable to mount a folder, which should cost only that folder's readings.
+    """
+    paths = {
+        "processors": hostpaths.reach(_PROCESSORS),
+        "powercap": hostpaths.reach(os.environ.get("FAIRLAP_POWERCAP") or _POWERCAP),
+    }
+    mounts = [
+        (name, Mount(path, of_host=True))
+        for name, path in paths.items()
+        if is_remote or path.is_dir()
+    ]
+    return [dict(mounts[:count]) for count in range(len(mounts), -1, -1)]
 
 
 class Monitor:
@@ -28,13 +46,11 @@ class Monitor:
         self.problem = "monitoring was switched off"
 
     def start(self) -> None:
-        """Before each round, so that a monitor lost in one is back for the next."""
+        """Before each round, so that a monitor lost in one is back for the next. It takes the
+        processes that are already on the GPU for strangers, so start it before the workers."""
         if self._process or not self._site:
             return
-        powercap = hostpaths.reach(os.environ.get("FAIRLAP_POWERCAP") or _POWERCAP)
-        # The engine may be unable to mount what we see, which costs only the energy.
-        may_have = powercap.is_dir() or self._site.runtime.is_remote
-        for mounts in [{"powercap": Mount(powercap, of_host=True)}] * may_have + [{}]:
+        for mounts in _mounts_to_try(self._site.runtime.is_remote):
             command = ["{python}", "-m", "workloads.probe.watch", *self._gpus]
             launch = Launch(
                 command,

@@ -6,6 +6,7 @@ from orchestrator.domain.readings import Readings
 from orchestrator.domain.summary import CellSummary
 from orchestrator.report.blocks import Block, Table
 from orchestrator.report.figures import NONE, number
+from orchestrator.report.gpu_state import gpu_state
 
 Column = Callable[[CellSummary, Readings], float | None]
 
@@ -20,11 +21,9 @@ _COLUMNS: dict[str, Column] = {
     "first pass ms": lambda cell, _: _scaled(cell.first_pass_s, 1000),
     "host MB": lambda _, read: _scaled(read.peak_host_memory_bytes, 1e-6),
     "GPU MB": lambda _, read: _scaled(read.peak_gpu_memory_bytes, 1e-6),
+    "worker's GPU MB": lambda _, read: _scaled(read.peak_worker_gpu_memory_bytes, 1e-6),
     "GPU mJ/sample": lambda _, read: _scaled(read.energy["gpu"].joules_per_sample, 1000),
     "samples/s/GPU W": lambda _, read: read.energy["gpu"].samples_per_s_per_watt,
-    "GPU busy %": lambda _, read: _scaled(read.gpu_utilisation, 100),
-    "GPU MHz": lambda _, read: read.gpu_clock_mhz,
-    "GPU °C": lambda _, read: read.gpu_temperature_c,
     "CPU mJ/sample": lambda _, read: _scaled(read.energy["cpu"].joules_per_sample, 1000),
     "samples/s/CPU W": lambda _, read: read.energy["cpu"].samples_per_s_per_watt,
     "cost/million": lambda cell, _: cell.cost_per_million,
@@ -35,7 +34,7 @@ _COLUMNS: dict[str, Column] = {
 
 
 def costs_table(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[Block]:
-    """Only the columns that have a figure."""
+    """Only the columns that have a figure, and then the state of the GPU."""
     read = [(cell, cell.readings) for cell in cells if cell.readings]
     columns = {"contender": [labels[cell.id] for cell, _ in read]}
     for header, column in _COLUMNS.items():
@@ -43,6 +42,7 @@ def costs_table(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[Bl
             columns[header] = figures
     if len(columns) > 1:
         yield Table.of(columns, ("contender",))
+    yield from gpu_state({labels[cell.id]: readings for cell, readings in read})
 
 
 def energy_notes(cells: list[CellSummary]) -> list[str]:

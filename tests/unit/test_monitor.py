@@ -1,7 +1,6 @@
 """Sensors on recorded files and NVML's stand-in, and what becomes of their readings."""
 
 import importlib
-import json
 import sys
 
 import pytest
@@ -12,6 +11,7 @@ from orchestrator.analysis.summarize import summarize
 from orchestrator.domain.readings import Window as Stored
 from tests.helpers import tree
 from tests.stand_ins import pynvml
+from tests.stand_ins.fixtures import stand_in_state
 from tests.unit.samples import manifest
 from workloads.probe import gpu_sensors, host_sensors
 from workloads.probe.sensors import Window
@@ -68,11 +68,17 @@ def test_a_host_that_shows_nothing_gives_a_reason_for_each(tmp_path):
     assert "no RAPL counter" in read["missing"]["cpu_energy_j"]
 
 
+def test_throttling_that_the_engine_hides_is_not_blamed_on_the_host(tmp_path):
+    (tmp_path / CPUS / "cpu0/thermal_throttle").mkdir(parents=True)
+    missing = Window(host_sensors.sensors(None, tmp_path)).end()["missing"]
+    assert "the container engine hides" in missing["cpu_throttling"]
+
+
 def test_rapl_that_only_root_may_read_says_so(tmp_path, monkeypatch):
     tree(tmp_path, zone("intel-rapl/intel-rapl:0", "package-0", 1))
     sensors = host_sensors.sensors(tmp_path / "powercap", tmp_path)
 
-    def denied(_):
+    def denied(_, **__):
         raise PermissionError(13, "Permission denied")
 
     monkeypatch.setattr(type(tmp_path), "read_text", denied)
@@ -81,10 +87,7 @@ def test_rapl_that_only_root_may_read_says_so(tmp_path, monkeypatch):
 
 @pytest.fixture
 def gpu(tmp_path, monkeypatch):
-    """Sets the stand-in's state."""
-    monkeypatch.setattr(gpu_sensors, "pynvml", pynvml)
-    monkeypatch.setenv("STAND_IN_STATE", str(tmp_path / "state"))
-    return lambda **state: (tmp_path / "state").write_text(json.dumps(state))
+    return stand_in_state(tmp_path, monkeypatch)
 
 
 def test_the_stand_in_has_no_name_that_nvml_lacks():
@@ -101,18 +104,26 @@ def test_the_stand_in_has_no_name_that_nvml_lacks():
 @pytest.mark.parametrize("driver", ["525.60", "580.65"])
 def test_a_gpus_sensors_in_their_units(gpu, monkeypatch, driver):
     monkeypatch.setenv("STAND_IN_DRIVER", driver)
-    gpu(energy_mj=5000)
-    window = Window(gpu_sensors.sensors("GPU-aaaa"))
-    gpu(energy_mj=85_000, reasons=0x1 | 0x4 | 0x40, processes=[1, 2])
+    gpu(processes=[1])
+    sensors = gpu_sensors.sensors("GPU-aaaa")
+    loaded = {"reasons": 0x1 | 0x4 | 0x40, "processes": [1, 2], "process_bytes": {2: 1 << 30}}
+    gpu(energy_mj=5000, **loaded)
+    window = Window(sensors)
+    gpu(energy_mj=85_000, **loaded)
     assert window.end() | {"seconds": 0} == {
         "seconds": 0,
         "gpu_energy_j": 80,
+        "gpu_power_limit_w": 250,
+        "gpu_at_power_limit": 1,
         "gpu_memory_bytes": 3 << 30,
+        "gpu_worker_memory_bytes": 1 << 30,
         "gpu_utilisation": 0.97,
         "gpu_clock_mhz": 2500,
+        "gpu_clock_min_mhz": 2500,
+        "gpu_clock_max_mhz": 2500,
         "gpu_memory_clock_mhz": 11000,
         "gpu_temperature_c": 64,
-        "gpu_throttling": ["power cap", "thermal"],
+        "gpu_throttling": ["thermal"],
         "gpu_processes": 2,
         "missing": {},
     }

@@ -9,9 +9,10 @@ import pynvml
 
 from workloads.probe.sensors import Counter, Gauge, Sensor, UnreadableError
 
+# The clocks are keeping to the set power limit, which is the normal state of a loaded card.
+_AT_POWER_LIMIT = 0x04
 # NVML's other reasons for low clocks, such as idling or a setting of the user's, are no throttling.
 _THROTTLING = {
-    0x04: "power cap",
     0x08: "hardware slowdown",
     0x20: "thermal",
     0x40: "thermal",
@@ -27,6 +28,10 @@ def _joules(before: int, after: int) -> float:
 
 def _causes(masks: Sequence[int]) -> list[str]:
     return sorted({cause for bit, cause in _THROTTLING.items() if any(m & bit for m in masks)})
+
+
+def _share_at_power_limit(masks: Sequence[int]) -> float:
+    return fmean(bool(mask & _AT_POWER_LIMIT) for mask in masks)
 
 
 def _clock_reasons(handle: Any) -> Any:
@@ -45,38 +50,82 @@ def _temperature(handle: Any) -> Any:
         return pynvml.nvmlDeviceGetTemperatureV(handle, pynvml.NVML_TEMPERATURE_GPU)
 
 
+def _worker_memory(samples: Sequence[list[Any]], earlier_ids: set[int]) -> int:
+    """The peak of the one process that has come to the GPU since the monitor started.
+
+    NVML's process ids need not match those that the worker or the orchestrator sees, so they are
+    only ever compared with one another.
+    """
+    arrivals = [[p for p in processes if p.pid not in earlier_ids] for processes in samples]
+    if not any(arrivals):
+        raise UnreadableError("NVML lists no process that began after the monitor")
+    amounts = [processes[0].usedGpuMemory for processes in arrivals if len(processes) == 1]
+    if not amounts:
+        raise UnreadableError("several processes came to the GPU, and any could be the worker")
+    if None in amounts:
+        raise UnreadableError("NVML gives no memory for a process here, as under WSL2")
+    return int(max(amounts))
+
+
+def _asking(handle: Callable[[], Any], call: Callable[[Any], Any]) -> Callable[[], Any]:
+    def read() -> Any:
+        try:
+            return call(handle())
+        except pynvml.NVMLError as error:
+            raise UnreadableError(f"NVML answers: {error}") from None
+
+    return read
+
+
+def _processes(handle: Callable[[], Any]) -> Gauge:
+    read = _asking(handle, pynvml.nvmlDeviceGetComputeRunningProcesses)
+    try:
+        earlier_ids = {process.pid for process in read()}
+    except UnreadableError:
+        # Each window meets the same error, and records it.
+        earlier_ids = set()
+    return Gauge(
+        read,
+        lambda samples: max(map(len, samples)),
+        {"gpu_worker_memory_bytes": lambda samples: _worker_memory(samples, earlier_ids)},
+    )
+
+
 def sensors(uuid: str) -> dict[str, Sensor]:
+    """Call this before the workers start, since it notes the processes that are not theirs."""
+
     @cache
-    def handle() -> Any:
+    def gpu() -> Any:
         pynvml.nvmlInit()
         return pynvml.nvmlDeviceGetHandleByUUID(uuid)
 
-    def asking(call: Callable[[Any], Any]) -> Callable[[], Any]:
-        def read() -> Any:
-            try:
-                return call(handle())
-            except pynvml.NVMLError as error:
-                raise UnreadableError(f"NVML answers: {error}") from None
+    @cache
+    def card() -> Any:
+        """A MIG slice has its own memory and processes, and shares all else with its card."""
+        if uuid.startswith("MIG-"):
+            return pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(gpu())
+        return gpu()
 
-        return read
+    def clock(kind: int) -> Callable[[], Any]:
+        return _asking(card, lambda handle: pynvml.nvmlDeviceGetClockInfo(handle, kind))
 
-    def gauge(call: Callable[[Any], Any], combine: Callable[[Sequence[Any]], Any]) -> Gauge:
-        return Gauge(asking(call), combine)
-
+    # NVML gives energy in millijoules, and power in milliwatts.
+    energy = _asking(card, pynvml.nvmlDeviceGetTotalEnergyConsumption)
+    power_limit = _asking(card, lambda h: pynvml.nvmlDeviceGetEnforcedPowerLimit(h) / 1000)
+    memory = _asking(gpu, lambda h: pynvml.nvmlDeviceGetMemoryInfo(h).used)
+    utilisation = _asking(gpu, lambda h: pynvml.nvmlDeviceGetUtilizationRates(h).gpu / 100)
     return {
-        # In millijoules.
-        "gpu_energy_j": Counter(asking(pynvml.nvmlDeviceGetTotalEnergyConsumption), _joules),
-        "gpu_memory_bytes": gauge(lambda h: pynvml.nvmlDeviceGetMemoryInfo(h).used, max),
-        "gpu_utilisation": gauge(
-            lambda h: pynvml.nvmlDeviceGetUtilizationRates(h).gpu / 100, fmean
+        "gpu_energy_j": Counter(energy, _joules),
+        "gpu_power_limit_w": Counter(power_limit, min),
+        "gpu_memory_bytes": Gauge(memory, max),
+        "gpu_utilisation": Gauge(utilisation, fmean),
+        "gpu_clock_mhz": Gauge(
+            clock(pynvml.NVML_CLOCK_SM), fmean, {"gpu_clock_min_mhz": min, "gpu_clock_max_mhz": max}
         ),
-        "gpu_clock_mhz": gauge(
-            lambda h: pynvml.nvmlDeviceGetClockInfo(h, pynvml.NVML_CLOCK_SM), fmean
+        "gpu_memory_clock_mhz": Gauge(clock(pynvml.NVML_CLOCK_MEM), fmean),
+        "gpu_temperature_c": Gauge(_asking(card, _temperature), max),
+        "gpu_throttling": Gauge(
+            _asking(card, _clock_reasons), _causes, {"gpu_at_power_limit": _share_at_power_limit}
         ),
-        "gpu_memory_clock_mhz": gauge(
-            lambda h: pynvml.nvmlDeviceGetClockInfo(h, pynvml.NVML_CLOCK_MEM), fmean
-        ),
-        "gpu_temperature_c": gauge(_temperature, max),
-        "gpu_throttling": gauge(_clock_reasons, _causes),
-        "gpu_processes": gauge(lambda h: len(pynvml.nvmlDeviceGetComputeRunningProcesses(h)), max),
+        "gpu_processes": _processes(gpu),
     }

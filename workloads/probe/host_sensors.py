@@ -16,7 +16,7 @@ _BUSY, _STEAL = (0, 1, 2, 5, 6), (7,)
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text().strip()
+        return path.read_text(encoding="utf-8").strip()
     except OSError as error:
         raise UnreadableError(f"cannot read {path.name}: {error.strerror}") from None
 
@@ -32,7 +32,9 @@ def _numbers(paths: Sequence[Path], lack: str) -> list[int]:
 
 def _named(paths: Sequence[Path], names: tuple[str, ...]) -> list[Path]:
     """Those of the folders whose `name` begins with one of `names`."""
-    return [path.parent for path in sorted(paths) if path.read_text().startswith(names)]
+    return [
+        path.parent for path in sorted(paths) if path.read_text(encoding="utf-8").startswith(names)
+    ]
 
 
 def _energy(powercap: Path | None) -> Counter:
@@ -83,12 +85,29 @@ def _highest(paths: Sequence[Path], lack: str) -> Callable[[], float]:
     return lambda: max(_numbers(paths, lack)) / 1000
 
 
-def sensors(powercap: Path | None, root: Path = Path("/")) -> dict[str, Sensor]:
+def _throttling(processors: Path) -> Counter:
+    folders = list(processors.glob("cpu[0-9]*/thermal_throttle"))
+    counts = [path for folder in folders for path in folder.glob("*_throttle_count")]
+    # Docker 28 and later, and Podman, cover each of these folders with an empty one.
+    lack = (
+        "the container engine hides the throttling counters; --runtime local reads them"
+        if folders
+        else "this host does not count throttling"
+    )
+    return Counter(
+        lambda: sum(_numbers(counts, lack)),
+        lambda before, after: ["thermal"] if after > before else [],
+    )
+
+
+def sensors(
+    powercap: Path | None, root: Path = Path("/"), unmasked_processors: Path | None = None
+) -> dict[str, Sensor]:
+    """`unmasked_processors` is the host's /sys/devices/system/cpu, mounted at another place."""
     processors = root / "sys/devices/system/cpu"
     clocks = sorted(processors.glob("cpu[0-9]*/cpufreq/scaling_cur_freq"))
     clocks = clocks[:: max(1, len(clocks) // _MOST_CLOCKS)]
     chips = _named(list(root.glob("sys/class/hwmon/*/name")), _PROCESSOR_THERMOMETERS)
-    throttles = list(processors.glob("cpu[0-9]*/thermal_throttle/*_throttle_count"))
     return {
         "cpu_energy_j": _energy(powercap),
         "cpu_utilisation": _share_of_time(root, _BUSY),
@@ -99,8 +118,5 @@ def sensors(powercap: Path | None, root: Path = Path("/")) -> dict[str, Sensor]:
             _highest([chip / "temp1_input" for chip in chips], "this host shows no thermometer"),
             max,
         ),
-        "cpu_throttling": Counter(
-            lambda: sum(_numbers(throttles, "this host does not count throttling")),
-            lambda before, after: ["thermal"] if after > before else [],
-        ),
+        "cpu_throttling": _throttling(unmasked_processors or processors),
     }

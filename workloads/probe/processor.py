@@ -19,7 +19,7 @@ _FLAGS = {
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text().strip()
+        return path.read_text(encoding="utf-8").strip()
     except OSError:
         return ""
 
@@ -113,5 +113,7 @@ def facts(root: Path = Path("/")) -> dict[str, Any]:
 def _name_elsewhere() -> str:
     if platform.system() == "Darwin":
         command = ["sysctl", "-n", "machdep.cpu.brand_string"]
-        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+        return subprocess.run(
+            command, capture_output=True, text=True, check=False, encoding="utf-8", errors="replace"
+        ).stdout.strip()
     return platform.processor() or platform.machine()

@@ -1,7 +1,8 @@
 """Sensors, and reading them over a window of time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from threading import Event, Thread
 from time import monotonic
 from typing import Any
@@ -28,9 +29,19 @@ class Gauge:
 
     read: Callable[[], Any]
     combine: Callable[[Sequence[Any]], Any]
+    # Further readings that are made from the same samples, by their names.
+    derived: dict[str, Callable[[Sequence[Any]], Any]] = field(default_factory=dict)
 
 
 Sensor = Counter | Gauge
+
+
+def _reducers(name: str, sensor: Sensor, samples: list[Any]) -> dict[str, Callable[[], Any]]:
+    """For each reading that a sensor gives, the call that works it out from the samples."""
+    if isinstance(sensor, Counter):
+        return {name: partial(sensor.between, *samples)}
+    combiners = {name: sensor.combine} | sensor.derived
+    return {reading: partial(combine, samples) for reading, combine in combiners.items()}
 
 
 class Window:
@@ -62,15 +73,14 @@ class Window:
         readings: dict[str, Any] = {"seconds": monotonic() - self._began}
         self._sampler.join()
         self._read(Gauge)
+        missing = {}
         for name, sensor in self._sensors.items():
-            samples = self._samples[name]
-            try:
-                if name not in self._missing:
-                    readings[name] = (
-                        sensor.between(*samples)
-                        if isinstance(sensor, Counter)
-                        else sensor.combine(samples)
-                    )
-            except UnreadableError as error:
-                self._missing[name] = str(error)
-        return readings | {"missing": self._missing}
+            for reading, reduce in _reducers(name, sensor, self._samples[name]).items():
+                if name in self._missing:
+                    missing[reading] = self._missing[name]
+                    continue
+                try:
+                    readings[reading] = reduce()
+                except UnreadableError as error:
+                    missing[reading] = str(error)
+        return readings | {"missing": missing}

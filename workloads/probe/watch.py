@@ -3,15 +3,20 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 from workloads.harness.channel import Channel, folder
 from workloads.probe import host_sensors
 from workloads.probe.sensors import Window
 
 
+def _mounted(name: str) -> Path | None:
+    return folder(name) if f"WORKER_{name.upper()}" in os.environ else None
+
+
 def main(gpus: list[str]) -> None:
     channel = Channel()
-    sensors = host_sensors.sensors(folder("powercap") if "WORKER_POWERCAP" in os.environ else None)
+    sensors = host_sensors.sensors(_mounted("powercap"), unmasked_processors=_mounted("processors"))
     for uuid in gpus:
         from workloads.probe import gpu_sensors
 
