@@ -1,5 +1,6 @@
 """Runs the probe where the workers will run: under Compose the orchestrator sees no GPU itself."""
 
+import os
 import sys
 
 from orchestrator.domain.errors import FairlapError
@@ -8,6 +9,16 @@ from orchestrator.domain.records import Environment
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.recipes import PROBE, Recipe
 from orchestrator.runtimes.runtime import Runtime, Site
+from orchestrator.store import hostpaths
+
+# WSL2 has no NVIDIA kernel module. The device is there for a GPU of any make, and Windows adds the
+# library when it has NVIDIA's driver.
+_WSL2_SIGNS = ("/dev/dxg", "/usr/lib/wsl/lib/libnvidia-ml.so.1")
+
+
+def _has_wsl2_gpu() -> bool:
+    """Looked for here, since a container to which no GPU could be attached has neither file."""
+    return all(os.path.exists(hostpaths.reach(path)) for path in _WSL2_SIGNS)  # noqa: PTH110 (never raises)
 
 
 def probe_site(runtime: Runtime, recipe: Recipe | None) -> Site:
@@ -18,7 +29,10 @@ def probe_site(runtime: Runtime, recipe: Recipe | None) -> Site:
 
 def probe(runtime: Runtime, recipe: Recipe | None) -> Host:
     def facts(gpus: tuple[str, ...] | None) -> Host:
-        return Host.model_validate(runtime.inquire(environment, "workloads.probe", "host", gpus))
+        reply = runtime.inquire(environment, "workloads.probe", "host", gpus)
+        if not runtime.is_remote and _has_wsl2_gpu():
+            reply["nvidia_module"] = True
+        return Host.model_validate(reply)
 
     try:
         environment = probe_site(runtime, recipe).environment
