@@ -1,7 +1,6 @@
 """`--weights`: a file or a model hub id, fetched if need be and checked against the model."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.domain.catalog import Model
-from orchestrator.domain.errors import FairlapError, UsageError
+from orchestrator.domain.errors import UsageError
+from orchestrator.inputs import hub
 from orchestrator.runtimes.runtime import Workshop
 from orchestrator.store import hostpaths
 from orchestrator.store.files import file_digest
@@ -18,7 +18,6 @@ from orchestrator.store.files import file_digest
 HUB = "hub"
 _HUB_ID = re.compile(r"[\w][\w.-]*/[\w][\w.-]*")
 _FILE_ENDINGS = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
-_USUAL_NAMES = ("model.safetensors", "pytorch_model.bin")
 
 
 @dataclass(frozen=True)
@@ -35,40 +34,17 @@ def is_hub_id(given: str) -> bool:
     return bool(looks_like) and not hostpaths.reach(given).exists()
 
 
-def _download(hub_id: str, workshop: Workshop) -> Path:
-    os.environ.update(workshop.network.variables())
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from huggingface_hub import errors, hf_hub_download
-
-    with workshop.progress.step(f"Fetching {hub_id}", expected_s=20):
-        for name in _USUAL_NAMES:
-            try:
-                return Path(str(hf_hub_download(hub_id, name))).resolve()
-            except errors.LocalEntryNotFoundError:
-                raise FairlapError(
-                    f"--weights: {hub_id} is no file here, and the model hub did not serve it. "
-                    "Check the id and the network, or download the file and give its path."
-                ) from None
-            except errors.EntryNotFoundError:
-                continue
-            except (errors.HfHubHTTPError, errors.HFValidationError):
-                break
-            except Exception as error:  # The hub's HTTP library differs between its versions.
-                cause = workshop.network.redact(str(error))
-                raise FairlapError(f"--weights: fetching {hub_id} failed: {cause}") from None
-    raise UsageError(
-        f"--weights: {hub_id} is no file here, and the model hub has no {_USUAL_NAMES[0]} under "
-        "that id. Check its spelling; a private model needs HF_TOKEN."
-    )
+def _in_folder(folder: Path, names: tuple[str, ...]) -> Path | None:
+    inside = (hostpaths.followed(folder / name) for name in names)
+    return next((path for path in inside if path.is_file()), None)
 
 
 def _checked(given: str, model: Model, workshop: Workshop) -> Weights:
-    file = _download(given, workshop) if is_hub_id(given) else hostpaths.reach(given)
+    file = hub.download(given, workshop) if is_hub_id(given) else hostpaths.reach(given)
     if file.is_dir():
-        inside = (hostpaths.followed(file / name) for name in _USUAL_NAMES)
-        file = next((path for path in inside if path.is_file()), file)
+        file = _in_folder(file, hub.WEIGHTS_NAMES) or file
+    if given.endswith(hub.SHARD_INDEX_NAMES) or _in_folder(file, hub.SHARD_INDEX_NAMES):
+        raise hub.sharded_error(given)
     if not file.is_file():
         raise UsageError(
             f"--weights: {given} is no file. Give a safetensors file, a PyTorch state dict, or a "
@@ -78,7 +54,13 @@ def _checked(given: str, model: Model, workshop: Workshop) -> Weights:
     arguments = str(model.family), json.dumps(model.config), str(file)
     command = [sys.executable, "-m", "workloads.reference.weights_file", *arguments]
     done = subprocess.run(
-        command, cwd=workshop.cache.code, capture_output=True, text=True, check=False
+        command,
+        cwd=workshop.cache.code,
+        capture_output=True,
+        text=True,
+        check=False,
+        encoding="utf-8",
+        errors="replace",
     )
     if done.returncode:
         why = done.stderr.strip().rpartition("\n")[2]
