@@ -12,6 +12,7 @@ from workloads.harness import program
 from workloads.harness.adapter import Job, ReadBack, UnsupportedError
 from workloads.harness.channel import folder
 from workloads.harness.tensors import Tensors
+from workloads.harness.threads import thread_count
 from workloads.models.blocks import MASK
 
 _FILE = "model.tflite"
@@ -35,21 +36,17 @@ def _quantise(job: Job, out: Path) -> None:
     (out / _FILE).write_bytes(converter.convert())
 
 
-def _threads() -> int:
-    return sum(1 for _ in Path("/proc/self/task").iterdir())
-
-
 class LiteAdapter:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.definition}")
-        before = _threads()
+        before = thread_count()
         with job.compiling():
             file = str(folder("converted") / _FILE)
             self._interpreter = tf.lite.Interpreter(file, num_threads=job.threads)
             self._interpreter.allocate_tensors()
         # It tells no count, but has now started its pool, in which the caller takes part.
-        self._threads = 1 + _threads() - before
+        self._threads = 1 + thread_count() - before
         signature = self._interpreter.get_signature_runner()
         self._inputs = {n: each["index"] for n, each in signature.get_input_details().items()}
         self._outputs = {n: each["index"] for n, each in signature.get_output_details().items()}
