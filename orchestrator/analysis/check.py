@@ -1,6 +1,7 @@
 """The output check, and the check of what a worker read back. docs/method.md gives the reasons."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,10 @@ _LEAST_AGREEMENT = 0.9
 _LOSS_FLOORS = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 1e-2, "bf16": 3e-2}
 # Decoders and resamplers differ by about a level in 255; another photo errs by tenths.
 _DECODING = 0.03
+# A bound between TF32's error and bf16's must be this many times clear of each. An emulated
+# backward pass is less like a GPU's than a forward pass is, so training needs more.
+_CLEARANCE = 1.25
+_TRAINING_CLEARANCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Band:
     least: float
     # Whether a dropped block would stand well clear of the tolerance.
     sharp: bool
+    # Whether a run in bf16 might pass a check that is meant to allow no less than TF32.
+    admits_bf16: bool = False
 
 
 def arithmetic(case: Case) -> str:
@@ -39,9 +46,39 @@ def arithmetic(case: Case) -> str:
     return {"fp32": single, "fp32-strict": "fp32"}.get(case.precision, case.precision)
 
 
+def _bound_between(tf32_error: float, bf16_error: float | None, clearance: float) -> float | None:
+    """Halfway between the two errors, by factors. None where they are too close to tell apart."""
+    if bf16_error is None or bf16_error <= clearance**2 * tf32_error:
+        return None
+    return math.sqrt(tf32_error * bf16_error)
+
+
+def _update_bound(training: Training) -> float | None:
+    """Between the errors of the weight updates in TF32 and in bf16."""
+    return _bound_between(training.update_error, training.bf16_update_error, _TRAINING_CLEARANCE)
+
+
 def update_tolerance(training: Training) -> float:
     """An update that never happens errs by 1."""
-    return max(0.02, min(3 * training.update_error, 0.5), 1.5 * training.update_error)
+    tolerance = max(0.02, min(3 * training.update_error, 0.5), 1.5 * training.update_error)
+    return min(tolerance, _update_bound(training) or tolerance)
+
+
+def _without_bf16(allowed: Band, fixture: Fixture, tf32_error: float) -> Band:
+    """TF32 has three more bits than bf16, but truncation errs in one direction. Over many layers
+    its error can reach half of bf16's, so a multiple of it would let bf16 pass."""
+    # Two errors that are each taken over n values differ by chance by about 1 / sqrt(n).
+    clearance = max(_CLEARANCE, 1 + 4 / math.sqrt(fixture.fewest_values or 1))
+    in_bf16 = [fixture.errors[name] for name in ("bf32", "bf16") if name in fixture.errors]
+    # Where bf16 operands err too little to be kept out, bf16 throughout may still be.
+    bounds = filter(None, (_bound_between(tf32_error, error, clearance) for error in in_bf16))
+    tolerance = max(_FLOOR, min([allowed.tolerance, *bounds]))
+    return Band(
+        tolerance,
+        allowed.least,
+        sharp=tolerance <= fixture.fault_error / 2,
+        admits_bf16=min(in_bf16, default=0) < clearance * tolerance,
+    )
 
 
 def band(fixture: Fixture, case: Case) -> Band:
@@ -50,9 +87,13 @@ def band(fixture: Fixture, case: Case) -> Band:
         raise CellError(Status.UNSUPPORTED, f"the reference itself overflows in {precision}")
     if case.task in ("loader", "transfer"):
         return Band(_DECODING * (case.task == "loader"), 0, True)
+    allows_tf32 = arithmetic(case) == "tf32"
     if training := fixture.training:
         sharp = update_tolerance(training) <= 0.5 and 2 * training.checked > training.tensors
-        return Band(max(_LOSS_FLOORS[arithmetic(case)], (3 if sharp else 10) * expected), 0, sharp)
+        tolerance = max(_LOSS_FLOORS[arithmetic(case)], (3 if sharp else 10) * expected)
+        return Band(tolerance, 0, sharp, allows_tf32 and _update_bound(training) is None)
+    if allows_tf32:
+        expected = max(expected, fixture.errors.get("tf32-rounded", 0))
     # Eight bits err about as much as a dropped block does, so only another input bounds them.
     fault = fixture.other_input_error if precision == "int8" else fixture.fault_error
     tolerance = max(_FLOOR, min(3 * expected, max(fault / 2, 1.5 * expected)))
@@ -67,7 +108,8 @@ def band(fixture: Fixture, case: Case) -> Band:
     if precision == "bf16" and gpu:
         # There fp32 means TF32, which errs by about a tenth as much as bf16 does.
         least = max(least, expected / 5)
-    return Band(tolerance, least, sharp=tolerance <= fixture.fault_error / 2)
+    allowed = Band(tolerance, least, sharp=tolerance <= fixture.fault_error / 2)
+    return _without_bf16(allowed, fixture, expected) if allows_tf32 else allowed
 
 
 def relative_error(found: NDArray[Any], exact: NDArray[Any]) -> float:
@@ -108,7 +150,13 @@ def check_outputs(
         )
 
 
-def check_read_back(seen: ReadBack, case: Case, threads: int) -> None:
+def _bare_uuid(name: str) -> str:
+    """NVML puts "GPU-" or "MIG-" before a UUID, and CUDA gives a worker the UUID alone."""
+    return name.lower().removeprefix("gpu-").removeprefix("mig-")
+
+
+def check_read_back(seen: ReadBack, case: Case, threads: int, gpus: Sequence[str] = ()) -> None:
+    """`gpus` are the UUIDs of the GPUs that the worker was given."""
     precision = seen.precision
     if (case.precision, precision) == ("fp32-strict", "fp32"):
         precision = "TF32" if seen.tf32 else case.precision
@@ -125,6 +173,12 @@ def check_read_back(seen: ReadBack, case: Case, threads: int) -> None:
             raise CellError(
                 Status.FAILED, f"the {what} asked for is {asked}, but the framework used {found}"
             )
+    if gpus and seen.gpu_uuid and _bare_uuid(seen.gpu_uuid) not in map(_bare_uuid, gpus):
+        raise CellError(
+            Status.FAILED,
+            f"the framework ran on {seen.gpu_uuid}, which is not the GPU asked for "
+            f"({case.device}); check that nothing sets CUDA_VISIBLE_DEVICES for the worker",
+        )
 
 
 def check_placement(cpus: list[int] | None, placement: Placement | None) -> None:

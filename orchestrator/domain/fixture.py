@@ -28,6 +28,8 @@ class Training(Frozen):
     update_error: float
     # The highest rate, while timed.
     dropout: float
+    # Of the same updates with bf16 operands; set only for a case that allows TF32.
+    bf16_update_error: float | None = None
 
 
 class Fixture(Frozen):
@@ -52,3 +54,5 @@ class Fixture(Frozen):
     flop_per_sample: float | None = None
     classes: Classes | None = None
     training: Training | None = None
+    # How many values of the smallest output are checked. The fewer, the more an error varies.
+    fewest_values: int | None = None

@@ -18,12 +18,18 @@ def _blunt_training(training: Training) -> str:
 
 
 def of_case(case: Case, fixture: Fixture, host: Host) -> Iterator[str]:
-    if not band(fixture, case).sharp:
+    allowed = band(fixture, case)
+    if not allowed.sharp:
         yield (
             _blunt_training(fixture.training)
             if fixture.training
             else f"with these weights and inputs, rounding to {case.precision} errs almost as "
             "much as a structural fault; confirm the path in fp32, or with other weights"
+        )
+    if allowed.admits_bf16:
+        yield (
+            "the output check cannot tell TF32 from bf16 in this case, so only the framework's "
+            "own report shows that fp32 ran; --precision fp32-strict has a check that can"
         )
     if (case.precision, case.device) == ("int8", "cpu") and "int8" not in host.cpu_precisions:
         yield (

@@ -10,7 +10,7 @@ from tests.unit.samples import manifest
 EXACT = {"logits": np.array([[3.0, 4.0], [0.0, 0.0]])}
 
 
-def band(device, precision, fault_error=0.2, bf16=3e-2):
+def band(device, precision, fault_error=0.2, bf16=3e-2, fewest_values=1280):
     fixture = Fixture(
         **dict.fromkeys(("id", "weights", "dataset", "made_with"), ""),
         sha256={},
@@ -19,14 +19,36 @@ def band(device, precision, fault_error=0.2, bf16=3e-2):
         errors={"fp32": 2e-6, "tf32": 7e-3, "bf16": bf16, "int8": 0.1},
         fault_error=fault_error,
         other_input_error=1,
+        fewest_values=fewest_values,
     )
     return check.band(fixture, manifest(device=device, precision=precision).plan.heats[0].case)
 
 
 def test_tolerances_follow_the_reference_at_each_precision():
     assert band("cpu", "fp32").tolerance == 1e-4
-    assert band("cuda", "fp32").tolerance == pytest.approx(2.1e-2)
+    assert band("cuda", "fp32").tolerance == pytest.approx((7e-3 * 3e-2) ** 0.5)
+    assert band("cuda", "fp32", bf16=0.1).tolerance == pytest.approx(2.1e-2)
     assert band("cuda", "bf16").tolerance == pytest.approx(9e-2)
+
+
+@pytest.mark.parametrize("changes", [{"bf16": 9e-3}, {"fewest_values": 3}, {"fewest_values": None}])
+def test_tf32_keeps_its_room_where_bf16_cannot_be_told_from_it(changes):
+    allowed = band("cuda", "fp32", **changes)
+    assert (allowed.tolerance, allowed.admits_bf16) == (pytest.approx(2.1e-2), True)
+    assert not band("cpu", "fp32", **changes).admits_bf16
+    assert not band("cuda", "fp32").admits_bf16
+
+
+def test_a_worker_must_have_used_the_gpu_that_it_was_given():
+    case = manifest(device="cuda", precision="fp32").plan.heats[0].case
+    seen = ReadBack(version="1", device="cuda", precision="fp32", threads=1, path="p")
+    used = seen.model_copy(update={"gpu_uuid": "GPU-8f1c"})
+    check.check_read_back(seen, case, 1, ["GPU-8f1c"])
+    check.check_read_back(used, case, 1, ["GPU-8F1C"])
+    check.check_read_back(used, case, 1, ["MIG-8f1c"])
+    with pytest.raises(CellError, match="ran on GPU-8f1c, which is not the GPU") as caught:
+        check.check_read_back(used, case, 1, ["GPU-77aa"])
+    assert caught.value.status == "failed"
 
 
 def test_a_tolerance_stays_under_a_fault_or_says_that_it_cannot():

@@ -23,6 +23,14 @@ def test_bf16_rounds_as_a_library_does(value):
     assert rounded(x, "bf16") == x.astype(ml_dtypes.bfloat16).astype(np.float32)
 
 
+def test_tf32_keeps_ten_bits_by_truncating_or_by_rounding():
+    step, lowest = 2.0**-10, np.finfo(np.float32).min
+    x = np.array([1 + 0.75 * step, -1 - 0.75 * step, 1 + 0.25 * step, lowest], np.float32)
+    assert rounded(x, "tf32")[:3].tolist() == [1, -1, 1]
+    assert rounded(x, "tf32-rounded")[:3].tolist() == [1 + step, -1 - step, 1]
+    assert np.isfinite(rounded(x, "tf32-rounded")[3])
+
+
 def test_a_mask_stays_finite_in_fp16_and_an_overflow_does_not():
     x = np.array([np.finfo(np.float32).min, 1e5], np.float32)
     assert rounded(x, "fp16").tolist() == [-65504, np.inf]

@@ -38,7 +38,7 @@ def _facts(request: Request, out: Path) -> dict[str, Any]:
 
 def _make(channel: Channel) -> None:
     out = folder("out")
-    request = Request(**json.loads((out / "request.json").read_text()))
+    request = Request(**json.loads((out / "request.json").read_text(encoding="utf-8")))
     (out / "shared").mkdir()
     try:
         facts = _facts(request, out)

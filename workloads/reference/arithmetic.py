@@ -11,11 +11,16 @@ LARGEST = {"bf16": 3.38e38, "fp16": 65504.0}
 MASKED = 1e30
 # Ten bits of mantissa, truncated: the worse of the two ways in which GPU kernels do it.
 TF32_BITS = ~0x1FFF
+# What is added to a number's bits before they are cut. Half of the last place makes that a
+# rounding to the nearest, which is the other way.
+TF32_OFFSETS = {"tf32": 0, "tf32-rounded": 0x1000}
 
 
 def rounded(x: Array, kind: str) -> Array:
-    if kind == "tf32":
-        return np.asarray(x.view(np.int32) & TF32_BITS).view(np.float32)
+    if kind in TF32_OFFSETS:
+        # Rounding a mask's value away from zero would make it infinite.
+        offset = np.where(abs(x) < MASKED, np.int32(TF32_OFFSETS[kind]), np.int32(0))
+        return np.asarray((x.view(np.int32) + offset) & TF32_BITS).view(np.float32)
     if max(x.max(initial=0), -x.min(initial=0)) > MASKED:
         x = np.where((abs(x) > MASKED) & np.isfinite(x), x.clip(-LARGEST[kind], LARGEST[kind]), x)
     if kind == "fp16":
@@ -73,7 +78,11 @@ EXACT = Arithmetic()
 EMULATED = {
     "fp32": Arithmetic(),
     "tf32": Arithmetic("tf32"),
+    "tf32-rounded": Arithmetic("tf32-rounded"),
     "bf32": Arithmetic("bf16"),
     "bf16": Arithmetic("bf16", "bf16"),
     "fp16": Arithmetic("fp16", "fp16"),
 }
+# A case that allows TF32 must pass both kinds of it, and must fail bf16, whether that is used for
+# the operands of matrix multiplications alone (bf32) or throughout.
+ALSO_EMULATED = {"tf32": ("tf32-rounded", "bf32", "bf16")}

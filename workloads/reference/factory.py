@@ -79,7 +79,7 @@ class Factory(Subject):
         weights = {n: _array(t) for n, t in state.items() if isinstance(t, torch.Tensor)}
         tensors.write(shared / "weights.safetensors", weights)
         names = {"call": vars(call), "inputs": list(examples), "outputs": self._outputs}
-        (shared / factories.RECORD).write_text(json.dumps(names))
+        (shared / factories.RECORD).write_text(json.dumps(names), encoding="utf-8")
 
     def _tensors(self, inputs: Tensors, dtype: torch.dtype = torch.float32) -> list[torch.Tensor]:
         given = (torch.tensor(inputs[name]) for name in self._examples)

@@ -8,7 +8,7 @@ import numpy as np
 
 from workloads.harness import tensors
 from workloads.harness.tensors import Tensors, thinned
-from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic, EightBit
+from workloads.reference.arithmetic import ALSO_EMULATED, EMULATED, EXACT, Arithmetic, EightBit
 from workloads.reference.subject import RefusalError, Request, Subject
 
 
@@ -104,6 +104,7 @@ class Maker:
     def make(self) -> dict[str, Any]:
         subject, out, asked = self._subject, self._out, self._request.arithmetic
         emulated = {"fp32": EMULATED["fp32"], asked: EMULATED.get(asked) or self._calibrated()}
+        emulated |= {name: EMULATED[name] for name in ALSO_EMULATED.get(asked, ())}
         errors: dict[str, list[float]] = {name: [] for name in emulated}
         exact, faults, step = {}, [], self._request.thinning
         for which, batch in self._inputs.items():
@@ -126,6 +127,7 @@ class Maker:
             "errors": {n: max(each) for n, each in errors.items() if math.isfinite(sum(each))},
             "fault_error": min(faults, default=other_input),
             "other_input_error": other_input,
+            "fewest_values": min(int(np.isfinite(v).sum()) for v in exact["a"].values()),
             "flop_per_sample": flop / (len(counted) or self._request.batch) or None,
             "classes": self._classes(exact, emulated.get("int8")),
             "reference": subject.about,

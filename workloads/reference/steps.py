@@ -61,6 +61,12 @@ def _error(found: Array, exact: Array) -> float:
     return float(np.linalg.norm(found - exact) / np.linalg.norm(exact))
 
 
+def _update_error(updates: Tensors, exact: Tensors, names: list[str]) -> float:
+    """The root mean square over the named tensors, or 1 if there are none."""
+    errors = [_error(updates[name], exact[name]) for name in names] or [1]
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
 def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
     count = len(request.rows)
     # In blocks, so that a worker that leaves out part of the batch is caught.
@@ -78,7 +84,11 @@ def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
     ]
     tensors.write(out / "reference-a.safetensors", {n: exact[n] for n in ("losses", *telling)})
     loss_error = _error(found["losses"], exact["losses"])
-    update_errors = [_error(found[name], exact[name]) for name in telling] or [1]
+    bf16_update_error = None
+    if request.arithmetic == "tf32":
+        # With bf16 for the operands alone, which is the most precise way to use it.
+        in_bf16 = _trained(subject, batches, shares, EMULATED["bf32"])
+        bf16_update_error = _update_error(in_bf16, exact, telling)
     one = {name: each[:1] for name, each in batches[0].items()}
     return {
         "rows": [],
@@ -92,7 +102,8 @@ def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
         "training": {
             "tensors": len(exact) - 1,
             "checked": len(telling),
-            "update_error": float(np.sqrt(np.mean(np.square(update_errors)))),
+            "update_error": _update_error(found, exact, telling),
+            "bf16_update_error": bf16_update_error,
             "dropout": subject.dropout,
         },
     }

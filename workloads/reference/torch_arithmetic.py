@@ -8,17 +8,35 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from workloads.pytorch.precision import PRODUCTS
-from workloads.reference.arithmetic import LARGEST, MASKED, TF32_BITS, Arithmetic, EightBit
+from workloads.reference.arithmetic import (
+    LARGEST,
+    MASKED,
+    TF32_BITS,
+    TF32_OFFSETS,
+    Arithmetic,
+    EightBit,
+)
+
+
+def _in_tf32(x: torch.Tensor, kind: str) -> torch.Tensor:
+    bits = x.detach().contiguous().view(torch.int32)
+    if offset := TF32_OFFSETS[kind]:
+        bits = torch.where(x.abs() < MASKED, bits + offset, bits)
+    cut = (bits & TF32_BITS).view(torch.float32)
+    if not x.requires_grad:
+        return cut
+    operand = x + (cut - x.detach())
+    # The backward pass multiplies in TF32 too, so a gradient is cut on its way back.
+    operand.register_hook(lambda gradient: _in_tf32(gradient, kind))
+    return operand
 
 
 def _rounded(x: torch.Tensor, kind: str | None) -> torch.Tensor:
     """As arithmetic.rounded, and many times faster."""
     if kind is None or not x.numel():
         return x
-    if kind == "tf32":
-        cut = (x.detach().contiguous().view(torch.int32) & TF32_BITS).view(torch.float32)
-        # A gradient passes through as it is.
-        return x + (cut - x.detach()) if x.requires_grad else cut
+    if kind in TF32_OFFSETS:
+        return _in_tf32(x, kind)
     # A gradient is rounded too, on its way back.
     if x.min() < -MASKED:
         x = torch.where((x < -MASKED) & x.isfinite(), -LARGEST[kind], x)

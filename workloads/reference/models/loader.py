@@ -47,7 +47,9 @@ class Loading(Subject):
         self._files = [file.rename(shared / f"photo-{n:04d}{file.suffix}") for n, file in usable]
         if len(self._files) < 2:
             raise RefusalError("a loader needs two or more JPEG or 8-bit PNG files. Add some")
-        (shared / photos.LIST).write_text(json.dumps([file.name for file in self._files]))
+        (shared / photos.LIST).write_text(
+            json.dumps([file.name for file in self._files]), encoding="utf-8"
+        )
 
     def inputs(self, which: str, batches: int) -> list[Tensors]:
         request, count = self._request, len(self._files)
