@@ -28,6 +28,17 @@ def pass_time(run: Run) -> float:
     return 1 / median(_summed(run)) if run.other_instances else median(pass_times(run))
 
 
+def device_pass_time(run: Run) -> float | None:
+    """The median time of a pass on the GPU's own clock, or None if no events were recorded.
+
+    It runs from an event before a timing's first pass to one after its last, so it leaves out the
+    host's final wait but includes any time in which the GPU idled between kernels. A launch-bound
+    run therefore has much the same device time as host time.
+    """
+    times = [seconds / turn.depth for turn in run.turns for seconds in turn.device_seconds or ()]
+    return median(times) if times else None
+
+
 def latencies(run: Run) -> list[float]:
     """Of all instances. Empty where passes were queued, since a timing then hides the slow ones."""
     if any(turn.depth > 1 for turn in run.turns):

@@ -28,8 +28,10 @@ class ReadBack(Frozen):
     warnings: list[str] = []
     # The numerical libraries that the worker loaded, such as {"cudnn": "9.24.0"}.
     libraries: dict[Label, Label] = Field(default={}, max_length=16)
-    # The GPU that the worker used, as NVML spells it: "GPU-" or "MIG-", and then the UUID.
+    # The GPU that the worker used, as "GPU-" and its UUID. CUDA does not say which are MIG slices.
     gpu_uuid: Label | None = None
+    # How many convolutions ran as one call with their bias and ReLU, on a path that fuses them.
+    fused_convolutions: int | None = Field(None, ge=0, le=1_000_000)
 
 
 class Turn(Frozen):

@@ -12,6 +12,10 @@ from orchestrator.runtimes.process import Launch, Mount
 from orchestrator.runtimes.runtime import Site, Workshop
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# For a GPU that a library has no machine code for, the driver compiles the library's PTX, which can
+# take many minutes. It keeps the result under HOME, which a container loses, and by default keeps
+# too little for a whole framework. 4 GiB is the most that it allows.
+_DRIVER_CACHE = {"CUDA_CACHE_PATH": "{cache}/cuda", "CUDA_CACHE_MAXSIZE": str(4 * 2**30)}
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class Entry:
             self.framework.command,
             log,
             env=dict.fromkeys(_THREAD_VARIABLES, str(self.threads))
+            | (_DRIVER_CACHE if self.gpus else {})
             | self.framework.env
             | self.framework.paths[self.path].env,
             mounts={name: Mount(path) for name, path in self._sources().items() if path}

@@ -79,6 +79,12 @@ class ReadBack:
     int8_share: float | None = None
     # The highest rate among the layers, while they train.
     dropout: float | None = None
+    # The versions of numerical libraries, by name. On a GPU the harness adds cuDNN's and cuBLAS's.
+    libraries: dict[str, str] = field(default_factory=dict)
+    # The harness asks the driver for this, unless the adapter gives it.
+    gpu_uuid: str | None = None
+    # How many convolutions run as one call with their bias and ReLU, on a path that fuses them.
+    fused_convolutions: int | None = None
 
 
 @dataclass
@@ -93,11 +99,24 @@ class Profile:
         self.operators[name] = before[0] + seconds, before[1] + calls
 
 
+class DeviceTimer(Protocol):
+    """Two events in the stream on which an adapter queues its passes."""
+
+    def start(self) -> None:
+        """Queue the first event, without waiting."""
+
+    def stop(self) -> None:
+        """Queue the second event, without waiting."""
+
+    def seconds(self) -> float:
+        """The time between the events. Asked only after the adapter has synchronised."""
+
+
 class Adapter(Protocol):
     """Made from a job, with input `a` resident on the device.
 
-    It may also have `in_flight`, the number of passes that it computes side by side, and
-    `profile(folder, passes)`, which gives a Profile.
+    It may also have `in_flight`, the number of passes that it computes side by side,
+    `profile(folder, passes)`, which gives a Profile, and `device_timer`, a DeviceTimer.
     """
 
     def load(self, inputs: Tensors) -> None:

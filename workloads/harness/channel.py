@@ -16,7 +16,7 @@ class Channel:
     """Keeps stdout for replies. Whatever else is printed, by native code too, goes to stderr."""
 
     def __init__(self) -> None:
-        self._replies = os.fdopen(os.dup(1), "w")
+        self._replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
         os.dup2(2, 1)
 
     def reply(self, event: str, **fields: Any) -> None:

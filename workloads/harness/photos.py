@@ -14,7 +14,9 @@ LIST = "photos.json"
 
 def files() -> list[str]:
     fixture = folder("fixture")
-    return [str(fixture / name) for name in json.loads((fixture / LIST).read_text())]
+    return [
+        str(fixture / name) for name in json.loads((fixture / LIST).read_text(encoding="utf-8"))
+    ]
 
 
 def box(width: Any, height: Any) -> tuple[Any, Any, Any, Any]:

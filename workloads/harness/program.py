@@ -16,7 +16,7 @@ _OUT_OF_MEMORY = (
 
 
 def job() -> Job:
-    return Job(**json.loads((folder("out") / "job.json").read_text()))
+    return Job(**json.loads((folder("out") / "job.json").read_text(encoding="utf-8")))
 
 
 def is_out_of_memory(error: BaseException) -> bool:

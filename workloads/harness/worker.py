@@ -9,11 +9,14 @@ from dataclasses import asdict
 from time import perf_counter, process_time
 from typing import Any, cast
 
-from workloads.harness import memory, program, tensors, training
-from workloads.harness.adapter import Adapter, Job, UnsupportedError
+from workloads.harness import gpu, memory, program, tensors, training
+from workloads.harness.adapter import Adapter, DeviceTimer, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
 
 _MOST_PASSES = 100_000
+# Queuing the second event takes a few microseconds of the host's timing. Shorter timings go without
+# events, or a contender would be slowed for having them.
+_SHORTEST_WITH_EVENTS_S = 2e-3
 
 
 class Worker:
@@ -22,6 +25,7 @@ class Worker:
         self._adapter = adapter
         self._record: dict[str, Any] = {"warmup_s": [], "turns": [], "peak_memory_bytes": 0}
         self._record["first_pass_s"] = self._time(1)
+        self._fastest_pass_s = self._record["first_pass_s"]
         self._record["compile_s"] = sum(job.compile_times) if job.compile_times else None
 
     def _time(self, depth: int) -> float:
@@ -33,9 +37,32 @@ class Worker:
         synchronize()
         return perf_counter() - start
 
+    def _time_with_events(self, depth: int, timer: DeviceTimer) -> tuple[float, float]:
+        """The host's seconds, as `_time` gives them, and the GPU's."""
+        forward, synchronize, stop = self._adapter.forward, self._adapter.synchronize, timer.stop
+        timer.start()
+        start = perf_counter()
+        for _ in range(depth):
+            forward()
+        stop()
+        synchronize()
+        host_s = perf_counter() - start
+        return host_s, timer.seconds()
+
+    def _timings(self, count: int, depth: int) -> dict[str, list[float]]:
+        timer = getattr(self._adapter, "device_timer", None)
+        if timer is None or depth * self._fastest_pass_s < _SHORTEST_WITH_EVENTS_S:
+            return {"seconds": [self._time(depth) for _ in range(count)]}
+        pairs = [self._time_with_events(depth, timer) for _ in range(count)]
+        return {
+            "seconds": [host_s for host_s, _ in pairs],
+            "device_seconds": [device_s for _, device_s in pairs],
+        }
+
     def warm(self, passes: int) -> dict[str, Any]:
         seconds = [self._time(1) for _ in range(passes)]
         self._record["warmup_s"] += seconds
+        self._fastest_pass_s = min([self._fastest_pass_s, *seconds])
         return {
             "seconds": seconds,
             "sync_s": min(self._time(0) for _ in range(3)),
@@ -46,12 +73,12 @@ class Worker:
         memory.reset_peak()
         self._time(lead_in)
         began, used = perf_counter(), process_time()
-        seconds = [self._time(depth) for _ in range(timings)]
+        times = self._timings(timings, depth)
         used = process_time() - used
-        self._record["turns"].append({"depth": depth, "seconds": seconds, "began": began})
+        self._record["turns"].append({"depth": depth, **times, "began": began})
         peak = max(self._record["peak_memory_bytes"], memory.peak_bytes())
         self._record["peak_memory_bytes"] = peak
-        return {"seconds": sum(seconds), "cpu_s": used}
+        return {"seconds": sum(times["seconds"]), "cpu_s": used}
 
     def _write(self, name: str, outputs: tensors.Tensors) -> None:
         kept = tensors.thinned(outputs, self._job.thinning)
@@ -68,6 +95,13 @@ class Worker:
         self._adapter.load(self._job.inputs("a"))
         return {"pass_s": pass_s, "fetch_s": fetch_s}
 
+    def _read_back(self) -> dict[str, Any]:
+        seen = asdict(self._adapter.read_back())
+        if self._job.device == "cuda":
+            seen["libraries"] = gpu.library_versions() | seen["libraries"]
+            seen["gpu_uuid"] = seen["gpu_uuid"] or gpu.uuid_in_use()
+        return seen
+
     def outputs(self, label: str) -> dict[str, Any]:
         times = {}
         if self._job.task == "training":
@@ -76,7 +110,7 @@ class Worker:
         else:
             times = self._both_inputs(label)
         return {
-            "read_back": asdict(self._adapter.read_back()),
+            "read_back": self._read_back(),
             "cpus": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
             **times,
         }
@@ -92,7 +126,7 @@ class Worker:
         return {"trace": seen.trace, "operators": operators}
 
     def finish(self) -> dict[str, Any]:
-        (folder("out") / "run.json").write_text(json.dumps(self._record))
+        (folder("out") / "run.json").write_text(json.dumps(self._record), encoding="utf-8")
         return {}
 
 

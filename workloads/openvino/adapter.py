@@ -19,7 +19,7 @@ class OpenVinoAdapter:
         self._file = folder("converted") / "model.xml"
         with job.compiling():
             self._model = compilation.compiled(self._file, job)
-        self._names = json.loads((folder("converted") / "outputs.json").read_text())
+        self._names = json.loads((folder("converted") / "outputs.json").read_text(encoding="utf-8"))
         self._flop = compilation.flop_by_precision(self._model)
         self._queue = ov.AsyncInferQueue(self._model) if job.settings.get("queue") else None
         self._requests = list(self._queue or [self._model.create_infer_request()])
@@ -77,5 +77,5 @@ class OpenVinoAdapter:
                 seen.add(f"{layer.node_type} ({layer.exec_type})", seconds * passes, passes)
                 about = {"name": layer.node_name, "type": layer.node_type}
                 layers.append(about | {"kernel": layer.exec_type, "seconds": seconds})
-        (folder / seen.trace).write_text(json.dumps(layers, indent=1))
+        (folder / seen.trace).write_text(json.dumps(layers, indent=1), encoding="utf-8")
         return seen

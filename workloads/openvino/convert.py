@@ -39,7 +39,9 @@ def _quantised(model: ov.Model, job: Job, convolutional: bool) -> ov.Model:
 
 def _convert(job: Job, out: Path) -> None:
     source = trim.loaded(job, out)
-    (out / "outputs.json").write_text(json.dumps([each.name for each in source.graph.output]))
+    (out / "outputs.json").write_text(
+        json.dumps([each.name for each in source.graph.output]), encoding="utf-8"
+    )
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         graphs.save(source, file := Path(scratch, "model.onnx"))
         try:

@@ -9,7 +9,8 @@ import torch
 
 from workloads.harness.adapter import Job, Profile, ReadBack
 from workloads.harness.tensors import Array, Tensors
-from workloads.pytorch import definition, int8, precision
+from workloads.pytorch import definition, int8, libraries, precision
+from workloads.pytorch.events import EventTimer
 from workloads.pytorch.paths import CompilerState, Settings, prepare
 
 
@@ -32,6 +33,7 @@ class Resident:
         on_host = self._inputs if job.host_inputs else {}
         self._on_host = {name: each.to("cpu", copy=True) for name, each in on_host.items()}
         self._graphs_when_warm: int | None = None
+        self.device_timer = EventTimer() if self._cuda else None
 
     def _placed(self, values: Array) -> torch.Tensor:
         tensor = torch.from_numpy(values).to(self._job.device)
@@ -69,6 +71,7 @@ class Resident:
             path=path,
             tf32=output.is_cuda and torch.backends.cudnn.allow_tf32,
             warnings=warnings,
+            libraries={} if output.is_cuda else libraries.on_the_cpu(),
         )
 
     def profile(self, folder: Path, passes: int) -> Profile:
@@ -121,7 +124,8 @@ class PyTorchAdapter(Resident):
 
         compiles = settings.trace or settings.cuda_graph or settings.compile is not None
         with job.compiling() if compiles else nullcontext():
-            self._forward = prepare(model, inputs, settings)
+            prepared = prepare(model, inputs, settings)
+            self._forward, self._fused = prepared.forward, prepared.fused_convolutions
             if settings.compile is not None:
                 # torch.compile does its work in the first call.
                 self._forward()
@@ -150,4 +154,4 @@ class PyTorchAdapter(Resident):
         output = self._tensors()[0]
         ran_in = precision.name(self._product_type or output.dtype, output.is_cuda)
         seen = self._seen(output, "int8" if (self._int8_share or 0) > 0.5 else ran_in)
-        return replace(seen, int8_share=self._int8_share)
+        return replace(seen, int8_share=self._int8_share, fused_convolutions=self._fused)

@@ -35,7 +35,7 @@ def find(job: Job) -> Definition:
     if not file.exists():
         inputs, outputs = module(job).names()
         return Definition(lambda fold: module(job).build(job, fold).eval(), inputs, outputs, False)
-    record = json.loads(file.read_text())
+    record = json.loads(file.read_text(encoding="utf-8"))
 
     def build(_: bool) -> torch.nn.Module:
         made = factories.make(factories.Call(**record["call"]))[0]

@@ -27,9 +27,13 @@ paths:
   eager:
     about: ordinary layers, one operator at a time; autocast below fp32
     tasks: [inference, training, matmul]
+    variant_of: folded
+    saves_at_most_ms: 0
   stock:
     about: channels-last, cuDNN autotuning, torch.compile(mode="reduce-overhead"); autocast below fp32
     tasks: [inference, training, matmul, transfer, loader]
+    variant_of: inductor
+    saves_at_most_ms: 0
     settings: {channels_last: true, cudnn_benchmark: true, compile: {mode: reduce-overhead}}
   folded:
     about: channels-last, rewritten, weights held in the case's precision, cuDNN autotuning
@@ -45,6 +49,8 @@ paths:
   inductor-cpp:
     about: inductor, with its calls made from C++
     devices: [cpu]
+    variant_of: inductor
+    saves_at_most_ms: 2.5
     settings: {<<: *folded, compile: {options: {freezing: true, cpp_wrapper: true}}}
   pointwise:
     about: inductor, with dense layers as 1x1 convolutions
@@ -66,6 +72,7 @@ paths:
   traced-heap:
     about: traced, with freed memory kept, in huge pages
     devices: [cpu]
+    variant_of: traced
     settings: {<<: *folded, trace: true}
     env:
       GLIBC_TUNABLES: glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x400000000:glibc.malloc.hugetlb=1
@@ -79,10 +86,20 @@ paths:
     tasks: [inference, matmul]
     devices: [cuda]
     settings: {<<: *folded, cuda_graph: true}
+  kernels-graph:
+    about: folded-graph, with the fastest fused or plain kernel for each convolution
+    devices: [cuda]
+    settings: {<<: *folded, choose_kernels: true, cuda_graph: true}
+  # TorchScript fuses a convolution only if its weights are contiguous. In channels-last, only those
+  # of a 1x1 kernel are.
   traced-graph:
-    about: folded and traced, with cuDNN's fused convolutions, replayed as one CUDA graph
+    about: folded and traced, with 1x1 convolutions fused by cuDNN, replayed as one CUDA graph
     devices: [cuda]
     settings: {<<: *folded, trace: true, cuda_graph: true}
+  traced-nchw-graph:
+    about: traced-graph, channels-first, so that cuDNN fuses convolutions of every size
+    devices: [cuda]
+    settings: {<<: *folded, channels_last: false, trace: true, cuda_graph: true}
   inductor-graph:
     about: inductor, replayed as one CUDA graph
     devices: [cuda]
@@ -103,5 +120,8 @@ candidates:
      quantised]
   cpu-text: [pointwise, folded, inductor, traced, fused, fused-inductor, eager, stock, quantised]
   cuda:
-    [folded-graph, traced-graph, inductor-graph, fused, fused-graph, fused-inductor, stock, eager,
+    [kernels-graph, folded-graph, traced-graph, inductor-graph, traced-nchw-graph, fused,
+     fused-graph, fused-inductor, stock, eager, autotune-graph]
+  cuda-text:
+    [folded-graph, inductor-graph, traced-graph, fused, fused-graph, fused-inductor, stock, eager,
      autotune-graph]

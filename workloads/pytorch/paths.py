@@ -7,7 +7,14 @@ from typing import Any
 
 import torch
 
+from workloads.pytorch import kernels
+from workloads.pytorch.events import EventTimer
+
 Forward = Callable[[], Any]
+
+_FUSED_OPERATORS = ("aten::cudnn_convolution_relu", "aten::cudnn_convolution_add_relu")
+_CALLS_PER_REPLAY = 10
+_REPLAYS = 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,8 @@ class Settings:
     compile: dict[str, Any] | None = None
     # Capture a whole pass as one CUDA graph.
     cuda_graph: bool = False
+    # In a rewritten built-in model, time each convolution's kernels and keep the fastest.
+    choose_kernels: bool = False
 
 
 @dataclass
@@ -52,12 +61,27 @@ class CompilerState:
         )
 
 
-def prepare(model: torch.nn.Module, inputs: Sequence[torch.Tensor], settings: Settings) -> Forward:
+@dataclass(frozen=True)
+class Prepared:
+    forward: Forward
+    # Counted only on a GPU path that fuses convolutions.
+    fused_convolutions: int | None
+
+    def __call__(self) -> Any:
+        return self.forward()
+
+
+def prepare(model: torch.nn.Module, inputs: Sequence[torch.Tensor], settings: Settings) -> Prepared:
     """A callable that runs one pass over `inputs`, which keep their addresses for good."""
     module: Callable[..., Any] = model
+    fused = None
+    if settings.choose_kernels:
+        fused = kernels.choose(model, inputs, _replay_seconds)
     if settings.trace:
         traced = torch.jit.trace(model, tuple(inputs), check_trace=False)
-        module = torch.jit.optimize_for_inference(torch.jit.freeze(traced))
+        module = optimised = torch.jit.optimize_for_inference(torch.jit.freeze(traced))
+        if inputs[0].is_cuda:
+            fused = sum(len(optimised.graph.findAllNodes(name)) for name in _FUSED_OPERATORS)
     if settings.compile is not None:
         options = settings.compile.get("options", {})
         if options.get("freezing"):
@@ -70,7 +94,26 @@ def prepare(model: torch.nn.Module, inputs: Sequence[torch.Tensor], settings: Se
     def forward() -> Any:
         return module(*inputs)
 
-    return _captured(forward) if settings.cuda_graph else forward
+    return Prepared(_captured(forward) if settings.cuda_graph else forward, fused)
+
+
+def _replay_seconds(work: Forward) -> float:
+    """Times `work` as it will run: in a CUDA graph, where launching a kernel costs no Python."""
+
+    def repeated() -> None:
+        for _ in range(_CALLS_PER_REPLAY):
+            work()
+
+    replay, timer, timings = _captured(repeated), EventTimer(), []
+    for _ in range(_REPLAYS):
+        # The first replay keeps the GPU busy while the host launches the one that is timed.
+        replay()
+        timer.start()
+        replay()
+        timer.stop()
+        torch.cuda.synchronize()
+        timings.append(timer.seconds())
+    return min(timings) / _CALLS_PER_REPLAY
 
 
 def _captured(forward: Forward) -> Forward:

@@ -5,6 +5,7 @@ import torch
 from workloads.harness.adapter import Job, ReadBack
 from workloads.harness.tensors import Tensors
 from workloads.pytorch import precision
+from workloads.pytorch.events import EventTimer
 
 
 class PyTorchTransfer:
@@ -18,6 +19,7 @@ class PyTorchTransfer:
         self._device = torch.zeros_like(host, device=job.device, pin_memory=False)
         back = copy.startswith("device")
         self._source, self._target = (self._device, host) if back else (host, self._device)
+        self.device_timer = EventTimer() if self._device.is_cuda else None
         self.load(given)
 
     def load(self, inputs: Tensors) -> None:
