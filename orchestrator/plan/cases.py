@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from orchestrator.domain.catalog import Catalog, Model
+from orchestrator.domain.host import Host
 from orchestrator.domain.options import MAX, Options
 from orchestrator.domain.work import Case, Unit
+from orchestrator.plan.support import gpu_computes_in
 
 # What --batch max found: for each case with a batch of 0, those that its contenders reached.
 Largest = Mapping[Case, Sequence[int]]
@@ -27,10 +29,27 @@ def _kind(device: str) -> str:
     return "cuda" if device.startswith("cuda") else "cpu"
 
 
-def _precisions(options: Options, device: str) -> list[str]:
+def _requested_precisions(options: Options, kind: str) -> list[str]:
     given = (each.rpartition("=") for each in options.precision or ())
-    own = [name for on, _, name in given if on in ("", _kind(device))]
-    return list(dict.fromkeys(own)) or _DEFAULT_PRECISIONS[_kind(device)]
+    return list(dict.fromkeys(name for on, _, name in given if on in ("", kind)))
+
+
+def _precisions(options: Options, device: str) -> list[str]:
+    return _requested_precisions(options, _kind(device)) or _DEFAULT_PRECISIONS[_kind(device)]
+
+
+def with_gpu_precisions(options: Options, host: Host) -> Options:
+    """Where no precision is asked for and a GPU in use lacks bf16, asks for fp16 in its place.
+
+    All the GPUs get the same precisions, so that their results can be compared. `options.device`
+    must be resolved already.
+    """
+    on_gpus = (device for device in options.device if _kind(device) == "cuda")
+    gpus = [host.gpus[int(device.partition(":")[2] or 0)] for device in on_gpus]
+    if _requested_precisions(options, "cuda") or all(gpu_computes_in(g, "bf16") for g in gpus):
+        return options
+    added = [f"cuda={p}" for p in ("fp32", "fp16") if all(gpu_computes_in(g, p) for g in gpus)]
+    return options.model_copy(update={"precision": [*(options.precision or ()), *added]})
 
 
 def _batches(options: Options, model: Model) -> list[int | str]:

@@ -1,7 +1,7 @@
 """What cannot be measured, where that is known before anything runs."""
 
 from orchestrator.domain.catalog import Catalog, Framework, Model
-from orchestrator.domain.host import Host
+from orchestrator.domain.host import Gpu, Host
 from orchestrator.domain.work import BEST, Case, Cell
 
 _FIRST_GPU_WITH = {"bf16": (8, 0), "fp16": (7, 0)}
@@ -45,11 +45,15 @@ def _path_problem(framework: Framework, path: str, case: Case) -> str | None:
     return None
 
 
+def gpu_computes_in(gpu: Gpu, precision: str) -> bool:
+    return gpu.capability >= _FIRST_GPU_WITH.get(precision, (0, 0))
+
+
 def _hardware_problem(case: Case, host: Host) -> str | None:
     precision = case.precision
     if case.device_kind == "cuda":
-        first = _FIRST_GPU_WITH.get(precision, (0, 0))
-        if host.gpus[case.gpu_index].capability < first:
+        if not gpu_computes_in(host.gpus[case.gpu_index], precision):
+            first = _FIRST_GPU_WITH[precision]
             return f"{precision} needs a GPU of compute capability {first[0]}.{first[1]} or later"
     elif precision == "bf16" and not host.cpu_bf16:
         return "this processor has no bf16 instructions"

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.options import Options
 from orchestrator.plan import cells, costs, outlook, search
+from orchestrator.plan.cases import with_gpu_precisions
 from orchestrator.plan.contenders import contenders
 from orchestrator.plan.devices import devices
 from orchestrator.plan.support import unsupported
@@ -105,6 +106,28 @@ def test_what_is_known_to_be_unsupported(flags, machine, why):
 
 def cases(**flags):
     return [str(heat.case) for heat in manifest(**flags).plan.heats]
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "flags", "expected"),
+    [
+        ([(8, 0)], {"device": "cuda"}, ["cuda fp32", "cuda bf16"]),
+        ([(7, 5)], {"device": "cpu,cuda"}, ["cpu fp32", "cuda fp32", "cuda fp16"]),
+        ([(6, 1)], {"device": "cuda"}, ["cuda fp32"]),
+        ([(7, 5), (8, 9)], {"device": "cuda:1"}, ["cuda:1 fp32", "cuda:1 bf16"]),
+        ([(7, 5)], {"device": "cuda", "precision": "bf16"}, ["cuda bf16"]),
+        (
+            [(7, 5)],
+            {"device": "cpu,cuda", "precision": "cpu=int8"},
+            ["cpu int8", "cuda fp32", "cuda fp16"],
+        ),
+    ],
+)
+def test_a_gpus_default_precisions_are_those_that_it_has(capabilities, flags, expected):
+    machine = host(gpus=[GPU | {"capability": capability} for capability in capabilities])
+    options = with_gpu_precisions(manifest(**flags).options, machine)
+    plan = cells.plan(options, contenders(["pytorch"], CATALOG, True), 4, CATALOG)
+    assert [f"{heat.case.device} {heat.case.precision}" for heat in plan.heats] == expected
 
 
 def test_each_model_has_its_own_size_and_all_devices_share_their_batches():
