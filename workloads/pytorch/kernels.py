@@ -1,8 +1,8 @@
 """Chooses, for each convolution of a rewritten model, the fastest way to run it on a GPU.
 
 An ordinary convolution launches one kernel for itself, and one each for its bias, its shortcut and
-its ReLU. cuDNN and cuBLASLt can do that work in one call, but for some shapes cuDNN's fused kernel
-is many times slower than the separate ones, so every shape is timed.
+its ReLU. cuDNN can do all that in one call, and a matrix multiplication includes the bias. For some
+shapes the fused call is many times slower than the separate ones, so every shape is timed.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -36,12 +36,9 @@ def matrix_multiplication(unit: Unit, x: Tensor, shortcut: Tensor | None = None)
         height, width = x.shape[2:]
     matrix = conv.weight.permute(0, 2, 3, 1).flatten(1).T
     rows = x.permute(0, 2, 3, 1).reshape(-1, len(matrix))
-    # cuBLASLt adds the bias and applies the ReLU as it writes its result.
-    multiply = torch._addmm_activation if unit.relu and shortcut is None else torch.addmm
-    y = multiply(conv.bias, rows, matrix).view(len(x), height, width, -1).permute(0, 3, 1, 2)
-    if shortcut is None:
-        return y
-    y += shortcut
+    y = torch.addmm(conv.bias, rows, matrix).view(len(x), height, width, -1).permute(0, 3, 1, 2)
+    if shortcut is not None:
+        y += shortcut
     return y.relu_() if unit.relu else y
 
 
@@ -76,18 +73,15 @@ def _fastest(unit: Unit, arguments: Sequence[Tensor], seconds: Timer) -> Kernel:
 def choose(model: nn.Module, inputs: Sequence[Tensor], seconds: Timer) -> int:
     """Gives each unit its fastest kernel, and returns how many now run as one fused call."""
     fastest: dict[Hashable, Kernel] = {}
-    fused = 0
+    assigned: list[Kernel] = []
 
     def assign(unit: Unit, arguments: tuple[Tensor, ...]) -> None:
-        nonlocal fused
         # A convolution's text names its channels, kernel, stride, padding and groups.
         shape = repr(unit.convolution), unit.relu, *(argument.shape for argument in arguments)
         if shape not in fastest:
             fastest[shape] = _fastest(unit, arguments, seconds)
-        kernel, has_shortcut = fastest[shape], len(arguments) > 1
-        unit.forward = partial(kernel, unit)
-        if kernel is cudnn_fused or (kernel is matrix_multiplication and not has_shortcut):
-            fused += 1
+        unit.forward = partial(fastest[shape], unit)
+        assigned.append(fastest[shape])
 
     # One pass shows each unit its real input.
     units = [module for module in model.modules() if isinstance(module, Unit)]
@@ -95,4 +89,4 @@ def choose(model: nn.Module, inputs: Sequence[Tensor], seconds: Timer) -> int:
     model(*inputs)
     for hook in hooks:
         hook.remove()
-    return fused
+    return assigned.count(cudnn_fused)
