@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from orchestrator.analysis import check
-from orchestrator.domain.fixture import Classes, Fixture
+from orchestrator.domain.fixture import Classes, Fixture, Training
 from orchestrator.domain.run import ReadBack
 from orchestrator.domain.work import CellError, Placement
 from tests.unit.samples import manifest
@@ -37,6 +37,13 @@ def test_tf32_keeps_its_room_where_bf16_cannot_be_told_from_it(changes):
     assert (allowed.tolerance, allowed.admits_bf16) == (pytest.approx(2.1e-2), True)
     assert not band("cpu", "fp32", **changes).admits_bf16
     assert not band("cuda", "fp32").admits_bf16
+
+
+@pytest.mark.parametrize(("bf16_error", "tolerance"), [(0.016, 0.004), (0.003, 0.02), (None, 0.02)])
+def test_updates_are_held_under_bf16s_error_where_there_is_a_wide_gap(bf16_error, tolerance):
+    errors = {"update_error": 0.001, "bf16_update_error": bf16_error}
+    training = Training(tensors=9, checked=9, dropout=0, **errors)
+    assert check.update_tolerance(training) == pytest.approx(tolerance)
 
 
 def test_a_worker_must_have_used_the_gpu_that_it_was_given():
