@@ -21,10 +21,13 @@ services:
     # Without it SELinux keeps the container from the engine's socket.
     security_opt: [label=disable]
     volumes:
-      - .:/checkout:ro
+      # Writable, because under Docker Desktop results can reach the checkout in no other way.
+      - .:/checkout
       # For the engine's socket, results, and host paths in options. All but the first steps run
       # as the checkout's owner.
       - /:/host
+      # For an engine whose socket is not under that root.
+      - ${FAIRLAP_ENGINE_SOCKET:-/dev/null}:/run/engine.sock
       - cache:/cache
     environment:
       FAIRLAP_HOST_ROOT: /host

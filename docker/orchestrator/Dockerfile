@@ -4,5 +4,7 @@
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE}
 COPY common /opt/common
-RUN sh /opt/common/install-system.sh ca-certificates python3 python3-venv
-ENTRYPOINT ["sh", "/checkout/docker/orchestrator/start.sh"]
+# A checkout may have CRLF line ends, which sh cannot read, so scripts are run without them.
+RUN sed -i 's/\r$//' /opt/common/* && \
+    sh /opt/common/install-system.sh ca-certificates python3 python3-venv
+ENTRYPOINT ["sh", "-c", "eval \"$(tr -d '\\r' </checkout/docker/orchestrator/start.sh)\"", "start.sh"]

@@ -13,9 +13,7 @@ install() {
     echo "Installing the orchestrator's packages (once, about a minute)."
     bundle=
     if [ -n "${FAIRLAP_CA_BUNDLE:-}" ]; then
-        bundle=$(FAIRLAP_HOST_CWD="${FAIRLAP_START_FOLDER:-/}" python3 -c \
-            'import sys; from orchestrator.store.hostpaths import reach; print(reach(sys.argv[1]))' \
-            "$FAIRLAP_CA_BUNDLE")
+        bundle=$(python3 -m orchestrator.cli.compose_paths "$FAIRLAP_CA_BUNDLE")
     fi
     if ! CA_BUNDLE=$bundle INDEX_URL=${FAIRLAP_INDEX_URL:-} \
         sh /opt/common/install-python.sh $lock "$environment" >/tmp/install.log 2>&1; then

@@ -5,34 +5,43 @@ import shlex
 import sys
 from pathlib import Path
 
+from orchestrator.cli import compose_paths
 from orchestrator.cli.commands import app
 from orchestrator.cli.main import main
-from orchestrator.runtimes.docker.engine import Engine, NoEngineError
+from orchestrator.runtimes.docker.engine import Engine, NoEngineError, own_container_id
 from orchestrator.store import hostpaths
 
-_CHECKOUT = Path("/checkout")
+_CHECKOUT = compose_paths.CHECKOUT
+# Where compose.yaml mounts FAIRLAP_ENGINE_SOCKET.
+_GIVEN_SOCKET = Path("/run/engine.sock")
+# The folder of compose.yaml as the user knows it, whatever the engine calls it.
+_PROJECT_FOLDER_LABEL = "com.docker.compose.project.working_dir"
 
 
 def _sockets() -> list[Path]:
-    names = [os.environ.get("DOCKER_HOST", "").removeprefix("unix://"), "/var/run/docker.sock"]
-    if runtime_folder := os.environ.get("XDG_RUNTIME_DIR"):
-        names.append(f"{runtime_folder}/docker.sock")
-    paths = (hostpaths.reach(name) for name in names if name.startswith("/"))
-    return [path for path in paths if path.is_socket()]
+    names = [os.environ.get("DOCKER_HOST", "").removeprefix("unix://")]
+    for folder in ("/var/run", os.environ.get("XDG_RUNTIME_DIR")):
+        if folder:
+            names += [f"{folder}/docker.sock", f"{folder}/podman/podman.sock"]
+    paths = [_GIVEN_SOCKET, *(hostpaths.reach(name) for name in names if name.startswith("/"))]
+    # Under a rootless engine, the folder of the system's socket may be closed to us.
+    return [path for path in paths if os.access(path, os.F_OK) and path.is_socket()]
 
 
-def _find_engine() -> tuple[Path, Path]:
-    """The socket of the engine that started us, and the checkout's path on its host."""
+def _find_engine() -> tuple[Path, str]:
+    """The socket of the engine that started us, and the user's name for the checkout."""
     for socket in _sockets():
         os.environ["DOCKER_HOST"] = f"unix://{socket}"
         try:
-            if mounts := Engine().own_mounts:
-                return socket, mounts[_CHECKOUT]
+            engine = Engine()
         except NoEngineError:
             continue
+        if mounts := engine.own_mounts:
+            labels = engine.api.inspect_container(own_container_id() or "")["Config"]["Labels"]
+            return socket, labels.get(_PROJECT_FOLDER_LABEL) or str(mounts[_CHECKOUT])
     sys.exit(
-        "Error: cannot find the socket of the engine that runs this container. "
-        "Set DOCKER_HOST=unix:///path/to/docker.sock."
+        "Error: cannot find the socket of the engine that runs this container. Name it in "
+        "FAIRLAP_ENGINE_SOCKET; for Docker Desktop that is /var/run/docker.sock."
     )
 
 
@@ -63,7 +72,7 @@ def arguments(given: list[str], from_variable: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    engine_socket, checkout = _find_engine()
-    os.environ[hostpaths.CWD_VARIABLE] = str(checkout)
+    engine_socket, checkout_name = _find_engine()
+    compose_paths.locate_users_files(checkout_name)
     _become_owner(engine_socket)
     main(arguments(sys.argv[1:], os.environ.get("FAIRLAP_ARGS", "")))
