@@ -13,12 +13,16 @@ from orchestrator.domain.work import CellError
 from orchestrator.measure.sites import Order
 from orchestrator.monitor.host import probe
 from orchestrator.runtimes.docker.connect import connect
-from orchestrator.runtimes.docker.engine import NoEngineError
+from orchestrator.runtimes.docker.engine import Engine, NoEngineError
 from orchestrator.runtimes.local.runtime import LocalRuntime
 
 _TOOLKIT_FIX = (
     "install the NVIDIA Container Toolkit, then `sudo nvidia-ctk runtime configure "
     "--runtime=docker` and restart Docker; or use --runtime local"
+)
+_CDI_FIX = (
+    "install the NVIDIA Container Toolkit, then `sudo nvidia-ctk cdi generate "
+    "--output=/etc/cdi/nvidia.yaml`, and use Podman 5.4 or later; or use --runtime local"
 )
 # For one worker at a time, and for a round's workers side by side.
 _LEAST_GB, _AMPLE_GB = 3, 10
@@ -33,7 +37,18 @@ class Finding:
     fix: str | None = None
 
 
-def gpu_findings(host: Host, in_docker: bool) -> Iterator[Finding]:
+def _engine_finding(engine: Engine) -> Finding:
+    facts = [f"version {engine.info['ServerVersion']}"]
+    if engine.is_podman:
+        facts[0] += " of Podman"
+    if engine.is_rootless:
+        facts.append("rootless")
+    if engine.is_remote:
+        facts.append(f"at {engine.address}")
+    return Finding("Docker engine", "ok", ", ".join(facts))
+
+
+def gpu_findings(host: Host, in_docker: bool, is_podman: bool = False) -> Iterator[Finding]:
     if host.gpus:
         names = ", ".join(gpu.name for gpu in host.gpus)
         yield Finding("NVIDIA driver", "ok", f"{host.driver}, with {names}")
@@ -47,7 +62,7 @@ def gpu_findings(host: Host, in_docker: bool) -> Iterator[Finding]:
         yield Finding("NVIDIA toolkit", "ok", "a container sees the GPU")
     elif in_docker and host.nvidia_module:
         detail = host.gpu_problem or "a container sees no GPU"
-        yield Finding("NVIDIA toolkit", "problem", detail, _TOOLKIT_FIX)
+        yield Finding("NVIDIA toolkit", "problem", detail, _CDI_FIX if is_podman else _TOOLKIT_FIX)
     else:
         yield Finding(
             "NVIDIA toolkit", "ok", f"not needed without {'a GPU' if in_docker else 'Docker'}"
@@ -79,7 +94,7 @@ def _contenders_and_disk(bench: Bench, host: Host) -> Iterator[Finding]:
             yield Finding(contender.name, "ok", f"your environment, {order.environment.location}")
             continue
         if not order.built:
-            missing[order.recipe.key] = order.recipe.spec.disk_gb
+            missing[order.recipe.key] = order.runtime.disk_gb(order.recipe)
         detail = "built" if order.built else "will be built on first use"
         if host.gpus and order.recipe.cuda:
             detail += f"; driver {host.driver} runs its CUDA {order.recipe.cuda}"
@@ -108,11 +123,7 @@ def doctor(request: Request, progress: Progress) -> Iterator[Finding]:
         try:
             if request.options.runtime != "local":
                 docker = connect(workshop)
-                engine = docker.engine
-                where = f", at {engine.address}" * engine.is_remote
-                yield Finding(
-                    "Docker engine", "ok", f"version {engine.info['ServerVersion']}{where}"
-                )
+                yield _engine_finding(docker.engine)
         except NoEngineError as error:
             fix = "install or start Docker; without it, --runtime auto uses uv environments"
             needed = request.options.runtime == "docker"
@@ -129,7 +140,7 @@ def doctor(request: Request, progress: Progress) -> Iterator[Finding]:
         in_docker = bool(docker and host)
         host = host or probe(LocalRuntime(workshop), None)
         yield Finding("processor", "ok", f"{host.cpu}, {host.cores} cores")
-        yield from gpu_findings(host, in_docker)
+        yield from gpu_findings(host, in_docker, bool(docker and docker.engine.is_podman))
         yield memory_finding(host)
         if bench:
             yield from _contenders_and_disk(bench, host)

@@ -16,23 +16,29 @@ _CIFAR_GB = 0.17
 def _missing(bench: Bench, planned: Planned, inputs: Fixtures | None) -> list[Order]:
     """`inputs` is None where they have yet to be downloaded."""
     orders = [bench.probe_order(), *planned.orders.values()]
+    lacking_a_fixture: list[str] = []
     for heat in planned.plan.heats:
-        runs = any(cell.id in planned.orders for cell in heat.cells)
-        if runs and not (inputs and inputs.has(heat.case)):
-            orders.append(bench.sites.reference_orders(heat.case.model)[0])
+        runs, model = any(cell.id in planned.orders for cell in heat.cells), heat.case.model
+        if runs and model not in lacking_a_fixture and not (inputs and inputs.has(heat.case)):
+            lacking_a_fixture.append(model)
+    orders += [bench.sites.reference_orders(model)[0] for model in lacking_a_fixture]
     distinct = {(o.runtime.name, o.recipe.key): o for o in orders if isinstance(o, Order)}
     return [order for order in distinct.values() if not order.built]
+
+
+def _disk_gb(orders: list[Order]) -> float:
+    return sum(order.runtime.disk_gb(order.recipe) for order in orders)
 
 
 def announce_builds(bench: Bench, planned: Planned, inputs: Fixtures | None) -> list[Order]:
     say, missing = bench.workshop.progress.say, _missing(bench, planned, inputs)
     for order in missing:
-        spec = order.recipe.spec
         say(
             f"To build for the {order.runtime.name} runtime: {order.recipe.key} "
-            f"(about {spec.download_gb:g} GB to download, {spec.disk_gb:g} GB on disk)."
+            f"(about {order.recipe.spec.download_gb:g} GB to download, "
+            f"{_disk_gb([order]):g} GB on disk)."
         )
-    needed, free = sum(order.recipe.spec.disk_gb for order in missing), bench.runtime.free_bytes()
+    needed, free = _disk_gb(missing), bench.runtime.free_bytes()
     if free is not None and free < needed * 1e9:
         say(f"Only {free / 1e9:.1f} GB of disk is free; `orchestrate clean` may make room.")
     return missing
@@ -78,7 +84,7 @@ def dry_run(request: Request, progress: Progress) -> Planned:
             progress.say("Each case is a job of Slurm's. The guesses are for this machine's cores.")
         for note in planned.notes:
             progress.say(note)
-        specs = [order.recipe.spec for order in announce_builds(bench, planned, inputs)]
+        builds = announce_builds(bench, planned, inputs)
         for what, size in downloads.items():
             progress.say(f"To download: {what} (about {size:.2g} GB).")
         cases = {cell.case for cell in planned.plan.cells if cell.id in planned.orders}
@@ -88,7 +94,7 @@ def dry_run(request: Request, progress: Progress) -> Planned:
             planned.plan, planned.orders.keys(), options, request.catalog, planned.host
         ):
             progress.say(line)
-        download = sum(spec.download_gb for spec in specs) + sum(downloads.values())
-        disk = sum(spec.disk_gb for spec in specs) + sum(downloads.values()) + fixtures_gb
+        download = sum(order.recipe.spec.download_gb for order in builds) + sum(downloads.values())
+        disk = _disk_gb(builds) + sum(downloads.values()) + fixtures_gb
         progress.say(f"In all: about {download:.1f} GB of downloads, {disk:.1f} GB of disk needed.")
         return planned

@@ -12,7 +12,9 @@ _TOLD_TO_STOP = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 def oom_kills() -> int | None:
     """How many processes this kernel has killed for want of memory, in any control group."""
     try:
-        counted = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE)
+        counted = re.search(
+            r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(encoding="utf-8"), re.MULTILINE
+        )
     except OSError:
         return None
     return int(counted[1]) if counted else None

@@ -20,8 +20,14 @@ from orchestrator.store.cache import Cache
 
 
 class BuildError(CellError):
-    def __init__(self, reason: str, log: Path | None = None, outside: bool = False) -> None:
-        super().__init__(Status.FAILED, reason, outside)
+    def __init__(
+        self,
+        reason: str,
+        log: Path | None = None,
+        outside: bool = False,
+        status: Status = Status.FAILED,
+    ) -> None:
+        super().__init__(status, reason, outside)
         self.log = log
 
 
@@ -44,7 +50,7 @@ class Workshop:
 
     def build_log(self, recipe: Recipe) -> Path:
         log = self.cache.folder("logs") / f"build-{recipe.key}.log"
-        log.write_text("")
+        log.write_text("", encoding="utf-8")
         return log
 
 
@@ -87,6 +93,10 @@ class Runtime(ABC):
     def free_bytes(self) -> int | None:
         """Room for environments, where it can be known."""
         return shutil.disk_usage(self.workshop.cache.root).free
+
+    def disk_gb(self, recipe: Recipe) -> float:
+        """What the recipe's environment takes on that disk once it is built."""
+        return recipe.spec.disk_gb
 
     def inquire(
         self, environment: Environment, module: str, event: str, gpus: tuple[str, ...] | None = ()

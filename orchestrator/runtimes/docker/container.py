@@ -4,6 +4,7 @@ import signal
 import tarfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -32,6 +33,7 @@ _NO_TOOLKIT = "Docker cannot attach a GPU: it finds no NVIDIA Container Toolkit"
 _START_FAULTS = {
     "could not select device driver": _NO_TOOLKIT,
     "failed to discover GPU vendor": _NO_TOOLKIT,
+    "unresolvable CDI devices": "Podman cannot attach a GPU: no CDI specification names it",
     "unsatisfied condition: cuda": "the NVIDIA driver is too old for this image's CUDA; upgrade it",
     "bind source path does not exist": (
         "the Docker engine cannot see Fairlap's cache; put FAIRLAP_CACHE_DIR in a folder that is "
@@ -147,11 +149,20 @@ class Container(Process):
         except ENGINE_ERRORS:
             raise self._outage() from None
 
+    def _signal_all(self, name: str, container: str) -> None:
+        """Sends a signal to every process of a container."""
+        api = self._engine.api
+        # The first process takes it only from outside. `kill -1` reaches all the others.
+        api.kill(container, f"SIG{name}")
+        api.exec_start(api.exec_create(container, ["sh", "-c", f"kill -s {name} -- -1"]))
+
     def freeze(self) -> None:
-        self._change(self._engine.api.pause)
+        engine = self._engine
+        self._change(engine.api.pause if engine.can_pause else partial(self._signal_all, "STOP"))
 
     def thaw(self) -> None:
-        self._change(self._engine.api.unpause)
+        engine = self._engine
+        self._change(engine.api.unpause if engine.can_pause else partial(self._signal_all, "CONT"))
 
     def remove(self) -> None:
         if self.id:

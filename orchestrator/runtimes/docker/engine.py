@@ -52,7 +52,7 @@ def explanation(error: Exception) -> str:
 def own_container_id() -> str | None:
     """Docker mounts /etc/hostname from a folder named after the container."""
     try:
-        mounts = Path("/proc/self/mountinfo").read_text()
+        mounts = Path("/proc/self/mountinfo").read_text(encoding="utf-8")
     except OSError:
         return None
     match = re.search(r"/([0-9a-f]{64})/(?:userdata/)?hostname /etc/hostname ", mounts)
@@ -66,8 +66,10 @@ class Engine:
         try:
             self.api = endpoint.connect()
             self.info: dict[str, Any] = self.api.info()
+            components = self.api.version().get("Components") or []
         except (*ENGINE_ERRORS, ValueError, KeyError) as error:
             raise self._unreachable(error) from None
+        self.is_podman = any("Podman" in component["Name"] for component in components)
         self.api.timeout = 600
         self._given_up = False
         # How often it was found away. No container lives through that.
@@ -126,10 +128,24 @@ class Engine:
         return bool(self.info.get("KernelVersion") == platform.release())
 
     @property
+    def is_rootless(self) -> bool:
+        return any("rootless" in option for option in self.info.get("SecurityOptions") or [])
+
+    @property
+    def can_pause(self) -> bool:
+        """Pausing takes a control group, which a rootless engine has only under cgroup v2."""
+        is_version_1 = self.info.get("CgroupVersion") == "1"
+        return self.info.get("CgroupDriver") != "none" and not (self.is_rootless and is_version_1)
+
+    @property
+    def has_cpusets(self) -> bool:
+        """systemd gives users no cpuset controller by default, and Podman claims one regardless."""
+        return bool(self.info.get("CPUSet")) and not self.is_rootless
+
+    @property
     def user(self) -> str:
         """Whom containers run as. A rootless engine's root is the caller already."""
-        rootless = any("rootless" in option for option in self.info.get("SecurityOptions") or [])
-        return "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+        return "0:0" if self.is_rootless else f"{os.getuid()}:{os.getgid()}"
 
     @cached_property
     def own_mounts(self) -> dict[Path, Path] | None:

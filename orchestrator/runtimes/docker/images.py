@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.progress import Progress, Step
+from orchestrator.domain.work import Status
+from orchestrator.runtimes.docker import build_output
 from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, Engine, explanation, is_outage
 from orchestrator.runtimes.network import ADVICE
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.runtimes.runtime import BuildError, Workshop
+from orchestrator.runtimes.wheels import missing_wheel
 from orchestrator.store import shipped
-from orchestrator.store.files import digest, source_files
+from orchestrator.store.files import digest, source_files, write_atomically
 
 REPOSITORY = "fairlap/"
 _NETWORK_SIGNS = ("resolv", "certificate", "Unable to locate package", "onnect", "fetch")
@@ -27,7 +30,7 @@ def _own_files(recipe: Recipe) -> dict[str, Path]:
 
 def tag(recipe: Recipe) -> str:
     """Named by content: an image that exists is never stale."""
-    scripts = {name: path.read_text() for name, path in _own_files(recipe).items()}
+    scripts = {name: path.read_text(encoding="utf-8") for name, path in _own_files(recipe).items()}
     content = digest(recipe.content_digest(), recipe.base_image, scripts)
     variant = recipe.key.removeprefix(f"{recipe.name}-").replace("+", "_")
     return f"{REPOSITORY}{recipe.name}:{variant}-{content[:12]}"
@@ -52,9 +55,9 @@ class Builder:
                 reason = f"building {recipe.key} failed: {explanation(error)}"
                 raise BuildError(reason, outside=is_outage(error)) from None
             finally:
-                self._remove_stages(log.read_text())
+                self._remove_stages(log.read_text(encoding="utf-8"))
         if failure:
-            raise BuildError(self._workshop.network.redact(self._explained(failure, log)), log)
+            raise self._error(failure, log)
 
     def _pull(self) -> None:
         base = self._recipe.base_image
@@ -68,9 +71,13 @@ class Builder:
 
     def _context(self) -> Path:
         recipe, folder = self._recipe, self._workshop.temporary("context")
-        (folder / "lock").write_text(recipe.lock)
+        (folder / "lock").write_text(recipe.lock, encoding="utf-8")
         (folder / "empty").touch()
-        files = _own_files(recipe) | {
+        scripts = {name: folder / "scripts" / name for name in _own_files(recipe)}
+        for name, original in _own_files(recipe).items():
+            # Reading as text turns CRLF line ends, which the image's shell would reject, into LF.
+            write_atomically(scripts[name], original.read_text(encoding="utf-8"))
+        files = scripts | {
             "requirements.txt": folder / "lock",
             "ca-bundle.crt": self._workshop.network.ca_bundle or folder / "empty",
         }
@@ -92,7 +99,10 @@ class Builder:
         arguments = {"BASE_IMAGE": self._recipe.base_image, **network.proxies}
         if network.index_url:
             arguments["INDEX_URL"] = network.index_url
-        with self._context().open("rb") as context, log.open("a", buffering=1) as out:
+        with (
+            self._context().open("rb") as context,
+            log.open("a", buffering=1, encoding="utf-8") as out,
+        ):
             for event in self._engine.api.build(
                 fileobj=context,
                 custom_context=True,
@@ -104,29 +114,36 @@ class Builder:
                 forcerm=True,
                 decode=True,
             ):
-                if "error" in event:
-                    return str(event["error"])
+                if failure := build_output.error_in(event):
+                    return failure
                 text = re.sub(r"\x1b\[[0-9;]*m", "", event.get("stream", ""))
                 out.write(network.redact(text))
-                if stage := re.match(r"Step (\d+/\d+)", text):
-                    step.detail = f"step {stage[1]}"
+                step.detail = build_output.progress(text) or step.detail
         return None
 
     def _remove_stages(self, log: str) -> None:
         """The stage that installs packages is gigabytes of waste, and holds the CA bundle."""
-        for stage in re.split(r"Step \d+/\d+ : FROM", log)[2:]:
-            # A stage's first image is the one that it starts from.
-            made = re.findall(r"^ ---> ([0-9a-f]{12})$", stage, re.MULTILINE)[1:]
+        for image in build_output.last_images_of_later_stages(log):
             with suppress(*ENGINE_ERRORS):
-                if made and not (self._engine.image(made[-1]) or {}).get("RepoTags"):
-                    self._engine.api.remove_image(made[-1])
+                if not (self._engine.image(image) or {}).get("RepoTags"):
+                    self._engine.api.remove_image(image)
 
-    def _explained(self, failure: str, log: Path) -> str:
+    def _error(self, failure: str, log: Path) -> BuildError:
+        said = build_output.output_of_last_step(log.read_text(encoding="utf-8"))
+        missing = missing_wheel("\n".join(said))
+        if missing is None:
+            return BuildError(self._workshop.network.redact(self._explained(failure, said)), log)
+        if missing.platform:
+            return BuildError(missing.reason, log, status=Status.UNAVAILABLE)
+        return BuildError(
+            f"building {self._recipe.key} failed: {missing.package} has no wheel for the base "
+            f"image's Python. Name another base with --base-image {self._recipe.name}=IMAGE",
+            log,
+        )
+
+    def _explained(self, failure: str, said: list[str]) -> str:
+        """`said` are the lines that the failing step printed."""
         recipe = self._recipe
-        last_step = log.read_text().rpartition("\nStep ")[2].splitlines()[1:]
-        said = [
-            s for line in last_step if (s := line.strip()) and not s.startswith(("--->", "Remov"))
-        ]
         message = (
             f"building {recipe.key} failed: {(said[-1] if said else failure)[:300].rstrip('.')}"
         )
@@ -152,8 +169,8 @@ def pull(engine: Engine, image: str, progress: Progress) -> str | None:
 def _follow_pull(events: Iterator[dict[str, Any]], step: Step) -> str | None:
     layers: dict[str, tuple[int, int]] = {}
     for event in events:
-        if "error" in event:
-            return str(event["error"])
+        if failure := build_output.error_in(event):
+            return failure
         detail = event.get("progressDetail") or {}
         if event.get("status") == "Downloading" and detail.get("total"):
             layers[event["id"]] = detail.get("current", 0), detail["total"]

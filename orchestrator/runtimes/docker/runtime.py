@@ -1,17 +1,15 @@
 """The Docker runtime: one image per recipe, one container per run."""
 
-import os
+import re
 import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from docker import types
 
 from orchestrator.domain.records import Environment
-from orchestrator.domain.work import Placement
-from orchestrator.runtimes.docker import images
+from orchestrator.runtimes.docker import hardware, image_store, images
 from orchestrator.runtimes.docker.container import Container
 from orchestrator.runtimes.docker.engine import (
     ENGINE_ERRORS,
@@ -25,22 +23,11 @@ from orchestrator.runtimes.memory import FIRST_TO_GO
 from orchestrator.runtimes.process import Launch, Mount
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.runtimes.runtime import BuildError, Runtime, Workshop
-from orchestrator.store import hostpaths
 from orchestrator.store.files import digest, write_atomically
 
 _PYTHON = "/opt/env/bin/python"
-
-
-def _device_requests(gpus: tuple[str, ...] | None) -> list[types.DeviceRequest]:
-    # A request with neither a count nor ids attaches nothing, and raises nothing.
-    if gpus is None:
-        return [types.DeviceRequest(count=-1, capabilities=[["gpu"]])]
-    return [types.DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])] if gpus else []
-
-
-def _cpuset(placement: Placement | None) -> dict[str, Any]:
-    sets = {"cpuset_cpus": placement.cpus, "cpuset_mems": placement.nodes} if placement else {}
-    return {name: ",".join(map(str, numbers)) for name, numbers in sets.items() if numbers}
+# Podman puts one of these before a tag that names no registry.
+_IMPLIED_REGISTRY = re.compile(r"^(docker\.io|localhost)/")
 
 
 @dataclass(frozen=True)
@@ -109,13 +96,8 @@ class DockerRuntime(Runtime):
         command, env = launch.filled(_PYTHON, folders)
         # The caller's uid has no entry in the image, and frameworks ask for its name and home.
         env |= {"PYTHONPATH": folders["code"], "HOME": "/tmp", "USER": "fairlap"}
-        if launch.gpus == ():
-            # NVIDIA's images ask for every GPU, which a host's default runtime may grant.
-            env["NVIDIA_VISIBLE_DEVICES"] = "void"
-        else:
-            env["NVIDIA_DRIVER_CAPABILITIES"] = "compute,utility"
-        if launch.gpus is None and "CUDA_VISIBLE_DEVICES" in os.environ and not self.is_remote:
-            env["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+        env |= hardware.gpu_variables(launch.gpus, self.is_remote)
+        command, cpuset = hardware.pinned(command, launch.placement, self.engine.has_cpusets)
         if (environment.base_image or "").startswith("nvidia/cuda:12."):
             # These images demand the driver of their own minor version. Any CUDA 12 driver runs
             # them, and the plan has checked for one.
@@ -132,8 +114,8 @@ class DockerRuntime(Runtime):
             labels=self._labels,
             host_config=self.engine.api.create_host_config(
                 mounts=[each.mount for each in placed.values() if each.mount],
-                device_requests=_device_requests(launch.gpus),
-                **_cpuset(launch.placement),
+                device_requests=hardware.device_requests(launch.gpus, self.engine.is_podman),
+                **cpuset,
                 network_mode="none",
                 pid_mode="host" if launch.sees_host_processes else None,
                 cap_drop=["ALL"],
@@ -165,18 +147,23 @@ class DockerRuntime(Runtime):
 
     def free_bytes(self) -> int | None:
         try:
-            return shutil.disk_usage(hostpaths.reach(self.engine.info["DockerRootDir"])).free
+            folder = image_store.folder(self.engine.info, self.engine.is_rootless)
+            return shutil.disk_usage(folder).free if folder else None
         except OSError:
             return None
 
+    def disk_gb(self, recipe: Recipe) -> float:
+        packed_gb = recipe.spec.download_gb if image_store.is_containerd(self.engine.info) else 0
+        return recipe.spec.disk_gb + packed_gb
+
     def built_images(self) -> dict[str, int]:
         """Bytes by tag. An image built on one of ours inherits the label, but not the name."""
-        return {
-            tag: image["Size"]
+        sizes = {
+            _IMPLIED_REGISTRY.sub("", tag): image["Size"]
             for image in self.engine.api.images(filters={"label": LABEL})
             for tag in image["RepoTags"] or []
-            if tag.startswith(images.REPOSITORY)
         }
+        return {tag: size for tag, size in sizes.items() if tag.startswith(images.REPOSITORY)}
 
     def volumes(self) -> list[str]:
         """Those that hold copies of our folders."""

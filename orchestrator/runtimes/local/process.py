@@ -50,7 +50,9 @@ class LocalProcess(Process):
             reason = f"cannot start {command[0]}: {error.strerror}"
             raise CellError(Status.FAILED, reason) from None
         with suppress(OSError):
-            Path(f"/proc/{self._child.pid}/oom_score_adj").write_text(str(FIRST_TO_GO))
+            Path(f"/proc/{self._child.pid}/oom_score_adj").write_text(
+                str(FIRST_TO_GO), encoding="utf-8"
+            )
         assert self._child.stdin
         assert self._child.stdout
         assert self._child.stderr

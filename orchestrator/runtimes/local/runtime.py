@@ -5,7 +5,6 @@ import platform
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,16 +13,13 @@ import psutil
 
 from orchestrator.domain.records import Environment
 from orchestrator.domain.work import Placement
-from orchestrator.runtimes import uv_tool
+from orchestrator.runtimes.local.packages import Installer, host_python
 from orchestrator.runtimes.local.process import LocalProcess
-from orchestrator.runtimes.network import ADVICE
 from orchestrator.runtimes.process import Launch, Process
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.runtimes.runtime import BuildError, Runtime
 from orchestrator.store.files import digest, write_atomically
 
-# Frameworks publish wheels for a new Python late; past this one, uv finds or fetches an older.
-_NEWEST_PYTHON = (3, 13)
 # Written last, so that its presence means a whole environment.
 _RECORD = "fairlap.json"
 # Marks a worker and whatever it starts. Unlike a process id, it never passes to a stranger.
@@ -34,12 +30,6 @@ _SECRET = re.compile(
     r"|_KEY(_ID)?$|^(DOCKER_|UV_|PIP_|FAIRLAP_ARGS)",
     re.IGNORECASE,
 )
-
-
-def _python() -> str:
-    if sys.version_info[:2] <= _NEWEST_PYTHON:
-        return str(Path(sys.executable).resolve())
-    return ".".join(map(str, _NEWEST_PYTHON))
 
 
 @contextmanager
@@ -64,7 +54,7 @@ class LocalRuntime(Runtime):
         return platform.node()
 
     def _folder(self, recipe: Recipe) -> Path:
-        name = f"{recipe.key}-{digest(recipe.content_digest(), _python())[:12]}"
+        name = f"{recipe.key}-{digest(recipe.content_digest(), host_python())[:12]}"
         return self.workshop.cache.root / "environments" / name
 
     def has(self, recipe: Recipe) -> bool:
@@ -84,30 +74,19 @@ class LocalRuntime(Runtime):
     def _build(self, recipe: Recipe, folder: Path) -> None:
         log, python = self.workshop.build_log(recipe), str(folder / "bin/python")
         shutil.rmtree(folder, ignore_errors=True)
-        lock = self.workshop.temporary("lock") / "requirements.txt"
-        lock.write_text(recipe.lock)
-        # Without bytecode, importing a framework takes twice as long, in every run.
-        sync = (
-            "pip",
-            "sync",
-            "--require-hashes",
-            "--compile-bytecode",
-            "--allow-empty-requirements",
-        )
-        for arguments in (
-            ("venv", "--no-project", "--python", _python(), str(folder)),
-            (*sync, "--python", python, str(lock)),
-        ):
-            done = uv_tool.run(self.workshop.network, *arguments)
-            log.write_text(done.stderr)
-            if done.returncode:
-                cause = uv_tool.complaint(done.stderr)
-                raise BuildError(f"installing {recipe.key} failed: {cause}. {ADVICE}", log)
+        Installer(self.workshop, recipe, folder, log).install()
         if installation := recipe.installation:
             script = self.workshop.cache.code / "workloads" / recipe.name / installation.compile
             command = [python, str(script), ";".join(map(str, installation.prefixes))]
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-            log.write_text(done.stdout + done.stderr)
+            done = subprocess.run(
+                command,
+                capture_output=True,
+                text=True,
+                check=False,
+                encoding="utf-8",
+                errors="replace",
+            )
+            log.write_text(done.stdout + done.stderr, encoding="utf-8")
             if done.returncode:
                 raise BuildError(done.stderr.strip().rpartition("\n")[2], log)
         environment = self.described(

@@ -1,0 +1,81 @@
+"""Making a recipe's virtual environment, with a Python that its lock has wheels for."""
+
+import sys
+from pathlib import Path
+
+from orchestrator.domain.work import Status
+from orchestrator.runtimes import uv_tool
+from orchestrator.runtimes.network import ADVICE
+from orchestrator.runtimes.recipes import Recipe
+from orchestrator.runtimes.runtime import BuildError, Workshop
+from orchestrator.runtimes.wheels import MissingWheel, missing_wheel
+
+# Locks are resolved for wheels alone. Building from source would take long and most likely fail.
+_SYNC = ("pip", "sync", "--require-hashes", "--only-binary", ":all:", "--allow-empty-requirements")
+
+
+def host_python() -> str:
+    return str(Path(sys.executable).resolve())
+
+
+def _older_pythons() -> list[str]:
+    """The versions that locks are resolved for and that precede the host's, newest first."""
+    oldest_minor = int(uv_tool.OLDEST_PYTHON.partition(".")[2])
+    return [f"3.{minor}" for minor in reversed(range(oldest_minor, sys.version_info.minor))]
+
+
+class Installer:
+    def __init__(self, workshop: Workshop, recipe: Recipe, folder: Path, log: Path) -> None:
+        self._network = workshop.network
+        self._recipe = recipe
+        self._folder = folder
+        self._log = log
+        self._lock = workshop.temporary("lock") / "requirements.txt"
+        self._lock.write_text(recipe.lock, encoding="utf-8")
+
+    def install(self) -> None:
+        """Prefers the host's Python, since uv must download from GitHub one that the host lacks."""
+        failure = self._create(host_python()) or self._sync()
+        if failure and (missing := missing_wheel(failure)):
+            self._create_with_older_python(missing)
+            failure = self._sync()
+        if failure:
+            raise self._error(failure)
+
+    def _create_with_older_python(self, missing: MissingWheel) -> None:
+        candidates = [] if missing.platform else _older_pythons()
+        version = next(filter(self._has_wheels_for, candidates), None)
+        if version is None:
+            raise BuildError(missing.reason, self._log, status=Status.UNAVAILABLE)
+        if self._create(version):
+            raise BuildError(
+                f"{self._recipe.key} needs Python {version}, because {missing.package} has no "
+                f"wheel for Python 3.{sys.version_info.minor}, and uv could neither find nor "
+                f"download it; put python{version} on the PATH, or use --runtime docker",
+                self._log,
+            )
+
+    def _has_wheels_for(self, version: str) -> bool:
+        failure = self._sync("--dry-run", "--python-version", version)
+        if failure and not missing_wheel(failure):
+            raise self._error(failure)
+        return not failure
+
+    def _create(self, python: str) -> str | None:
+        return self._uv("venv", "--no-project", "--clear", "--python", python, self._folder)
+
+    def _sync(self, *flags: str) -> str | None:
+        python = self._folder / "bin/python"
+        # Without bytecode, importing a framework takes twice as long, in every run.
+        return self._uv(*_SYNC, "--compile-bytecode", *flags, "--python", python, self._lock)
+
+    def _uv(self, *arguments: str | Path) -> str | None:
+        """Runs uv, and gives what it printed if it failed."""
+        done = uv_tool.run(self._network, *arguments)
+        with self._log.open("a", encoding="utf-8") as log:
+            log.write(done.stderr)
+        return (done.stderr or f"uv exited with {done.returncode}") if done.returncode else None
+
+    def _error(self, failure: str) -> BuildError:
+        cause = uv_tool.complaint(failure)
+        return BuildError(f"installing {self._recipe.key} failed: {cause}. {ADVICE}", self._log)
