@@ -95,6 +95,7 @@ def test_the_workers_memory_leaves_out_a_process_that_was_there_before(gpu):
     [
         ([STRANGER], {STRANGER: GIB}, "no process that began after"),
         ([WORKER, LATECOMER], {WORKER: GIB, LATECOMER: GIB}, "any could be the worker"),
+        ([STRANGER, 0], {STRANGER: GIB, 0: WORKER}, "no process that began after"),
         ([WORKER], {}, "as under WSL2"),
     ],
 )

@@ -56,7 +56,9 @@ def _worker_memory(samples: Sequence[list[Any]], earlier_ids: set[int]) -> int:
     NVML's process ids need not match those that the worker or the orchestrator sees, so they are
     only ever compared with one another.
     """
-    arrivals = [[p for p in processes if p.pid not in earlier_ids] for processes in samples]
+    # The first releases of driver 535 garble each entry after the first, which then has the id 0.
+    others = earlier_ids | {0}
+    arrivals = [[p for p in processes if p.pid not in others] for processes in samples]
     if not any(arrivals):
         raise UnreadableError("NVML lists no process that began after the monitor")
     amounts = [processes[0].usedGpuMemory for processes in arrivals if len(processes) == 1]
