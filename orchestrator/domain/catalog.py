@@ -83,6 +83,8 @@ class BuildFolderSpec(Spec):
     headers: list[Headers]
     # Cache entries that name a file or a folder inside the prefix of a package that it found.
     found_packages: list[str] = []
+    # Globs for the libraries that the build fetches where it finds none, by their installed place.
+    fetched: dict[str, str] = {}
 
 
 class InstallationSpec(Spec):
@@ -94,6 +96,8 @@ class InstallationSpec(Spec):
     cuda_if: Sign
     packages: list[Package]
     build_folder: BuildFolderSpec | None = None
+    # Globs for the package's ConfigVersion.cmake, under a prefix or a build folder.
+    version_files: list[str] = []
     # Libraries whose soname differs between distributions, so that the host's copy goes along.
     carried: list[str] = []
 
@@ -146,6 +150,8 @@ class Framework(Spec):
     # Programs that write a model as ONNX, and that time the library's largest products.
     exporter: list[str] | None = None
     ceiling: list[str] | None = None
+    # The Python distributions without which the exporter cannot run.
+    exporter_needs: list[str] = []
     profiler: str | None = None
     precisions: dict[str, list[str]]
     flavours: dict[str, Flavour]
