@@ -23,7 +23,7 @@ def _in_tf32(x: torch.Tensor, kind: str) -> torch.Tensor:
     if offset := TF32_OFFSETS[kind]:
         bits = torch.where(x.abs() < MASKED, bits + offset, bits)
     cut = (bits & TF32_BITS).view(torch.float32)
-    if not x.requires_grad:
+    if not (x.requires_grad and torch.is_grad_enabled()):
         return cut
     operand = x + (cut - x.detach())
     # The backward pass multiplies in TF32 too, so a gradient is cut on its way back.
