@@ -22,8 +22,9 @@ _PLAUSIBLE_IF_READ = {
     "gpu_power_limit_w": (5, 3000),
     "gpu_at_power_limit": (0, 1),
 }
-# The card's own answer. Any other reason for a missing reading is the monitor's fault.
-_EXCUSES = ("Not Supported", "Insufficient Permissions")
+# The card's own answers, and a run that fell short of its aim. Any other reason for a missing
+# reading is the monitor's fault.
+_EXCUSES = ("Not Supported", "Insufficient Permissions", "too short for the energy counter")
 
 
 def _findings(read: Readings) -> Iterator[tuple[str, bool]]:

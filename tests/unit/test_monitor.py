@@ -195,5 +195,6 @@ def test_gpu_check_fails_on_a_wrong_unit_or_a_lost_monitor():
     read |= {"gpu_clock_mhz": 2000, "gpu_memory_clock_mhz": 9000}
     assert readings_report(summary_with(gpu_energy_j=100, **read))[1]
     assert readings_report(summary_with(missing={"gpu_energy_j": "Not Supported"}, **read))[1]
+    assert readings_report(summary_with(turns=1, gpu_energy_j=100, **read))[1]
     assert not readings_report(summary_with(gpu_energy_j=100_000, **read))[1]
     assert not readings_report(summary_with())[1]
