@@ -9,7 +9,7 @@ from functools import partial
 
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.summarize import summarize
-from orchestrator.app import job, planning, reports, resume, run
+from orchestrator.app import job, job_timers, planning, reports, resume, run
 from orchestrator.app.bench import open_bench
 from orchestrator.app.reports import Finished
 from orchestrator.app.request import MAY_CHANGE, Request
@@ -17,7 +17,7 @@ from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.host import UNKNOWN_HOST
 from orchestrator.domain.progress import Progress, Step
 from orchestrator.domain.work import CellError
-from orchestrator.runtimes import slurm
+from orchestrator.runtimes import sbatch_variables, slurm
 from orchestrator.runtimes.slurm import Queued, SlurmError
 from orchestrator.store import jobs
 from orchestrator.store.files import digest
@@ -42,24 +42,35 @@ class _Dispatch:
         self._queue = slurm.Queue(name, folder.logs / "slurm")
         # Those that have yet to be taken in, each with Slurm's id.
         self._out: dict[int, str] = {}
+        self._hopeless = job_timers.ConditionTimer(job_timers.HOPELESS_FOR_S)
+        self._unseen = job_timers.ConditionTimer(job_timers.FILES_ARRIVE_WITHIN_S)
+        # Those that Fairlap has cancelled itself, from which no files are awaited.
+        self._given_up: set[int] = set()
         self.refusal: str | None = None
 
     def _lacks_rounds(self, number: int) -> bool:
-        own = (folder := JobFolder(self._folder, number)).begun()
-        return own is None or summarize(own, folder.runs(own)).resumable
+        folder = JobFolder(self._folder, number)
+        return folder.begun() is None or summarize(*folder.contents()).resumable
 
     def submit(self, everything: bool) -> bool:
         """Says whether any job is out. Those that an earlier orchestrator left stay as they are."""
+        ignored: set[str] = set()
         try:
             self._out = {number: each.id for number, each in self._queue.jobs().items()}
             for number, heat in self._jobs.items():
                 if number not in self._out and (everything or self._lacks_rounds(number)):
                     wanted = slurm.parameters(self._request.options, heat.case)
+                    ignored.update(sbatch_variables.overriding(wanted))
                     work = partial(job.work, str(self._folder.path), number)
                     self._out[number] = self._queue.submit(number, wanted, work)
                     self._progress.say(f"Slurm job {self._out[number]}: {heat.case}")
         except SlurmError as error:
             self.refusal = f"Slurm refused a job: {error}. {_ADVICE}."
+        if ignored:
+            self._progress.say(
+                f"Ignored, since Fairlap and its --slurm flags decide this: "
+                f"{', '.join(sorted(ignored))}."
+            )
         return bool(self._out)
 
     def _take_in(self, numbers: list[int]) -> None:
@@ -92,18 +103,47 @@ class _Dispatch:
                     ) from None
                 time.sleep(_LONGEST_POLL_S)
 
+    def _cancel_hopeless(self, queued: dict[int, Queued]) -> None:
+        reasons = {number: entry.reason for number, entry in queued.items() if entry.is_hopeless}
+        for number, reason in reasons.items():
+            if self._hopeless.is_new(number, reason):
+                self._progress.say(
+                    f"Slurm job {queued[number].id} cannot start ({reason}). It is cancelled if "
+                    f"that lasts {self._hopeless.limit_s / 60:.0f} min; `scontrol update` can "
+                    "correct it until then."
+                )
+        for number in self._hopeless.overdue(reasons, time.monotonic()):
+            with suppress(SlurmError):
+                self._queue.cancel(queued[number].id)
+                self._given_up.add(number)
+                JobFolder(self._folder, number).set_error(
+                    f"Slurm can never start it ({reasons[number]}). {_ADVICE}"
+                )
+
+    def _ended(self, queued: dict[int, Queued]) -> list[int]:
+        """The jobs that have left the queue, once their files are here or are given up on."""
+        gone = {number: self._out[number] for number in self._out if number not in queued}
+        unseen = {
+            number: slurm_id
+            for number, slurm_id in gone.items()
+            if number not in self._given_up
+            and not JobFolder(self._folder, number).has_arrived(slurm_id)
+        }
+        for number, slurm_id in unseen.items():
+            if self._unseen.is_new(number, slurm_id):
+                self._progress.say(
+                    f"Slurm job {slurm_id} has left the queue. Waiting up to "
+                    f"{self._unseen.limit_s:.0f} s for its files to appear on this host."
+                )
+        overdue = self._unseen.overdue(unseen, time.monotonic())
+        return [number for number in gone if number not in unseen or number in overdue]
+
     def _look(self, step: Step) -> None:
         queued = self._queued()
-        for number, each in queued.items():
-            if each.is_hopeless:
-                JobFolder(self._folder, number).set_error(
-                    f"Slurm can never start it ({each.reason}). {_ADVICE}"
-                )
-                with suppress(SlurmError):
-                    self._queue.cancel(each.id)
+        self._cancel_hopeless(queued)
         states = Counter(each.state.lower() for each in queued.values())
         step.detail = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-        if ended := [number for number in self._out if number not in queued]:
+        if ended := self._ended(queued):
             self._take_in(ended)
             step.advance(len(ended))
             if self._out:

@@ -1,7 +1,9 @@
 """What a cluster's job does on its node: measure one case, or go on with it."""
 
+import os
 import signal
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 from orchestrator.app import planning, resume, run
@@ -59,5 +61,9 @@ def work(result: str, number: int) -> None:
     except (FairlapError, OSError) as error:
         folder.set_error(str(error).rstrip("."))
         stopped = 1
+    finally:
+        # Without the mark the files are taken in all the same, only later.
+        with suppress(OSError):
+            folder.mark_ended(os.environ.get("SLURM_JOB_ID", ""))
     if stopped:
         sys.exit(stopped)

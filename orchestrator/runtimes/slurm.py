@@ -17,12 +17,15 @@ from submitit.core.utils import FailedJobError, FailedSubmissionError
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.options import Options
 from orchestrator.domain.work import Case
+from orchestrator.runtimes import sbatch_variables
+from orchestrator.store.files import writing_to
 
 _COMMANDS = ("sbatch", "srun", "squeue", "scancel")
 _ANSWER_S = 120
-# A job that waits for one of these reasons waits for ever.
+# Only a change to the job or to the cluster's settings ends a wait for one of these reasons.
+# PartitionNodeLimit is not among them, since it can also mean that nodes are down or drained.
 _HOPELESS = (
-    *("PartitionTimeLimit", "PartitionConfig", "PartitionNodeLimit", "BadConstraints"),
+    *("PartitionTimeLimit", "PartitionConfig", "BadConstraints"),
     *("InvalidAccount", "InvalidQOS", "launch failed requeued held"),
     *("QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit"),
 )
@@ -69,7 +72,7 @@ def parameters(options: Options, case: Case) -> dict[str, Any]:
         "cpus-per-task": None if exclusive else options.threads,
         "requeue": True,
     }
-    if any(name.startswith("mem") for name in options.slurm_option):
+    if any(name in sbatch_variables.MEMORY_OPTIONS for name in options.slurm_option):
         del wanted["mem"]
     wanted |= {name: value or True for name, value in options.slurm_option.items()}
     return {name: value for name, value in wanted.items() if value is not None}
@@ -91,8 +94,12 @@ class Queue:
             additional_parameters=wanted | {"job_name": self._name, "comment": number},
         )
         try:
-            # submitit prints what it raises.
-            with contextlib.redirect_stderr(io.StringIO()):
+            with (
+                sbatch_variables.unset(sbatch_variables.overriding(wanted)),
+                writing_to(self._logs / "job"),
+                # submitit prints what it raises.
+                contextlib.redirect_stderr(io.StringIO()),
+            ):
                 return executor.submit(work).job_id
         except (FailedJobError, FailedSubmissionError) as error:
             raise SlurmError(_complaint(str(error))) from None
@@ -103,7 +110,13 @@ class Queue:
         env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
         try:
             done = subprocess.run(
-                [*command, *ours], capture_output=True, text=True, env=env, timeout=_ANSWER_S
+                [*command, *ours],
+                capture_output=True,
+                text=True,
+                env=env,
+                timeout=_ANSWER_S,
+                encoding="utf-8",
+                errors="replace",
             )
         except subprocess.TimeoutExpired:
             raise SlurmError(f"{command[0]} does not answer") from None

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 from dataclasses import replace
 
 import pytest
@@ -19,6 +20,14 @@ slurm: true
 slurm-time: 20m
 """
 HELD = (*named("held"), *CPU, "--slurm")
+# The real command, which gives up on a job after seconds where it would wait for minutes.
+IMPATIENT = """
+from orchestrator.app import job_timers
+from orchestrator.cli.main import main
+
+job_timers.HOPELESS_FOR_S = 1
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -120,10 +129,48 @@ def test_a_refused_job_is_one_message_and_stores_nothing(login, cluster, flags, 
 
 
 def test_a_job_that_could_never_start_is_given_up(login, cluster):
-    done = login("run", *HELD, "--slurm-partition", "short", "--slurm-time", "1h")
+    impatient = replace(login, program=(sys.executable, "-c", IMPATIENT))
+    done = impatient("run", *HELD, "--slurm-partition", "short", "--slurm-time", "1h")
     assert (done.code, done.statuses, cluster.jobs()) == (1, ["failed"], [])
     assert "PartitionTimeLimit" in done.cells[0]["reason"]
     assert login("run", "--resume", "latest", "--slurm-time", "4m").ok().statuses == ["ok"]
+
+
+def wait_for_line(process, words):
+    return next(line for line in process.stderr if words in line)
+
+
+def test_a_job_outlives_variables_a_passing_obstacle_and_files_that_show_late(login, cluster):
+    variables = {
+        "SBATCH_JOB_NAME": "mine",
+        "SBATCH_PARTITION": "main",
+        "SBATCH_TIMELIMIT": "2",
+        "SBATCH_ARRAY_INX": "1-3",
+        "SBATCH_MEM_PER_CPU": "10",
+        "SBATCH_EXPORT": "NONE",
+        "SBATCH_ACCOUNT": "lab",
+    }
+    flags = ("--runs", "1", "--slurm-partition", "short", "--slurm-time", "1h")
+    process = login.start("run", *named("fast"), *CPU, "--slurm", *flags, env=variables)
+    ignored = wait_for_line(process, "Ignored")
+    assert [name for name in variables if name not in ignored] == ["SBATCH_ACCOUNT"]
+    wait_for_line(process, "cannot start (PartitionTimeLimit)")
+    (job,) = cluster.jobs()
+    asked = cluster("squeue", "--noheader", "--format=%P %l %a %j")
+    assert asked.startswith("short 1:00:00 lab fairlap-")
+
+    # The job runs and ends unseen, and then its folder is out of sight, as on an NFS client.
+    process.send_signal(signal.SIGSTOP)
+    try:
+        cluster("scontrol", "update", f"JobId={job}", "Partition=main")
+        until(lambda: not cluster.jobs())
+        (folder,) = login.cwd.glob("results/*/jobs")
+        hidden = folder.rename(folder.with_name("hidden"))
+    finally:
+        process.send_signal(signal.SIGCONT)
+    wait_for_line(process, "has left the queue")
+    hidden.rename(folder)
+    assert login.end(process).ok().statuses == ["ok"]
 
 
 def test_a_job_refuses_code_that_changed_while_it_waited(login, cluster, scripted_data, tmp_path):
