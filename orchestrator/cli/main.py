@@ -46,6 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except FairlapError as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)
+    except UnicodeEncodeError as error:
+        # File names and commands take the encoding of the locale that Python was started in.
+        advice = "Use a UTF-8 locale, or set PYTHONUTF8=1"
+        message = f"Error: {error.object!r:.200} cannot be written in {error.encoding}. {advice}."
+        print(printable(message), file=sys.stderr)
+        sys.exit(1)
     except OSError as error:
         print(printable(f"Error: {_explained(error)}."), file=sys.stderr)
         sys.exit(1)

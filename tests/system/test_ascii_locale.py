@@ -17,3 +17,10 @@ def test_a_gpu_name_in_any_script_is_imported_and_shown(cli):
     assert GPU in (done.folder / "summary.md").read_text(encoding="utf-8")
     reported = json.loads(cli("report", "latest", "--json", env=ASCII).ok().out)
     assert reported["host"]["gpus"][0]["name"] == GPU
+
+
+def test_a_file_name_that_the_locale_cannot_spell_is_one_message(cold):
+    (cold.cwd / "suite.yaml").write_text("results-dir: résultats", encoding="utf-8")
+    refused = cold("run", "--suite", "suite.yaml", "--runtime", "local", env=ASCII)
+    message = refused.err.splitlines()[-1]
+    assert (refused.code, "résultats" in message, "PYTHONUTF8=1" in message) == (1, True, True)
