@@ -7,7 +7,7 @@ export UV_HTTP_TIMEOUT ?= 300
 
 .PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
-	check-models check-sources bench-models check-remote check-manual
+	check-models check-sources bench-models check-remote check-manual check-lowest bench-tuning
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -41,13 +41,16 @@ gpu-kit: .venv/run.stamp
 	rm -rf .gpu-kit
 	$(BIN)/uv pip install --quiet --target .gpu-kit --python-version $(KIT_PYTHON) --link-mode copy \
 		--python $(BIN)/python --only-binary :all: -c docker/orchestrator/requirements.txt \
-		filelock jinja2 nvidia-ml-py pillow platformdirs psutil pydantic pyyaml safetensors tabulate typer
+		docker filelock jinja2 nvidia-ml-py pillow platformdirs psutil pydantic pyyaml safetensors tabulate typer
+	mkdir -p dist
+	{ git ls-files; echo .gpu-kit; } | tar -czf dist/gpu-kit.tar.gz --transform 's,^,fairlap/,' -T -
+	@echo "Unpack dist/gpu-kit.tar.gz on the GPU's machine: it holds this checkout and .gpu-kit/."
 
 image-check: .venv/run.stamp
 	$(BIN)/python -m checks.image_check
 
 ROUNDS ?= 20
-bench-paths bench-bare bench-overhead: .venv/run.stamp
+bench-paths bench-bare bench-overhead bench-tuning: .venv/run.stamp
 	$(BIN)/python -m checks.$(@:bench-%=%)_benchmark $(ROUNDS) $(ARGS)
 
 bench-models check-models: .venv/run.stamp
@@ -58,6 +61,9 @@ check-sources: .venv/run.stamp
 
 check-remote check-manual: .venv/dev.stamp
 	$(BIN)/pytest -m long -s tests/system/test_$(@:check-%=%).py $(ARGS)
+
+check-lowest: .venv/dev.stamp  ## The quick tests and a real run, on the lowest versions that are allowed.
+	$(BIN)/pytest -m long -s tests/system/test_install.py $(ARGS)
 
 bench-monitor: .venv/run.stamp
 	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)

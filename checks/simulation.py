@@ -21,7 +21,6 @@ from orchestrator.analysis import stopping
 from orchestrator.analysis.summarize import summarize
 from orchestrator.analysis.tally import Tally
 
-TRUTH = 1.05
 LEAST_COVERAGE = 0.93
 _TURNS, _PASSES = 8, 3
 _ROUND_S = 15
@@ -36,11 +35,14 @@ class Setting:
     offset: float
     heavy: bool
     schedule: str = "alternate"
+    # The first contender's speed over the second's. Only --settle looks at the ratio itself.
+    truth: float = 1.05
 
     def __str__(self) -> str:
         flags = " ".join(f"--{name.replace('_', '-')} {v}" for name, v in self.flags.items())
         tails = "t" if self.heavy else "normal"
-        return f"{flags}, {self.schedule}, {tails} offsets of {self.offset:.0%}"
+        truth = f", a true ratio of {self.truth}" if "settle" in self.flags else ""
+        return f"{flags}, {self.schedule}, {tails} offsets of {self.offset:.0%}{truth}"
 
 
 def _round(random: np.random.Generator, setting: Setting, level: float) -> tuple[np.ndarray, float]:
@@ -68,11 +70,11 @@ def coverage(setting: Setting, trials: int) -> tuple[float, float]:
         while number := stopping.next_round(tally, cells, options, share_s, number) or 0:
             seconds, level = _round(random, setting, level)
             for cell, turns in zip(heat.order(number), seconds, strict=True):
-                turns = turns * (1 if cell == cells[0] else TRUTH)
+                turns = turns * (1 if cell == cells[0] else setting.truth)
                 runs.append(made_up.run(cell, number, turns.tolist(), started=0, ended=_ROUND_S))
                 tally.add(runs[-1])
         low, high = summarize(manifest, runs).ratios[0].ci95 or (0, 0)
-        covered += low <= TRUTH <= high
+        covered += low <= setting.truth <= high
         rounds += tally.begun
     return covered / trials, rounds / trials
 
@@ -89,6 +91,17 @@ def settings() -> list[Setting]:
         *(Setting(until, offset, heavy) for offset in (0.01, 0.02, 0.03, 0.04) for heavy in tails),
         Setting(until, 0.02, True, "sequential"),
         Setting(until | {"max_time": "5m"}, 0.03, False),
+        *(
+            Setting({"settle": "on"}, offset, False, truth=truth)
+            for offset in (0.01, 0.02, 0.04)
+            for truth in (1, 1.03, 1.05, 1.1, 1.2)
+        ),
+        *(Setting({"settle": "on"}, 0.02, True, truth=truth) for truth in (1, 1.05)),
+        Setting({"settle": "on"}, 0.02, False, "sequential"),
+        *(
+            Setting({"settle": "on", "max_time": "10m"}, 0.04, False, truth=truth)
+            for truth in (1, 1.03, 1.05, 1.1)
+        ),
     ]
 
 

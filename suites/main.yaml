@@ -3,4 +3,3 @@ frameworks: all
 model: resnet50
 image-size: 32
 batch: 128
-runs: 5

@@ -25,7 +25,7 @@ _PATTERNS = (
     ("address", r"(?<![\w./-])(?:[\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]+:\d+)(?=/\w)"),
     ("path", r"(?<![\w.)/-])(?:~[\w-]*|\.\.?)?(?:/[^\s/'\"():;,]+)+/?"),
 )
-_GPU = re.compile(r"\bGPU-[0-9a-fA-F][0-9a-fA-F-]{3,}")
+_GPU = re.compile(r"\b(?:GPU|MIG)-[0-9a-fA-F][0-9a-fA-F-]{3,}")
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -82,7 +82,8 @@ class Anonymizer:
         return self._prose(f"{what}: differs" if is_private else line)
 
     def _gpu(self, uuid: str) -> str:
-        return f"GPU-{self._alias('gpu', uuid[:12])}" if uuid else ""
+        # By its digits alone: a worker writes GPU- before those of a MIG slice too.
+        return f"GPU-{self._alias('gpu', uuid[4:12])}" if uuid else ""
 
     def _node(self, node: str) -> str:
         return f"host-{self._alias('host', node)}"
@@ -94,8 +95,11 @@ class Anonymizer:
             return self._difference(text)
         if key in ("host_id", "node"):
             return self._node(text)
-        if key == "uuid":
+        if key in ("uuid", "gpu_uuid"):
             return self._gpu(text)
+        if key == "file_name":
+            # Sync tools put a user's or a host's name into the name of a conflicted copy.
+            return self._hidden("file", text)
         if key == "samples":
             return self._hidden("image", text)
         if text.startswith(("/", "~")):

@@ -43,6 +43,8 @@ def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]
         f"p{percent}": _median((passes.latency(run, percent) for run in runs), 1000)
         for percent in (50, 90, 99)
     }
+    # Workers that set up side by side have no set-up times.
+    started_alone = [run for run in runs if run.setup_s is not None] or runs
     return {
         "throughput": Throughput(
             median=median(speeds),
@@ -52,10 +54,11 @@ def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]
         "batch_ms": BatchTime(
             median=median(1000 * samples / speed for speed in speeds), **percentiles
         ),
-        "setup_s": _median(run.setup_s for run in runs),
-        "startup_s": _median(map(_startup_s, runs)),
-        "compile_s": _median(run.compile_s for run in runs),
-        "first_pass_s": _median(run.first_pass_s for run in runs),
+        "device_batch_ms": _median(map(passes.device_pass_time, runs), 1000),
+        "setup_s": _median(run.setup_s for run in started_alone),
+        "startup_s": _median(map(_startup_s, started_alone)),
+        "compile_s": _median(run.compile_s for run in started_alone),
+        "first_pass_s": _median(run.first_pass_s for run in started_alone),
         "readings": readings(runs, cell.case),
         "top1": runs[0].top1,
     }
@@ -135,6 +138,8 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
     if status is None and not runs and not setup.reported:
         status = Status.FAILED
         reason = STILL_QUEUED if manifest.jobs and not setup.node else NEVER_RAN
+        if any(file.lacking_cell == cell.id for file in manifest.skipped_files):
+            reason = "none of its files in runs/ can be read; --resume measures it again"
     seen = [run.read_back for run in runs if run.read_back]
     environment = manifest.environments.get(setup.environment or "")
     speeds = [] if status else list(tally.speeds(cell.id).values())
@@ -158,6 +163,7 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
         schedule=setup.schedule,
         threads=seen[0].threads if seen else None,
         tf32=seen[0].tf32 if seen else None,
+        libraries=seen[0].libraries if seen else {},
         status=status or Status.OK,
         reason=reason,
         runs=sum(run.status == Status.OK for run in runs),

@@ -8,6 +8,7 @@ from orchestrator.analysis import statistics
 from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.gate import Candidate, gate
+from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.analysis.tally import tallies
 from orchestrator.domain.comparison import Comparison, Match
@@ -91,6 +92,8 @@ def _notes(old: Side, new: Side, drift: float | None) -> Iterator[str]:
             )
         if not manifest.complete:
             yield f"Result {manifest.id} was interrupted; only the runs that had ended count."
+        for note in skipped_file_notes(manifest.skipped_files):
+            yield f"Result {manifest.id}: {note}"
 
 
 def _candidates(

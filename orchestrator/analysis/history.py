@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.domain.history import History, Sighting, Track
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import Summary
@@ -14,7 +15,10 @@ _Key = tuple[Case, str, int, str]
 
 def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> History:
     sightings: dict[_Key, list[Sighting]] = defaultdict(list)
+    skipped: list[str] = []
     for manifest, summary in sorted(results, key=lambda each: (each[0].created, each[0].id)):
+        for note in skipped_file_notes(manifest.skipped_files):
+            skipped.append(f"Result {manifest.id}: {note}")
         seen: Counter[tuple[Case, str]] = Counter()
         for cell in summary.cells:
             if cell.status in (Status.UNAVAILABLE, Status.UNSUPPORTED):
@@ -42,4 +46,4 @@ def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> Hi
         Track(case=case, machine=machine, threads=threads, contender=name, sightings=found)
         for (case, machine, threads, name), found in sightings.items()
     ]
-    return History(tracks=tracks, notes=notes)
+    return History(tracks=tracks, notes=[*notes, *skipped])

@@ -13,6 +13,21 @@ def _sweep(cell: CellSummary, swept: str) -> tuple[str, Case]:
     return cell.contender, cell.but(**{swept: 0})
 
 
+def unanswered(summary: Summary, plan: Plan) -> list[str]:
+    """For --strict: what was asked for, and is neither measured nor decided."""
+    named = {cell.id for cell in plan.cells if cell.contender.named}
+    lacking = [
+        f"{cell.contender} on {cell.case} is {cell.status}"
+        for cell in summary.cells
+        if cell.id in named and cell.status == Status.UNSUPPORTED
+    ]
+    if summary.resumable:
+        lacking.append("runs are missing, which --resume measures")
+    if summary.gate and summary.gate.outcome == "undecided":
+        lacking.append("the gate is undecided")
+    return lacking
+
+
 def succeeded(summary: Summary, plan: Plan) -> bool:
     managed = defaultdict(list)
     for cell in summary.cells:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from scipy.special import stdtrit
@@ -22,6 +22,9 @@ class Estimate:
     centre: float
     error: float | None = None
     freedom: float = 0
+    # Below 1 where the data decided when to stop: its intervals may then take only this share of
+    # their chance to miss, since the stopping rule has taken the rest.
+    risk_share: float = 1
 
     @property
     def value(self) -> float:
@@ -30,12 +33,24 @@ class Estimate:
     def interval(self, confidence: float = 0.95) -> Interval | None:
         if self.error is None:
             return None
-        reach = min(_WIDEST, _quantile(self.freedom, confidence) * self.error)
+        level = confidence + (1 - confidence) * (1 - self.risk_share)
+        reach = min(_WIDEST, _quantile(self.freedom, level) * self.error)
         return math.exp(self.centre - reach), math.exp(self.centre + reach)
 
     def within(self, share: float) -> bool:
         interval = self.interval()
         return interval is not None and interval[1] <= self.value * (1 + share)
+
+
+def after_settling(estimate: Estimate, first_look: int) -> Estimate:
+    """For a paired ratio whose rounds went on, from `first_look`, until it gave an answer.
+
+    Such a rule tends to stop when luck has moved the estimate towards an answer, and plain 95%
+    intervals then cover the truth only 92 times in 100. As in a group-sequential trial, they are
+    widened for the looks that were taken. `make simulate` gives the coverage.
+    """
+    rounds = estimate.freedom + 1
+    return replace(estimate, risk_share=min(1, math.sqrt(first_look / rounds)))
 
 
 def _quantile(freedom: float, confidence: float = 0.95) -> float:

@@ -3,9 +3,11 @@
 import itertools
 from collections.abc import Collection, Sequence
 
-from orchestrator.analysis.statistics import geometric_mean
+from orchestrator.analysis.statistics import Estimate, after_settling, geometric_mean, paired_ratio
 from orchestrator.analysis.tally import Speeds, Tally, pairs
+from orchestrator.domain import limits
 from orchestrator.domain.options import Options
+from orchestrator.domain.summary import Interval
 
 # Stopping at the first narrow interval picks samples whose scatter is small by luck, and such
 # intervals cover the truth only about 92 times in 100 (Chow and Robbins's rule). So the interval
@@ -16,6 +18,17 @@ _LOOKS = 5
 _FEWEST_ROUNDS = 2
 # A noisy machine may never reach --until, so each case has a limit even without --max-time.
 _DEFAULT_SHARE_S = 1800.0
+
+# By default a case goes on until it has an answer: a winner, or a tie within this share.
+TIE = 0.05
+# Looking at the ratio after every round gives luck many chances, so the rule asks for more than
+# the 95% of the intervals that are reported, and for that after three rounds running.
+_STRICT_CONFIDENCE = 0.99
+_STRICT_LOOKS = 3
+
+# A stretched run is timed for this many times as long as its worker took to start, up to a limit.
+_TIMED_OVER_START = 2.5
+_LONGEST_RUN_S = 12.0
 
 
 def series(speeds: Sequence[Speeds]) -> list[list[float]]:
@@ -35,9 +48,62 @@ def is_settled(values: Sequence[float], until: float) -> bool:
     )
 
 
+def is_tie(interval: Interval | None, margin: float) -> bool:
+    """Whether neither side can be more than TIE, or a wider --margin, faster than the other."""
+    return interval is not None and max(interval[1], 1 / interval[0]) <= 1 + max(TIE, margin)
+
+
+def _is_decided(speeds: Sequence[Speeds], options: Options) -> bool:
+    def over(a: Speeds, b: Speeds) -> Estimate:
+        return paired_ratio(*pairs(a, b))
+
+    def interval(estimate: Estimate, checks: int = 1) -> Interval:
+        # After many rounds, or in a gate of many checks, the reported interval is the wider.
+        reported = after_settling(estimate, options.runs).interval(1 - 0.05 / checks)
+        strict = estimate.interval(_STRICT_CONFIDENCE)
+        assert reported
+        assert strict
+        return min(reported[0], strict[0]), max(reported[1], strict[1])
+
+    def excludes(estimate: Estimate, value: float, checks: int = 1) -> bool:
+        low, high = interval(estimate, checks)
+        return not low <= value <= high
+
+    fastest = max(speeds, key=lambda cell: geometric_mean(list(cell.values())).centre)
+    leads = [over(fastest, rival) for rival in speeds if rival is not fastest]
+    gated = [] if options.fail_slower is None else [over(cell, speeds[0]) for cell in speeds[1:]]
+    return all(
+        excludes(lead, 1) or is_tie(interval(lead), options.margin) for lead in leads
+    ) and all(excludes(ratio, 1 - (options.fail_slower or 0), len(gated)) for ratio in gated)
+
+
+def has_answer(speeds: Sequence[Speeds], options: Options) -> bool:
+    """Whether the fastest has beaten or tied with each rival, and a gate is decided."""
+    if len(speeds) < 2:
+        return True
+    shared = sorted(set.intersection(*(set(cell) for cell in speeds)))
+    counts = range(len(shared), len(shared) - _STRICT_LOOKS, -1)
+    return counts[-1] >= _FEWEST_ROUNDS and all(
+        _is_decided([{n: cell[n] for n in shared[:count]} for cell in speeds], options)
+        for count in counts
+    )
+
+
+def run_length_s(options: Options, share_s: float, workers: int, start_s: float) -> float:
+    """For --stretch-runs: how long to time each of a round's workers, if one starts in `start_s`.
+
+    Never so long that the planned rounds would outlast the case's share of the time.
+    """
+    # About a fifth of the turns' time goes on changing from one worker to the next.
+    room_s = 0.8 * (share_s / options.runs / workers - start_s)
+    return max(options.run_seconds, min(_TIMED_OVER_START * start_s, _LONGEST_RUN_S, room_s))
+
+
 def time_share_s(options: Options, spent_s: float, cases_left: int) -> float:
     """A case's even share of what the cases before it have left of --max-time."""
-    return (options.max_time - spent_s) / cases_left if options.max_time else _DEFAULT_SHARE_S
+    if options.max_time:
+        return (options.max_time - spent_s) / cases_left
+    return limits.SETTLE_S if options.settle and not options.until else _DEFAULT_SHARE_S
 
 
 def next_round(
@@ -54,7 +120,7 @@ def next_round(
         return None
     if planned:
         return number
-    if until := options.until:
-        narrowed = series([tally.speeds(cell) for cell in cells])
-        return None if all(is_settled(values, until) for values in narrowed) else number
-    return None
+    speeds = [tally.speeds(cell) for cell in cells]
+    if options.until and not all(is_settled(values, options.until) for values in series(speeds)):
+        return number
+    return number if options.settle and not has_answer(speeds, options) else None

@@ -10,6 +10,7 @@ from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.departures import departures
 from orchestrator.analysis.gate import Candidate, gate
 from orchestrator.analysis.measured import Measured
+from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.analysis.tally import Tally, tallies
 from orchestrator.domain.records import Manifest
@@ -65,6 +66,15 @@ class _Comparer:
                     f"{heat.case}: the time limit ended it after {done} rounds, short of {goal}. "
                     "--resume with a larger --max-time goes on."
                 )
+            elif done and self._options.settle and not self._is_answered(heat):
+                yield (
+                    f"{heat.case}: the time limit ended it after {done} rounds, before a winner "
+                    "or a tie was certain. --resume with a larger --max-time, such as 10m, goes on."
+                )
+
+    def _is_answered(self, heat: Heat) -> bool:
+        speeds = [self._cells[cell.id].speeds for cell in self._measured(heat)]
+        return stopping.has_answer(speeds, self._options)
 
 
 def _resume_notes(manifest: Manifest, by_case: dict[Case, Tally]) -> list[str]:
@@ -99,6 +109,7 @@ def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
 def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measured]]:
     options, by_case = manifest.options, tallies(manifest.plan, runs)
     cells, measured, resumable = [], [], not manifest.complete
+    resumable |= any(file.lacking_cell for file in manifest.skipped_files)
     for tally in by_case.values():
         for cell in tally.heat.cells:
             cells.append(summarize_cell(cell, manifest, tally))
@@ -108,7 +119,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
                 causes = [manifest.setups[cell.id].outside]
                 resumable |= any(causes + [run.outside for run in tally.counted(cell.id)])
     comparer, limit = _Comparer(manifest, measured), options.fail_slower
-    timed = not resumable and (options.max_time or options.until)
+    timed = not resumable and (options.max_time or options.until or options.settle)
     gains = list(ratios.gains(measured, options.margin))
     summary = Summary(
         id=manifest.id,
@@ -127,6 +138,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         },
         notes=[
             *manifest.notes,
+            *skipped_file_notes(manifest.skipped_files),
             *(comparer.shortfalls() if timed else ()),
             *_node_notes(manifest),
             *_resume_notes(manifest, by_case),

@@ -8,10 +8,10 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Setup
-from orchestrator.domain.work import Case, CellError, Plan, Status
+from orchestrator.domain.work import Case, Cell, CellError, Plan, Status
 from orchestrator.measure.sites import Order
 from orchestrator.plan import cells, costs, jobs
-from orchestrator.plan.cases import Largest
+from orchestrator.plan.cases import Largest, with_gpu_precisions
 from orchestrator.plan.devices import devices, missing_half
 from orchestrator.plan.layouts import layouts
 from orchestrator.plan.shapes import shapes
@@ -61,6 +61,8 @@ def plan(bench: Bench, host: Host, largest: Largest | None = None) -> Planned:
     request = bench.request
     chosen, notes = _devices(bench, host)
     options, catalog = request.options.model_copy(update={"device": chosen}), request.catalog
+    # A job's case was planned before any GPU was seen, and must be found in its node's plan.
+    options = options if request.job else with_gpu_precisions(options, host)
     placed, cut_down = layouts(options, host, request.layouts_named)
     notes += [*cut_down, *missing_half(options, request.options.device)]
     before = request.repeats.plan.threads if request.repeats else 0
@@ -87,12 +89,40 @@ def plan(bench: Bench, host: Host, largest: Largest | None = None) -> Planned:
                 if why and not (lacking and not model.format and heat.case.task == "inference"):
                     raise CellError(Status.UNSUPPORTED, why)
                 order = bench.sites.order(cell.contender, cell.case.device, host)
+                if missing := _missing_exporter(bench, cell):
+                    raise CellError(Status.UNSUPPORTED, missing)
                 if refusal:
                     raise CellError(Status.OUT_OF_MEMORY, f"not tried: {refusal}")
                 orders[cell.id] = order
             except CellError as error:
                 setup.status, setup.reason = error.status, error.reason
     return Planned(host, options, plan, setups, orders, notes)
+
+
+def _missing_exporter(bench: Bench, cell: Cell) -> str | None:
+    """A pinned environment has its exporter, but the user's own may not."""
+    catalog = bench.request.catalog
+    model, framework = catalog.models[cell.case.model], catalog.frameworks[cell.contender.framework]
+    if (
+        not bench.request.options.python
+        or model.format == "onnx"
+        or not framework.needs_onnx(model)
+    ):
+        return None
+    site, exporter = (
+        bench.sites.reference_orders(model.name)[0],
+        catalog.frameworks[model.reference],
+    )
+    if not isinstance(site, Site):
+        return None
+    if missing := [
+        name for name in exporter.exporter_needs if name not in site.environment.packages
+    ]:
+        return (
+            f"exporting the model to ONNX needs {' and '.join(missing)} beside {exporter.title}; "
+            f"install it for {site.environment.location}"
+        )
+    return None
 
 
 def too_large(bench: Bench, case: Case, host: Host) -> str | None:

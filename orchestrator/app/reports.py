@@ -26,8 +26,7 @@ class Finished:
 
 def evidence(folder: ResultFolder, **changes: Any) -> Evidence:
     """`changes` are to the price and the latency budget."""
-    manifests = [(part, part.manifest()) for part in folder.parts()]
-    stored = [(manifest, part.runs(manifest)) for part, manifest in manifests]
+    stored = [part.contents() for part in folder.parts()]
     if merge := folder.merge():
         return Evidence(stored, merge.model_copy(update=changes))
     stored[0][0].options = stored[0][0].options.model_copy(update=changes)
@@ -36,7 +35,7 @@ def evidence(folder: ResultFolder, **changes: Any) -> Evidence:
 
 def alone(folder: ResultFolder) -> Evidence:
     """Refuses a merged result."""
-    return Evidence([(manifest := folder.manifest(), folder.runs(manifest))])
+    return Evidence([folder.contents()])
 
 
 def summary_of(folder: ResultFolder) -> Summary:

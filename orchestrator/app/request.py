@@ -16,7 +16,7 @@ from orchestrator.app.settings import (
 )
 from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.options import Options, flag, parse_flags
+from orchestrator.domain.options import Options, flag, parse_flags, with_default_effort
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.work import Contender, Heat
@@ -95,7 +95,7 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         below = _without_hidden(below, given) if previous.anonymized else below
         pins = _pins(folder, previous)
         named = any(cell.contender.named for cell in previous.plan.cells)
-    options = Options(**over(below, given))
+    options = Options(**over(below, given) | with_default_effort(below, given))
     catalog = catalog_for(options)
     options = with_known_names(options, catalog)
     if "frameworks" not in below | given:

@@ -6,14 +6,15 @@ from functools import partial
 
 from orchestrator import __version__
 from orchestrator.analysis.differences import differences
-from orchestrator.analysis.outcome import succeeded
-from orchestrator.app import largest, planning, reports
+from orchestrator.analysis.outcome import succeeded, unanswered
+from orchestrator.analysis.tally import Tally
+from orchestrator.app import largest, notices, planning, reports
 from orchestrator.app.bench import Bench, open_bench
 from orchestrator.app.estimate import announce_builds
 from orchestrator.app.planning import Planned
 from orchestrator.app.reports import Finished
 from orchestrator.app.request import Request
-from orchestrator.domain.errors import UsageError
+from orchestrator.domain.errors import UnansweredError, UsageError
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Manifest
@@ -23,8 +24,10 @@ from orchestrator.measure.fixtures import Fixtures, RefusedModelError
 from orchestrator.measure.measurement import Measurement
 from orchestrator.measure.preparation import Preparation
 from orchestrator.measure.sites import Order
+from orchestrator.report import provisional
 from orchestrator.runtimes.runtime import Site
 from orchestrator.store.files import is_disk_full
+from orchestrator.store.full_disk import disk_is_full, full_folder
 from orchestrator.store.results import ResultFolder
 
 INTERRUPTED = 130
@@ -78,8 +81,12 @@ def finished(
 ) -> Finished:
     """`stopped` is the exit code of a measurement that did not reach its end."""
     done = reports.published(folder, options, progress)
-    failed = not succeeded(done.summary, folder.manifest().plan)
-    return replace(done, exit_code=stopped or done.exit_code or int(failed))
+    plan = folder.manifest().plan
+    exit_code = stopped or done.exit_code or int(not succeeded(done.summary, plan))
+    if options.strict and not exit_code and (gaps := unanswered(done.summary, plan)):
+        progress.say(f"--strict fails this run: {notices.first_few(gaps)}.")
+        exit_code = UnansweredError.exit_code
+    return replace(done, exit_code=exit_code)
 
 
 def carry_out(
@@ -97,11 +104,15 @@ def carry_out(
             manifest.differences = differences(repeats, manifest)
         folder.write("manifest.json", manifest)
 
+    def show_provisional(tally: Tally) -> None:
+        for line in provisional.lines(manifest, tally):
+            progress.say(line)
+
     save()
     try:
         try:
             probe = bench.probe_site() if manifest.options.monitor else None
-            measurement.carry_out(orders, probe, save)
+            measurement.carry_out(orders, probe, save, show_provisional)
             manifest.complete = True
         finally:
             save()
@@ -109,7 +120,9 @@ def carry_out(
         progress.say("Interrupted. The runs that had ended are kept.")
         stopped = INTERRUPTED
     except (OSError, CellError) as error:
-        cause = f"the disk is full ({folder})" if is_disk_full(error) else str(error)
+        cause = str(error)
+        if isinstance(error, OSError) and is_disk_full(error):
+            cause = disk_is_full(full_folder(error) or folder.path)
         progress.say(f"Error: cannot go on: {cause}. The runs that had ended are kept.")
         stopped = 1
     return stopped
@@ -152,5 +165,6 @@ def run(request: Request, progress: Progress) -> Finished:
         planned = planning.plan(bench, bench.host())
         for note in planned.notes:
             progress.say(note)
+        notices.of_plan(planned, progress)
         folder, stopped = measure(bench, planned, inputs)
     return finished(folder, request.options, progress, stopped)

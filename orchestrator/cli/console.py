@@ -1,6 +1,7 @@
 """What the commands share: their flags on the way in, and their printing on the way out."""
 
 import shlex
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -35,12 +36,21 @@ def request(context: typer.Context) -> "Request":
     return read(given(context), context.params.get("suite"), context.params.get("repeat"))
 
 
-def print_summary(summary: "Summary", as_json: bool) -> None:
+def print_summary(
+    summary: "Summary", as_json: bool, verbose: bool = False, whereabouts: Sequence[str] = ()
+) -> None:
+    """The `whereabouts` of the result's files go to stderr first, so that the answer comes last."""
     from orchestrator.report import terminal
 
-    print(summary.model_dump_json(indent=1) if as_json else terminal.render(summary), flush=True)
     if as_json:
         warn_of(summary.gate)
+    for line in whereabouts:
+        progress.say(line)
+    if as_json:
+        print(summary.model_dump_json(indent=1), flush=True)
+    else:
+        render = terminal.render if verbose else terminal.render_brief
+        print(f"\n{render(summary)}", flush=True)
 
 
 def warn_of(gate: "Gate | None") -> None:
@@ -59,11 +69,14 @@ def print_findings(findings: list["Finding"]) -> None:
     raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))
 
 
-def conclude(finished: "Finished", as_json: bool) -> None:
-    print_summary(finished.summary, as_json)
+def conclude(finished: "Finished", as_json: bool, verbose: bool = False) -> None:
+    whereabouts = []
     if finished.summary.resumable and not finished.folder.merge():
-        progress.say(f"To go on: orchestrate run --resume {shlex.quote(str(finished.folder))}")
+        whereabouts.append(
+            f"To go on: orchestrate run --resume {shlex.quote(str(finished.folder))}"
+        )
     if (page := (finished.copy or finished.folder).path / "report.html").exists():
-        progress.say(f"The page is {finished.copy or finished.folder}/{page.name}")
-    progress.say(f"Saved in {finished.folder}")
+        whereabouts.append(f"The page is {finished.copy or finished.folder}/{page.name}")
+    whereabouts.append(f"Saved in {finished.folder}")
+    print_summary(finished.summary, as_json, verbose, whereabouts)
     raise typer.Exit(finished.exit_code)

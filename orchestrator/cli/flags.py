@@ -104,10 +104,29 @@ Weights = Annotated[
     ),
 ]
 Seed = Annotated[Text, _flag("N", "For weights, inputs and order. Default: 0.")]
-Runs = Annotated[Text, _flag("N", "Fresh workers for each cell. Default: 5.")]
+Runs = Annotated[Text, _flag("N", "Exactly this many rounds. Default: 5, then as --settle says.")]
+Settle = Annotated[
+    Text,
+    _flag(
+        "on|off",
+        "Add rounds until there is a winner, or a tie within 5%. Default: on, unless --runs or "
+        "--until is given.",
+    ),
+]
+StretchRuns = Annotated[
+    Text,
+    _flag(
+        "on|off",
+        "Time workers that are slow to start for longer, up to 12s. Default: on, unless --runs, "
+        "--until or --run-seconds is given.",
+    ),
+]
 Until = Annotated[Text, _flag("SHARE", "Add rounds until each interval is within this, as 2%.")]
 MaxTime = Annotated[
-    Text, _flag("TIME", "For all rounds together. Default: none; for --until, 30m a case.")
+    Text,
+    _flag(
+        "TIME", "For all rounds together. Default: rounds are added for 3m a case; --until: 30m."
+    ),
 ]
 RunSeconds = Annotated[Text, _flag("TIME", "How long each run is timed. Default: 3s.")]
 Threads = Annotated[Text, _flag("N", "Default: the physical cores that may be used.")]
@@ -122,12 +141,26 @@ Schedule = Annotated[
     Text, _flag("auto|sequential|alternate", "Default: alternate on a CPU if memory allows.")
 ]
 TuneBudget = Annotated[Text, _flag("TIME", "For each race of `best`. Default: 10m.")]
+Tuning = Annotated[
+    Text,
+    _flag(
+        "auto|fresh|full",
+        "auto (default) reuses an earlier choice of path; fresh tunes again; full also tries the "
+        "candidates that seem unable to win.",
+    ),
+]
 Timeout = Annotated[Text, _flag("TIME", "For any one step of a worker. Default: 30m.")]
 IdleTimeout = Annotated[
     Text, _flag("TIME", "For a worker that neither replies nor computes. Default: 2m.")
 ]
 FailSlower = Annotated[
     Text, _flag("SHARE", "Exit 1 if a cell is shown to have lost more than this, as 5%.")
+]
+Strict = Annotated[
+    bool | None,
+    typer.Option(
+        "--strict", help="Exit 3 if the gate is undecided, or a named contender is not measured."
+    ),
 ]
 Drift = Annotated[
     Text, _flag("SHARE", "The machine's deviation between results. Default: that between runs.")
@@ -163,4 +196,7 @@ History = Annotated[bool, typer.Option("--history", help="Plot cells across all 
 Out = Annotated[Text, _flag("FOLDER", "For the page. Default: one under --results-dir.")]
 ResultsDir = Annotated[Text, _flag("FOLDER", "Default: results.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Print every figure, pair and note.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]

@@ -6,7 +6,7 @@ import typer
 
 from orchestrator.cli import flags as f
 from orchestrator.cli.console import conclude, given, print_summary, progress, warn_of
-from orchestrator.domain.errors import UsageError
+from orchestrator.domain.errors import UnansweredError, UsageError
 
 
 def report(
@@ -20,6 +20,7 @@ def report(
     out: f.Out = None,
     results_dir: f.ResultsDir = None,
     as_json: f.Json = False,
+    verbose: f.Verbose = False,
 ) -> None:
     """Recompute a result's summary and reports from its raw runs."""
     if history and (price or latency_budget):
@@ -42,10 +43,10 @@ def report(
     from orchestrator.app import reports
 
     summary, folder = reports.refresh(result, given(context), progress)
-    print_summary(summary, as_json)
-    if folder:
-        progress.say(f"The page is {folder}/report.html")
-    elif anonymize:
+    print_summary(
+        summary, as_json, verbose, [f"The page is {folder}/report.html"] if folder else []
+    )
+    if anonymize and not folder:
         raise typer.Exit(1)
 
 
@@ -58,11 +59,12 @@ def merge(
     charts: f.Charts = None,
     results_dir: f.ResultsDir = None,
     as_json: f.Json = False,
+    verbose: f.Verbose = False,
 ) -> None:
     """Join results into a new one, in which each cell keeps its machine."""
     from orchestrator.app import merge as work
 
-    conclude(work.merge(results, given(context), progress), as_json)
+    conclude(work.merge(results, given(context), progress), as_json, verbose)
 
 
 def compare(
@@ -77,16 +79,22 @@ def compare(
     out: f.Out = None,
     results_dir: f.ResultsDir = None,
     as_json: f.Json = False,
+    strict: f.Strict = None,
 ) -> None:
     """Hold two results side by side: each cell's ratio, and all else that differs."""
     from orchestrator.app import compare as work
     from orchestrator.report import terminal
 
+    if strict and fail_slower is None:
+        raise UsageError("--strict makes a gate fail where it is undecided. Add --fail-slower.")
     found = work.compare(old, new, given(context), drift, out, progress)
     print(found.model_dump_json(indent=1) if as_json else terminal.render_comparison(found))
     if as_json:
         warn_of(found.gate)
-    raise typer.Exit(int(found.gate is not None and found.gate.outcome == "tripped"))
+    outcome = found.gate.outcome if found.gate else None
+    if strict and outcome == "undecided":
+        raise UnansweredError("the gate is undecided, which --strict counts as a failure.")
+    raise typer.Exit(int(outcome == "tripped"))
 
 
 def import_(
@@ -95,8 +103,9 @@ def import_(
     charts: f.Charts = None,
     results_dir: f.ResultsDir = None,
     as_json: f.Json = False,
+    verbose: f.Verbose = False,
 ) -> None:
     """Store another program's figures as a result, marked as unchecked."""
     from orchestrator.app.importing import import_file
 
-    conclude(import_file(file, given(context), progress), as_json)
+    conclude(import_file(file, given(context), progress), as_json, verbose)

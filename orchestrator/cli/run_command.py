@@ -31,6 +31,8 @@ def run(
     weights: f.Weights = None,
     seed: f.Seed = None,
     runs: f.Runs = None,
+    settle: f.Settle = None,
+    stretch_runs: f.StretchRuns = None,
     until: f.Until = None,
     max_time: f.MaxTime = None,
     run_seconds: f.RunSeconds = None,
@@ -40,10 +42,12 @@ def run(
     layout: f.Layout = None,
     schedule: f.Schedule = None,
     tune_budget: f.TuneBudget = None,
+    tuning: f.Tuning = None,
     timeout: f.Timeout = None,
     idle_timeout: f.IdleTimeout = None,
     margin: f.Margin = None,
     fail_slower: f.FailSlower = None,
+    strict: f.Strict = None,
     latency_budget: f.LatencyBudget = None,
     price: f.Price = None,
     epoch_samples: f.EpochSamples = None,
@@ -71,6 +75,7 @@ def run(
     anonymize: f.Anonymize = None,
     dry_run: f.DryRun = False,
     as_json: f.Json = False,
+    verbose: f.Verbose = False,
 ) -> None:
     """Measure contenders, building what is missing."""
     if resume is not None and (repeat or dry_run):
@@ -92,6 +97,9 @@ def run(
         from orchestrator.app.request import resuming
 
         asked, folder = resuming(given(context), suite, resume)
+    from orchestrator.app import notices
+
+    notices.of_options(asked.options, progress)
     if asked.options.slurm:
         from orchestrator.app import cluster
 
@@ -103,4 +111,4 @@ def run(
         from orchestrator.app import run as work
 
         finished = going_on.resume(asked, folder, progress) if folder else work.run(asked, progress)
-    conclude(finished, as_json)
+    conclude(finished, as_json, verbose)

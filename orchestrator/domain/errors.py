@@ -16,6 +16,12 @@ class UsageError(FairlapError):
     exit_code = 2
 
 
+class UnansweredError(FairlapError):
+    """With --strict, something that was asked for cannot be measured or decided."""
+
+    exit_code = 3
+
+
 def unknown(kind: str, word: str, choices: Iterable[str]) -> UsageError:
     word = word[:100]
     options = list(dict.fromkeys(choices))

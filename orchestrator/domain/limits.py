@@ -6,6 +6,8 @@ SUITE_ALIASES = 100
 CONTENDERS = 100
 CELLS = 10_000
 RUNS = 1_000_000
+# By default, no round is added that would take a case's rounds past this many seconds.
+SETTLE_S = 180.0
 
 # A photo as stored, and as decoded: JPEG can decode at a fraction of its size.
 PHOTO_PIXELS = 250_000_000

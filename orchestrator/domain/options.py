@@ -38,6 +38,10 @@ class Options(Frozen):
     seed: Annotated[int, v.whole(0, 2**63 - 1)] = 0
 
     runs: Annotated[int, v.whole(1, 10_000)] = 5
+    # These two are on where the user has not fixed the rounds; see `with_default_effort`. Results
+    # that were stored without them had neither.
+    settle: Annotated[bool, v.switch] = False
+    stretch_runs: Annotated[bool, v.switch] = False
     until: Annotated[float | None, v.positive_share] = None
     max_time: Annotated[float | None, v.positive_seconds(most_hours=720)] = None
     run_seconds: Annotated[float, v.positive_seconds()] = 3.0
@@ -47,6 +51,7 @@ class Options(Frozen):
     layout: Annotated[list[str], v.several(w.layout)] = []
     schedule: Annotated[str, v.choice("auto", "sequential", "alternate")] = "auto"
     tune_budget: Annotated[float, v.seconds] = 600.0
+    tuning: Annotated[str, v.choice("auto", "fresh", "full")] = "auto"
     timeout: Annotated[float, v.positive_seconds()] = 1800.0
     idle_timeout: Annotated[float, v.positive_seconds()] = 120.0
     margin: Annotated[float, v.share] = 0.02
@@ -76,6 +81,7 @@ class Options(Frozen):
     results_dir: Annotated[str, v.text] = Field("results", exclude=True)
     charts: Annotated[str, v.choice("on", "off", "all")] = Field("on", exclude=True)
     anonymize: Annotated[bool, v.switch] = Field(False, exclude=True)
+    strict: Annotated[bool, v.switch] = Field(False, exclude=True)
     build_network: Annotated[str | None, v.text] = Field(None, exclude=True)
     ca_bundle: Annotated[str | None, v.text] = Field(None, exclude=True)
     proxy: Annotated[str | None, v.text] = Field(None, exclude=True, repr=False)
@@ -111,6 +117,22 @@ class Options(Frozen):
 
 # What --quick stands for, wherever the user has not said otherwise.
 QUICK = {"runs": 1, "run_seconds": 1.0, "tune_budget": 0.0, "ceiling": "off"}
+
+
+def with_default_effort(*layers: Mapping[str, Any]) -> dict[str, bool]:
+    """`settle` and `stretch_runs`, from layers of options of which a later overrides an earlier.
+
+    Both are on, until a layer fixes what they would change and does not itself switch them on.
+    """
+    switched_off_by = {
+        "settle": {"runs", "until"},
+        "stretch_runs": {"runs", "until", "run_seconds"},
+    }
+    effort = dict.fromkeys(switched_off_by, True)
+    for layer in layers:
+        for name, fixing in switched_off_by.items():
+            effort[name] = layer.get(name, effort[name] and not fixing & layer.keys())
+    return effort
 
 
 def flag(name: str) -> str:

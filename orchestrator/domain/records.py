@@ -8,6 +8,7 @@ from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.published import Published
+from orchestrator.domain.skipped_files import SkippedFile
 from orchestrator.domain.work import Frozen, Heat, Plan, Status
 
 SCHEMA_VERSION = 1
@@ -30,11 +31,16 @@ class Environment(Frozen):
 
 class Entrant(Frozen):
     path: str
-    # None where the budget ran out first.
+    # None where it was skipped, or the budget ran out first.
     status: Status | None
     reason: str | None = None
     # For the record only: no result uses these.
     pass_s: float | None = None
+    # Whether tuning left it out as unable to win. `reason` says why.
+    skipped: bool = False
+    # How often it was started, and its turns in all. None where they were not counted.
+    launches: int | None = None
+    turns: int | None = None
 
 
 class Race(Frozen):
@@ -43,10 +49,13 @@ class Race(Frozen):
     seconds: float
     entrants: list[Entrant]
     cached: bool = False
+    # What else was using the machine. A choice made under load is not remembered.
+    load: str | None = None
 
     @property
     def untried(self) -> list[str]:
-        return [entrant.path for entrant in self.entrants if entrant.status is None]
+        """The candidates for which the budget left no time."""
+        return [each.path for each in self.entrants if each.status is None and not each.skipped]
 
 
 class Peak(Frozen):
@@ -141,6 +150,9 @@ class Manifest(BaseModel):
     # Whose figures these are, if not Fairlap's.
     imported: str | None = None
     anonymized: bool = False
+    # The files in runs/ that are not counted. ResultFolder.contents lists them as it reads, and
+    # only an anonymized copy stores any.
+    skipped_files: list[SkippedFile] = []
 
     @property
     def identity(self) -> tuple[object, ...]:

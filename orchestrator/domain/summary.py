@@ -77,6 +77,10 @@ class CellSummary(Case):
     gpu_uuid: str | None = None
     # False for imported figures, of which nobody knows what was computed.
     checked: bool = True
+    # What the worker computed with, as in {"blas": "MKL 2025.3", "cudnn": "9.24.0"}.
+    libraries: dict[str, str] = {}
+    # A batch's time between two GPU events, where the framework has them.
+    device_batch_ms: float | None = None
 
     @property
     def case(self) -> Case:

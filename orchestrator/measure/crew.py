@@ -14,6 +14,8 @@ from orchestrator.runtimes.process import Process
 
 # For thread pools to wake after a thaw.
 _THAW_S = 0.01
+# A worker whose time ran out while another was waited for may have been ready long before.
+_LAST_LOOK_S = 0.1
 
 
 class Crew:
@@ -24,6 +26,7 @@ class Crew:
         # Always new folders, so no earlier run's file can pass for this one's.
         self.outs = [entry.workshop.unused_path("run") for _ in self.placements]
         self.processes: list[Process] = []
+        self._launched = 0.0
 
     def _log_of(self, at: int) -> Path:
         return self._log.with_stem(f"{self._log.stem}-instance{at + 1}") if at else self._log
@@ -43,14 +46,22 @@ class Crew:
                 error.reason += f", in instance {at + 1} (log: logs/{self._log_of(at).name})"
             raise
 
+    def launch_first(self) -> None:
+        """Returns while the worker is still setting up. `start` then waits for it."""
+        self._entry.site.runtime.wait_until_ready()
+        self._launched = time.monotonic()
+        self._launch(0)
+
     def start(self, timeout: float) -> tuple[float, list[Reply]]:
         """Gives the first's time to get ready, and the replies. It starts alone, and so fills the
         compilers' caches for the others."""
-        self._entry.site.runtime.wait_until_ready()
-        launched = time.monotonic()
-        self._launch(0)
-        reply = self._expect(0, "ready", timeout)
-        seconds, others = time.monotonic() - launched, range(1, len(self.outs))
+        if self.processes:
+            left_s = max(_LAST_LOOK_S, round(timeout - (time.monotonic() - self._launched)))
+        else:
+            self.launch_first()
+            left_s = timeout
+        reply = self._expect(0, "ready", left_s)
+        seconds, others = time.monotonic() - self._launched, range(1, len(self.outs))
         for at in others:
             self._launch(at)
         return seconds, [reply, *(self._expect(at, "ready", timeout) for at in others)]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import partial
 
 from orchestrator.analysis import stopping, sweeps
 from orchestrator.analysis.tally import Tally, tallies
@@ -45,22 +46,28 @@ class Measurement:
             spent_s += tally.spent_s
 
     def carry_out(
-        self, orders: dict[str, Site | Order], probe: Site | None, save: Callable[[], None]
+        self,
+        orders: dict[str, Site | Order],
+        probe: Site | None,
+        save: Callable[[], None],
+        after_first_round: Callable[[Tally], None] | None = None,
     ) -> None:
-        """Every build ends before any timing. The monitor runs at `probe`."""
+        """Every build ends before any timing. The monitor runs at `probe`. `after_first_round` is
+        called for each case that has more rounds to come."""
         sites = self._preparation.build(orders)
         for tally, cells, share_s in self.due():
             case, setups = tally.heat.case, self._manifest.setups
-            entries = self._preparation.entries([c for c in cells if self._may_fit(c)], sites)
-            kept = filter(None, (setups[cell.id].schedule for cell in cells))
-            schedule = next(kept, self._preparation.schedule(case, len(entries)))
-            for cell in entries:
-                setups[cell].schedule = schedule
-            self._preparation.note_ceiling(entries)
-            save()
             log = self._folder.logs / "monitor.log"
             with closing(Monitor(probe, self._manifest.host.uuids(case), log)) as monitor:
-                self._measure(tally, entries, share_s, monitor)
+                fitting = [cell for cell in cells if self._may_fit(cell)]
+                entries = self._preparation.entries(fitting, sites, monitor)
+                kept = filter(None, (setups[cell.id].schedule for cell in cells))
+                schedule = next(kept, self._preparation.schedule(case, len(entries)))
+                for cell in entries:
+                    setups[cell].schedule = schedule
+                self._preparation.note_ceiling(entries)
+                save()
+                self._measure(tally, entries, share_s, monitor, after_first_round)
             for cell, entry in entries.items() if self._manifest.options.profile else ():
                 setups[cell].profile = profiles.record(entry, self._folder)
 
@@ -73,7 +80,12 @@ class Measurement:
         return not smaller
 
     def _measure(
-        self, tally: Tally, entries: dict[str, Entry], share_s: float, monitor: Monitor
+        self,
+        tally: Tally,
+        entries: dict[str, Entry],
+        share_s: float,
+        monitor: Monitor,
+        after_first_round: Callable[[Tally], None] | None,
     ) -> None:
         heat, options = tally.heat, self._manifest.options
         if not (number := stopping.next_round(tally, entries, options, share_s)):
@@ -82,12 +94,16 @@ class Measurement:
         left = sum(not tally.is_whole(n + 1, entries) for n in range(len(heat.rounds)))
         guess = min(options.max_time or float("inf"), left * len(entries) * _GUESS_PER_RUN_S)
         # How many rounds --until takes is not known beforehand.
-        outlook = (None, None) if options.until else (left, guess)
+        outlook: tuple[float | None, float | None] = (
+            (None, None) if options.until else (left, guess)
+        )
+        if options.settle and len(entries) > 1:
+            outlook = (None, share_s)
         mishaps: Counter[str] = Counter()
         with self._preparation.workshop.progress.step(title, *outlook) as step:
             while number:
                 monitor.start()
-                with closing(self._round(tally, number, entries, monitor, step)) as runs:
+                with closing(self._round(tally, number, entries, share_s, monitor, step)) as runs:
                     for run in runs:
                         self._folder.add_run(run)
                         tally.add(run)
@@ -95,14 +111,23 @@ class Measurement:
                         if tally.is_out(run.cell) or mishaps[run.cell] == _MOST_MISHAPS_RUNNING:
                             self._drop(entries.pop(run.cell), run)
                 step.advance()
+                was_first = number == 1
                 number = stopping.next_round(tally, entries, options, share_s, after=number)
+                if was_first and number and after_first_round:
+                    after_first_round(tally)
 
     def _drop(self, entry: Entry, run: Run) -> None:
         if entry.cell.contender.path == BEST and not run.outside:
             self._preparation.races.forget(entry)
 
     def _round(
-        self, tally: Tally, number: int, entries: dict[str, Entry], monitor: Monitor, step: Step
+        self,
+        tally: Tally,
+        number: int,
+        entries: dict[str, Entry],
+        share_s: float,
+        monitor: Monitor,
+        step: Step,
     ) -> Generator[Run]:
         order = [cell for cell in tally.heat.order(number) if cell in entries]
         alternate = self._manifest.setups[order[0]].schedule == "alternate"
@@ -117,10 +142,20 @@ class Measurement:
             )
             for cell in order
         ]
-        until = self._manifest.options.until
-        goal = f", until ±{until * 100:g}%" if until else f" of {len(tally.heat.rounds)}"
+        options, planned = self._manifest.options, len(tally.heat.rounds)
+        if options.until:
+            goal = f", until ±{options.until * 100:g}%"
+        elif options.settle and len(order) > 1:
+            goal = f" of at least {planned}" if number <= planned else ", to settle the answer"
+        else:
+            goal = f" of {planned}"
 
         def tell(doing: str) -> None:
             step.detail = f"round {number}{goal}, {doing}"
 
-        return run_round(runners, alternate, tell)
+        run_length = partial(stopping.run_length_s, options, share_s, len(order))
+        # The first round's workers start one by one, which gives the figures for their set-up.
+        together = options.settle and number > 1
+        return run_round(
+            runners, alternate, tell, together, run_length if options.stretch_runs else None
+        )

@@ -1,7 +1,7 @@
 """How long a worker warms up and is timed. The same for every framework."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from orchestrator.domain.options import Options
@@ -9,6 +9,10 @@ from orchestrator.domain.work import Case
 
 # Short enough that a neighbour's burst falls on every contender of a round alike.
 _TURN_S = 0.4
+# A run that is made longer keeps this many turns for as long as it can, because every change of
+# worker costs time in which nothing is timed.
+_USUAL_TURNS = 8
+_LONGEST_TURN_S = 1.0
 # For throughput, passes are queued until one synchronisation costs this share of a timing. A GPU's
 # queue is filled for some time regardless, to hide the launch of its first kernel too.
 _SYNC_SHARE = 0.01
@@ -35,6 +39,7 @@ class Pace:
     latency_budget: float = 0
     # The batches that a loader may have ready before it is asked.
     buffered: int = 0
+    turn_s: float = _TURN_S
 
     @classmethod
     def of(cls, options: Options, case: Case) -> "Pace":
@@ -49,6 +54,13 @@ class Pace:
             latency_budget=(options.latency_budget or 0) * (case.task == "inference"),
             buffered=(2 * (case.workers or 0) + 1) * loader,
         )
+
+    def lasting(self, seconds: float) -> "Pace":
+        """The same pace, for a run that is timed for this long."""
+        if self.buffered:
+            return replace(self, turns=math.ceil(seconds / _LOADER_TURN_S))
+        turn_s = min(_LONGEST_TURN_S, max(_TURN_S, seconds / _USUAL_TURNS))
+        return replace(self, turn_s=turn_s, turns=max(1, round(seconds / turn_s)))
 
     def pass_s(self, seconds: list[float]) -> float:
         """Of a window. Most of a loader's batches may come at once, after one long wait."""
@@ -81,12 +93,12 @@ class Pace:
             return {"lead_in": self.buffered + wave, "timings": 1, "depth": wave * waves}
         if self.queued and in_flight > 1:
             # Every stream is kept busy for the whole turn, and all end together.
-            depth = min(100_000, in_flight * max(_FEWEST_WAVES, round(_TURN_S / pass_s)))
+            depth = min(100_000, in_flight * max(_FEWEST_WAVES, round(self.turn_s / pass_s)))
             return {"lead_in": in_flight * int(thawed and short), "timings": 1, "depth": depth}
         # A cell whose median is far over the budget needs no p99 to be ruled out.
         fewest = math.ceil(_PASSES_FOR_P99 / self.turns) if pass_s < 2 * self.latency_budget else 1
         return {
             "lead_in": int(thawed and short),
-            "timings": min(10_000, max(fewest, round(_TURN_S / (work_s * depth + sync_s)))),
+            "timings": min(10_000, max(fewest, round(self.turn_s / (work_s * depth + sync_s)))),
             "depth": depth,
         }

@@ -20,6 +20,7 @@ from orchestrator.measure.pace import Pace
 from orchestrator.measure.race import Races
 from orchestrator.measure.sites import Order, Sites
 from orchestrator.measure.stored_fixture import StoredFixture
+from orchestrator.monitor.watch import Monitor
 from orchestrator.plan.cells import schedule
 from orchestrator.runtimes.runtime import BuildError, Site
 from orchestrator.store.results import ResultFolder
@@ -41,8 +42,9 @@ class Preparation:
         self._fixtures = fixtures
         self._placements = {heat.case: heat.placements for heat in manifest.plan.heats}
         self.workshop = fixtures.workshop
-        self.races = Races(self.workshop, manifest.host, manifest.options.tune_budget, folder.logs)
-        self._ceilings = Ceilings(manifest.host, manifest.options.ceiling == "fresh", folder.logs)
+        options, host = manifest.options, manifest.host
+        self.races = Races(self.workshop, host, options.tune_budget, folder.logs, options.tuning)
+        self._ceilings = Ceilings(host, options.ceiling == "fresh", folder.logs)
 
     def build(self, orders: dict[str, Site | Order]) -> dict[str, Site]:
         """`orders` has the cells that can run, by id."""
@@ -72,7 +74,7 @@ class Preparation:
                 setup = self._manifest.setups[cell.id]
                 setup.status, setup.reason, setup.outside = error.status, reason, error.outside
             names = ", ".join(cell.contender.name for cell in cells)
-            self.workshop.progress.say(f"{names}: {error.status}; the table will say why.")
+            self.workshop.progress.say(f"{names}: {error.status}: {reason}")
 
     def _record(self, site: Site, cell: Cell) -> Site:
         if site.lock is not None and site.key not in self._manifest.environments:
@@ -92,9 +94,11 @@ class Preparation:
             case, lambda: self._sites.reference(case.model), self._folder.logs
         )
 
-    def entries(self, cells: Sequence[Cell], sites: dict[str, Site]) -> dict[str, Entry]:
-        """Of one case's cells, those that are ready to run."""
-        cells, entries = [cell for cell in cells if cell.id in sites], {}
+    def entries(
+        self, cells: Sequence[Cell], sites: dict[str, Site], monitor: Monitor | None = None
+    ) -> dict[str, Entry]:
+        """Of one case's cells, those that are ready to run. `monitor` watches the tuning."""
+        cells, untuned, entries = [cell for cell in cells if cell.id in sites], [], {}
         if cells:
             with self._setting_up(cells):
                 fixture = self.fixture(cells[0].case)
@@ -102,9 +106,12 @@ class Preparation:
                 for cell in cells:
                     with self._setting_up([cell]):
                         entry = self._entry(cell, sites[cell.id], fixture)
-                        entry = replace(entry, onnx=self._onnx(entry))
-                        path = self._winner(entry) if entry.path == BEST else entry.path
-                        entries[cell.id] = self.races.on_path(entry, path)
+                        untuned.append(replace(entry, onnx=self._onnx(entry)))
+        # Tuning comes last, so that a contender that cannot have its model is told of before it.
+        for entry in untuned:
+            with self._setting_up([entry.cell]):
+                path = self._winner(entry, monitor) if entry.path == BEST else entry.path
+                entries[entry.cell.id] = self.races.on_path(entry, path)
         return entries
 
     def _onnx(self, entry: Entry) -> Path | None:
@@ -168,15 +175,20 @@ class Preparation:
             idle_timeout=manifest.options.idle_timeout,
         )
 
-    def _winner(self, entry: Entry) -> str:
+    def _winner(self, entry: Entry, monitor: Monitor | None) -> str:
         setup, case = self._manifest.setups[entry.cell.id], entry.cell.case
         # A resumed result keeps its winner, or its runs would be of two paths.
         if setup.race is None:
             if len(candidates := entry.framework.candidates_for(case)) == 1:
                 return candidates[0]
             alternate = self.schedule(case, len(candidates)) == "alternate"
-            setup.race = self.races.decide(entry, alternate)
+            setup.race = self.races.decide(entry, alternate, monitor)
             setup.warnings += cautions.of_race(setup.race) if setup.race.winner else []
+            if setup.race.winner and setup.race.load:
+                setup.warnings.append(
+                    f"its path was chosen under load ({setup.race.load}), so the choice was not "
+                    "kept; run again on a quiet machine"
+                )
         if setup.race.winner is None:
             first = setup.race.entrants[0]
             reason = f"no candidate of best passed; {first.path}: {first.reason}"

@@ -1,10 +1,24 @@
-"""A round: workers launched one after another, of which only one computes at a time."""
+"""A round: one fresh worker for each contender, of which only one computes at a time."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
+from time import monotonic
 
 from orchestrator.domain.run import Run
 from orchestrator.measure.runner import Runner
+
+
+def start_together(runners: Sequence[Runner], timeout: float | None = None) -> None:
+    """The workers set up side by side, which is in no figure. Each then warms up alone."""
+    if len(runners) == 1:
+        runners[0].start(timeout)
+        return
+    for runner in runners:
+        runner.launch()
+    for runner in runners:
+        runner.wait_until_ready(timeout)
+    for runner in runners:
+        runner.warm_up()
 
 
 def take_turns(runners: Sequence[Runner]) -> Iterator[Run]:
@@ -22,16 +36,30 @@ def take_turns(runners: Sequence[Runner]) -> Iterator[Run]:
 
 
 def run_round(
-    runners: list[Runner], alternate: bool, tell: Callable[[str], None]
+    runners: list[Runner],
+    alternate: bool,
+    tell: Callable[[str], None],
+    together: bool = False,
+    run_length: Callable[[float], float] | None = None,
 ) -> Generator[Run]:
-    """The sequential schedule is the alternate one with groups of one."""
+    """The sequential schedule is the alternate one with groups of one.
+
+    With `together`, alternating workers set up side by side. `run_length` gives the seconds for
+    which to time each worker of the round, from the seconds that one takes to start.
+    """
+    seconds = None
     for group in [runners] if alternate else [[runner] for runner in runners]:
         with ExitStack() as started:
-            for runner in group:
-                started.callback(runner.close)
-                tell(f"starting {runner.entry.cell.contender.name}")
-                runner.start()
-                if not runner.is_resident:
-                    yield runner.finish()
+            began = monotonic()
+            for starting in [group] if together else [[runner] for runner in group]:
+                for runner in starting:
+                    started.callback(runner.close)
+                tell(f"starting {', '.join(r.entry.cell.contender.name for r in starting)}")
+                start_together(starting)
+                yield from [runner.finish() for runner in starting if not runner.is_resident]
+            if run_length:
+                seconds = seconds or run_length((monotonic() - began) / len(group))
+                for runner in group:
+                    runner.time_for(seconds)
             tell("timing")
             yield from take_turns(group)

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from statistics import fmean, median
 
 from orchestrator.analysis import check, passes, training
 from orchestrator.domain.run import Run
@@ -29,18 +31,51 @@ class Runner:
         self._monitor = monitor
         self._crew = Crew(entry, log)
         self._turn: dict[str, int] = {}
+        self._warm: answers.Warm | None = None
+        # The mean time of a pass in each turn so far, by which tuning judges a worker early.
+        self.turn_pass_s: list[float] = []
 
     @property
     def is_resident(self) -> bool:
         return bool(self._crew.processes)
 
+    @property
+    def pass_s(self) -> float:
+        """The time for each pass that ends, from the turns so far, or else from the warm-up."""
+        if self.turn_pass_s:
+            return median(self.turn_pass_s)
+        assert self._warm
+        return self.entry.pace.pass_s(self._warm.seconds) / self._warm.in_flight
+
     def start(self, timeout: float | None = None) -> None:
+        """Does `launch`, `wait_until_ready` and `warm_up` in one go, and times the set-up."""
         self.run.started = time.time()
         with self._noting_faults():
             self.run.setup_s, _ = self._crew.start(timeout or self.entry.timeout)
-            self._warm_up()
-            self._check("before")
-            self._rest()
+            self._prepare_for_turns()
+
+    def launch(self) -> None:
+        """Set-up goes on beside other workers', so its times say nothing and are not recorded."""
+        self.run.started = time.time()
+        with self._noting_faults():
+            self._crew.launch_first()
+
+    def wait_until_ready(self, timeout: float | None = None) -> None:
+        if self.is_resident:
+            with self._noting_faults():
+                self._crew.start(timeout or self.entry.timeout)
+                self._rest()
+
+    def warm_up(self) -> None:
+        if self.is_resident:
+            with self._noting_faults():
+                self._wake()
+                self._prepare_for_turns()
+
+    def time_for(self, seconds: float) -> None:
+        """Changes how long the worker will be timed. Call it before the first turn."""
+        self.entry = replace(self.entry, pace=self.entry.pace.lasting(seconds))
+        self._plan_turns()
 
     def take_turn(self, resident: int) -> None:
         if not self.is_resident:
@@ -51,7 +86,7 @@ class Runner:
             if monitor:
                 monitor.begin()
             try:
-                self._crew.ask("turn", **turn)
+                self._ask_for_turn()
             finally:
                 count = (turn["lead_in"] + turn["timings"] * turn["depth"]) * len(self._crew.outs)
                 if monitor and (window := monitor.end(count, resident)):
@@ -104,6 +139,28 @@ class Runner:
         if self._shares:
             self._crew.freeze()
 
+    def _ask_for_turn(self) -> None:
+        turn, began = self._turn, time.monotonic()
+        replies = [answers.reply(answers.Turned, r) for r in self._crew.ask("turn", **turn)]
+        timed = turn["timings"] * turn["depth"]
+        if all(reply.seconds for reply in replies):
+            self.turn_pass_s.append(fmean(reply.seconds for reply in replies) / timed)
+        else:
+            # The protocol does not oblige a worker to say how long its turn took.
+            self.turn_pass_s.append((time.monotonic() - began) / (turn["lead_in"] + timed))
+
+    def _prepare_for_turns(self) -> None:
+        self._warm_up()
+        self._check("before")
+        self._rest()
+
+    def _plan_turns(self) -> None:
+        if warm := self._warm:
+            pace = self.entry.pace
+            pass_s = pace.pass_s(warm.seconds)
+            self._turn = pace.turn(pass_s, warm.sync_s, self._shares, warm.in_flight)
+            self.run.in_flight = min(warm.in_flight, self._turn["depth"])
+
     def _warm_up(self) -> None:
         pace, started, spent_s = self.entry.pace, time.monotonic(), 0.0
         count = 2 * pace.buffered or 1
@@ -117,8 +174,8 @@ class Runner:
             if window_s >= pace.window_s / 2 or count >= pace.window_passes(pass_s):
                 windows.append(pass_s)
             count = pace.window_passes(pass_s)
-        self._turn = pace.turn(pass_s, warm.sync_s, self._shares, warm.in_flight)
-        self.run.in_flight = min(warm.in_flight, self._turn["depth"])
+        self._warm = warm
+        self._plan_turns()
         if not pace.settled(windows):
             self.run.warnings.append(
                 "the warm-up never settled; stop other programs, or add --runs"
@@ -136,7 +193,7 @@ class Runner:
         case, fixture, references = entry.cell.case, entry.fixture.record, entry.fixture.references
         run.read_back = said.read_back
         run.warnings = list(dict.fromkeys(run.warnings + run.read_back.warnings))
-        check.check_read_back(run.read_back, case, entry.threads)
+        check.check_read_back(run.read_back, case, entry.threads, entry.gpus)
         check.check_placement(said.cpus, placement)
         outputs = {
             which: answers.tensors(
@@ -168,13 +225,14 @@ class Runner:
 
     def _collect(self) -> None:
         records, run = [answers.record(out / "run.json") for out in self._crew.outs], self.run
-        asked = [(self._turn["depth"], self._turn["timings"])] * self.entry.pace.turns
+        asked = [(self._turn["depth"], self._turn["timings"])] * len(self.turn_pass_s)
         if any([(t.depth, len(t.seconds)) for t in each.turns] != asked for each in records):
             raise CellError(Status.FAILED, "the worker's run.json holds other turns than it took")
         first = records[0]
         run.turns, *run.other_instances = (each.turns for each in records)
-        run.warmup_s, run.first_pass_s = first.warmup_s, first.first_pass_s
-        run.compile_s = first.compile_s
+        run.warmup_s = first.warmup_s
+        if run.setup_s is not None:
+            run.first_pass_s, run.compile_s = first.first_pass_s, first.compile_s
         run.peak_host_memory_bytes = sum(each.peak_memory_bytes for each in records) or None
         if not passes.is_timed(run):
             raise CellError(Status.FAILED, "the instances never computed at the same time")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from orchestrator.domain import limits
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
@@ -27,12 +28,15 @@ def _seconds(case: Case, model: Model, races: list[int], options: Options, threa
     start_s = _START_S + costs.weights_bytes(model, case) / _WEIGHT_BYTES_PER_S
     # Each turn of 0.4 s has a pass at least.
     run_s = start_s + _UNTIMED_PASSES * pass_s + options.run_seconds * max(1, pass_s / 0.4)
-    # Compiling for the first time takes several starts' worth.
-    candidate_s = run_s + 2 * start_s
+    # Compiling for the first time takes several starts' worth, but many candidates are skipped.
+    candidate_s = run_s + start_s
     tuning_s = sum(min(n * candidate_s, options.tune_budget + candidate_s) for n in races if n > 1)
     rows = len(costs.reference_rows(model, case)) or 1
     fixture_s = start_s + _FIXTURE_PASSES * rows * flop / on_cpu
-    return fixture_s + tuning_s + len(races) * options.runs * run_s
+    rounds_s = len(races) * options.runs * run_s
+    if options.settle and len(races) > 1:
+        rounds_s = max(rounds_s, limits.SETTLE_S)
+    return fixture_s + tuning_s + rounds_s
 
 
 def lines(

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from orchestrator.analysis.cells import STILL_QUEUED
+from orchestrator.analysis.stopping import TIE, is_tie
 from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
 from orchestrator.domain.summary import CellSummary, Summary
@@ -19,10 +20,17 @@ def _at(cell: CellSummary) -> str:
     return f"{speed(cell)} {speed_header(cell)}"
 
 
+def _provisional(group: CaseGroup, why: str) -> str:
+    labels = labelled(group.cells)
+    ranked = [f"{labels[cell.id]} ({_at(cell)})" for cell in group.ranking[:_MOST_NAMED]]
+    if rest := len(group.ranking) - len(ranked):
+        ranked.append(f"{rest} more")
+    return f"Provisional ranking, from {why}: {', then '.join(ranked)}."
+
+
 def _of_case(group: CaseGroup, summary: Summary) -> str:
     labels = labelled(group.cells)
-    measured = (cell for cell in group.cells if cell.status == Status.OK)
-    first, *others = sorted(measured, key=lambda cell: -(cell.throughput.median or 0))
+    first, *others = group.ranking
     name = labels[first.id]
     if not first.checked:
         does = "leads with" if others else "does"
@@ -30,7 +38,9 @@ def _of_case(group: CaseGroup, summary: Summary) -> str:
     if not others:
         return f"{name} does {_at(first)}, with no other figure to hold it against."
     if summary.quick:
-        return f"In a quick run, which is no basis for a verdict, {name} led with {_at(first)}."
+        return _provisional(group, "a quick run, which is no basis for a verdict")
+    if not any(ratio.ci95 for ratio in group.ratios):
+        return _provisional(group, "one round, which gives no interval")
     if found := group.leads():
         cell, ratios = found
         nearest = min(ratios, key=lambda r: r.ratio if r.a == cell.id else 1 / r.ratio)
@@ -39,20 +49,28 @@ def _of_case(group: CaseGroup, summary: Summary) -> str:
         return f"{labels[cell.id]} is the fastest, at {_at(cell)}: {lead}."
     if group.all_equivalent:
         return f"All that ran are equally fast, within {percent(summary.margin)}."
-    for ratio in (r for r in group.ratios if first.id in (r.a, r.b)):
-        if ratio.verdict != ("faster" if ratio.a == first.id else "slower"):
-            rival = labels[ratio.b if ratio.a == first.id else ratio.a]
-            verdict = "equivalent" if ratio.verdict == "equivalent" else "no proof of a lead"
+    if tied := group.tie(summary.margin):
+        names, share = listed([labels[cell.id] for cell in tied]), percent(max(TIE, summary.margin))
+        closeness = "each other" if len(tied) == 2 else name
+        rest = ", and the others are slower" if len(tied) <= len(others) else ""
+        return f"{names} are within {share} of {closeness}, at about {_at(first)}{rest}."
+    for other in others:
+        ratio = group.over(first, other)
+        if ratio and ratio.verdict != "faster" and not is_tie(ratio.ci95, summary.margin):
             return (
                 f"No contender is shown to be the fastest: {name}, at {_at(first)}, is "
-                f"{times(ratio, ratio.b == first.id)} the speed of {rival}, which is {verdict}."
+                f"{times(ratio)} the speed of {labels[other.id]}, which is no proof of a lead."
             )
     return "No contender is shown to be the fastest."
 
 
-def _of_contest(groups: list[CaseGroup], has_more: bool) -> str:
+def _of_contest(groups: list[CaseGroup], has_more: bool, margin: float) -> str:
+    ties = sum(bool(group.tie(margin)) for group in groups)
+    tied = f"the fastest are within {percent(max(TIE, margin))} of each other"
     leaders = ((group, group.leads()) for group in groups)
     wins = Counter(labelled(group.cells)[found[0].id] for group, found in leaders if found)
+    if not wins and ties:
+        return f"In {ties} of {len(groups)} cases {tied}, and no case has a clear winner."
     if not wins:
         return f"No contender is shown to be the fastest in any of {counted(len(groups), 'case')}."
     (name, count), *rest = wins.most_common()
@@ -61,8 +79,12 @@ def _of_contest(groups: list[CaseGroup], has_more: bool) -> str:
     parts = [f"{name} is the fastest in {count} of {len(groups)} cases"]
     parts += [f"{name} in {count}" for name, count in rest[: _MOST_NAMED - 1]]
     parts += [f"others in {n}" for n in [sum(n for _, n in rest[_MOST_NAMED - 1 :])] if n]
-    open_ = len(groups) - wins.total()
-    return listed(parts) + f"; in {open_}, none is shown to be" * bool(open_) + "."
+    clauses = [listed(parts)]
+    if unsettled := len(groups) - wins.total() - ties:
+        clauses.append(f"in {unsettled}, none is shown to be")
+    if ties:
+        clauses.append(f"in {ties}, {tied}")
+    return "; ".join(clauses) + "."
 
 
 def _of_one_contender(summary: Summary, groups: list[CaseGroup]) -> str:
@@ -87,7 +109,13 @@ def of_result(summary: Summary) -> str:
     if len(groups) == 1:
         return _of_case(groups[0], summary)
     if summary.quick:
-        return f"A quick run of {len(groups)} cases, which is no basis for a verdict."
+        leaders = Counter(group.ranking[0].contender for group in groups if group.ratios)
+        if not leaders:
+            return f"A quick run of {len(groups)} cases, which is no basis for a verdict."
+        leads = listed(
+            [f"{name} led in {count}" for name, count in leaders.most_common(_MOST_NAMED)]
+        )
+        return f"Provisional ranking, from a quick run of {len(groups)} cases: {leads}."
     if not (contests := [group for group in groups if group.ratios]):
         if not any(cell.checked for cell in summary.cells):
             return f"Imported, unchecked figures for {len(groups)} cases, with no rival's."
@@ -100,7 +128,7 @@ def of_result(summary: Summary) -> str:
         tops = {max(g.cells, key=lambda c: c.throughput.median or 0).contender for g in contests}
         lead = f"{tops.pop()} leads in" if len(tops) == 1 else "the lead changes among"
         return f"By imported, unchecked figures, {lead} {len(contests)} cases.{aside}"
-    return _of_contest(contests, bool(rest)) + aside
+    return _of_contest(contests, bool(rest), summary.margin) + aside
 
 
 def of_comparison(found: Comparison) -> str:

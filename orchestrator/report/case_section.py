@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
+from orchestrator.analysis.stopping import TIE
 from orchestrator.domain.summary import CellSummary, Ratio, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.cases import CaseGroup
 from orchestrator.report.costs import costs_table
-from orchestrator.report.figures import NONE, duration, number, times
+from orchestrator.report.figures import NONE, duration, number, percent, times
 from orchestrator.report.labels import ACROSS, heading, labelled
 from orchestrator.report.text import counted, listed
-from orchestrator.report.work_section import profiles, work_columns, work_notes
+from orchestrator.report.work_section import library_notes, profiles, work_columns, work_notes
 
 _TIMES = {
     "throughput": {"batch ms": "median"},
@@ -30,6 +31,9 @@ def _answer(group: CaseGroup, summary: Summary) -> str | None:
         return f"Fastest: {labels[cell.id]}, at {listed(leads)}."
     if group.all_equivalent:
         return f"All are equivalent, within {summary.margin * 100:g}%."
+    if tied := group.tie(summary.margin):
+        names = listed([labels[cell.id] for cell in tied])
+        return f"Tied for fastest, within {percent(max(TIE, summary.margin))}: {names}."
     return "No contender is shown to be the fastest; more --runs, or --until, narrow the intervals."
 
 
@@ -48,6 +52,8 @@ def _speed_columns(cells: list[CellSummary]) -> dict[str, list[str]]:
     for header, name in _TIMES[cells[0].scenario if cells[0].checked else "throughput"].items():
         shown = header.replace("batch", "step") if training else header
         columns[shown] = [number(getattr(cell.batch_ms, name)) for cell in cells]
+    if any(cell.device_batch_ms for cell in cells):
+        columns["GPU event ms"] = [number(cell.device_batch_ms) for cell in cells]
     if training:
         columns["projected epoch"] = [duration(cell.projected_epoch_s) for cell in cells]
     return columns
@@ -58,18 +64,18 @@ def _status(cell: CellSummary) -> str:
 
 
 def _table(group: CaseGroup, summary: Summary) -> Table:
-    cells, ratios, gains, labels = group.cells, group.ratios, group.gains, labelled(group.cells)
-    first = next((cell for cell in cells if cell.status == Status.OK), cells[0])
-    against = {ratio.b: f"{1 / ratio.ratio:.2f}x" for ratio in ratios if ratio.a == first.id}
+    cells, gains, labels = group.cells, group.gains, labelled(group.cells)
+    # Over the slowest, so that a pair reads here as it does in every sentence.
+    against = {slowest.id: "1.00x" for slowest in group.ranking[-1:]}
+    for cell in group.ranking[:-1]:
+        if ratio := group.over(cell, group.ranking[-1]):
+            against[cell.id] = f"{ratio.ratio:.2f}x"
     columns = {
         "contender": [labels[cell.id] for cell in cells],
         "version": [cell.version or NONE for cell in cells],
         "status": [_status(cell) for cell in cells],
         **_speed_columns(cells),
-        "ratio": [
-            "1.00x" if c is first and c.status == Status.OK else against.get(c.id, NONE)
-            for c in cells
-        ],
+        "ratio": [against.get(cell.id, NONE) for cell in cells],
     }
     for across, header in ACROSS.items():
         if shown := {gain.a: times(gain) for gain in gains if gain.across == across}:
@@ -114,7 +120,8 @@ def case_section(group: CaseGroup, summary: Summary) -> Iterator[Block]:
     yield _table(group, summary)
     if answer := _answer(group, summary):
         yield answer
-    items = [_pair(ratio, labels) for ratio in ratios if cells[0].checked]
+    has_verdicts = cells[0].checked and not summary.quick
+    items = [_pair(ratio, labels) for ratio in ratios if has_verdicts and ratio.ci95]
     if ran := next((cell for cell in cells if cell.status == Status.OK and cell.checked), None):
         runs, threads = (
             counted(ran.runs, "run"),
@@ -134,7 +141,7 @@ def case_section(group: CaseGroup, summary: Summary) -> Iterator[Block]:
     lacks_p99 = any(c.batch_ms.median and c.checked and not c.batch_ms.p99 for c in cells)
     if case.scenario == "latency" and lacks_p99:
         items.append("p90 needs 20 passes in every run, and p99 200; --run-seconds gives more")
-    items += [*work_notes(cells), *_top1(cells)]
+    items += [*work_notes(cells), *library_notes(cells, labels), *_top1(cells)]
     items += [f"{labels[c.id]} ({c.status}): {c.reason}" for c in cells if c.reason]
     for warning in dict.fromkeys(warning for cell in cells for warning in cell.warnings):
         names = ", ".join(labels[cell.id] for cell in cells if warning in cell.warnings)

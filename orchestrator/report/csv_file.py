@@ -23,6 +23,11 @@ _READINGS = (
     *("peak_host_memory_bytes", "peak_gpu_memory_bytes", "gpu_utilisation", "gpu_clock_mhz"),
     *("gpu_temperature_c", "cpu_utilisation", "cpu_clock_mhz", "cpu_temperature_c", "cpu_steal"),
 )
+# Columns that came later stand last, so that no earlier one moves.
+_LATER_READINGS = (
+    *("peak_worker_gpu_memory_bytes", "gpu_clock_min_mhz", "gpu_clock_max_mhz"),
+    *("gpu_power_limit_w", "gpu_at_power_limit"),
+)
 
 
 def _inert(value: Any) -> Any:
@@ -56,6 +61,9 @@ def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) ->
         **{name: getattr(cell, name) for name in ("startup_s", "compile_s", "first_pass_s")},
         **_readings(cell),
         **{name: getattr(cell, name) for name in _WORK},
+        **{name: getattr(cell.readings, name, None) for name in _LATER_READINGS},
+        "device_batch_ms": cell.device_batch_ms,
+        "libraries": "; ".join(f"{kind}: {name}" for kind, name in cell.libraries.items()),
     }
 
 

@@ -40,7 +40,10 @@ def across_cases(summary: Summary) -> Iterator[Block]:
 
 def notes(summary: Summary) -> Iterator[str]:
     if any(ratio.ci95 for ratio in [*summary.ratios, *summary.gains]):
-        yield "Figures are medians over runs. Ratios are to the first; brackets hold 95% intervals."
+        yield (
+            "Figures are medians over runs. A table's ratios are to its slowest contender; "
+            "brackets hold 95% intervals."
+        )
     yield from energy_notes(summary.cells)
     yield from summary.notes
 

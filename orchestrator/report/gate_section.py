@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator
 
-from orchestrator.domain.summary import Gate
+from orchestrator.domain.summary import Check, Gate
 from orchestrator.report.blocks import Block, Bullets, Heading
-from orchestrator.report.figures import factor, percent
+from orchestrator.report.figures import percent
 
 _WORDS = {"passed": "passed", "tripped": "tripped", "undecided": "cannot tell"}
+
+
+def _change(check: Check) -> str | None:
+    """In percent, as the limit is."""
+    if not check.ratio:
+        return None
+    bounds = (
+        f" ({check.interval[0] - 1:+.1%} to {check.interval[1] - 1:+.1%})" if check.interval else ""
+    )
+    return f"{check.ratio - 1:+.1%}{bounds}"
 
 
 def gate_lines(gate: Gate) -> Iterator[str]:
@@ -16,11 +26,10 @@ def gate_lines(gate: Gate) -> Iterator[str]:
         "passed": f"The gate passed: no cell has lost more than {limit}.",
         "tripped": f"The gate tripped: a cell has lost more than {limit}, or no longer works.",
         "undecided": f"Warning: the data cannot tell whether more than {limit} was lost, so the "
-        "gate did not trip. More rounds may tell; see --until.",
+        "gate did not trip. More rounds may tell (see --until), and --strict makes this a failure.",
     }[gate.outcome]
     for check in gate.checks:
-        figure = factor(check.ratio, check.interval) if check.ratio else None
-        found = "; ".join(filter(None, (figure, check.reason)))
+        found = "; ".join(filter(None, (_change(check), check.reason)))
         yield f"{check.label}: {_WORDS[check.outcome]}: {found}"
 
 

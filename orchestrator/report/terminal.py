@@ -1,5 +1,6 @@
 """Reports for a terminal: plain text that survives a pipe and a paste."""
 
+import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,16 +11,31 @@ from orchestrator.domain.history import History
 from orchestrator.domain.records import Setup
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Plan
-from orchestrator.report import answer, comparison, document, history
+from orchestrator.report import answer, brief, comparison, document, history
 from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.figures import NONE
 from orchestrator.report.text import counted, printable
 
+_COLUMNS = 100
 
-def _block(block: Block) -> str:
+
+def _wrapped(text: str, first_indent: str, indent: str, columns: int | None) -> str:
+    if columns is None:
+        return first_indent + printable(text)
+    return textwrap.fill(
+        printable(text),
+        columns,
+        initial_indent=first_indent,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _block(block: Block, columns: int | None = None) -> str:
     match block:
         case Heading(text):
-            return f"== {printable(text)}"
+            return _wrapped(text, "== ", "   ", columns)
         case Table(headers, rows):
             cells, names = (
                 [list(map(printable, row)) for row in rows],
@@ -27,16 +43,25 @@ def _block(block: Block) -> str:
             )
             return tabulate(cells, names, colalign=block.alignment, disable_numparse=True)
         case Bullets(items):
-            return "\n".join(f"  - {printable(item)}" for item in items)
-    return printable(block)
+            return "\n".join(_wrapped(item, "  - ", "    ", columns) for item in items)
+    return _wrapped(block, "", "", columns)
 
 
-def _joined(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(filter(None, map(_block, blocks)))
+def _joined(blocks: Iterable[Block], columns: int | None = None) -> str:
+    return "\n\n".join(filter(None, (_block(block, columns) for block in blocks)))
+
+
+def render_blocks(blocks: Iterable[Block]) -> str:
+    """With sentences wrapped to fit the screen."""
+    return _joined(blocks, _COLUMNS)
+
+
+def render_brief(summary: Summary) -> str:
+    return render_blocks(brief.blocks(summary))
 
 
 def render(summary: Summary) -> str:
-    return _joined(document.blocks(summary))
+    return _joined([*document.blocks(summary), answer.of_result(summary)])
 
 
 def render_comparison(found: Comparison) -> str:

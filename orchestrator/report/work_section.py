@@ -7,6 +7,7 @@ from orchestrator.report.blocks import Block, Table
 from orchestrator.report.figures import NONE, number
 
 Shown = Callable[[CellSummary], str]
+_LIBRARY_NAMES = {"blas": "BLAS", "cudnn": "cuDNN", "onednn": "oneDNN"}
 
 
 def _percent(share: float | None) -> str:
@@ -48,6 +49,13 @@ def work_notes(cells: list[CellSummary]) -> Iterator[str]:
         yield f"Top-1 agreement is with the reference, over {classed.top1_samples} inputs"
     if classed and classed.reference_accuracy is not None:
         yield f"The reference's own accuracy is {_percent(classed.reference_accuracy)}"
+
+
+def library_notes(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[str]:
+    """One line for each kind of library, so that contenders' versions stand side by side."""
+    for kind in sorted({kind for cell in cells for kind in cell.libraries}):
+        users = [f"{c.libraries[kind]} in {labels[c.id]}" for c in cells if kind in c.libraries]
+        yield f"{_LIBRARY_NAMES.get(kind, kind)}: {'; '.join(users)}"
 
 
 def profiles(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[Block]:

@@ -3,7 +3,7 @@ version: "1.0"
 distributions: [numpy]
 command: ["{python}", -m, workloads.scripted]
 models: [resnet50]
-precisions: {cpu: [fp32, bf16], cuda: [fp32, bf16]}
+precisions: {cpu: [fp32, fp32-strict, bf16], cuda: [fp32, bf16]}
 flavours:
   cpu: {requirements: [numpy], download_gb: 0.02, disk_gb: 0.1}
 paths:
@@ -38,6 +38,11 @@ paths:
   in-bf16: {about: "", settings: {read_back: {precision: bf16}}}
   one-thread: {about: "", settings: {read_back: {threads: 1}}}
   secretly-fp32: {about: "", settings: {secretly_fp32: true}}
+  # Candidates of their own for the tests of tuning, which ask for this precision.
+  first: {about: "", precisions: [fp32-strict], settings: {ms: 50}}
+  second: {about: "", precisions: [fp32-strict], settings: {ms: 51}}
+  hopeless: {about: "", precisions: [fp32-strict], settings: {ms: 200}}
+  hopeless-too: {about: "", precisions: [fp32-strict], variant_of: hopeless, settings: {ms: 190}}
 candidates:
-  cpu: [deaf, slow, raise, fast]
+  cpu: [deaf, slow, raise, fast, second, hopeless, hopeless-too, first]
   cuda: [slow, hang]

@@ -104,8 +104,12 @@ def test_a_latency_budget_gets_enough_passes_for_a_p99(scripted):
     assert "Fastest with a p99 within 60 ms: scripted:fast" in done.out
 
 
+# Unmonitored, since a choice that is made while other tests load the machine is not remembered.
+BEST = ("--frameworks", "scripted", *CPU, "--monitor", "off")
+
+
 def test_best_races_drops_the_wrong_and_remembers(scripted):
-    first = scripted("run", "--frameworks", "scripted", *CPU).ok()
+    first = scripted("run", *BEST).ok()
     (cell,) = first.cells
     race = first.manifest["setups"][cell["id"]]["race"]
     assert [each["status"] for each in race["entrants"]] == ["wrong_output", "ok", "failed", "ok"]
@@ -116,19 +120,19 @@ def test_best_races_drops_the_wrong_and_remembers(scripted):
         "r002.json",
     ]
 
-    second = scripted("run", "--frameworks", "scripted", *CPU).ok()
+    second = scripted("run", *BEST).ok()
     assert second.cells[0]["path_used"] == "fast"
     assert second.logs("*race*") == []
-    assert scripted("run", "--frameworks", "scripted", *CPU, "--tune-budget=1h").logs("*race*")
-    other_case = scripted("run", "--frameworks", "scripted", *CPU, "--scenario", "latency").ok()
+    assert scripted("run", *BEST, "--tune-budget=1h").logs("*race*")
+    other_case = scripted("run", *BEST, "--scenario", "latency").ok()
     assert other_case.logs("*race*")
 
 
 def test_a_race_cut_short_says_so_and_is_run_again_with_more_time(scripted):
-    (cell,) = scripted("run", "--frameworks", "scripted", *CPU, "--tune-budget", "0").ok().cells
+    (cell,) = scripted("run", *BEST, "--tune-budget", "0").ok().cells
     assert cell["path_used"] == "slow"
     assert any("did not try raise, fast" in warning for warning in cell["warnings"])
-    assert scripted("run", "--frameworks", "scripted", *CPU).cells[0]["path_used"] == "fast"
+    assert scripted("run", *BEST).cells[0]["path_used"] == "fast"
 
 
 def test_the_budget_ends_a_candidate_that_takes_too_long(scripted):

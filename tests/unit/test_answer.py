@@ -28,7 +28,15 @@ SLOW, FAST, WILD = [100, 101, 99], [200, 203, 197], [60, 300, 150]
         ([SLOW, [100.1, 101, 99]], {}, "All that ran are equally fast, within 2%."),
         ([SLOW, []], {}, "pytorch does 100 images/s, with no other figure"),
         ([[], []], {}, "Nothing was measured: 2 failed."),
-        ([[100], [200]], {"quick": True}, "In a quick run, which is no basis for a verdict"),
+        (
+            [[100], [200]],
+            {"quick": True},
+            "Provisional ranking, from a quick run, which is no basis for a verdict: "
+            "tensorflow (200 images/s), then pytorch (100 images/s).",
+        ),
+        ([[100], [200]], {"runs": 1}, "Provisional ranking, from one round"),
+        ([SLOW, [102, 102, 101]], {}, "tensorflow and pytorch are within 5% of each other"),
+        ([SLOW, [100, 104, 104]], {}, "No contender is shown to be the fastest"),
         ([SLOW, FAST] * 2, {"batch": "1,2"}, "tensorflow is the fastest in all 2 cases."),
         (
             [SLOW, FAST, SLOW, WILD],

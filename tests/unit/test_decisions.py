@@ -73,7 +73,7 @@ def test_the_fastest_need_not_be_the_cheapest_or_the_most_frugal():
         "cheapest": ("cpu", 10),
         "most_frugal": ("cpu", 10),
     }
-    assert terminal.render(summary).splitlines()[-2].startswith("  - Cheapest: pytorch on cpu")
+    assert terminal.render(summary).splitlines()[-4].startswith("  - Cheapest: pytorch on cpu")
     validate(summary.model_dump(mode="json"), "summary")
 
 

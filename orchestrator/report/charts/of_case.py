@@ -157,9 +157,8 @@ class CaseCharts:
         raced = [row for detail in self._details for row in self._raced(detail)]
         if rows := [*self._named_paths(), *raced]:
             caption = "Right of 1, the path is faster."
-            caption += " A race times each candidate once, so its rows have no interval." * bool(
-                raced
-            )
+            if raced:
+                caption += " Tuning times a candidate only briefly, so its rows have no interval."
             yield self._against_one("paths", "What each path gained", caption, rows)
 
     def _latency(self) -> Iterator[Chart]:

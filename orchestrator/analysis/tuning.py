@@ -1,0 +1,87 @@
+"""Which of a framework's candidates are worth starting, and worth timing further.
+
+A candidate's times are its seconds a pass, one figure for each turn. Candidates take their turns
+in step, so equal places in two lists were timed under much the same conditions.
+"""
+
+from collections.abc import Mapping, Sequence
+from statistics import geometric_mean
+
+from orchestrator.analysis.statistics import Estimate, paired_ratio
+from orchestrator.domain.catalog import PathSpec
+
+Times = Mapping[str, Sequence[float]]
+
+# Tuning aims to end within this share of the fastest candidate.
+CLOSE_ENOUGH = 0.03
+# Neither a noisy machine nor a small change of path makes up for this factor.
+_HOPELESS = 1.5
+# Two processes of one path can differ by a few percent, so one launch proves no smaller gap.
+_CLEAR_GAP = 1.05
+_FEWEST_TO_DROP = 2
+_FEWEST_TO_JUDGE = 4
+
+
+def reason_to_skip(
+    variant: PathSpec, pass_s: Mapping[str, float], savings_known: bool
+) -> str | None:
+    """Why a variant of another path cannot win, given the pass times of the candidates that work.
+
+    `savings_known` is whether the manifest's `saves_at_most_ms` holds for this case.
+    """
+    base = variant.variant_of
+    if base not in pass_s:
+        return None
+    behind = pass_s[base] / min(pass_s.values())
+    if behind > _HOPELESS:
+        return f"it is a variant of {base}, which took {behind:.1f} times as long as the fastest"
+    saving_ms = variant.saves_at_most_ms if savings_known else None
+    if saving_ms == 0:
+        return f"it is a less optimised form of {base}"
+    if saving_ms and saving_ms / 1000 < CLOSE_ENOUGH * pass_s[base]:
+        return f"it saves at most {saving_ms:g} ms of the {1000 * pass_s[base]:.0f} ms of {base}"
+    return None
+
+
+def _time_ratio(own: Sequence[float], other: Sequence[float]) -> Estimate:
+    """Over the turns that both have taken."""
+    shared = min(len(own), len(other))
+    return paired_ratio(own[:shared], other[:shared])
+
+
+def leader(times: Times) -> str:
+    """The fastest, over the turns that all have taken. Of equals, the first."""
+    shared = min(map(len, times.values()))
+    return min(times, key=lambda path: geometric_mean(times[path][:shared]))
+
+
+def _is_beaten(own: Sequence[float], leading: Sequence[float], relaunched: bool) -> bool:
+    ratios = [mine / theirs for mine, theirs in zip(own, leading, strict=False)]
+    if len(ratios) >= _FEWEST_TO_DROP and min(ratios) > _HOPELESS:
+        return True
+    if len(ratios) < _FEWEST_TO_JUDGE:
+        return False
+    estimate = _time_ratio(own, leading)
+    lowest, _ = estimate.interval() or (0, 0)
+    if relaunched:
+        # Whichever of two equals wins, nothing is lost.
+        return lowest > 1 - CLOSE_ENOUGH
+    return lowest > 1 and estimate.value > _CLEAR_GAP
+
+
+def still_close(times: Times, relaunched: bool) -> list[str]:
+    """The leader, and those that may yet prove faster. `relaunched` is whether the times come
+    from more than one process of each."""
+    first = leader(times)
+    return [
+        path
+        for path, own in times.items()
+        if path == first or not _is_beaten(own, times[first], relaunched)
+    ]
+
+
+def pass_times(times: Times, winner: str) -> dict[str, float]:
+    """Each candidate's pass time, scaled to the conditions of all the winner's turns. One that
+    was dropped after a quiet spell would otherwise look better than it is."""
+    base = geometric_mean(times[winner])
+    return {path: base * _time_ratio(own, times[winner]).value for path, own in times.items()}
