@@ -1,7 +1,6 @@
 """`make bench-bare`: each contender against a bare loop of its path, and OpenVINO against its own
 benchmark_app, in one alternating run."""
 
-import os
 import subprocess
 import sys
 from functools import partial
@@ -12,27 +11,24 @@ from checks import alternating, timers
 from checks.targets import judge
 from orchestrator.measure.entry import Entry
 from orchestrator.measure.runner import Runner
+from orchestrator.runtimes import installation
+from orchestrator.store import shipped
 
 APP = "benchmark_app"
 
 
-def _compiled(entry: Entry, prefix: str) -> Entry:
-    """The bare loop in C++, against the user's installation, with its worker's own CMake."""
-    build, tools = entry.workshop.temporary("bare"), Path(entry.site.environment.location).parent
-    env = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
-    configure = [
-        "-S",
-        str(timers.BARE),
-        "-B",
-        str(build),
-        "-GNinja",
-        f"-DCMAKE_PREFIX_PATH={prefix}",
-    ]
-    for arguments in (configure, ["--build", str(build)]):
-        subprocess.run([tools / "cmake", *arguments], env=env, check=True, stdout=sys.stderr)
+def _compiled(entry: Entry, given: str) -> Entry:
+    """The bare loop in C++, compiled against the user's library just as its worker is."""
+    framework, python = entry.framework, Path(entry.site.environment.location)
+    assert framework.installation
+    prefix = entry.workshop.temporary("bare")
+    installation.as_one_prefix(installation.find(framework, framework.installation, given), prefix)
+    script = shipped.workloads() / framework.name / framework.installation.compile
+    arguments = (prefix, "--project", timers.BARE, "--target", "bare")
+    subprocess.run([python, script, *map(str, arguments)], check=True, stdout=sys.stderr)
     case = entry.cell.case
     sizes = map(str, (case.batch, case.image_size, entry.threads))
-    return timers.running(entry, [str(build / "bare"), *sizes])
+    return timers.running(entry, [str(python.with_name("bare")), *sizes])
 
 
 def main() -> int:

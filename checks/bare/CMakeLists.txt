@@ -1,9 +1,8 @@
-# The bare loop, against an OpenNN that is already installed.
-cmake_minimum_required(VERSION 3.20)
+# The bare loop, against an OpenNN that is already built. The worker's compile.py configures it.
+cmake_minimum_required(VERSION 3.21)
 project(bare LANGUAGES CXX)
-set(CMAKE_BUILD_TYPE Release)
-set(CMAKE_CXX_STANDARD 20)
-find_package(OpenNN CONFIG REQUIRED)
+include(../../workloads/opennn/use_opennn.cmake)
+add_executable(link-probe ../../workloads/opennn/link_probe.cpp)
 add_executable(bare bare_opennn.cpp)
-target_compile_options(bare PRIVATE -march=native -fopenmp)
-target_link_libraries(bare OpenNN::opennn)
+target_link_libraries(link-probe opennn)
+target_link_libraries(bare opennn)

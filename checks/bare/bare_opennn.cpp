@@ -18,6 +18,7 @@ int main(int, char** arguments) {
     Configuration::instance().set(Device::CPU, Type::FP32);
     Backend::instance().set_threads_number(std::stoi(arguments[3]));
     omp_set_dynamic(0);
+    setenv("MKL_THREADING_LAYER", "GNU", 1);
     ResNet resnet({side, side, 3}, {3, 4, 6, 3}, {64, 128, 256, 512}, {10}, true);
     NeuralNetwork& network = resnet;
     dynamic_cast<Scaling&>(*network.get_layer(0)).set_scalers("None");

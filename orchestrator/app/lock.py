@@ -17,7 +17,7 @@ from orchestrator.store.files import write_atomically
 
 
 def _store(file: Path, previous: Path, lock: str) -> str:
-    old = next((path.read_text() for path in (file, previous) if path.exists()), "")
+    old = next((path.read_text(encoding="utf-8") for path in (file, previous) if path.exists()), "")
     changed = sorted(locks.pins(lock) - locks.pins(old))
     write_atomically(file, lock)
     what = ", ".join(f"{name} {version}" for name, version in changed) or "no version changed"
@@ -52,7 +52,7 @@ def _repin_compose(old: dict[str, str], new: dict[str, str]) -> None:
     """Compose builds the orchestrator's own image, so a checkout's compose.yaml repeats one pin."""
     file = shipped.root() / "compose.yaml"
     if file.exists():
-        text = file.read_text()
+        text = file.read_text(encoding="utf-8")
         for tag, digest in old.items():
             text = text.replace(digest, new[tag])
         write_atomically(file, text)

@@ -9,6 +9,10 @@ from orchestrator.domain.work import Case, Frozen
 
 # By CUDA's major version: the oldest driver, and the oldest compute capability.
 _CUDA_NEEDS = {11: (450, (3, 5)), 12: (525, (5, 0)), 13: (580, (7, 5))}
+# From this release on, cuDNN needs compute capability 7.5, whatever its CUDA still supports.
+_FIRST_CUDNN_WITHOUT_VOLTA = (9, 11)
+TURING = (7, 5)
+OLDER_VERSION = "name an older framework version"
 
 # Stored as null where it is unknown, as in an imported result.
 Amount = Annotated[
@@ -76,15 +80,26 @@ class Host(Frozen):
         """Of the GPUs that a case runs on."""
         return (gpu.uuid,) if (gpu := self.gpu(case)) else ()
 
-    def cuda_problem(self, gpu: Gpu, cuda: int) -> str | None:
-        """Why programs built for this major version of CUDA cannot run on the GPU."""
+    def cuda_problem(
+        self,
+        gpu: Gpu,
+        cuda: int,
+        cudnn: tuple[int, ...] = (),
+        advice: str = OLDER_VERSION,
+    ) -> str | None:
+        """Why programs built for this major version of CUDA, and this cuDNN, cannot use the GPU."""
         driver, capability = _CUDA_NEEDS.get(cuda, (0, (0, 0)))
         if gpu.capability < capability:
-            return f"CUDA {cuda} no longer supports the {gpu.name}; name an older framework version"
+            return f"CUDA {cuda} no longer supports the {gpu.name}; {advice}"
+        if cudnn >= _FIRST_CUDNN_WITHOUT_VOLTA and gpu.capability < TURING:
+            return (
+                f"cuDNN {cudnn[0]}.{cudnn[1]} no longer supports the {gpu.name}; name a version "
+                "that pins cuDNN 9.10 or older, or such an environment of yours with --python"
+            )
         if self.driver and int(self.driver.split(".")[0]) < driver:
             return (
                 f"CUDA {cuda} needs NVIDIA driver {driver} or later and this host has "
-                f"{self.driver}; upgrade the driver, or name an older framework version"
+                f"{self.driver}; upgrade the driver, or {advice}"
             )
         return None
 

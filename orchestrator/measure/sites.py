@@ -6,10 +6,11 @@ from pathlib import Path
 
 from orchestrator.domain.catalog import Catalog, Framework
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.host import Host
+from orchestrator.domain.host import TURING, Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Environment
 from orchestrator.domain.work import CellError, Contender, Status
+from orchestrator.measure import obstacles
 from orchestrator.runtimes import installation
 from orchestrator.runtimes.recipes import Cookbook, Recipe
 from orchestrator.runtimes.runtime import Runtime, Site
@@ -36,6 +37,11 @@ def _same_release(a: str | None, b: str | None) -> bool:
     return re.sub(r"(\.0)+$", "", a or "") == re.sub(r"(\.0)+$", "", b or "")
 
 
+def _refuse(obstacle: str | None) -> None:
+    if obstacle:
+        raise CellError(Status.UNAVAILABLE, obstacle)
+
+
 class Sites:
     def __init__(
         self, catalog: Catalog, options: Options, cookbook: Cookbook, main: Runtime, local: Runtime
@@ -48,7 +54,10 @@ class Sites:
         self._local = local
         self._own = {name: self._own_site(name, python) for name, python in options.python.items()}
         self._installations = {
-            name: installation.find(framework, framework.installation, prefix)
+            name: installation.as_one_prefix(
+                installation.find(framework, framework.installation, prefix),
+                main.workshop.temporary(name),
+            )
             for name, framework in catalog.frameworks.items()
             if framework.installation and (prefix := options.installations.get(name))
         }
@@ -115,15 +124,29 @@ class Sites:
                 Status.UNAVAILABLE,
                 "the installation was built without CUDA; give one with it, or use --device cpu",
             )
+        library = brought.library if brought else None
+        if brought and library and brought.flavour() not in framework.flavours:
+            raise CellError(
+                Status.UNAVAILABLE,
+                f"the library was built with CUDA {library.cuda_major}; build it with 12 or 13",
+            )
+        if kind == "cuda":
+            _refuse(obstacles.without_cuda(framework, host))
+        gpu = host.gpus[int(index or 0)] if kind == "cuda" and host.gpus else None
         recipe = self._cookbook.recipe(
-            framework, contender.version, kind, brought, host.instruction_set if brought else ""
+            framework,
+            contender.version,
+            kind,
+            brought,
+            host.instruction_set if brought else "",
+            for_volta=gpu is not None and gpu.capability < TURING,
         )
         runtime = self._runtime_for(framework)
-        # A library that was built on this host, and stays on it, has its own CUDA.
-        ours = not (brought and runtime is self._local)
-        gpu = host.gpus[int(index or 0)] if kind == "cuda" and host.gpus else None
-        if gpu and ours and recipe.cuda and (problem := host.cuda_problem(gpu, recipe.cuda)):
-            raise CellError(Status.UNAVAILABLE, problem)
+        if library and runtime is not self._local:
+            _refuse(obstacles.in_image(framework, library, recipe, host))
+        if gpu:
+            version = contender.version or self._cookbook.default_version(framework)
+            _refuse(obstacles.on_gpu(framework, version, recipe, host, gpu))
         return Order(runtime, recipe)
 
     def build(self, order: Site | Order) -> Site:

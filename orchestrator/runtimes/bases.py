@@ -1,6 +1,7 @@
 """Base images, pinned by digest in docker/bases.json."""
 
 import json
+import re
 from pathlib import Path
 
 from orchestrator.store import shipped
@@ -28,3 +29,8 @@ def image(cache: Cache, tag: str | None, cuda: int | None) -> str:
     matching = [t for t in pinned if t.startswith(f"nvidia/cuda:{cuda}.") and "-base-" in t]
     tag = tag or next(iter(matching or [t for t in pinned if t.startswith(_PLAIN)]))
     return f"{tag}@{pinned[tag]}"
+
+
+def glibc(base_image: str) -> tuple[int, int] | None:
+    """None for a base whose name does not say that it is Ubuntu 24.04, as the pinned ones do."""
+    return (2, 39) if re.search(r"ubuntu:?24\.04", base_image) else None

@@ -40,6 +40,12 @@ def cuda_major(lock: str) -> int | None:
     return max((int(version.split(".")[0]) for version in runtimes), default=None)
 
 
+def cudnn_version(lock: str) -> tuple[int, ...]:
+    """Its major and minor version; empty for a lock without cuDNN."""
+    versions = [version for name, version in pins(lock) if name.startswith("nvidia-cudnn-cu")]
+    return max((tuple(map(int, version.split(".")[:2])) for version in versions), default=())
+
+
 def resolve(spec: Flavour, version: str | None, network: Network) -> str:
     wanted = [line.replace("{version}", version or "") for line in spec.requirements]
     without = [f"--no-emit-package={name}" for name in spec.without]

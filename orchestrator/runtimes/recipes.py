@@ -40,6 +40,8 @@ class Recipe:
     instruction_set: str = ""
     # Where it is not the one under docker/ that bears the recipe's name.
     dockerfile: Path | None = None
+    # The major and minor version of the lock's cuDNN; empty if it has none.
+    cudnn: tuple[int, ...] = ()
 
     @property
     def expected_s(self) -> float:
@@ -71,6 +73,7 @@ class Cookbook:
         self._progress = progress
         self._chosen = chosen
         self._pins = pins
+        self._recipes: dict[tuple[object, ...], Recipe] = {}
 
     def default_version(self, framework: Framework) -> str | None:
         return self._pins.versions.get(framework.name, framework.version)
@@ -87,9 +90,27 @@ class Cookbook:
         device_kind: str,
         installation: Installation | None = None,
         instruction_set: str = "",
+        for_volta: bool = False,
+    ) -> Recipe:
+        flavour = installation.flavour(for_volta) if installation else device_kind
+        library = installation.sha256 if installation else None
+        # A sweep asks for the same recipe for each of its cells, and making one parses its lock.
+        wanted = framework.name, version, flavour, library, instruction_set
+        if wanted not in self._recipes:
+            self._recipes[wanted] = self._make_recipe(
+                framework, version, flavour, installation, instruction_set
+            )
+        return self._recipes[wanted]
+
+    def _make_recipe(
+        self,
+        framework: Framework,
+        version: str | None,
+        flavour: str,
+        installation: Installation | None,
+        instruction_set: str,
     ) -> Recipe:
         version = version or self.default_version(framework)
-        flavour = device_kind if installation is None else "cuda" if installation.cuda else "cpu"
         if flavour not in framework.flavours:
             flavour = next(iter(framework.flavours))
         name, spec = framework.name, framework.flavours[flavour]
@@ -103,7 +124,10 @@ class Cookbook:
         cuda = spec.cuda or locks.cuda_major(lock)
         base = self._base(name, key, spec, cuda)
         dockerfile = _dockerfile(framework.folder.path) if framework.folder else None
-        return Recipe(name, key, spec, lock, base, cuda, installation, instruction_set, dockerfile)
+        cudnn = locks.cudnn_version(lock)
+        return Recipe(
+            name, key, spec, lock, base, cuda, installation, instruction_set, dockerfile, cudnn
+        )
 
     def resolve(self, framework: Framework, version: str | None, spec: Flavour) -> str:
         with self._progress.step(f"Resolving {framework.title} {version or ''}".strip(), None, 15):
@@ -128,7 +152,7 @@ class Cookbook:
         if is_default:
             # `lock` refreshes a checkout's own files, and an installed package's in the cache.
             files.insert(1 if shipped.in_wheel() else 0, locks.shipped_file(name, flavour))
-        return next((file.read_text() for file in files if file.exists()), None)
+        return next((file.read_text(encoding="utf-8") for file in files if file.exists()), None)
 
     def _base(self, name: str, key: str, spec: Flavour, cuda: int | None) -> str:
         chosen = self._chosen.get(name) or self._chosen.get("") or self._pins.base_images.get(key)

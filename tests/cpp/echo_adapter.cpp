@@ -10,9 +10,13 @@ public:
     explicit Echo(const fairlap::Job& job) : job_(job), input_(job.inputs("a")) {
         std::cout << "@fairlap {\"event\": \"error\"}" << std::endl;
         if (job.device == "cuda") throw fairlap::Unsupported("no CUDA here");
+        if (job.settings.contains("logs")) {
+            std::cerr << job.settings.at("logs").get<std::string>() << '\n';
+            throw std::runtime_error(job.settings.at("throws").get<std::string>());
+        }
         if (!job.settings.contains("fold")) return;
         const auto packed = fairlap::pack(job.blueprint().at("layers"), job.weights(), 1e-6,
-                                          job.settings.at("fold"));
+                                          fairlap::Rewrites(job.settings));
         outputs_["parameters"] = {{std::ssize(packed.parameters)}, packed.parameters};
         outputs_["states"] = {{std::ssize(packed.states)}, packed.states};
     }
@@ -20,8 +24,15 @@ public:
     void load(const fairlap::Tensors& inputs) override { input_ = inputs; }
     void forward() override { outputs_["images"] = fairlap::channels_last(input_.at("images")); }
     void synchronize() override {}
+    std::optional<double> marked_seconds() override {
+        if (!job_.settings.contains("device_s")) return std::nullopt;
+        return job_.settings.at("device_s").get<double>();
+    }
     fairlap::Tensors outputs() override { return outputs_; }
-    fairlap::ReadBack read_back() override { return {"0", "cpu", "fp32", job_.path, 3, false, {}}; }
+    fairlap::ReadBack read_back() override {
+        const std::string uuid = job_.settings.value("uuid", "");
+        return {"0", "cpu", "fp32", job_.path, 3, false, {}, {{"blas", "Eigen 5"}}, uuid};
+    }
 
 private:
     fairlap::Job job_;
@@ -29,5 +40,6 @@ private:
 };
 
 int main() {
-    return fairlap::serve([](const fairlap::Job& job) { return std::make_unique<Echo>(job); });
+    return fairlap::serve([](const fairlap::Job& job) { return std::make_unique<Echo>(job); },
+                          {"Error: 2 "}, {.thrown = "too old", .logged = "gave up"});
 }

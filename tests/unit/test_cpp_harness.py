@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from orchestrator.domain.run import ReadBack
+from orchestrator.domain.run import ReadBack, Turn
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.local.process import LocalProcess
 from tests.unit.samples import blueprint
 from workloads.models import layers, rewrites
+from workloads.models.blueprint import Blueprint
 
 RANDOM = np.random.default_rng(0)
 INPUTS = {which: RANDOM.random((2, 3, 4, 5), "f4") for which in "ab"}
@@ -45,6 +46,8 @@ def test_it_obeys_the_protocol_whatever_the_adapter_prints(start, tmp_path):
         np.testing.assert_array_equal(echoed, images.transpose(0, 2, 3, 1))
     run = json.loads((tmp_path / "run.json").read_text())
     assert [(turn["depth"], len(turn["seconds"])) for turn in run["turns"]] == [(4, 2)]
+    assert Turn(**run["turns"][0]).device_seconds is None
+    assert (seen.libraries, seen.gpu_uuid) == ({"blas": "Eigen 5"}, None)
     assert len(run["warmup_s"]) == 3
     assert 10**6 < run["peak_memory_bytes"] < 10**9
     assert "@fairlap" in (tmp_path / "log").read_text()
@@ -105,3 +108,73 @@ def test_weights_are_packed_in_opennns_order(start, tmp_path, fold):
         np.testing.assert_allclose(packed[name], flat, rtol=1e-6)
     if not fold:
         assert (packed["parameters"].size, packed["states"].size) == (23_528_528, 53_120)
+
+
+def test_it_reports_a_devices_own_times_and_name(start, tmp_path):
+    with start(settings={"device_s": 0.25, "uuid": "GPU-a"}) as worker:
+        worker.expect("ready", 60)
+        worker.ask("turn", 60, lead_in=1, timings=2, depth=1)
+        assert worker.ask("outputs", 60, label="x")["read_back"]["gpu_uuid"] == "GPU-a"
+        worker.ask("finish", 60)
+    (turn,) = json.loads((tmp_path / "run.json").read_text())["turns"]
+    assert Turn(**turn).device_seconds == [0.25, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("logs", "throws", "status", "reason"),
+    [
+        ("conv gave up (Error: 2 in x)", "GPU too old", "out_of_memory", "Error: 2 in x"),
+        ("conv gave up (no plan)", "GPU too old", "failed", "no plan"),
+        ("a remark", "GPU too old", "failed", "GPU too old"),
+        ("norm gave up (Error: 2 in x)", "another fault", "failed", "another fault"),
+    ],
+)
+def test_a_misleading_error_gives_way_to_the_logged_cause(start, logs, throws, status, reason):
+    settings = {"logs": logs, "throws": throws}
+    with start(settings=settings) as worker, pytest.raises(CellError, match=reason) as caught:
+        worker.expect("ready", 60)
+    assert caught.value.status == status
+
+
+@pytest.fixture
+def pack_convolution(start, tmp_path):
+    """Gives the layer, its weights, and the packed parameters and states."""
+
+    def packed(settings, side, taps, stride):
+        kernel, padding = (taps, taps), (taps // 2, taps // 2)
+        conv = layers.Conv("c", ("images",), "n", 3, 16, side, kernel, stride, padding, 1e-5)
+        model = Blueprint(["images"], layers=[conv])
+        model.write(tmp_path)
+        weights = {name: RANDOM.random(shape, "f4") for name, shape in model.shapes.items()}
+        save_file(weights, tmp_path / "weights.safetensors")
+        with start(settings=settings) as worker:
+            worker.expect("ready", 60)
+            worker.ask("outputs", 60, label="x")
+        buffers = load_file(tmp_path / "x-a.safetensors")
+        return conv, weights, buffers["parameters"], buffers["states"]
+
+    return packed
+
+
+def test_a_kernel_is_trimmed_without_folding_its_norm(pack_convolution):
+    _, weights, parameters, states = pack_convolution({"trim": True, "fold": False}, 1, 3, 1)
+    expected = [weights["c.weight"][:, :, 1, 1].ravel(), weights["n.weight"], weights["n.bias"]]
+    np.testing.assert_array_equal(parameters, np.concatenate(expected))
+    np.testing.assert_array_equal(states[:16], weights["n.running_mean"])
+
+
+@pytest.mark.parametrize(
+    ("side", "taps", "stride"), [(1, 1, 1), (1, 3, 1), (2, 3, 1), (2, 3, 2), (3, 3, 2), (4, 3, 2)]
+)
+def test_a_dense_layer_computes_what_its_convolution_does(pack_convolution, side, taps, stride):
+    settings = {"trim": True, "fold": True, "dense": True}
+    conv, weights, parameters, _ = pack_convolution(settings, side, taps, stride)
+    image = RANDOM.random((side, side, 3))
+    padded = np.pad(image, [(taps // 2,), (taps // 2,), (0,)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (taps, taps), (0, 1))
+    filtered = np.einsum("yxcij,ocij->yxo", windows[::stride, ::stride], weights["c.weight"])
+    gain, shift, mean, variance = (weights[f"n.{part}"] for part in layers.NORM_PARTS)
+    expected = ((filtered - mean) / np.sqrt(variance + conv.epsilon) * gain + shift).ravel()
+    bias, matrix = np.split(parameters, [expected.size])
+    computed = image.ravel() @ matrix.reshape(image.size, expected.size) + bias
+    np.testing.assert_allclose(computed, expected, rtol=1e-4, atol=1e-5)

@@ -45,7 +45,7 @@ def test_each_framework_has_its_paths_locks_and_pinned_base(framework):
                 lock
             )
         base = bases.image(Cache(), spec.base, spec.cuda or locks.cuda_major(lock))
-        kind = "nvidia/cuda" if flavour == "cuda" else "ubuntu"
+        kind = "nvidia/cuda" if flavour.startswith("cuda") else "ubuntu"
         assert re.fullmatch(rf"{kind}:\S+@sha256:[0-9a-f]{{64}}", base)
 
 

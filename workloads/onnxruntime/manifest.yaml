@@ -17,6 +17,9 @@ host_inputs: true
 precisions:
   cpu: [fp32, fp32-strict, int8]
   cuda: [fp32, fp32-strict, fp16]
+gpu_support:
+  # Read from the wheel's CUDA provider, which has no PTX and nothing for a B200 (sm_100).
+  code: {x86_64: [sm_75, sm_80, sm_86, sm_89, sm_90, sm_120]}
 flavours:
   cpu:
     requirements: ["onnxruntime=={version}", onnx, sympy]

@@ -1,9 +1,5 @@
-// The least program that shows whether an installation links and runs here.
+// The least program that shows whether a compiler can link the library. It builds in a second.
 
-#include "opennn/standard_networks.h"
+#include "opennn/configuration.h"
 
-int main() {
-    opennn::Configuration::instance().set(opennn::Device::CPU, opennn::Type::FP32);
-    const opennn::ResNet network({8, 8, 3}, {1}, {4}, {2}, true);
-    return network.get_parameters_size() > 0 ? 0 : 1;
-}
+int main() { opennn::Configuration::instance().set(opennn::Device::CPU, opennn::Type::FP32); }

@@ -29,10 +29,11 @@ struct Steps : opennn::Optimizer {
     static constexpr auto begin = &Steps::setup_optimizer_data;
 };
 
-class Training final : public Adapter {
+class Training final : public DeviceAdapter {
 public:
     explicit Training(const Job& job)
-        : job_(job),
+        : DeviceAdapter(job),
+          job_(job),
           network_(build(job)),
           layers_(*network_.layers),
           shapes_(layers_),
@@ -73,10 +74,6 @@ public:
                                                       nullptr))
             throw std::runtime_error("OpenNN could not sum this loss on the GPU");
         optimiser_.update_parameters(*back_, velocities_);
-    }
-
-    void synchronize() override {
-        if (layers_.is_gpu()) opennn::device::synchronize();
     }
 
     Tensors outputs() override {

@@ -26,6 +26,35 @@ Tensor trimmed(const Tensor& kernel, std::int64_t side, std::int64_t padding) {
     return kept;
 }
 
+// The matrix [input pixel and channel, output pixel and channel] that does what the kernel does.
+std::vector<float> unrolled(const Tensor& kernel, const json& conv) {
+    const std::int64_t outputs = kernel.shape.at(0), channels = kernel.shape.at(1),
+                       height = kernel.shape.at(2), width = kernel.shape.at(3);
+    const std::int64_t side = conv.at("side"), stride = conv.at("stride"),
+                       reach = output_side(conv), above = conv.at("padding").at(0),
+                       left = conv.at("padding").at(1);
+    const std::int64_t columns = reach * reach * outputs;
+    std::vector<float> matrix(side * side * channels * columns);
+    for (std::int64_t from = 0; from < side * side; ++from)
+        for (std::int64_t to = 0; to < reach * reach; ++to) {
+            const std::int64_t row = from / side - to / reach * stride + above;
+            const std::int64_t column = from % side - to % reach * stride + left;
+            if (row < 0 || row >= height || column < 0 || column >= width) continue;
+            for (std::int64_t channel = 0; channel < channels; ++channel)
+                for (std::int64_t out = 0; out < outputs; ++out)
+                    matrix[(from * channels + channel) * columns + to * outputs + out] =
+                        kernel.values.at(((out * channels + channel) * height + row) * width +
+                                         column);
+        }
+    return matrix;
+}
+
+std::vector<float> repeated(const std::vector<float>& values, std::int64_t times) {
+    std::vector<float> all;
+    while (times--) all.insert(all.end(), values.begin(), values.end());
+    return all;
+}
+
 std::vector<float> sinusoids(int length, int width) {
     std::vector<float> table;
     const int half = width / 2;
@@ -40,7 +69,7 @@ std::vector<float> sinusoids(int length, int width) {
 struct Packer {
     const Tensors& weights;
     double epsilon;
-    bool fold;
+    Rewrites rewrites;
     Packed packed{};
 
     void as_it_is(const std::string& name) {
@@ -61,13 +90,13 @@ struct Packer {
     void convolution(const json& layer) {
         const std::string name = layer.at("name"), norm = layer.at("norm");
         Tensor kernel = weights.at(name + ".weight");
-        if (is_trimmed(layer, fold))
+        if (rewrites.trims(layer))
             kernel = trimmed(kernel, layer.at("side"), layer.at("padding").at(0));
         const auto& mean = weights.at(norm + ".running_mean").values;
         auto variance = weights.at(norm + ".running_var").values;
         const double own_epsilon = layer.at("epsilon");
-        if (!is_folded(layer, fold)) {
-            if (is_trimmed(layer, fold))
+        if (!rewrites.folds(layer)) {
+            if (rewrites.trims(layer))
                 append(packed.parameters, channels_last(kernel).values);
             else
                 as_it_is(name + ".weight");
@@ -87,6 +116,13 @@ struct Packer {
             for (std::size_t at = out * width; at < (out + 1) * width; ++at)
                 kernel.values[at] = static_cast<float>(kernel.values[at] * scale);
         }
+        if (rewrites.unrolls(layer)) {
+            append(packed.parameters, repeated(shift, output_side(layer) * output_side(layer)));
+            append(packed.parameters, unrolled(kernel, layer));
+            return;
+        }
+        // A dense layer's weights are [inputs, outputs].
+        if (rewrites.is_pointwise(layer)) kernel.shape = {1, kernel.shape[0], kernel.shape[1], 1};
         append(packed.parameters, shift);
         append(packed.parameters, channels_last(kernel).values);
     }
@@ -135,18 +171,40 @@ std::size_t Slot::place(std::size_t index) const {
     return offset + (outer * pixels + index % pixels) * channels + channel;
 }
 
-bool is_folded(const json& conv, bool fold) { return fold && conv.at("reads").size() == 1; }
-
-bool is_trimmed(const json& conv, bool fold) {
+std::int64_t output_side(const json& conv) {
     const int side = conv.at("side"), stride = conv.at("stride");
     const int taps = conv.at("kernel").at(0), padding = conv.at("padding").at(0);
-    const bool single = side + 2 * padding - taps < stride;
-    return fold && conv.at("kernel").at(1) == taps && single && padding + side <= taps &&
-           taps > side;
+    return (side + 2 * padding - taps) / stride + 1;
 }
 
-Packed pack(const json& layers, const Tensors& weights, double epsilon, bool fold) {
-    Packer packer{weights, epsilon, fold};
+Rewrites::Rewrites(const json& settings)
+    : trim(settings.value("trim", false)),
+      fold(settings.value("fold", false)),
+      dense(settings.value("dense", false)) {}
+
+bool Rewrites::folds(const json& conv) const {
+    return dense || (fold && conv.at("reads").size() == 1);
+}
+
+bool Rewrites::trims(const json& conv) const {
+    const int side = conv.at("side"), taps = conv.at("kernel").at(0);
+    const int padding = conv.at("padding").at(0);
+    return trim && !unrolls(conv) && conv.at("kernel").at(1) == taps && output_side(conv) == 1 &&
+           padding + side <= taps && taps > side;
+}
+
+bool Rewrites::is_pointwise(const json& conv) const {
+    return dense && conv.at("kernel") == json{1, 1} && conv.at("padding") == json{0, 0};
+}
+
+// On a CPU, OpenNN multiplies one image at a time, so an output of four pixels is a matrix of four
+// rows. Beyond these sizes, the zeros in an unrolled kernel cost more than its long rows save.
+bool Rewrites::unrolls(const json& conv) const {
+    return dense && !is_pointwise(conv) && conv.at("side") <= 4 && output_side(conv) <= 2;
+}
+
+Packed pack(const json& layers, const Tensors& weights, double epsilon, const Rewrites& rewrites) {
+    Packer packer{weights, epsilon, rewrites};
     for (const json& layer : layers) packer.add(layer);
     return std::move(packer.packed);
 }

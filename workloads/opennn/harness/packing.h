@@ -23,13 +23,28 @@ struct Packed {
     std::map<std::string, Slot> slots;
 };
 
-// Whether a convolution of layers.json is folded: in OpenNN a batch norm is what adds a shortcut.
-bool is_folded(const nlohmann::json& conv, bool fold);
+// What a path does to the convolutions of layers.json. None of it changes the outputs.
+struct Rewrites {
+    bool trim = false, fold = false, dense = false;
 
-// Whether its one output needs only the taps that meet its input.
-bool is_trimmed(const nlohmann::json& conv, bool fold);
+    explicit Rewrites(const nlohmann::json& settings);
+
+    // Whether its batch norm is folded into its weights. In OpenNN a batch norm is what adds a
+    // shortcut, so those are folded only where `dense` gives the addition a layer of its own.
+    bool folds(const nlohmann::json& conv) const;
+    // Whether its one output needs only the taps that meet its input.
+    bool trims(const nlohmann::json& conv) const;
+    // Whether it is a dense layer over each pixel's channels.
+    bool is_pointwise(const nlohmann::json& conv) const;
+    // Whether it is a dense layer from its whole input to its whole output.
+    bool unrolls(const nlohmann::json& conv) const;
+};
+
+// The side of a convolution's output, which is square.
+std::int64_t output_side(const nlohmann::json& conv);
 
 // `epsilon` is the one that the engine's norms add; the weights make up the difference.
-Packed pack(const nlohmann::json& layers, const Tensors& weights, double epsilon, bool fold);
+Packed pack(const nlohmann::json& layers, const Tensors& weights, double epsilon,
+            const Rewrites& rewrites);
 
 }  // namespace fairlap

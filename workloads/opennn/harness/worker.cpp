@@ -14,12 +14,14 @@
 #include <iostream>
 #include <system_error>
 
+#include "log_watcher.h"
+
 namespace fairlap {
 
 using nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadBack, version, device, precision, path, threads, tf32,
-                                   warnings)
+                                   warnings, libraries)
 
 namespace {
 
@@ -79,12 +81,16 @@ std::int64_t peak_memory_bytes() {
 }
 
 json allowed_cpus() {
+#ifdef __linux__
     cpu_set_t set;
     if (sched_getaffinity(0, sizeof set, &set)) return nullptr;
     json cpus = json::array();
     for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
         if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
     return cpus;
+#else
+    return nullptr;  // Only Linux pins a process to processors.
+#endif
 }
 
 // Keeps stdout for replies and sends whatever else is printed to stderr.
@@ -131,20 +137,17 @@ public:
 private:
     // Seconds that `depth` passes take, queued one behind the other.
     double time(int depth) {
+        adapter_->mark_start();
         const auto start = std::chrono::steady_clock::now();
         for (int pass = 0; pass < depth; ++pass) adapter_->forward();
+        adapter_->mark_end();
         adapter_->synchronize();
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
 
-    std::vector<double> times(int count, int depth) {
-        std::vector<double> seconds(count);
-        for (double& timing : seconds) timing = time(depth);
-        return seconds;
-    }
-
     json warm(int passes) {
-        const auto seconds = times(passes, 1);
+        std::vector<double> seconds(passes);
+        for (double& timing : seconds) timing = time(1);
         for (const double timing : seconds) record_["warmup_s"].push_back(timing);
         return {{"seconds", seconds}, {"sync_s", std::min({time(0), time(0), time(0)})}};
     }
@@ -154,8 +157,14 @@ private:
         time(lead_in);
         const std::chrono::duration<double> began =
             std::chrono::steady_clock::now().time_since_epoch();
-        record_["turns"].push_back(
-            {{"depth", depth}, {"seconds", times(timings, depth)}, {"began", began.count()}});
+        std::vector<double> seconds(timings), device_seconds;
+        for (double& timing : seconds) {
+            timing = time(depth);
+            if (const auto marked = adapter_->marked_seconds()) device_seconds.push_back(*marked);
+        }
+        json turn{{"depth", depth}, {"seconds", seconds}, {"began", began.count()}};
+        if (!device_seconds.empty()) turn["device_seconds"] = device_seconds;
+        record_["turns"].push_back(turn);
         peak_bytes_ = std::max(peak_bytes_, peak_memory_bytes());
         return json::object();
     }
@@ -172,7 +181,10 @@ private:
                           thinned(adapter_->outputs(), job_.thinning));
             adapter_->load(job_.inputs("a"));
         }
-        return {{"read_back", adapter_->read_back()}, {"cpus", allowed_cpus()}};
+        const ReadBack seen = adapter_->read_back();
+        json read_back = seen;
+        if (!seen.gpu_uuid.empty()) read_back["gpu_uuid"] = seen.gpu_uuid;
+        return {{"read_back", read_back}, {"cpus", allowed_cpus()}};
     }
 
     json profile(int passes) {
@@ -213,8 +225,9 @@ Tensors Job::inputs(const std::string& which) const {
 }
 
 int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapter,
-          const std::vector<std::string>& out_of_memory) {
+          const std::vector<std::string>& out_of_memory, const MisleadingError& misleading) {
     Channel channel;
+    const LogWatcher log(misleading.logged);
     try {
         const Job job = read_job();
         Worker worker(job, make_adapter(job));
@@ -230,7 +243,9 @@ int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapte
     } catch (const std::bad_alloc&) {
         return channel.fail("out_of_memory", "the worker ran out of memory");
     } catch (const std::exception& error) {
-        const std::string reason = error.what();
+        std::string reason = error.what();
+        if (!log.match().empty() && reason.find(misleading.thrown) != std::string::npos)
+            reason = log.match();
         for (const std::string& sign : out_of_memory)
             if (reason.find(sign) != std::string::npos)
                 return channel.fail("out_of_memory", "the device ran out of memory: " + reason);

@@ -1,10 +1,12 @@
-// The protocol and timing loop of a C++ worker. It mirrors workloads/harness and knows no framework.
+// The protocol and timing loop of a C++ worker. It mirrors workloads/harness and knows no
+// framework.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <stdexcept>
 
 #include "tensors.h"
@@ -37,6 +39,10 @@ struct ReadBack {
     int threads = 0;
     bool tf32 = false;
     std::vector<std::string> warnings;
+    // The numerical libraries that were loaded, and the compiler.
+    std::map<std::string, std::string> libraries{};
+    // Empty on a CPU, and where it is not known.
+    std::string gpu_uuid{};
 };
 
 // What the framework's own profiler saw: each operator's seconds and calls, and a report in words.
@@ -53,6 +59,11 @@ public:
     // Starts one pass. This is the timed callable.
     virtual void forward() = 0;
     virtual void synchronize() = 0;
+    // These queue an event before and behind a timing's passes, on a device that has its own clock.
+    virtual void mark_start() {}
+    virtual void mark_end() {}
+    // The time between those two events, once the device has been synchronised.
+    virtual std::optional<double> marked_seconds() { return std::nullopt; }
     // A host copy of what the latest pass returned; in training, what the check of the first steps
     // needs, as workloads/harness/training.py has it.
     virtual Tensors outputs() = 0;
@@ -60,9 +71,16 @@ public:
     virtual Profile profile(int /*passes*/) { throw Unsupported("the adapter has no profiler"); }
 };
 
+// An error that a framework throws in the place of the real one, which it only writes to std::cerr.
+struct MisleadingError {
+    // Words in the message that is thrown, and in the line that has the real cause.
+    std::string thrown, logged;
+};
+
 // Runs one job to its end and gives the exit code. An error whose message holds one of
 // `out_of_memory` is reported as that.
 int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapter,
-          const std::vector<std::string>& out_of_memory = {});
+          const std::vector<std::string>& out_of_memory = {},
+          const MisleadingError& misleading = {});
 
 }  // namespace fairlap

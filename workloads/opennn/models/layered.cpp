@@ -2,6 +2,8 @@
 // use.
 
 #include "network.h"
+#include "opennn/activation_layer.h"
+#include "opennn/addition_layer.h"
 #include "opennn/concatenation_layer.h"
 #include "opennn/convolutional_layer.h"
 #include "opennn/dense_layer.h"
@@ -24,10 +26,25 @@ using Sources = std::vector<Index>;
 
 const std::string mask = "attention_mask";
 
+// Gives its input another shape and computes nothing. OpenNN lets the readers of a layer that has
+// no buffers read that layer's input, which is how its own Flatten works.
+class Reshape final : public opennn::Layer {
+public:
+    Reshape(const Shape& from, const Shape& to)
+        : Layer(opennn::LayerType::Flatten, false), to_(to) {
+        input_shape = from;
+    }
+    Shape get_output_shape() const override { return to_; }
+    std::vector<opennn::TensorSpec> get_forward_specs(Index) const override { return {}; }
+
+private:
+    Shape to_;
+};
+
 class Builder {
 public:
     Builder(const Job& job, Network& network)
-        : job_(job), network_(*network.layers), fold_(job.settings.value("fold", false)) {
+        : job_(job), network_(*network.layers), rewrites_(job.settings) {
         Index place = 0;
         for (const std::string& name : network.inputs) values_[name] = {--place};
         if (!values_.contains("images")) return;
@@ -110,8 +127,43 @@ private:
 
     Sources convolve(const std::string& name, const json& layer, const Sources& reads) {
         if (layer.at("groups") != 1) throw Unsupported("OpenNN has no grouped convolution");
+        if (reads.size() == 1 || !rewrites_.folds(layer))
+            return filter(name, layer, reads, layer.at("relu") ? "ReLU" : "Identity");
+        const Index branch = filter(name, layer, {reads[0]}, "Identity")[0];
+        const Sources sum = add(std::make_unique<opennn::Addition>(shape(branch), name + ".add"),
+                                {branch, reads[1]});
+        if (!layer.at("relu")) return sum;
+        return add(std::make_unique<opennn::Activation>(shape(branch), "ReLU", name + ".relu"),
+                   sum);
+    }
+
+    // One matrix multiplication for the whole batch, where a convolution has one for each image.
+    Sources as_dense(const std::string& name, const json& layer, Sources reads,
+                     const std::string& activation) {
+        const Index side = output_side(layer), outputs = layer.at("outputs");
+        const bool pointwise = rewrites_.is_pointwise(layer);
+        if (pointwise && shape(reads[0])[0] != side) {
+            // A window of one pixel picks those that a strided 1x1 kernel meets.
+            const Index stride = layer.at("stride");
+            reads = add(std::make_unique<opennn::Pooling>(shape(reads[0]), Shape{1, 1},
+                                                          Shape{stride, stride}, Shape{0, 0},
+                                                          "AveragePooling", name + ".stride"),
+                        reads);
+        }
         const Shape input = shape(reads[0]);
-        const bool trim = is_trimmed(layer, fold_);
+        const Shape rows = pointwise ? Shape{side * side, input[2]} : Shape{input.size()};
+        const Shape columns{pointwise ? outputs : side * side * outputs};
+        reads = add(std::make_unique<Reshape>(input, rows), reads);
+        reads = add(std::make_unique<opennn::Dense>(rows, columns, activation, false, name), reads);
+        return add(std::make_unique<Reshape>(shape(reads[0]), Shape{side, side, outputs}), reads);
+    }
+
+    Sources filter(const std::string& name, const json& layer, const Sources& reads,
+                   const std::string& activation) {
+        if (rewrites_.is_pointwise(layer) || rewrites_.unrolls(layer))
+            return as_dense(name, layer, reads, activation);
+        const Shape input = shape(reads[0]);
+        const bool trim = rewrites_.trims(layer);
         const Index stride = trim ? 1 : layer.at("stride").get<Index>();
         if (stride > input[0])
             throw Unsupported("OpenNN refuses a stride wider than its input; raise --image-size");
@@ -119,14 +171,14 @@ private:
         const Index width = trim ? input[1] : layer.at("kernel").at(1).get<Index>();
         const bool padded = !trim && layer.at("padding") != json{0, 0};
         auto convolution = std::make_unique<opennn::Convolutional>(
-            input, Shape{height, width, input[2], layer.at("outputs").get<Index>()},
-            layer.at("relu") ? "ReLU" : "Identity", Shape{stride, stride},
-            padded ? "Same" : "Valid", !is_folded(layer, fold_), name);
+            input, Shape{height, width, input[2], layer.at("outputs").get<Index>()}, activation,
+            Shape{stride, stride}, padded ? "Same" : "Valid", !rewrites_.folds(layer), name);
         if (reads.size() == 2) convolution->set_residual(true);
         return add(std::move(convolution), reads);
     }
 
-    // It finds each row's length from its tokens, and every attention then keeps to that.
+    // It finds each row's length from its tokens, and every attention then keeps to that. Without
+    // the lengths OpenNN takes rows of zeros for padding, and no row is zero behind a norm's bias.
     Sources embed(const std::string& name, const json& layer, const Sources& reads) {
         const Index length = layer.at("length"), width = layer.at("width");
         auto tokens = std::make_unique<opennn::Embedding>(
@@ -145,17 +197,21 @@ private:
     Sources attend(const std::string& name, const json& layer, const Sources& reads) {
         const Shape input = shape(reads[0]);
         const Index heads = layer.at("heads");
-        if (reads[0] != reads[1])
-            return add(std::make_unique<opennn::MultiHeadAttention>(input, input, heads, name),
-                       reads);
-        auto attention = std::make_unique<opennn::MultiHeadAttention>(input, heads, name);
-        attention->set(input[0], input[0], input[1], heads, layer.at("causal"), name);
-        return add(std::move(attention), {reads[0]});
+        const bool is_cross = reads[0] != reads[1];
+        auto attention =
+            is_cross ? std::make_unique<opennn::MultiHeadAttention>(input, input, heads, name)
+                     : std::make_unique<opennn::MultiHeadAttention>(input, heads, name);
+        if (!is_cross)
+            attention->set(input[0], input[0], input[1], heads, layer.at("causal"), name);
+        // Above 192 tokens OpenNN would plan for fused attention and allocate no scores. Given the
+        // rows' lengths, it would then run the unfused attention, which writes to those scores.
+        attention->set_sdpa_auto(false);
+        return add(std::move(attention), is_cross ? reads : Sources{reads[0]});
     }
 
     const Job& job_;
     opennn::NeuralNetwork& network_;
-    bool fold_;
+    Rewrites rewrites_;
     std::map<std::string, Sources> values_;
 };
 
@@ -184,8 +240,8 @@ Network build(const Job& job) {
         network.outputs[name] = builder.giving(layer);
     network.layers->compile();
 
-    Packed packed = pack(blueprint.at("layers"), job.weights(), opennn::EPSILON,
-                         job.settings.value("fold", false));
+    Packed packed =
+        pack(blueprint.at("layers"), job.weights(), opennn::EPSILON, Rewrites(job.settings));
     network.layers->set_parameters(to_vector(packed.parameters));
     if (!packed.states.empty()) network.layers->set_states(to_vector(packed.states));
     network.slots = std::move(packed.slots);
