@@ -27,6 +27,8 @@ class Measured:
     # Whether it is no basis for a verdict.
     quick: bool
     node: str | None
+    # With --settle, the round after which its case could first have stopped.
+    first_look: int | None = None
 
     @classmethod
     def of(cls, cell: CellSummary, manifest: Manifest, tally: Tally) -> "Measured":
@@ -47,6 +49,7 @@ class Measured:
             ),
             quick=manifest.options.quick or not cell.checked,
             node=manifest.setups[cell.id].node,
+            first_look=len(tally.heat.rounds) if manifest.options.settle else None,
         )
 
     def ran_beside(self, other: "Measured") -> bool:
@@ -62,4 +65,7 @@ class Measured:
         if not self.ran_beside(other):
             return self.unpaired(other, list(self.speeds.values()), list(other.speeds.values()))
         own, theirs = pairs(self.speeds, other.speeds)
-        return statistics.paired_ratio(own, theirs) if own else None
+        if not own:
+            return None
+        ratio = statistics.paired_ratio(own, theirs)
+        return statistics.after_settling(ratio, self.first_look) if self.first_look else ratio
