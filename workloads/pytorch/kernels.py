@@ -80,7 +80,7 @@ def choose(model: nn.Module, inputs: Sequence[Tensor], seconds: Timer) -> int:
         shape = repr(unit.convolution), unit.relu, *(argument.shape for argument in arguments)
         if shape not in fastest:
             fastest[shape] = _fastest(unit, arguments, seconds)
-        unit.forward = partial(fastest[shape], unit)
+        unit.forward = partial(fastest[shape], unit)  # type: ignore[method-assign]
         assigned.append(fastest[shape])
 
     # One pass shows each unit its real input.

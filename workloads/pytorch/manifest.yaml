@@ -10,6 +10,7 @@ converter:
   command: ["{python}", -m, workloads.pytorch.int8]
   precisions: [int8]
 exporter: ["{python}", -m, workloads.pytorch.export]
+exporter_needs: [onnxscript]
 ceiling: ["{python}", -m, workloads.pytorch.ceiling]
 profiler: torch.profiler
 host_inputs: true
