@@ -1,94 +1,148 @@
 """The parts of `make gpu-check`, as flags of `orchestrate run`."""
 
-import os
 import sys
-from importlib.util import find_spec
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
+from checks.gpu_frameworks import usable
 from orchestrator.app.additions import catalog_for
-from orchestrator.domain.catalog import Framework
+from orchestrator.domain.catalog import ALL, Framework
 from orchestrator.domain.options import Options
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
 _JAX, _FACTORY = str(_EXAMPLES / "jax"), f"{_EXAMPLES}/models/tagger.py:make"
 
+# The least that pytorch:best should gain over pytorch:stock on a GPU.
+GAIN_TARGETS = {"fp32": 1.25, "bf16": 1.45}
+# NVML's energy counter needs a run of at least a second, and a run can fall short of its aim.
+_QUICK = "--quick --run-seconds 2"
+_BRIEF = "--runs 2 --run-seconds 2 --ceiling off"
+# Three tunings of 15 s or of one candidate, and nine workers of about 15 s each.
+_MAIN = "--runs 3 --run-seconds 2 --tune-budget 15 --ceiling off"
 
-def _other_work(here: dict[str, Framework], device: str) -> dict[str, list[str]]:
-    """Every path of each task and of each family of models, and what compares devices."""
 
-    def paths(task: str) -> dict[str, list[str]]:
-        able = {
-            name: [p for p in each.paths_for("fp32", task) if device in each.paths[p].devices]
-            for name, each in here.items()
-        }
-        return {name: [f"{name}:{p}" for p in found] for name, found in able.items() if found}
+@dataclass(frozen=True)
+class Part:
+    flags: list[str]
+    # With the time to look for frameworks and to stop, a part ends within ten minutes.
+    limit_s: int = 540
+    # For a part that holds pytorch:best against pytorch:stock.
+    gain_target: float | None = None
+    # It downloads and builds images, so it runs only when it is named.
+    in_containers: bool = False
 
-    def part(names: list[str], flags: str) -> list[str]:
-        return ["--frameworks", ",".join(names), "--quick", *flags.split()]
 
-    stock, parts = [f"{name}:stock" for name in here if "stock" in here[name].paths], {}
+Parts = Iterator[tuple[str, Part]]
+
+
+def _flags(contenders: Iterable[str], others: str) -> list[str]:
+    return ["--frameworks", ",".join(contenders), *others.split()]
+
+
+def _paths(framework: Framework, device: str, precision: str, task: str) -> list[str]:
+    if precision not in framework.precisions[device]:
+        return []
+    paths = framework.paths_for(precision, task)
+    return [f"{framework.name}:{p}" for p in paths if device in framework.paths[p].devices]
+
+
+def _main_job(frameworks: dict[str, Framework], device: str) -> Parts:
+    """One precision to a part, so that the first ends within five minutes."""
+    if compared := [name for name in ALL if name in frameworks]:
+        yield "main", Part(_flags(compared, f"--precision fp32 {_MAIN}"), limit_s=270)
+        yield "main-bf16", Part(_flags(compared, f"--precision bf16 {_MAIN}"))
+    if "pytorch" in frameworks:
+        for precision, target in GAIN_TARGETS.items():
+            tuned = f"--precision {precision} --runs 5 --tune-budget 150 --ceiling off"
+            flags = _flags(["pytorch", "pytorch:stock"], tuned)
+            yield f"gain-{precision}", Part(flags, gain_target=target if device == "cuda" else None)
+    if others := [name for name in frameworks if name not in ALL]:
+        yield "main-others", Part(_flags(others, f"--precision fp32 {_MAIN}"))
+
+
+def _other_models(framework: Framework, device: str) -> Parts:
+    """Every path on each family of models. Compiling is slow, so a part has one precision."""
     for model in ("resnext101", "inception-v3", "distilbert", "transformer-base"):
-        for name, names in paths("inference").items():
-            names = [each for each in names if "autotune" not in each]
-            if model in here[name].models or "onnx" in here[name].reads:
-                parts[f"{name}-{model}"] = part(names, f"--model {model} --precision fp32,fp16")
-    for name, names in paths("training").items():
-        for model in ("resnet50", "distilbert", "transformer-base"):
-            for precision in {"fp32", "bf16", "fp16"} & set(here[name].precisions[device]):
-                flags = f"--task training --model {model} --precision {precision}"
-                parts[f"{name}-training-{model}-{precision}"] = part(names, flags)
-    for name, names in paths("matmul").items():
-        parts[f"{name}-matmul"] = part(
-            names, "--task matmul --matrix-size 512 --precision fp32,fp16"
-        )
-    host = "--inputs host --precision fp32"
-    return dict(sorted(parts.items())) | {
-        "transfer": part(stock, "--task transfer"),
-        "host-inputs": part([*here, *stock], host),
-        "host-inputs-training": part(stock, f"--task training {host}"),
-        "loader": part(stock, "--task loader --workers 4 --precision fp32"),
-        "largest": part(
-            ["pytorch:eager"], "--task training --model bert-large --batch max --precision fp32"
-        ),
-        "crossover": [
-            *("--frameworks", "pytorch:eager", "--task", "matmul", "--device", "cpu"),
-            *("--precision", "fp32", "--runs", "3", "--run-seconds", "0.4", "--ceiling", "off"),
-        ],
-    }
+        if model not in framework.models and "onnx" not in framework.reads:
+            continue
+        for precision in ("fp32", "fp16"):
+            paths = _paths(framework, device, precision, "inference")
+            if paths := [path for path in paths if "autotune" not in path]:
+                flags = _flags(paths, f"{_QUICK} --model {model} --precision {precision}")
+                yield f"{framework.name}-{model}-{precision}", Part(flags)
+
+
+def _other_tasks(framework: Framework, device: str) -> Parts:
+    for model in ("resnet50", "distilbert", "transformer-base"):
+        for precision in ("fp32", "bf16", "fp16"):
+            if paths := _paths(framework, device, precision, "training"):
+                case = f"--task training --model {model} --precision {precision}"
+                name = f"{framework.name}-training-{model}-{precision}"
+                yield name, Part(_flags(paths, f"{_QUICK} {case}"))
+    for task, case in (("matmul", "--matrix-size 512 --precision fp32,fp16"), ("transfer", "")):
+        if paths := _paths(framework, device, "fp32", task):
+            yield f"{framework.name}-{task}", Part(_flags(paths, f"{_QUICK} --task {task} {case}"))
+
+
+def _every_path(framework: Framework, device: str) -> Parts:
+    """On the main job's model, in every precision."""
+    for precision in framework.precisions[device]:
+        paths = _paths(framework, device, precision, "inference")
+        # Autotuning alone can take most of a part's time.
+        slow = [path for path in paths if "autotune" in path]
+        for suffix, chosen in (("", [p for p in paths if p not in slow]), ("-autotune", slow)):
+            if chosen:
+                flags = _flags(chosen, f"{_BRIEF} --precision {precision}")
+                yield f"{framework.name}-{precision}{suffix}", Part(flags)
+
+
+def _features(frameworks: dict[str, Framework]) -> Parts:
+    """What a run can do beside timing one path on resident inputs."""
+    names, both = list(frameworks), f"{_QUICK} --precision fp32,fp16"
+    stock = [f"{name}:stock" for name in names if "stock" in frameworks[name].paths]
+    single = f"{_QUICK} --precision fp32"
+    yield "profile", Part(_flags(names, f"{both} --profile --ceiling on"))
+    yield "factory", Part([*_flags(names, f"{both} --batch 64"), "--model", _FACTORY])
+    yield "host-inputs", Part(_flags([*names, *stock], f"{single} --inputs host"))
+    yield "host-inputs-training", Part(_flags(stock, f"{single} --inputs host --task training"))
+    yield "loader", Part(_flags(stock, f"{single} --task loader --workers 4"))
+    if "pytorch" in frameworks:
+        largest = f"{single} --task training --model bert-large --batch max"
+        yield "largest", Part(_flags(["pytorch:eager"], largest))
+        on_both = "--task matmul --device cpu --precision fp32 --runs 3 --run-seconds 1.6"
+        yield "crossover", Part(_flags(["pytorch:eager"], f"{on_both} --ceiling off"))
+
+
+def parts(frameworks: dict[str, Framework], device: str) -> dict[str, Part]:
+    """By name, with the main job first."""
+    named = dict(_main_job(frameworks, device))
+    if frameworks:
+        named |= _features(frameworks)
+    for framework in frameworks.values():
+        named |= _every_path(framework, device)
+        named |= _other_models(framework, device)
+        named |= _other_tasks(framework, device)
+    in_images = ["--runtime", "docker", "--device", device, *_QUICK.split(), "--precision", "fp32"]
+    return named | {"containers": Part(in_images, limit_s=3600, in_containers=True)}
+
+
+def frameworks_here(device: str) -> tuple[dict[str, Framework], dict[str, str]]:
+    """Those that can run in this interpreter, and why each other one is left out."""
+    return usable(catalog_for(Options(contender_dir=[_JAX])).frameworks.values(), device)
+
+
+def local_flags(frameworks: dict[str, Framework], device: str) -> list[str]:
+    """The flags with which a part runs its workers in this interpreter."""
+    flags = ["--runtime", "local", "--device", device]
+    if "jax" in frameworks:
+        flags += ["--contender-dir", _JAX]
+    in_python = (name for name, framework in frameworks.items() if framework.distributions)
+    return flags + [f"--python={name}={sys.executable}" for name in in_python]
 
 
 def parts_for(device: str) -> tuple[list[str], dict[str, list[str]]]:
-    """The flags that all parts share, and each part's own, with the main job first."""
-    here = {
-        name: framework
-        for name, framework in catalog_for(Options(contender_dir=[_JAX])).frameworks.items()
-        if device in framework.precisions
-        if any(find_spec(each.replace("-", "_")) for each in framework.distributions)
-        or (framework.installation and os.environ.get(f"FAIRLAP_{name.upper()}"))
-    }
-    shared = [
-        "--runtime",
-        "local",
-        "--device",
-        device,
-        *["--contender-dir", _JAX] * ("jax" in here),
-    ]
-    shared += [f"--python={name}={sys.executable}" for name in here if here[name].distributions]
-    brief = ["--runs", "2", "--ceiling", "off"]
-    parts = {"main": ["--frameworks", ",".join(here), "--tune-budget", "60"]}
-    for precision in ("fp32", "bf16"):
-        both = ["--frameworks", "pytorch,pytorch:stock", "--tune-budget", "150"]
-        parts[f"gain-{precision}"] = [*both, "--precision", precision]
-    once = ["--quick", "--precision", "fp32,fp16"]
-    parts["profile"] = ["--frameworks", ",".join(here), *once, "--profile", "--ceiling", "on"]
-    parts["factory"] = ["--frameworks", ",".join(here), *once, "--model", _FACTORY, "--batch", "64"]
-    parts |= _other_work(here, device)
-    for name, framework in here.items():
-        for precision in framework.precisions[device]:
-            for path in framework.paths_for(precision):
-                if device in framework.paths[path].devices:
-                    # Autotuning alone can take most of a part's time.
-                    part = f"{name}-{precision}" + ("-autotune" if "autotune" in path else "")
-                    flags = parts.setdefault(part, [*brief, "--precision", precision])
-                    flags += ["--frameworks", f"{name}:{path}"]
-    return shared, parts
+    """The flags that all local parts share, and each one's own, with the main job first."""
+    frameworks, _ = frameworks_here(device)
+    local = {name: p.flags for name, p in parts(frameworks, device).items() if not p.in_containers}
+    return local_flags(frameworks, device), local
