@@ -40,7 +40,7 @@ class Result:
         self.manifests: list[Manifest] = [manifest for manifest, _ in self._evidence.stored]
         # A notebook shows frames and not the summary's notes, so a missing run would go unseen.
         for manifest in self.manifests:
-            lost = [file for file in getattr(manifest, "skipped_files", ()) if file.lacking_cell]
+            lost = [file for file in manifest.skipped_files if file.lacking_cell]
             for note in skipped_file_notes(lost):
                 warnings.warn(f"Result {manifest.id}: {note}", stacklevel=3)
 

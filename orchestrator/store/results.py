@@ -130,7 +130,7 @@ class ResultFolder:
         manifest = self.manifest()
         files = self.run_files(manifest)
         # An anonymized copy has none of its original's skipped files, only the list of them.
-        skipped = [*getattr(manifest, "skipped_files", ()), *files.skipped]
+        skipped = [*manifest.skipped_files, *files.skipped]
         return manifest.model_copy(update={"skipped_files": skipped}), list(files.counted.values())
 
     def locks(self) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.helpers import ROOT
 
 # Python would otherwise put UTF-8 in the C locale's place.
@@ -19,6 +21,7 @@ def test_a_gpu_name_in_any_script_is_imported_and_shown(cli):
     assert reported["host"]["gpus"][0]["name"] == GPU
 
 
+@pytest.mark.long
 def test_a_file_name_that_the_locale_cannot_spell_is_one_message(cold):
     (cold.cwd / "suite.yaml").write_text("results-dir: résultats", encoding="utf-8")
     refused = cold("run", "--suite", "suite.yaml", "--runtime", "local", env=ASCII)

@@ -1,6 +1,5 @@
 """A result whose runs/ has been damaged, or added to by a sync tool."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -8,7 +7,14 @@ import subprocess
 import pytest
 
 import orchestrator
+from orchestrator.app import reports
+from orchestrator.app.compare import compare
+from orchestrator.app.history import across_time
+from orchestrator.app.listing import listing
+from orchestrator.app.merge import merge
 from orchestrator.app.reports import summary_of
+from orchestrator.report.progress import ConsoleProgress
+from orchestrator.store import shipped
 from orchestrator.store.results import ResultFolder
 from tests import results
 from tests.helpers import CPU, files_under, named, replace_in
@@ -104,9 +110,15 @@ def test_every_command_opens_the_rest_and_names_the_file(cli, folder):
     other = results.store(cli.cwd / "results", results.measured())
     (file := second_run(folder)).write_bytes(b"")
     before = files_under(folder / "runs")
-    for command in (("compare", other, folder), ("merge", folder, other), ("report", "--history")):
-        assert f"runs/{file.name} is empty" in cli(*command, "--json").ok().out
-    assert json.loads(cli("list", "--json").ok().out)["results"][0]["cases"] == 1
+    flags, progress = {"results_dir": str(folder.parent), "charts": "off"}, ConsoleProgress()
+    for outcome in (
+        compare(str(other), str(folder), flags, None, None, progress),
+        merge([str(folder), str(other)], flags, progress).summary,
+        across_time(None, flags, None, progress),
+    ):
+        assert f"runs/{file.name} is empty" in " ".join(outcome.notes)
+    listed = listing(str(folder.parent), shipped.catalog())["results"]
+    assert [result["cases"] for result in listed] == [1, 1, 2]
     with pytest.warns(UserWarning, match=f"{file.name} is empty"):
         assert len(orchestrator.load(folder).runs) == 14
     assert files_under(folder / "runs") == before
@@ -124,10 +136,11 @@ def test_a_read_only_result_opens(cli, folder):
     assert (file.name in done.out, "Read-only file system" in done.err) == (True, True)
 
 
-def test_an_anonymized_copy_tells_of_skipped_files_without_their_names(cli, folder):
+def test_an_anonymized_copy_tells_of_skipped_files_without_their_names(folder):
     file = second_run(folder)
     file.with_stem(f"{file.stem} (Kestrel's conflicted copy)").write_bytes(b"")
-    cli("report", "latest", "--anonymize").ok()
+    flags = {"results_dir": str(folder.parent), "charts": "off", "anonymize": True}
+    reports.refresh("latest", flags, ConsoleProgress())
     copy = folder.with_name(f"anonymized-{folder.name}")
     assert b"Kestrel" not in b"".join(files_under(copy).values())
     assert "(file 1) is empty" in summary_of(ResultFolder(copy)).notes[0]

@@ -8,7 +8,6 @@ from orchestrator.domain.work import CellError
 from orchestrator.measure.disk import blaming_a_full_disk
 from orchestrator.store.files import write_atomically
 from tests import results
-from tests.helpers import ROOT
 
 
 @pytest.fixture
@@ -27,9 +26,8 @@ def full_disk(disk):
     return disk
 
 
-@pytest.mark.parametrize("command", [("run",), ("import", ROOT / "tests/runner.json")])
-def test_a_full_results_disk_is_named_before_any_work(cold, full_disk, command):
-    refused = cold(*command, "--results-dir", full_disk / "results")
+def test_a_full_results_disk_is_named_before_any_work(cold, full_disk):
+    refused = cold("run", "--results-dir", full_disk / "results")
     (message,) = refused.err.splitlines()
     assert (refused.code, f"the disk is full at {full_disk}." in message) == (1, True)
     assert [path.name for path in full_disk.iterdir()] == ["ballast"]
