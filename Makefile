@@ -7,7 +7,8 @@ export UV_HTTP_TIMEOUT ?= 300
 
 .PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
-	check-models check-sources bench-models check-remote check-manual check-lowest bench-tuning
+	check-models check-sources bench-models check-remote check-manual check-lowest bench-tuning \
+	bench-first-run
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -64,6 +65,9 @@ check-remote check-manual: .venv/dev.stamp
 
 check-lowest: .venv/dev.stamp  ## The quick tests and a real run, on the lowest versions that are allowed.
 	$(BIN)/pytest -m long -s tests/system/test_install.py $(ARGS)
+
+bench-first-run: .venv/run.stamp  ## OTHER=FOLDER is the checkout to compare with.
+	$(BIN)/python -m checks.first_run_benchmark "$(OTHER)" $(ARGS)
 
 bench-monitor: .venv/run.stamp
 	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)

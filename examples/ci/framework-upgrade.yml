@@ -1,4 +1,4 @@
-# GitHub Actions: fails a pull request whose upgrade of PyTorch is shown to cost over 5%.
+# GitHub Actions: fails a pull request whose upgrade of PyTorch may cost over 5%.
 # Copy it to .github/workflows/, and set the repository variable FAIRLAP_SOURCE to a git URL of
 # Fairlap with a commit, as pip takes one. Both versions alternate within one job, so a shared
 # runner's noise falls on both.
@@ -39,12 +39,13 @@ jobs:
           FAIRLAP_SOURCE: ${{ vars.FAIRLAP_SOURCE }}
         run: pipx install "$FAIRLAP_SOURCE"
 
-      # Add --model FILE.py:FACTORY and --batch to gate on your own work.
+      # Add --model FILE.py:FACTORY and --batch to gate on your own work. With --strict, the job
+      # also fails where the data cannot rule out such a loss.
       - name: Measure
         if: env.OLD != env.NEW
         run: >-
           orchestrate run --frameworks "$FRAMEWORK@$OLD,$FRAMEWORK@$NEW" --runtime local
-          --until 2% --max-time 30m --fail-slower 5% --anonymize
+          --until 2% --max-time 30m --fail-slower 5% --strict --anonymize
 
       - name: Show the answer
         if: ${{ !cancelled() && env.OLD != env.NEW }}

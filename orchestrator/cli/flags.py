@@ -89,7 +89,7 @@ Precision = Annotated[
     Texts,
     _flag(
         "fp32|fp32-strict|bf16|fp16|bf32|int8|both",
-        "cuda=fp16 is for that device alone. Default: fp32 and bf16 on a GPU, fp32 on a CPU.",
+        "cuda=fp16 is for that device alone. Default: fp32, and on a GPU also bf16, or else fp16.",
     ),
 ]
 Device = Annotated[Texts, _flag("auto|cpu|cuda|cuda:N", "Default: auto, a GPU if there is one.")]
@@ -128,7 +128,7 @@ MaxTime = Annotated[
         "TIME", "For all rounds together. Default: rounds are added for 3m a case; --until: 30m."
     ),
 ]
-RunSeconds = Annotated[Text, _flag("TIME", "How long each run is timed. Default: 3s.")]
+RunSeconds = Annotated[Text, _flag("TIME", "How long each run is timed. Default: 3s or more.")]
 Threads = Annotated[Text, _flag("N", "Default: the physical cores that may be used.")]
 Instances = Annotated[Texts, _flag("N|socket", "Pinned workers that run side by side.")]
 CoresPerInstance = Annotated[Texts, _flag("N,...", "Alone: as many instances as fit.")]
@@ -140,7 +140,7 @@ Profile = Annotated[
 Schedule = Annotated[
     Text, _flag("auto|sequential|alternate", "Default: alternate on a CPU if memory allows.")
 ]
-TuneBudget = Annotated[Text, _flag("TIME", "For each race of `best`. Default: 10m.")]
+TuneBudget = Annotated[Text, _flag("TIME", "For tuning one contender. Default: 10m.")]
 Tuning = Annotated[
     Text,
     _flag(
@@ -174,7 +174,9 @@ Runtime = Annotated[Text, _flag("auto|docker|local", "Default: docker if an engi
 Local = Annotated[Texts, _flag("NAME,...", "Use the local runtime for these frameworks alone.")]
 Python = Annotated[Texts, _flag("NAME=INTERPRETER", "Use your own environment for a framework.")]
 BaseImage = Annotated[Texts, _flag("[NAME=]IMAGE", "Build on this image. (FAIRLAP_BASE_IMAGE)")]
-OpenNN = Annotated[Text, _flag("PREFIX", "Your installation of OpenNN. (FAIRLAP_OPENNN)")]
+OpenNN = Annotated[
+    Text, _flag("FOLDER", "Your build folder or installation of OpenNN. (FAIRLAP_OPENNN)")
+]
 BuildNetwork = Annotated[Text, _flag("NAME", "Such as host. (FAIRLAP_BUILD_NETWORK)")]
 CaBundle = Annotated[Text, _flag("FILE", "Certificates for downloads. (FAIRLAP_CA_BUNDLE)")]
 Proxy = Annotated[Text, _flag("URL", "For downloads. Default: http_proxy and https_proxy.")]
