@@ -33,6 +33,9 @@ def home():
         checkout = copy_shipped(Path(folder, "checkout"))
         shutil.copytree(ROOT / "orchestrator", checkout / "orchestrator")
         shutil.copy(ROOT / "compose.yaml", checkout)
+        # As Git for Windows would leave them, were it not for .gitattributes.
+        for script in checkout.glob("docker/*/*.sh"):
+            script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
         Path(folder, "my photos").mkdir()
         Image.effect_mandelbrot((64, 64), (-2, -1, 1, 1), 50).save(Path(folder, "my photos/m.png"))
         for path in (Path(folder), *Path(folder).rglob("*")):

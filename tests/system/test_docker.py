@@ -172,6 +172,35 @@ def test_a_failed_build_gives_its_cause_and_its_log(cli, engine, tmp_path):
     assert cli("build", "--frameworks", "tensorflow", "--device", "cpu", env=env).code == 1
 
 
+def test_a_script_with_crlf_line_ends_runs_and_removes_the_compatibility_driver(
+    cli, engine, tmp_path
+):
+    data = copy_shipped(tmp_path / "data")
+    # The real script, on a base that has NVIDIA's folder, as far as its first download.
+    replace_in(data / "docker/common/install-system.sh", "apt-get update -q", "exit")
+    (data / "docker/tensorflow/Dockerfile").write_text(
+        "ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nCOPY common /opt/common\n"
+        "RUN cd /usr/local && mkdir -p cuda-12.9/compat cuda-12.9/lib64 && "
+        "sh /opt/common/install-system.sh && echo left: cuda*/* && false\n"
+    )
+    for script in (data / "docker/common").iterdir():
+        script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
+    env = {"FAIRLAP_DATA_DIR": str(data)}
+    done = cli("build", "--frameworks", "tensorflow", "--device", "cpu", env=env)
+    assert "failed: left: cuda-12.9/lib64. " in done.out
+
+
+def test_an_image_without_a_wheel_for_the_platform_is_unavailable(cli, engine, tmp_path):
+    data = copy_shipped(tmp_path / "data")
+    report = "Because tf==2.0 has no wheels with a matching platform tag (e.g., `linux_riscv64`)"
+    (data / "docker/tensorflow/Dockerfile").write_text(
+        f"ARG BASE_IMAGE\nFROM ${{BASE_IMAGE}}\nRUN echo '{report}' && false\n"
+    )
+    env = {"FAIRLAP_DATA_DIR": str(data)}
+    done = cli("build", "--frameworks", "tensorflow", "--device", "cpu", env=env)
+    assert "unavailable: tf 2.0 has no wheel for this platform (linux_riscv64)" in done.out
+
+
 def test_a_missing_credential_helper_is_named(cli, tmp_path):
     data = copy_shipped(tmp_path / "data")
     replace_in(data / "docker/tensorflow/Dockerfile", "FROM system\n", "FROM system\n\n")

@@ -134,6 +134,9 @@ class Container(Process):
         return CellError(Status.FAILED, OUTAGE, outside=True)
 
     def _cpu_seconds(self) -> float | None:
+        if not self._engine.has_cgroups:
+            # Docker would give the whole host's.
+            return None
         try:
             stats: Any = self._engine.api.stats(self.id or "", stream=False, one_shot=True)
             return int(stats["cpu_stats"]["cpu_usage"]["total_usage"]) / 1e9 or None
@@ -157,12 +160,13 @@ class Container(Process):
         api.exec_start(api.exec_create(container, ["sh", "-c", f"kill -s {name} -- -1"]))
 
     def freeze(self) -> None:
-        engine = self._engine
-        self._change(engine.api.pause if engine.can_pause else partial(self._signal_all, "STOP"))
+        # An engine cannot pause a container that has no control group.
+        stop = partial(self._signal_all, "STOP")
+        self._change(self._engine.api.pause if self._engine.has_cgroups else stop)
 
     def thaw(self) -> None:
-        engine = self._engine
-        self._change(engine.api.unpause if engine.can_pause else partial(self._signal_all, "CONT"))
+        resume = partial(self._signal_all, "CONT")
+        self._change(self._engine.api.unpause if self._engine.has_cgroups else resume)
 
     def remove(self) -> None:
         if self.id:

@@ -63,9 +63,12 @@ class Endpoint:
 
     def connect(self, version: str | None = None) -> APIClient:
         if version is None:
-            # This one request names no version.
+            # A ping names no version, and is answered at once. Podman answers a request for its
+            # version only after it has stored the image in hand, which can take minutes.
             with self._client("1.41") as asking:
-                version = str(asking.version(api_version=False)["ApiVersion"])
+                pong = asking.get(f"{asking.base_url}/_ping", timeout=_TIMEOUT_S)
+                version = pong.headers.get("Api-Version")
+                version = str(version or asking.version(api_version=False)["ApiVersion"])
         return self._client(version)
 
     def cause(self, error: Exception) -> str:

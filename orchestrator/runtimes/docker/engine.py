@@ -65,12 +65,12 @@ class Engine:
         self.is_remote, self.address = endpoint.is_remote, endpoint.shown
         try:
             self.api = endpoint.connect()
+            # It is known to be there now, but may be busy.
+            self.api.timeout = 600
             self.info: dict[str, Any] = self.api.info()
-            components = self.api.version().get("Components") or []
         except (*ENGINE_ERRORS, ValueError, KeyError) as error:
             raise self._unreachable(error) from None
-        self.is_podman = any("Podman" in component["Name"] for component in components)
-        self.api.timeout = 600
+        self.is_podman = "BuildahVersion" in self.info
         self._given_up = False
         # How often it was found away. No container lives through that.
         self.absences = 0
@@ -95,6 +95,10 @@ class Engine:
         # A frozen process cannot die under cgroup v1.
         with suppress(*ENGINE_ERRORS):
             self.api.unpause(container)
+        if self.is_podman:
+            # Its forced removal first waits ten seconds for a SIGTERM, which workers never heed.
+            with suppress(*ENGINE_ERRORS):
+                self.api.kill(container)
         self._unremoved.discard(container)
         try:
             self.api.remove_container(container, force=True, v=True)
@@ -132,8 +136,8 @@ class Engine:
         return any("rootless" in option for option in self.info.get("SecurityOptions") or [])
 
     @property
-    def can_pause(self) -> bool:
-        """Pausing takes a control group, which a rootless engine has only under cgroup v2."""
+    def has_cgroups(self) -> bool:
+        """Whether a container gets a control group. A rootless one does only under cgroup v2."""
         is_version_1 = self.info.get("CgroupVersion") == "1"
         return self.info.get("CgroupDriver") != "none" and not (self.is_rootless and is_version_1)
 

@@ -13,6 +13,7 @@ import psutil
 
 from orchestrator.domain.records import Environment
 from orchestrator.domain.work import Placement
+from orchestrator.runtimes.installation import Installation
 from orchestrator.runtimes.local.packages import Installer, host_python
 from orchestrator.runtimes.local.process import LocalProcess
 from orchestrator.runtimes.process import Launch, Process
@@ -76,25 +77,29 @@ class LocalRuntime(Runtime):
         shutil.rmtree(folder, ignore_errors=True)
         Installer(self.workshop, recipe, folder, log).install()
         if installation := recipe.installation:
-            script = self.workshop.cache.code / "workloads" / recipe.name / installation.compile
-            command = [python, str(script), ";".join(map(str, installation.prefixes))]
-            done = subprocess.run(
-                command,
-                capture_output=True,
-                text=True,
-                check=False,
-                encoding="utf-8",
-                errors="replace",
-            )
-            log.write_text(done.stdout + done.stderr, encoding="utf-8")
-            if done.returncode:
-                raise BuildError(done.stderr.strip().rpartition("\n")[2], log)
+            self._compile(recipe.name, installation, python, log)
         environment = self.described(
             python,
             lock_sha256=digest(recipe.lock),
             library_sha256=installation.library_sha256 if installation else None,
         )
         write_atomically(folder / _RECORD, environment.model_dump_json())
+
+    def _compile(self, name: str, installation: Installation, python: str, log: Path) -> None:
+        """Compiles a worker against the user's library. That may download a compiler."""
+        network = self.workshop.network
+        script = self.workshop.cache.code / "workloads" / name / installation.compile
+        done = subprocess.run(
+            [python, str(script), ";".join(map(str, installation.prefixes))],
+            env=os.environ | network.variables(),
+            capture_output=True,
+            check=False,
+            encoding="utf-8",
+            errors="replace",
+        )
+        log.write_text(network.redact(done.stdout + done.stderr), encoding="utf-8")
+        if done.returncode:
+            raise BuildError(network.redact(done.stderr).strip().rpartition("\n")[2], log)
 
     def start(self, environment: Environment, launch: Launch) -> Process:
         folders = {name: str(mount.path) for name, mount in launch.mounts.items()}
