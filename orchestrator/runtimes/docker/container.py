@@ -58,6 +58,7 @@ class Container(Process):
         self._engine = engine
         self._absences = engine.absences
         self._carried = carried
+        self._sees_host_processes = configuration.get("host_config", {}).get("PidMode") == "host"
         self.id: str | None = None
         self._streams: Attachment | None = None
         try:
@@ -157,7 +158,9 @@ class Container(Process):
         api = self._engine.api
         # The first process takes it only from outside. `kill -1` reaches all the others.
         api.kill(container, f"SIG{name}")
-        api.exec_start(api.exec_create(container, ["sh", "-c", f"kill -s {name} -- -1"]))
+        # That must never happen in a container whose other processes are the host's.
+        if not self._sees_host_processes:
+            api.exec_start(api.exec_create(container, ["sh", "-c", f"kill -s {name} -- -1"]))
 
     def freeze(self) -> None:
         # An engine cannot pause a container that has no control group.
