@@ -138,7 +138,7 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
     if status is None and not runs and not setup.reported:
         status = Status.FAILED
         reason = STILL_QUEUED if manifest.jobs and not setup.node else NEVER_RAN
-        if any(file.lacking_cell == cell.id for file in manifest.skipped_files):
+        if cell.id in manifest.lacking_cells:
             reason = "none of its files in runs/ can be read; --resume measures it again"
     seen = [run.read_back for run in runs if run.read_back]
     environment = manifest.environments.get(setup.environment or "")

@@ -144,5 +144,7 @@ def compare(
         only_new=[cell for cell in new.cells if cell.id not in met],
         differences=differences(old.manifest, new.manifest, ids.items()),
         notes=list(_notes(old, new, drift)),
-        gate=None if fail_slower is None else gate(candidates, fail_slower),
+        gate=None
+        if fail_slower is None
+        else gate(candidates, fail_slower, new.manifest.lacking_cells),
     )

@@ -1,6 +1,6 @@
 """--fail-slower: whether any cell has lost more than a share of its baseline's throughput."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from orchestrator.analysis.statistics import Estimate
@@ -20,7 +20,7 @@ class Candidate:
     broken: bool = False
 
 
-def _check(candidate: Candidate, limit: float, confidence: float) -> Check:
+def _check(candidate: Candidate, limit: float, confidence: float, lacks_a_run: bool) -> Check:
     names = {"cell": candidate.cell, "baseline": candidate.baseline, "label": candidate.label}
     estimate = candidate.estimate
     if isinstance(estimate, str):
@@ -31,16 +31,21 @@ def _check(candidate: Candidate, limit: float, confidence: float) -> Check:
         reason = "one run, or a quick or imported result, gives no interval"
     elif interval[1] < 1 - limit:
         outcome = "tripped"
+    elif lacks_a_run:
+        reason = "one of its runs cannot be read, and may have failed; --resume measures it again"
     elif interval[0] >= 1 - limit:
         outcome = "passed"
     figures = {"ratio": estimate.value, "interval": interval, "outcome": outcome, "reason": reason}
     return Check.model_validate({**names, **figures})
 
 
-def gate(candidates: Sequence[Candidate], limit: float) -> Gate:
+def gate(
+    candidates: Sequence[Candidate], limit: float, lacking: Collection[str | None] = ()
+) -> Gate:
+    """`lacking` are the cells that have lost a run to a damaged file. None of them passes."""
     # Bonferroni's correction, which holds however the cells depend on one another.
     tested = sum(isinstance(each.estimate, Estimate) for each in candidates)
     confidence = 1 - 0.05 / max(1, tested)
-    checks = [_check(each, limit, confidence) for each in candidates]
+    checks = [_check(each, limit, confidence, each.cell in lacking) for each in candidates]
     outcome = min((each.outcome for each in checks), key=_WORST_FIRST.index, default="undecided")
     return Gate(limit=limit, confidence=confidence, checks=checks, outcome=outcome)

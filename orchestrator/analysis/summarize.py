@@ -109,7 +109,7 @@ def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
 def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measured]]:
     options, by_case = manifest.options, tallies(manifest.plan, runs)
     cells, measured, resumable = [], [], not manifest.complete
-    resumable |= any(file.lacking_cell for file in manifest.skipped_files)
+    resumable |= bool(manifest.lacking_cells)
     for tally in by_case.values():
         for cell in tally.heat.cells:
             cells.append(summarize_cell(cell, manifest, tally))
@@ -147,7 +147,9 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         departures=departures(manifest, cells),
         repeats=manifest.repeats,
         differences=manifest.differences,
-        gate=None if limit is None else gate(list(comparer.against_the_first()), limit),
+        gate=None
+        if limit is None
+        else gate(list(comparer.against_the_first()), limit, manifest.lacking_cells),
         resumable=resumable,
         crossovers=crossovers(measured, gains),
         choices=list(choices(measured, options.margin, options.latency_budget)),

@@ -159,6 +159,11 @@ class Manifest(BaseModel):
         """Equal for copies of one result."""
         return self.id, self.created, self.host_id, self.host.machine
 
+    @property
+    def lacking_cells(self) -> set[str]:
+        """The ids of the cells that have lost a run to a damaged file."""
+        return {file.lacking_cell for file in self.skipped_files if file.lacking_cell}
+
     def host_of(self, cell: str) -> Host:
         return self.nodes.get(self.setups[cell].node or "", self.host)
 

@@ -11,10 +11,11 @@ from orchestrator.analysis.statistics import after_settling, paired_ratio
 from orchestrator.analysis.summarize import summarize
 from orchestrator.app import request
 from orchestrator.domain.options import Options
+from orchestrator.domain.skipped_files import SkippedFile
 from orchestrator.measure.pace import Pace
 from orchestrator.report import answer
 from tests.helpers import ROOT
-from tests.unit.samples import manifest
+from tests.unit.samples import manifest, result
 from tests.unit.test_rounds import go_on
 
 
@@ -104,3 +105,11 @@ def test_the_stopping_rule_keeps_its_coverage():
     # So few trials can only show a gross loss. `make simulate` holds it to 93%.
     assert covered > 0.88
     assert rounds > 6
+
+
+def test_a_gate_does_not_pass_a_cell_that_has_lost_a_run():
+    stored, runs = result([[100, 101, 99]] * 2, runs=3, fail_slower="5%")
+    assert summarize(stored, runs).gate.outcome == "passed"
+    lacking = stored.plan.cells[1].id
+    stored.skipped_files = [SkippedFile(file_name="x.json", problem="empty", lacking_cell=lacking)]
+    assert summarize(stored, runs).gate.outcome == "undecided"
