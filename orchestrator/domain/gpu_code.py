@@ -1,4 +1,4 @@
-"""Which GPUs compiled code runs on. Code is named as nvcc names it: sm_89, or compute_89 for PTX."""
+"""Which GPUs can run compiled code, named as nvcc names it: sm_89, or compute_89 for PTX."""
 
 from collections.abc import Iterable
 

@@ -119,7 +119,8 @@ def _in_build_folder(folder: Path, spec: InstallationSpec, layout: BuildFolderSp
     name, file = max(built, key=lambda pair: pair[1].stat().st_mtime)
     files = {f"lib/{path.name}": target for path, target in built if target.samefile(file)}
     for place, pattern in layout.fetched.items():
-        files |= {place: target for _, target in _files(folder, [pattern])}
+        for _, target in _files(folder, [pattern]):
+            files[place] = target
     packages = list(spec.packages)
     for headers in layout.headers:
         if (source := build.host_path(headers.entry)) is None:

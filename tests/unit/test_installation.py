@@ -191,7 +191,7 @@ def order(tmp_path):
         (CUDA_12, "sm_70", (7, 0), "opennn-cuda-volta", False),
     ],
 )
-def test_the_library_and_the_gpu_choose_the_environment(  # noqa: PLR0917
+def test_the_library_and_the_gpu_choose_the_environment(
     order, calls, code, capability, key, cudnn_is_newest
 ):
     recipe = order("opennn", capability, calls=calls, gpu_code=[code]).recipe

@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
-from workloads.opennn import toolchain
+from workloads.opennn import recompress, toolchain
 from workloads.opennn.needs import Needs
 
 _WORKER = "opennn-worker"
@@ -33,8 +33,8 @@ _CAUSES = {
     "lto1:": _OTHER_GCC,
     "GLIBC": "the library was built against a newer C or C++ library than this one",
     "__isoc23": "the library was built against a newer C library than this one",
-    "opennn_zlib, z": "zlib's development files are missing; install them",
-    "opennn_jpeg, jpeg": "libjpeg's development files are missing; install them",
+    "z, opennn_zlib": "zlib's development files are missing; install them",
+    "jpeg, opennn_jpeg": "libjpeg's development files are missing; install them",
     "cannot open shared object": "a library that it loads is missing; the log names it",
     "undefined reference": "the library was built with another compiler or other libraries",
 }
@@ -81,8 +81,13 @@ def _mkl(needs: Needs) -> Path | None:
     return max(Path(sys.prefix).glob("lib/libmkl_rt.so.*")) if needs.mkl else None
 
 
-def _libraries(prefix: Path, needs: Needs, compiler: str) -> list[Path]:
+def _libraries(prefix: Path, needs: Needs, compiler: str, build: Path) -> list[Path]:
     """OpenNN's own file, and for a shared one those that came with it or stand in for others."""
+    if needs.link_time_code and toolchain.is_downloaded(compiler):
+        folder = build / "recompressed"
+        shutil.rmtree(folder, ignore_errors=True)
+        archiver = compiler.removesuffix("g++") + "gcc-ar"
+        return [recompress.for_zlib(prefix / needs.library, folder, archiver)]
     if not needs.is_shared:
         return [prefix / needs.library]
     _SHARED_LIBRARIES.mkdir(parents=True, exist_ok=True)
@@ -98,9 +103,9 @@ def _libraries(prefix: Path, needs: Needs, compiler: str) -> list[Path]:
     return libraries
 
 
-def _definitions(prefix: Path, needs: Needs, compiler: str) -> dict[str, object]:
+def _definitions(prefix: Path, needs: Needs, compiler: str, build: Path) -> dict[str, object]:
     wheels = [*sorted(_PACKAGES.glob("nvidia/*")), _PACKAGES / "nlohmann_json", sys.prefix]
-    downloaded = [toolchain.DOWNLOADED] if toolchain.DOWNLOADED in Path(compiler).parents else []
+    downloaded = [toolchain.DOWNLOADED] if toolchain.is_downloaded(compiler) else []
     cpp_library = Path(toolchain.output(compiler, "-print-file-name=libstdc++.so")).resolve()
     # A compiler that is not the system's has a C++ library of its own, which may be newer.
     is_systems = cpp_library.is_relative_to("/usr/lib") or cpp_library.is_relative_to("/usr/lib64")
@@ -114,7 +119,7 @@ def _definitions(prefix: Path, needs: Needs, compiler: str) -> dict[str, object]
         "CMAKE_LIBRARY_PATH": [(prefix / needs.library).parent, *needs.library_folders],
         "CMAKE_BUILD_RPATH": [] if is_systems else run_paths,
         "OPENNN_VERSION": needs.version,
-        "OPENNN_LIBRARIES": _libraries(prefix, needs, compiler),
+        "OPENNN_LIBRARIES": _libraries(prefix, needs, compiler, build),
         "OPENNN_IS_SHARED": needs.is_shared,
         "OPENNN_LINK_TIME_CODE": needs.link_time_code,
         "OPENNN_MKL_LIBRARY": _mkl(needs) or "",
@@ -139,7 +144,7 @@ def _choose_compiler(prefix: Path, project: Path, build: Path, use_apt: bool) ->
     """Leaves `build` configured with the first compiler that can link the library."""
     needs = Needs.read(prefix)
     for compiler in toolchain.compilers(needs, use_apt):
-        _configure(project, build, _definitions(prefix, needs, compiler))
+        _configure(project, build, _definitions(prefix, needs, compiler, build))
         try:
             _build("the OpenNN installation does not link", build, "link-probe")
         except StepError as error:

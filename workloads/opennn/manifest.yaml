@@ -38,47 +38,53 @@ installation:
 gpu_support:
   # Its convolutions refuse older GPUs.
   least_capability: [7, 0]
-# The library decides which of these is built: see `Installation.flavour`. py-rattler fetches the
-# GCC release that the library needs, where the system has no such package.
+# The library decides which of these is built: see `Installation.flavour`. py-rattler and zstandard
+# serve a library that needs a GCC release which the system does not offer.
 flavours:
   cpu:
-    requirements: [cmake, ninja, nlohmann-json, py-rattler]
+    requirements: [cmake, ninja, nlohmann-json, py-rattler, zstandard]
     download_gb: 0.4
     disk_gb: 1.5
   cpu-mkl:
-    requirements: [cmake, ninja, nlohmann-json, py-rattler, mkl, mkl-include]
+    requirements: [cmake, ninja, nlohmann-json, py-rattler, zstandard, mkl, mkl-include]
     # MKL shares OpenNN's GNU OpenMP threads, so it needs none of Intel's thread libraries.
     without: &intel_threads [intel-openmp, intel-cmplr-lib-ur, tbb, tcmlib, umf]
     download_gb: 0.6
     disk_gb: 2.4
   cuda:
     requirements:
-      [cmake, ninja, nlohmann-json, py-rattler, &cuda12 "cuda-toolkit[cccl,cublas,cudart,nvcc,nvrtc]==12.*",
-       nvidia-cudnn-cu12]
+      [cmake, ninja, nlohmann-json, py-rattler, zstandard, nvidia-cudnn-cu12,
+       &cuda12 "cuda-toolkit[cccl,cublas,cudart,nvcc,nvrtc]==12.*"]
     download_gb: 2
     disk_gb: 4.5
   cuda-mkl:
-    requirements: [cmake, ninja, nlohmann-json, py-rattler, *cuda12, nvidia-cudnn-cu12, mkl, mkl-include]
+    requirements:
+      [cmake, ninja, nlohmann-json, py-rattler, zstandard, nvidia-cudnn-cu12, *cuda12, mkl,
+       mkl-include]
     without: *intel_threads
     download_gb: 2.2
     disk_gb: 5.4
   cuda-volta:
-    requirements: [cmake, ninja, nlohmann-json, py-rattler, *cuda12, &volta nvidia-cudnn-cu12<9.11]
+    requirements:
+      [cmake, ninja, nlohmann-json, py-rattler, zstandard, &volta nvidia-cudnn-cu12<9.11, *cuda12]
     download_gb: 2
     disk_gb: 4.5
   cuda-volta-mkl:
-    requirements: [cmake, ninja, nlohmann-json, py-rattler, *cuda12, *volta, mkl, mkl-include]
+    requirements:
+      [cmake, ninja, nlohmann-json, py-rattler, zstandard, *volta, *cuda12, mkl, mkl-include]
     without: *intel_threads
     download_gb: 2.2
     disk_gb: 5.4
   cuda13:
     requirements:
-      [cmake, ninja, nlohmann-json, py-rattler, &cuda13 "cuda-toolkit[cccl,crt,cublas,cudart,nvrtc]==13.*",
-       nvidia-cudnn-cu13]
+      [cmake, ninja, nlohmann-json, py-rattler, zstandard, nvidia-cudnn-cu13,
+       &cuda13 "cuda-toolkit[cccl,crt,cublas,cudart,nvrtc]==13.*"]
     download_gb: 1.6
     disk_gb: 3.6
   cuda13-mkl:
-    requirements: [cmake, ninja, nlohmann-json, py-rattler, *cuda13, nvidia-cudnn-cu13, mkl, mkl-include]
+    requirements:
+      [cmake, ninja, nlohmann-json, py-rattler, zstandard, nvidia-cudnn-cu13, *cuda13, mkl,
+       mkl-include]
     without: *intel_threads
     download_gb: 1.8
     disk_gb: 4.5

@@ -76,7 +76,7 @@ def _install_from_apt(release: Release) -> None:
 
 def _download(release: Release, channel: str) -> str:
     # Only a library that no installed compiler fits needs this package.
-    import rattler  # noqa: PLC0415
+    import rattler
 
     subdir, version = rattler.Subdir.current(), ".".join(map(str, release))
     specs = [
@@ -104,6 +104,10 @@ def _download(release: Release, channel: str) -> str:
         except Exception as error:  # Its errors share no narrower class.
             raise DownloadError(f"GCC {version}: {error}") from error
     return str(DOWNLOADED / "bin" / f"{platform.machine()}-conda-linux-gnu-g++")
+
+
+def is_downloaded(compiler: str) -> bool:
+    return Path(compiler).is_relative_to(DOWNLOADED)
 
 
 def _candidates(needs: Needs, use_apt: bool) -> Iterator[str]:

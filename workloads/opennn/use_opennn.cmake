@@ -15,7 +15,7 @@ endfunction()
 
 # Its arguments are the names that the library may have.
 function(use_library)
-  find_library(file NAMES ${ARGN} NAMES_PER_DIR PATHS /usr/local/cuda/lib64 NO_CACHE REQUIRED)
+  find_library(file NAMES ${ARGN} PATHS /usr/local/cuda/lib64 NO_CACHE REQUIRED)
   target_link_libraries(opennn INTERFACE ${file})
 endfunction()
 
@@ -36,8 +36,9 @@ if(OPENNN_LINK_TIME_CODE)
 endif()
 
 if(NOT OPENNN_IS_SHARED)
-  use_library(opennn_zlib z)
-  use_library(opennn_jpeg jpeg)
+  # The copies that OpenNN fetches where it finds none come last, for a host that has no other.
+  use_library(z opennn_zlib)
+  use_library(jpeg opennn_jpeg)
 endif()
 
 if(OPENNN_MKL_LIBRARY)
