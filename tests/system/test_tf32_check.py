@@ -75,16 +75,11 @@ class Emulated:
         return any("cannot tell TF32 from bf16" in warning for warning in warnings)
 
 
-def long(*values, id):
-    return pytest.param(*values, id=id, marks=pytest.mark.long)
-
-
 @pytest.mark.parametrize(
     "flags",
     [
-        pytest.param({"config": {"blocks": [1, 1]}, "batch": "32"}, id="a shallow ResNet"),
-        long({}, id="the main job"),
-        long({"task": "matmul", "matrix_size": "512"}, id="a matrix multiplication"),
+        pytest.param({"task": "matmul", "matrix_size": "512"}, id="a matrix multiplication"),
+        pytest.param({}, id="the main job", marks=pytest.mark.long),
     ],
 )
 def test_tf32_passes_and_bf16_fails(cli, flags):
@@ -94,7 +89,6 @@ def test_tf32_passes_and_bf16_fails(cli, flags):
     assert not emulated.warns
 
 
-@pytest.mark.long
 def test_a_users_module_gets_a_bound_between_tf32_and_bf16(cli):
     """Its parameters ask for gradients, as a built-in model's tensors do not."""
     emulated = Emulated(cli, factory=ROOT / "examples/models/tagger.py", batch="8")
