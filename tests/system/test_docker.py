@@ -176,12 +176,12 @@ def test_a_script_with_crlf_line_ends_runs_and_removes_the_compatibility_driver(
     cli, engine, tmp_path
 ):
     data = copy_shipped(tmp_path / "data")
-    # The real script, on a base that has NVIDIA's folder, as far as its first download.
-    replace_in(data / "docker/common/install-system.sh", "apt-get update -q", "exit")
+    # The real script, on a base that has NVIDIA's folder and an apt-get that does nothing.
     (data / "docker/tensorflow/Dockerfile").write_text(
         "ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nCOPY common /opt/common\n"
         "RUN cd /usr/local && mkdir -p cuda-12.9/compat cuda-12.9/lib64 && "
-        "sh /opt/common/install-system.sh && echo left: cuda*/* && false\n"
+        "ln -s /bin/true bin/apt-get && sh /opt/common/install-system.sh && "
+        "echo left: cuda*/* && false\n"
     )
     for script in (data / "docker/common").iterdir():
         script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))

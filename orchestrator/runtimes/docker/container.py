@@ -160,7 +160,8 @@ class Container(Process):
         api.kill(container, f"SIG{name}")
         # That must never happen in a container whose other processes are the host's.
         if not self._sees_host_processes:
-            api.exec_start(api.exec_create(container, ["sh", "-c", f"kill -s {name} -- -1"]))
+            command = api.exec_create(container, ["sh", "-c", f"kill -s {name} -- -1"])
+            api.exec_start(command["Id"])
 
     def freeze(self) -> None:
         # An engine cannot pause a container that has no control group.
