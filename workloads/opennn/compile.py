@@ -84,10 +84,8 @@ def _mkl(needs: Needs) -> Path | None:
 def _libraries(prefix: Path, needs: Needs, compiler: str, build: Path) -> list[Path]:
     """OpenNN's own file, and for a shared one those that came with it or stand in for others."""
     if needs.link_time_code and toolchain.is_downloaded(compiler):
-        folder = build / "recompressed"
-        shutil.rmtree(folder, ignore_errors=True)
         archiver = compiler.removesuffix("g++") + "gcc-ar"
-        return [recompress.for_zlib(prefix / needs.library, folder, archiver)]
+        return [recompress.for_zlib(prefix / needs.library, build / "recompressed", archiver)]
     if not needs.is_shared:
         return [prefix / needs.library]
     _SHARED_LIBRARIES.mkdir(parents=True, exist_ok=True)
@@ -132,18 +130,20 @@ def _configure(project: Path, build: Path, definitions: dict[str, object]) -> No
         f"-D{name}={';'.join(map(str, value)) if isinstance(value, list) else value}"
         for name, value in definitions.items()
     ]
-    command = (_TOOLS / "cmake", "--fresh", "-S", project, "-B", build, "-G", "Ninja")
+    command = (_TOOLS / "cmake", "-S", project, "-B", build, "-G", "Ninja")
     _step("the OpenNN installation cannot be used", *command, *arguments)
 
 
 def _build(failure: str, build: Path, target: str) -> None:
-    _step(failure, _TOOLS / "cmake", "--build", build, "--clean-first", "--target", target)
+    _step(failure, _TOOLS / "cmake", "--build", build, "--target", target)
 
 
 def _choose_compiler(prefix: Path, project: Path, build: Path, use_apt: bool) -> None:
     """Leaves `build` configured with the first compiler that can link the library."""
     needs = Needs.read(prefix)
     for compiler in toolchain.compilers(needs, use_apt):
+        shutil.rmtree(build)
+        build.mkdir()
         _configure(project, build, _definitions(prefix, needs, compiler, build))
         try:
             _build("the OpenNN installation does not link", build, "link-probe")
@@ -155,8 +155,9 @@ def _choose_compiler(prefix: Path, project: Path, build: Path, use_apt: bool) ->
     release = ".".join(map(str, toolchain.wanted_releases(needs)[0]))
     raise StepError(
         "the OpenNN installation does not link",
-        f"it needs GCC {release or f'{toolchain.OLDEST_GCC} or later'}, which is not installed and "
-        "could not be downloaded; see --ca-bundle, --proxy and FAIRLAP_CONDA_CHANNEL",
+        f"it needs GCC {release or f'{toolchain.OLDEST_GCC} or later'}, and none that can link it "
+        "was found; if a download failed, see --ca-bundle, --proxy and FAIRLAP_CONDA_CHANNEL, or "
+        "else build it shared or without link-time optimisation",
     )
 
 

@@ -1,7 +1,8 @@
 """Finds or installs a compiler that can link the user's library.
 
 Link-time code can be read only by the GCC release that wrote it. Other code needs the same major
-version, since the layout of some C++20 library types changes between those.
+version, since the layout of some C++20 library types changes between those. Even the same release
+fails if it compresses that code in another way, so the caller tries each compiler in turn.
 """
 
 import asyncio
