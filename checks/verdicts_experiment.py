@@ -28,7 +28,14 @@ DECIDED = ("faster", "slower")
 
 def _run(work: Path, *flags: str) -> Summary:
     command = [sys.executable, "-m", "orchestrator", "run", "--json", "--results-dir", str(work)]
-    done = subprocess.run([*command, *CASE, *flags], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [*command, *CASE, *flags],
+        capture_output=True,
+        text=True,
+        check=False,
+        encoding="utf-8",
+        errors="replace",
+    )
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
     return Summary.model_validate_json(done.stdout)
@@ -82,9 +89,9 @@ def slowed(work: Path, attempts: int = 10) -> bool:
         shutil.copytree(shipped.root() / name, data / name)
     pytorch = data / "workloads/pytorch"
     shutil.copy(Path(__file__).with_name("slowed_worker.py"), pytorch / "__main__.py")
-    manifest = (pytorch / "manifest.yaml").read_text()
+    manifest = (pytorch / "manifest.yaml").read_text(encoding="utf-8")
     path = "\npaths:\n  slowed: {about: eager and 5% longer}\n"
-    (pytorch / "manifest.yaml").write_text(manifest.replace("\npaths:\n", path))
+    (pytorch / "manifest.yaml").write_text(manifest.replace("\npaths:\n", path), encoding="utf-8")
     os.environ["FAIRLAP_DATA_DIR"] = str(data)
     flags = ("--frameworks", "pytorch:slowed,pytorch:eager", "--until", "2%", "--max-time", "5m")
     caught = sum(_show(n, _run(work, *flags)) == "slower" for n in range(attempts))

@@ -32,6 +32,15 @@ class Outcome:
         return Path(self.err.rpartition("Saved in ")[2].strip())
 
     @property
+    def sentences(self):
+        """The output without the line breaks that fit it to the screen."""
+        return " ".join(self.out.split())
+
+    @property
+    def markdown(self):
+        return (self.folder / "summary.md").read_text()
+
+    @property
     def summary(self):
         return json.loads((self.folder / "summary.json").read_text())
 

@@ -19,7 +19,9 @@ COMMAND = [
 
 
 def times(passes: int) -> list[float]:
-    said = subprocess.run(COMMAND, capture_output=True, text=True, check=True).stdout
+    said = subprocess.run(
+        COMMAND, capture_output=True, text=True, check=True, encoding="utf-8", errors="replace"
+    ).stdout
     return [BATCH / float(re.findall(r"Throughput: *([\d.]+) FPS", said)[-1])]
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-JOB = json.loads(Path(os.environ["WORKER_OUT"], "job.json").read_text())
+JOB = json.loads(Path(os.environ["WORKER_OUT"], "job.json").read_text(encoding="utf-8"))
 SETTINGS, BATCH, SIDE = JOB["settings"], JOB["batch"], JOB["image_size"]
 
 

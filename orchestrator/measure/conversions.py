@@ -19,7 +19,9 @@ def _sizes(folder: Path) -> str:
 
 
 def _is_whole(folder: Path) -> bool:
-    return (folder / _RECORD).exists() and (folder / _RECORD).read_text() == _sizes(folder)
+    return (folder / _RECORD).exists() and (folder / _RECORD).read_text(encoding="utf-8") == _sizes(
+        folder
+    )
 
 
 def _made(entry: Entry, command: list[str], purpose: object, title: str, log: Path) -> Path:
@@ -38,7 +40,7 @@ def _made(entry: Entry, command: list[str], purpose: object, title: str, log: Pa
         if _is_whole(folder):
             return folder
         out = workshop.temporary("conversion")
-        (out / "job.json").write_text(json.dumps(entry.job()))
+        (out / "job.json").write_text(json.dumps(entry.job()), encoding="utf-8")
         launch = replace(entry.launch(out, log), command=command, gpus=())
         try:
             with workshop.progress.step(title, expected_s=15), entry.site.start(launch) as process:

@@ -34,7 +34,7 @@ class Crew:
     def _launch(self, at: int) -> None:
         entry, out = self._entry, self.outs[at]
         out.mkdir()
-        (out / "job.json").write_text(json.dumps(entry.job()))
+        (out / "job.json").write_text(json.dumps(entry.job()), encoding="utf-8")
         launch = replace(entry.launch(out, self._log_of(at)), placement=self.placements[at])
         self.processes.append(entry.site.start(launch))
 

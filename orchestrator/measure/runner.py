@@ -125,7 +125,7 @@ class Runner:
     def _logged(self, reason: str) -> str:
         """Every fault has a log to point to, even that of a worker that printed nothing."""
         try:
-            with self._log.open("a") as log:
+            with self._log.open("a", encoding="utf-8") as log:
                 log.write(f"\nFairlap ended this run: {reason}\n")
         except OSError:
             return ""

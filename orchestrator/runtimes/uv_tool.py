@@ -25,6 +25,8 @@ def run(
         text=True,
         env={"UV_HTTP_TIMEOUT": "300", **os.environ, **network.variables()},
         check=False,
+        encoding="utf-8",
+        errors="replace",
     )
     done.stderr = network.redact(done.stderr)
     return done

@@ -124,7 +124,7 @@ def test_profiles_list_operators_and_cells_have_their_share_of_the_ceiling(local
     peaks = done.manifest["setups"][done.cells[0]["id"]]["peaks"]
     assert len(peaks) == 4
     assert done.cells[0]["ceiling"] == max(peaks, key=lambda peak: peak["flop_per_s"])
-    assert "of ceiling" in done.out
+    assert "of ceiling" in done.markdown
     assert "Costliest operators of openvino:stock" in done.out
 
 
@@ -203,7 +203,7 @@ def test_from_repeats_a_result_with_its_own_seed_and_locks(local, tmp_path):
     assert second.summary["repeats"] == first.folder.name
     what = [line.partition(":")[0] for line in second.summary["differences"]]
     assert what == ["workers' code", "--runs"]
-    assert "--runs: was 1, now 2" in second.out
+    assert "--runs: was 1, now 2" in second.sentences
 
 
 def test_two_versions_race_in_one_run(local):

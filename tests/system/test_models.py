@@ -112,7 +112,7 @@ def test_training_that_does_less_gets_no_speed(run, data, old, new, reason):
 def test_one_photo_leaves_seeded_weights_as_sharp_a_check_as_noise(local):
     copy_photos(local.cwd / "photos", "rocket.jpg")
     flags = ("--frameworks", "pytorch:eager", "--dataset", "photos", "--batch", "2")
-    assert "error allowed: 1.0e-04" in local("run", *flags, *BRIEF).ok().out
+    assert "error allowed: 1.0e-04" in local("run", *flags, *BRIEF).ok().markdown
 
 
 def test_the_crossover_suite_gives_the_cpus_half(cli):
@@ -127,4 +127,4 @@ def test_the_crossover_suite_gives_the_cpus_half(cli):
     ]
     assert [gain["across"] for gain in done.summary["gains"]] == ["loader"] * 2
     assert done.cells[4]["flop_per_s"] == pytest.approx(done.cells[4]["units_per_s"] * 2 * 128**3)
-    assert "This is the CPU's half" in done.out
+    assert "This is the CPU's half" in done.sentences

@@ -23,7 +23,7 @@ def test_an_onnx_file_runs_in_the_engines_that_read_it(local):
     cell = done.cells[0]
     assert (cell["model"], cell["axes"], cell["image_size"]) == ("My Model.onnx", "length=7", None)
     assert cell["flop_per_s"] / cell["throughput"]["median"] == pytest.approx(2 * 7 * 64 * 32)
-    assert "Reference: the reference operators of ONNX" in done.out
+    assert "Reference: the reference operators of ONNX" in done.markdown
     assert local("run", "--from", "latest", "--precision", "fp32").ok().statuses == ["ok"] * 2
 
 
@@ -47,7 +47,7 @@ def test_a_factory_runs_in_pytorch_and_exported(local):
     assert {cell["framework"]: cell["status"] for cell in done.cells} == dict.fromkeys(
         ("onnxruntime", "openvino", "pytorch"), "ok"
     )
-    assert "Reference: the module itself, eagerly" in done.out
+    assert "Reference: the module itself, eagerly" in done.markdown
     assert {path.name for path in local.cwd.iterdir()} == {"tagger.py", "results"}
 
     replace_in(local.cwd / "tagger.py", "states.mean(dim=1)", "states.cummax(dim=1).values")

@@ -37,7 +37,7 @@ def test_resume_reruns_the_broken_round_and_keeps_its_earlier_run_uncounted(scri
         name.partition("-r")[2] for name in files_under(folder / "runs") - earlier.keys()
     )
     assert added == ["002-attempt2.json"] * 2 + ["003.json"] * 2
-    assert "uncounted: 1" in done.out
+    assert "uncounted: 1" in done.sentences
     validate(done.summary, "summary")
     validate(done.manifest, "manifest")
 
@@ -80,7 +80,7 @@ def test_resume_leaves_a_contenders_own_failure_standing(scripted):
 def test_a_larger_time_limit_goes_on_with_the_races_winner(scripted):
     flags = ("--frameworks", "scripted", *CPU, "--tune-budget", "0", "--runs", "3")
     first = scripted("run", *flags, "--max-time", "1ms").ok()
-    assert (first.cells[0]["runs"], "short of --runs 3" in first.out) == (2, True)
+    assert (first.cells[0]["runs"], "short of --runs 3" in first.sentences) == (2, True)
     assert scripted("run", "--frameworks", "scripted", *CPU).ok().cells[0]["path_used"] == "fast"
     (cell,) = scripted("run", "--runs=3", "--resume", first.folder, "--max-time", "1h").ok().cells
     assert (cell["runs"], cell["path_used"]) == (3, "slow")
@@ -152,7 +152,7 @@ def test_an_engines_restart_costs_one_round_which_resume_makes_good(in_docker, e
     resumed = in_docker("run", *PAIR, "--resume", "latest")
     assert_whole(resumed, earlier)
     assert len(files_under(done.folder / "runs")) == len(earlier) + 2
-    assert "--resume replaced its run of round 2, which had failed" in resumed.out
+    assert "--resume replaced its run of round 2, which had failed" in resumed.sentences
     assert client.containers.list(all=True) == []
 
 

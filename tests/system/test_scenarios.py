@@ -157,4 +157,4 @@ def test_12_an_unsupported_energy_counter_is_null_with_its_reason(scripted):
     done = scripted("run", *named("fast"), *GPU, "--device", "cuda:1", env=STAND_IN_GPUS).ok()
     energy = done.cells[0]["readings"]["energy"]["gpu"]
     assert (energy["joules_per_sample"], energy["samples_per_s_per_watt"]) == (None, None)
-    assert "No GPU energy: NVML answers: Not Supported." in done.out
+    assert "No GPU energy: NVML answers: Not Supported." in done.markdown

@@ -95,13 +95,13 @@ def test_a_sweep_stops_where_memory_ends_and_max_finds_that_place(scripted):
     replace_in(data / "workloads/models/resnet/models.yaml", "cpu: 128", "cpu: 2")
     found = scripted("run", *flags, "--batch", "max", env={"FAIRLAP_DATA_DIR": str(data)}).ok()
     assert [(cell["batch"], cell["status"]) for cell in found.cells] == [(2, "ok")]
-    assert "is 2; 3 was out_of_memory" in found.out
+    assert "is 2; 3 was out_of_memory" in found.sentences
 
 
 def test_a_latency_budget_gets_enough_passes_for_a_p99(scripted):
     done = scripted("run", *named("slow", "fast"), *CPU, "--latency-budget", "60ms").ok()
     assert done.summary["choices"][0]["cell"] == done.cells[1]["id"]
-    assert "Fastest with a p99 within 60 ms: scripted:fast" in done.out
+    assert "Fastest with a p99 within 60 ms: scripted:fast" in done.sentences
 
 
 # Unmonitored, since a choice that is made while other tests load the machine is not remembered.

@@ -177,7 +177,7 @@ def test_a_job_refuses_code_that_changed_while_it_waited(login, cluster, scripte
     data = copy_shipped(tmp_path / "data", scripted_data)
     process = login.start("run", *HELD, "--slurm-option", "hold", env={"FAIRLAP_DATA_DIR": data})
     (job,) = until(cluster.jobs)
-    assert "its Slurm job has not ended" in login("report", "latest").ok().out
+    assert "its Slurm job has not ended" in login("report", "latest").ok().sentences
     (data / "workloads/scripted/new.py").touch()
     cluster("scontrol", "release", job)
     done = login.end(process)

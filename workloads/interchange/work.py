@@ -10,8 +10,8 @@ UNCOUNTED = ("LSTM", "GRU", "RNN", "Einsum", "Attention", "Loop", "Scan", "If", 
 
 
 def note(out: Path, flop: float) -> None:
-    (out / _FILE).write_text(str(flop))
+    (out / _FILE).write_text(str(flop), encoding="utf-8")
 
 
 def flop() -> float:
-    return float((folder("converted") / _FILE).read_text())
+    return float((folder("converted") / _FILE).read_text(encoding="utf-8"))

@@ -69,7 +69,7 @@ class Blueprint:
 
     def write(self, into: Path) -> None:
         listed = [{"kind": type(layer).__name__, **asdict(layer)} for layer in self.layers]
-        (into / _FILE).write_text(json.dumps(vars(self) | {"layers": listed}))
+        (into / _FILE).write_text(json.dumps(vars(self) | {"layers": listed}), encoding="utf-8")
 
     @classmethod
     def read(cls) -> "Blueprint":
@@ -79,5 +79,5 @@ class Blueprint:
             frozen = {n: tuple(v) if isinstance(v, list) else v for n, v in fields.items()}
             return getattr(layers, kind)(**frozen)
 
-        stored = json.loads((folder("fixture") / _FILE).read_text())
+        stored = json.loads((folder("fixture") / _FILE).read_text(encoding="utf-8"))
         return cls(**stored | {"layers": [layer(**each) for each in stored["layers"]]})

@@ -31,15 +31,16 @@ def _method(manifests: Iterable[Manifest], margin: float) -> Bullets:
             "against one reference before and after timing, and a wrong answer gets no speed.",
             *(f"The reference: {each}." for each in references),
             "True labels: device, precision, threads and path are read back from the framework.",
-            "A contender without a path is driven by the winner of a race between its paths. With "
-            "no time for one, as under --quick, that is the first path that passes.",
+            "A contender without a path is driven by the fastest one that tuning found. With "
+            "no time to tune, as under --quick, that is the first path that passes.",
             "A run is one fresh worker. It warms up until its passes settle, and its figure is the "
             "median of its timed passes. Loading and compiling are outside the timing.",
             "Only one worker computes at a time, and the order rotates from round to round. Under "
             "the alternate schedule a round's workers take short turns, so all share the noise.",
             "A cell's throughput is the median over runs. A ratio within a case is the geometric "
             "mean of its rounds' ratios. Intervals are 95% t intervals on logarithms, and Welch's "
-            "between cases or results.",
+            "between cases or results. Where rounds were added until there was an answer, a "
+            "ratio's interval is widened to allow for that.",
             f"The verdict is equivalent if the interval lies within {percent(margin)} of 1, else "
             "faster or slower if it excludes 1, else inconclusive.",
             "The figures hold for these cases on this machine.",
