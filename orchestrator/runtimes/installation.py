@@ -157,7 +157,7 @@ def _add_packages(contents: _Contents) -> None:
 
 def _add_carried(contents: _Contents, compiled: Library, carried: list[str]) -> None:
     folders = [
-        *(path.parent for path in contents.found_by_build),
+        *(str(path.parent) for path in contents.found_by_build),
         *(folder.format(platform=compiled.platform) for folder in _SYSTEM_LIBRARIES),
     ]
     for soname in (name for name in compiled.sonames if name.partition(".")[0] in carried):
