@@ -21,7 +21,8 @@ FLAGS = {
 }
 # Of Compose, of `make bench-paths`, and of `orchestrate` itself.
 OTHER_FLAGS = {
-    *("--exit-code-from", "--rm", "--volumes", "--launches", "--install-completion", "--version")
+    *("--exit-code-from", "--rm", "--volumes", "--launches", "--install-completion", "--version"),
+    "--time-limit",
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
