@@ -8,7 +8,7 @@ export UV_HTTP_TIMEOUT ?= 300
 .PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
 	check-models check-sources bench-models check-remote check-manual check-lowest bench-tuning \
-	bench-first-run
+	bench-first-run bench-opennn
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -68,6 +68,9 @@ check-lowest: .venv/dev.stamp  ## The quick tests and a real run, on the lowest 
 
 bench-first-run: .venv/run.stamp  ## OTHER=FOLDER is the checkout to compare with.
 	$(BIN)/python -m checks.first_run_benchmark "$(OTHER)" $(ARGS)
+
+bench-opennn: .venv/run.stamp  ## BUILDS="FOLDER OTHER_FOLDER" are two builds of OpenNN.
+	$(BIN)/python -m checks.opennn_benchmark $(BUILDS) $(ROUNDS) $(ARGS)
 
 bench-monitor: .venv/run.stamp
 	$(BIN)/python -m checks.monitor_benchmark $(ROUNDS)

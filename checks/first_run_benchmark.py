@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from checks.targets import tell
+from checks.targets import outcome, tell_outcome
 from orchestrator.analysis.statistics import paired_ratio
 from orchestrator.report.figures import factor
 from orchestrator.store.cache import DISPOSABLE, Cache
@@ -66,7 +66,8 @@ def main() -> int:
         of_medians, paired = median(ours) / median(theirs), paired_ratio(ours, theirs)
         by_pairs = factor(paired.value, paired.interval())
         line = f"The {what}, this over the other: {of_medians:.2f} of medians, {by_pairs} by pairs"
-        met.append(tell(line, f"<= {most}", of_medians <= most))
+        found = outcome(paired.interval() or (0, math.inf), most=most)
+        met.append(tell_outcome(line, f"<= {most}", found))
     return int(not all(met))
 
 

@@ -1,4 +1,4 @@
-"""Two builds of OpenNN that you bring, on each CPU path, in one alternating run.
+"""`make bench-opennn`: two builds of OpenNN that you bring, in one alternating run.
 
 Usage: python -m checks.opennn_benchmark BUILD OTHER_BUILD [ROUNDS] [FLAGS]. Give one build without
 MKL and one with it to learn what MKL is worth on this processor.

@@ -1,29 +1,46 @@
 """Judging a measured ratio against a target."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from orchestrator.analysis.statistics import paired_ratio
 
 INFINITY = float("inf")
+# A ratio is within 3% of a peer if its interval rules out a loss of 5%.
+WITHIN_3_PERCENT, _LOSS_OF_5_PERCENT = 0.97, 0.95
+
+Outcome = Literal["met", "MISSED", "inconclusive"]
+
+
+def outcome(interval: Sequence[float], least: float = 0, most: float = INFINITY) -> Outcome:
+    """Met if the interval lies wholly inside the target, and missed if wholly outside."""
+    low, high = interval
+    if high < least or low > most:
+        return "MISSED"
+    floor = _LOSS_OF_5_PERCENT if least == WITHIN_3_PERCENT else least
+    return "met" if low >= floor and high <= most else "inconclusive"
 
 
 def judge(
     what: str, a: Sequence[float], b: Sequence[float], least: float = 0, most: float = INFINITY
 ) -> bool:
-    """Prints a over b, round by round. A target that allows 3% or less is met unless the interval
-    lies wholly outside it; any other, only if the interval lies wholly inside."""
+    """Prints a over b, round by round, and returns whether the target is met."""
     estimate = paired_ratio(a, b)
-    ratio, interval = estimate.value, estimate.interval()
+    interval = estimate.interval()
     if interval is None:
         raise SystemExit("A target cannot be judged on one round.")
     low, high = interval
-    narrow = least >= 0.97 and (least < 1 or most <= 1.03)
-    met = (high >= least and low <= most) if narrow else (low >= least and high <= most)
     both = least and most < INFINITY
     target = f"{least:g} to {most:g}" if both else f">= {least:g}" if least else f"<= {most:g}"
-    return tell(f"{what}: {ratio:.3f} ({low:.3f}-{high:.3f}), {len(a)} rounds", target, met)
+    measured = f"{what}: {estimate.value:.3f} ({low:.3f}-{high:.3f}), {len(a)} rounds"
+    return tell_outcome(measured, target, outcome(interval, least, most))
+
+
+def tell_outcome(what: str, target: str, found: Outcome) -> bool:
+    print(f"{what}; {target}: {found}", flush=True)
+    return found == "met"
 
 
 def tell(what: str, target: str, met: bool) -> bool:
-    print(f"{what}; {target}: {'met' if met else 'MISSED'}", flush=True)
-    return met
+    """For a count or another figure that has no interval."""
+    return tell_outcome(what, target, "met" if met else "MISSED")

@@ -11,13 +11,18 @@ from functools import partial
 from statistics import geometric_mean, median
 
 from checks import alternating
-from checks.targets import tell
+from checks.targets import WITHIN_3_PERCENT, Outcome, outcome, tell_outcome
 from orchestrator.analysis.statistics import paired_ratio
-from orchestrator.analysis.tuning import CLOSE_ENOUGH
 from orchestrator.measure.runner import Runner
 from orchestrator.report.figures import factor
 
 TRIES, LEAST_GOOD = 10, 9
+
+
+def _overall(choices: Counter[Outcome]) -> Outcome:
+    if choices["met"] >= LEAST_GOOD:
+        return "met"
+    return "MISSED" if choices["MISSED"] > TRIES - LEAST_GOOD else "inconclusive"
 
 
 def main() -> int:
@@ -35,16 +40,19 @@ def main() -> int:
             }
             speeds = alternating.speeds(ready.bench, makers, count, launches)
             fastest = max(speeds, key=lambda path: geometric_mean(speeds[path]))
-            picks, good = Counter(race.winner for race in races), 0
+            picks = Counter(race.winner for race in races)
+            choices: Counter[Outcome] = Counter({"MISSED": picks[None]})
             for path in makers:
                 ratio = paired_ratio(speeds[path], speeds[fastest])
                 shown = factor(ratio.value, ratio.interval())
                 print(f"{name}:{path} over {fastest}: {shown}, picked {picks[path]} times")
-                if ratio.value >= 1 - CLOSE_ENOUGH:
-                    good += picks[path]
+                choices[outcome(ratio.interval() or (0, 1), WITHIN_3_PERCENT)] += picks[path]
             seconds = median(race.seconds for race in races)
-            what = f"{name}: {good} of {TRIES} choices within 3%, in a median of {seconds:.0f} s"
-            met.append(tell(what, f">= {LEAST_GOOD}", good >= LEAST_GOOD))
+            what = (
+                f"{name}: {choices['met']} of {TRIES} choices within 3% and "
+                f"{choices['inconclusive']} too close to tell, in a median of {seconds:.0f} s"
+            )
+            met.append(tell_outcome(what, f">= {LEAST_GOOD}", _overall(choices)))
     return int(not all(met))
 
 

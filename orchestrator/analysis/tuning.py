@@ -30,7 +30,7 @@ def reason_to_skip(
     `savings_known` is whether the manifest's `saves_at_most_ms` holds for this case.
     """
     base = variant.variant_of
-    if base not in pass_s:
+    if base is None or base not in pass_s:
         return None
     behind = pass_s[base] / min(pass_s.values())
     if behind > _HOPELESS:

@@ -22,7 +22,7 @@ FLAGS = {
 # Of Compose, of `make bench-paths`, and of `orchestrate` itself.
 OTHER_FLAGS = {
     *("--exit-code-from", "--rm", "--volumes", "--launches", "--install-completion", "--version"),
-    "--time-limit",
+    *("--time-limit", "--user", "--output", "--build", "--lock-gpu-clocks", "--reset-gpu-clocks"),
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
