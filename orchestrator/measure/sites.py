@@ -116,7 +116,7 @@ class Sites:
         if framework.installation and not brought:
             raise CellError(
                 Status.UNAVAILABLE,
-                f"no installation was given; add it with --{framework.name} PREFIX or "
+                f"no build of it was given; add one with --{framework.name} FOLDER or "
                 f"FAIRLAP_{framework.name.upper()} (see docs/{framework.name}.md)",
             )
         if brought and kind == "cuda" and not brought.cuda:

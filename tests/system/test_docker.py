@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.engine, pytest.mark.usefixtures("containers")]
 def test_the_main_job_runs_in_one_container_a_framework(cli):
     done = cli("run", "--frameworks", "all", "--device", "cpu", "--runs", "2", "--tune-budget", "0")
     assert done.ok().statuses == ["unavailable", "ok", "ok"]
-    assert "--opennn PREFIX" in done.cells[0]["reason"]
+    assert "--opennn FOLDER" in done.cells[0]["reason"]
     for cell in done.cells[1:]:
         assert (cell["runtime"], cell["batch"], cell["image_size"]) == ("docker", 128, 32)
         assert cell["output_error"] < 1e-4

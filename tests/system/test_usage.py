@@ -18,7 +18,7 @@ from tests.helpers import STAND_IN_GPUS, copy_shipped
         ("--engines tf:stok", 2, "Did you mean 'stock'?"),
         ("--frameworks pytorch@2.13.7", 2, "Did you mean pytorch@2.13.0 or pytorch@2.14.0?"),
         ("--frameworks pytorch@new", 2, "no version of PyTorch"),
-        ("--frameworks opennn@8", 2, "--opennn PREFIX"),
+        ("--frameworks opennn@8", 2, "--opennn FOLDER"),
         ("--precision pf32", 2, "Did you mean 'fp32'?"),
         ("--model resnet5", 2, "Did you mean 'resnet50'?"),
         ("--suite publised", 2, "Did you mean 'published'?"),
@@ -93,7 +93,7 @@ def test_a_prefix_with_another_opennn_is_refused(cold):
 def test_a_named_contender_that_is_missing_is_an_error(cold):
     done = cold("run", "--frameworks", "opennn")
     assert (done.code, done.statuses) == (1, ["unavailable"])
-    assert "--opennn PREFIX" in done.out
+    assert "--opennn FOLDER" in done.out
 
 
 def test_a_dry_run_prints_the_same_plan_for_the_same_work_and_builds_nothing(cold, tmp_path):
