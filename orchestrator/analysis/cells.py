@@ -43,8 +43,7 @@ def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]
         f"p{percent}": _median((passes.latency(run, percent) for run in runs), 1000)
         for percent in (50, 90, 99)
     }
-    # Workers that set up side by side have no set-up times.
-    started_alone = [run for run in runs if run.setup_s is not None] or runs
+    started_alone = [run for run in runs if run.started_alone] or runs
     return {
         "throughput": Throughput(
             median=median(speeds),

@@ -146,5 +146,5 @@ def compare(
         notes=list(_notes(old, new, drift)),
         gate=None
         if fail_slower is None
-        else gate(candidates, fail_slower, new.manifest.lacking_cells),
+        else gate(candidates, fail_slower, new.manifest.lacking_cells, old.manifest.lacking_cells),
     )

@@ -40,12 +40,18 @@ def _check(candidate: Candidate, limit: float, confidence: float, lacks_a_run: b
 
 
 def gate(
-    candidates: Sequence[Candidate], limit: float, lacking: Collection[str | None] = ()
+    candidates: Sequence[Candidate],
+    limit: float,
+    lacking: Collection[str | None] = (),
+    lacking_baselines: Collection[str | None] = (),
 ) -> Gate:
-    """`lacking` are the cells that have lost a run to a damaged file. None of them passes."""
+    """No check passes whose cell or baseline is `lacking` a run, because its file is damaged."""
     # Bonferroni's correction, which holds however the cells depend on one another.
     tested = sum(isinstance(each.estimate, Estimate) for each in candidates)
     confidence = 1 - 0.05 / max(1, tested)
-    checks = [_check(each, limit, confidence, each.cell in lacking) for each in candidates]
+    checks = [
+        _check(each, limit, confidence, each.cell in lacking or each.baseline in lacking_baselines)
+        for each in candidates
+    ]
     outcome = min((each.outcome for each in checks), key=_WORST_FIRST.index, default="undecided")
     return Gate(limit=limit, confidence=confidence, checks=checks, outcome=outcome)

@@ -53,7 +53,7 @@ def latency(run: Run, percent: int) -> float | None:
 
 def throttled(run: Run) -> list[bool]:
     """For each turn. A monitor that is lost leaves the later ones unknown, and so unmarked."""
-    seen = [bool(window.gpu_throttling or window.cpu_throttling) for window in run.windows]
+    seen = [bool(window.gpu_throttling_causes or window.cpu_throttling) for window in run.windows]
     return (seen + [False] * len(run.turns))[: len(run.turns)]
 
 

@@ -147,7 +147,7 @@ def readings(runs: Sequence[Run], case: Case) -> Readings:
 def disturbances(run: Run) -> Iterator[str]:
     """A warning for each thing that got in one run's way."""
     windows = run.windows
-    if causes := _union(_values(windows, "gpu_throttling")):
+    if causes := _union(_values(windows, "gpu_throttling_causes")):
         remedies = [advice for cause, advice in _THROTTLING_ADVICE.items() if cause in causes]
         remedy = " and ".join(remedies) or "check its cooling and its power supply"
         yield (

@@ -7,6 +7,7 @@ from orchestrator.analysis.statistics import Estimate, after_settling, geometric
 from orchestrator.analysis.tally import Speeds, Tally, pairs
 from orchestrator.domain import limits
 from orchestrator.domain.options import Options
+from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import Interval
 
 # Stopping at the first narrow interval picks samples whose scatter is small by luck, and such
@@ -53,7 +54,16 @@ def is_tie(interval: Interval | None, margin: float) -> bool:
     return interval is not None and max(interval[1], 1 / interval[0]) <= 1 + max(TIE, margin)
 
 
-def _is_decided(speeds: Sequence[Speeds], options: Options) -> bool:
+def gate_checks(manifest: Manifest) -> int:
+    """The most checks that a gate may hold, over all cases. Each widens the intervals of all."""
+    able = (
+        sum(manifest.setups[cell.id].status is None for cell in heat.cells)
+        for heat in manifest.plan.heats
+    )
+    return sum(max(0, count - 1) for count in able)
+
+
+def _is_decided(speeds: Sequence[Speeds], options: Options, all_checks: int) -> bool:
     def over(a: Speeds, b: Speeds) -> Estimate:
         return paired_ratio(*pairs(a, b))
 
@@ -72,19 +82,23 @@ def _is_decided(speeds: Sequence[Speeds], options: Options) -> bool:
     fastest = max(speeds, key=lambda cell: geometric_mean(list(cell.values())).centre)
     leads = [over(fastest, rival) for rival in speeds if rival is not fastest]
     gated = [] if options.fail_slower is None else [over(cell, speeds[0]) for cell in speeds[1:]]
+    limit, checks = 1 - (options.fail_slower or 0), max(len(gated), all_checks)
     return all(
         excludes(lead, 1) or is_tie(interval(lead), options.margin) for lead in leads
-    ) and all(excludes(ratio, 1 - (options.fail_slower or 0), len(gated)) for ratio in gated)
+    ) and all(excludes(ratio, limit, checks) for ratio in gated)
 
 
-def has_answer(speeds: Sequence[Speeds], options: Options) -> bool:
-    """Whether the fastest has beaten or tied with each rival, and a gate is decided."""
+def has_answer(speeds: Sequence[Speeds], options: Options, all_checks: int = 0) -> bool:
+    """Whether the fastest has beaten or tied with each rival, and a gate is decided.
+
+    `all_checks` is what `gate_checks` gives, where the gate covers other cases too.
+    """
     if len(speeds) < 2:
         return True
     shared = sorted(set.intersection(*(set(cell) for cell in speeds)))
     counts = range(len(shared), len(shared) - _STRICT_LOOKS, -1)
     return counts[-1] >= _FEWEST_ROUNDS and all(
-        _is_decided([{n: cell[n] for n in shared[:count]} for cell in speeds], options)
+        _is_decided([{n: cell[n] for n in shared[:count]} for cell in speeds], options, all_checks)
         for count in counts
     )
 
@@ -107,7 +121,12 @@ def time_share_s(options: Options, spent_s: float, cases_left: int) -> float:
 
 
 def next_round(
-    tally: Tally, cells: Collection[str], options: Options, share_s: float, after: int = 0
+    tally: Tally,
+    cells: Collection[str],
+    options: Options,
+    share_s: float,
+    after: int = 0,
+    all_checks: int = 0,
 ) -> int | None:
     """The first round past `after` that `cells` have yet to run together, if one is due."""
     if not cells:
@@ -123,4 +142,4 @@ def next_round(
     speeds = [tally.speeds(cell) for cell in cells]
     if options.until and not all(is_settled(values, options.until) for values in series(speeds)):
         return number
-    return number if options.settle and not has_answer(speeds, options) else None
+    return number if options.settle and not has_answer(speeds, options, all_checks) else None

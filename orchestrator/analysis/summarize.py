@@ -23,6 +23,7 @@ class _Comparer:
     def __init__(self, manifest: Manifest, measured: list[Measured]) -> None:
         self._heats = manifest.plan.heats
         self._options = manifest.options
+        self._gate_checks = stopping.gate_checks(manifest)
         self._cells = {each.cell.id: each for each in measured}
 
     def _measured(self, heat: Heat) -> list[Cell]:
@@ -74,7 +75,7 @@ class _Comparer:
 
     def _is_answered(self, heat: Heat) -> bool:
         speeds = [self._cells[cell.id].speeds for cell in self._measured(heat)]
-        return stopping.has_answer(speeds, self._options)
+        return stopping.has_answer(speeds, self._options, self._gate_checks)
 
 
 def _resume_notes(manifest: Manifest, by_case: dict[Case, Tally]) -> list[str]:
@@ -109,7 +110,8 @@ def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
 def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measured]]:
     options, by_case = manifest.options, tallies(manifest.plan, runs)
     cells, measured, resumable = [], [], not manifest.complete
-    resumable |= bool(manifest.lacking_cells)
+    lacking = manifest.lacking_cells
+    resumable |= bool(lacking)
     for tally in by_case.values():
         for cell in tally.heat.cells:
             cells.append(summarize_cell(cell, manifest, tally))
@@ -149,7 +151,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         differences=manifest.differences,
         gate=None
         if limit is None
-        else gate(list(comparer.against_the_first()), limit, manifest.lacking_cells),
+        else gate(list(comparer.against_the_first()), limit, lacking, lacking),
         resumable=resumable,
         crossovers=crossovers(measured, gains),
         choices=list(choices(measured, options.margin, options.latency_budget)),

@@ -31,8 +31,6 @@ def run(
     weights: f.Weights = None,
     seed: f.Seed = None,
     runs: f.Runs = None,
-    settle: f.Settle = None,
-    stretch_runs: f.StretchRuns = None,
     until: f.Until = None,
     max_time: f.MaxTime = None,
     run_seconds: f.RunSeconds = None,
@@ -42,12 +40,10 @@ def run(
     layout: f.Layout = None,
     schedule: f.Schedule = None,
     tune_budget: f.TuneBudget = None,
-    tuning: f.Tuning = None,
     timeout: f.Timeout = None,
     idle_timeout: f.IdleTimeout = None,
     margin: f.Margin = None,
     fail_slower: f.FailSlower = None,
-    strict: f.Strict = None,
     latency_budget: f.LatencyBudget = None,
     price: f.Price = None,
     epoch_samples: f.EpochSamples = None,
@@ -76,6 +72,10 @@ def run(
     dry_run: f.DryRun = False,
     as_json: f.Json = False,
     verbose: f.Verbose = False,
+    settle: f.Settle = None,
+    stretch_runs: f.StretchRuns = None,
+    tuning: f.Tuning = None,
+    strict: f.Strict = None,
 ) -> None:
     """Measure contenders, building what is missing."""
     if resume is not None and (repeat or dry_run):

@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from pydantic import field_validator
-
 from orchestrator.domain.work import Frozen
 
 Source = Literal["gpu", "cpu"]
@@ -39,11 +37,10 @@ class Window(Frozen):
     swapped_pages: int | None = None
     missing: dict[str, str] = {}
 
-    @field_validator("gpu_throttling")
-    @classmethod
-    def _without_power_cap(cls, causes: list[str] | None) -> list[str] | None:
-        """Older results list the power limit, which is only a loaded card's normal state."""
-        return causes and [cause for cause in causes if cause != "power cap"]
+    @property
+    def gpu_throttling_causes(self) -> list[str]:
+        """Older results also list the power limit, which is only a loaded card's normal state."""
+        return [cause for cause in self.gpu_throttling or () if cause != "power cap"]
 
 
 class Energy(Frozen):

@@ -51,6 +51,8 @@ class Race(Frozen):
     cached: bool = False
     # What else was using the machine. A choice made under load is not remembered.
     load: str | None = None
+    # Whether the budget left no time to launch the close candidates again.
+    lacks_second_look: bool = False
 
     @property
     def untried(self) -> list[str]:

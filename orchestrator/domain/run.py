@@ -69,6 +69,8 @@ class Run(BaseModel):
     setup_s: float | None = None
     compile_s: float | None = None
     first_pass_s: float | None = None
+    # False if other workers set up at the same time, which lengthens the three times above.
+    started_alone: bool = True
     warmup_s: list[float] = []
     turns: list[Turn] = []
     # The passes that each instance computed side by side.

@@ -24,6 +24,8 @@ from orchestrator.store.results import ResultFolder, run_name
 _GUESS_PER_RUN_S = 20
 # A cell that something else breaks stays in, so that --resume has few rounds to run again.
 _MOST_MISHAPS_RUNNING = 3
+# Its workers start one by one. The round before it has filled the compilers' caches.
+_ROUND_THAT_TIMES_SET_UP = 2
 
 
 class Measurement:
@@ -32,6 +34,7 @@ class Measurement:
         self._folder = folder
         self._preparation = preparation
         self._tallies = list(tallies(manifest.plan, folder.runs(manifest)).values())
+        self._next_round = partial(stopping.next_round, all_checks=stopping.gate_checks(manifest))
 
     def due(self) -> Iterator[tuple[Tally, list[Cell], float]]:
         """The cases with a round to run, each with its cells and its share of the time."""
@@ -41,7 +44,7 @@ class Measurement:
         for done, tally in enumerate(cases):
             cells = [c for c in tally.heat.cells if c.id in ready and not tally.is_out(c.id)]
             share_s = stopping.time_share_s(options, spent_s, len(cases) - done)
-            if stopping.next_round(tally, [cell.id for cell in cells], options, share_s):
+            if self._next_round(tally, [cell.id for cell in cells], options, share_s):
                 yield tally, cells, share_s
             spent_s += tally.spent_s
 
@@ -88,7 +91,7 @@ class Measurement:
         after_first_round: Callable[[Tally], None] | None,
     ) -> None:
         heat, options = tally.heat, self._manifest.options
-        if not (number := stopping.next_round(tally, entries, options, share_s)):
+        if not (number := self._next_round(tally, entries, options, share_s)):
             return
         title = f"Case {self._tallies.index(tally) + 1} of {len(self._tallies)}: {heat.case}"
         left = sum(not tally.is_whole(n + 1, entries) for n in range(len(heat.rounds)))
@@ -112,7 +115,7 @@ class Measurement:
                             self._drop(entries.pop(run.cell), run)
                 step.advance()
                 was_first = number == 1
-                number = stopping.next_round(tally, entries, options, share_s, after=number)
+                number = self._next_round(tally, entries, options, share_s, after=number)
                 if was_first and number and after_first_round:
                     after_first_round(tally)
 
@@ -154,8 +157,7 @@ class Measurement:
             step.detail = f"round {number}{goal}, {doing}"
 
         run_length = partial(stopping.run_length_s, options, share_s, len(order))
-        # The first round's workers start one by one, which gives the figures for their set-up.
-        together = options.settle and number > 1
+        together = options.settle and number != _ROUND_THAT_TIMES_SET_UP
         return run_round(
             runners, alternate, tell, together, run_length if options.stretch_runs else None
         )

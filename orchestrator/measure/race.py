@@ -51,10 +51,10 @@ class Races:
         self._file(entry).unlink(missing_ok=True)
 
     def _remembered(self, entry: Entry) -> Race | None:
-        """A search that some candidate did not finish is run again once the budget is larger."""
+        """A search that was not finished is run again once the budget is larger."""
         with suppress(OSError, ValueError):
             race = Race.model_validate_json(self._file(entry).read_bytes())
-            is_whole = all(
+            is_whole = not race.lacks_second_look and all(
                 entrant.skipped or entrant.status in (Status.OK, Status.UNSUPPORTED)
                 for entrant in race.entrants
             )

@@ -48,22 +48,22 @@ class Runner:
         return self.entry.pace.pass_s(self._warm.seconds) / self._warm.in_flight
 
     def start(self, timeout: float | None = None) -> None:
-        """Does `launch`, `wait_until_ready` and `warm_up` in one go, and times the set-up."""
+        """Does `launch`, `wait_until_ready` and `warm_up` in one go."""
         self.run.started = time.time()
         with self._noting_faults():
             self.run.setup_s, _ = self._crew.start(timeout or self.entry.timeout)
             self._prepare_for_turns()
 
     def launch(self) -> None:
-        """Set-up goes on beside other workers', so its times say nothing and are not recorded."""
-        self.run.started = time.time()
+        """Set-up goes on beside other workers', so its times are marked as such."""
+        self.run.started, self.run.started_alone = time.time(), False
         with self._noting_faults():
             self._crew.launch_first()
 
     def wait_until_ready(self, timeout: float | None = None) -> None:
         if self.is_resident:
             with self._noting_faults():
-                self._crew.start(timeout or self.entry.timeout)
+                self.run.setup_s, _ = self._crew.start(timeout or self.entry.timeout)
                 self._rest()
 
     def warm_up(self) -> None:
@@ -231,8 +231,7 @@ class Runner:
         first = records[0]
         run.turns, *run.other_instances = (each.turns for each in records)
         run.warmup_s = first.warmup_s
-        if run.setup_s is not None:
-            run.first_pass_s, run.compile_s = first.first_pass_s, first.compile_s
+        run.first_pass_s, run.compile_s = first.first_pass_s, first.compile_s
         run.peak_host_memory_bytes = sum(each.peak_memory_bytes for each in records) or None
         if not passes.is_timed(run):
             raise CellError(Status.FAILED, "the instances never computed at the same time")

@@ -23,6 +23,7 @@ _FIRST_TURNS, _SECOND_TURNS = 8, 16
 # Even candidates that look equal get this many turns in their second launch.
 _FEWEST_SECOND_TURNS = 4
 _TURNS_BETWEEN_LOAD_SAMPLES = 4
+_TURNS_BEFORE_SKIPPING = 2
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Tuning:
         self._launches: dict[str, list[Runner]] = {}
         self._skipped: dict[str, str] = {}
         self._beaten: set[str] = set()
+        # The turns that a candidate took before the variants started, and so not in step with them.
+        self._early_turns: dict[str, int] = {}
         self._open_runners = ExitStack()
         self._step = Step("")
         self._began = monotonic()
@@ -69,7 +72,8 @@ class Tuning:
             if len(close) > 1 and self._left_s > 0:
                 self._step.detail = f"a second look at {', '.join(close)}"
                 self._time_again(close)
-        return self._outcome()
+        looked_once = [path for path in close if len(self._launches[path]) == 1]
+        return self._outcome(lacks_second_look=len(close) > 1 and bool(looked_once))
 
     @property
     def _left_s(self) -> float:
@@ -93,7 +97,8 @@ class Tuning:
             path: [seconds for runner in self._launches[path] for seconds in runner.turn_pass_s]
             for path in paths
         }
-        return {path: seconds for path, seconds in times.items() if seconds}
+        in_step = {path: own[self._early_turns.get(path, 0) :] for path, own in times.items()}
+        return {path: seconds for path, seconds in in_step.items() if seconds}
 
     def _screen(self) -> None:
         specs = self._entry.framework.paths
@@ -103,7 +108,8 @@ class Tuning:
         while waiting and not self._working():
             self._start([waiting.pop(0)])
         self._start(waiting)
-        if not self._rules.tries_all:
+        if variants and not self._rules.tries_all:
+            self._take_early_turns()
             self._skip_hopeless(variants)
         for_now = [path for path in variants if path not in self._skipped]
         while for_now and not self._working():
@@ -112,6 +118,14 @@ class Tuning:
         if self._rules.alternate:
             self._step.detail = "timing"
             self._time(self._working(), relaunched=False)
+
+    def _take_early_turns(self) -> None:
+        """Warm-ups run one after another, so by those alone a busy moment could skip the best."""
+        runners = {path: self._launches[path][0] for path in self._working()}
+        if self._rules.alternate and len(runners) > 1:
+            for runner in [*runners.values()] * _TURNS_BEFORE_SKIPPING:
+                runner.take_turn(len(runners))
+            self._early_turns = dict.fromkeys(runners, _TURNS_BEFORE_SKIPPING)
 
     def _skip_hopeless(self, variants: Sequence[str]) -> None:
         case, model = self._entry.cell.case, self._entry.fixture.model
@@ -196,7 +210,7 @@ class Tuning:
         for path in runners.keys() & self._beaten:
             runners[path].finish()
 
-    def _outcome(self) -> Race:
+    def _outcome(self, lacks_second_look: bool) -> Race:
         runs = [runner.run for runners in self._launches.values() for runner in runners]
         # Such a search would crown whichever candidate happened to be spared.
         if spoilt := next((run for run in runs if run.outside), None):
@@ -210,6 +224,7 @@ class Tuning:
             seconds=monotonic() - self._began,
             entrants=[self._entrant(path, pass_s.get(path)) for path in self._paths],
             load=self._load.finding([run for run in runs if run.status == Status.OK]),
+            lacks_second_look=lacks_second_look,
         )
 
     def _entrant(self, path: str, pass_s: float | None) -> Entrant:

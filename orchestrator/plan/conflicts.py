@@ -99,8 +99,9 @@ def check(options: Options, catalog: Catalog, contenders: int) -> None:
             "--fail-slower holds each contender against the first, so it needs two. To gate on an "
             "earlier result, use `orchestrate compare OLD NEW --fail-slower`."
         )
-    if options.quick and options.until:
-        raise UsageError("--quick gives no verdicts, so it cannot go with --until. Keep one.")
+    if options.quick and (options.until or options.settle):
+        other = "--until" if options.until else "--settle"
+        raise UsageError(f"--quick gives no verdicts, so it cannot go with {other}. Keep one.")
     if options.seeks_largest and "loader" in options.tasks:
         raise UsageError("--task loader has no largest batch. Give --batch as a number.")
     if options.latency_budget and options.scenario != "latency":

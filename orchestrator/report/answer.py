@@ -64,7 +64,7 @@ def _of_case(group: CaseGroup, summary: Summary) -> str:
     return "No contender is shown to be the fastest."
 
 
-def _of_contest(groups: list[CaseGroup], has_more: bool, margin: float) -> str:
+def _of_wins(groups: list[CaseGroup], has_more: bool, margin: float) -> str:
     ties = sum(bool(group.tie(margin)) for group in groups)
     tied = f"the fastest are within {percent(max(TIE, margin))} of each other"
     leaders = ((group, group.leads()) for group in groups)
@@ -121,14 +121,18 @@ def of_result(summary: Summary) -> str:
             return f"Imported, unchecked figures for {len(groups)} cases, with no rival's."
         return _of_one_contender(summary, groups)
     rest = len(case_groups(summary)) - len(contests)
-    aside = f" In {counted(rest, 'more case')}, fewer than two have a figure." * bool(rest)
+    aside = f"; in {counted(rest, 'more case')}, fewer than two have a figure" * bool(rest)
+    return f"{_of_contests(summary, contests, bool(rest)).removesuffix('.')}{aside}."
+
+
+def _of_contests(summary: Summary, contests: list[CaseGroup], has_more: bool) -> str:
     if len(contests) == 1:
-        return f"On {contests[0].cells[0].case}: {_of_case(contests[0], summary)}{aside}"
+        return f"On {contests[0].cells[0].case}: {_of_case(contests[0], summary)}"
     if not any(cell.checked for cell in summary.cells):
         tops = {max(g.cells, key=lambda c: c.throughput.median or 0).contender for g in contests}
         lead = f"{tops.pop()} leads in" if len(tops) == 1 else "the lead changes among"
-        return f"By imported, unchecked figures, {lead} {len(contests)} cases.{aside}"
-    return _of_contest(contests, bool(rest), summary.margin) + aside
+        return f"By imported, unchecked figures, {lead} {len(contests)} cases."
+    return _of_wins(contests, has_more, summary.margin)
 
 
 def of_comparison(found: Comparison) -> str:

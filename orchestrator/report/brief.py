@@ -14,6 +14,7 @@ from orchestrator.report.labels import ACROSS, heading, labelled, speed, speed_h
 from orchestrator.report.text import counted
 from orchestrator.report.work_section import library_notes, profiles, work_columns
 
+COLUMNS = 100
 _MOST_WARNINGS = 4
 _HOW_OFTEN = re.compile(r" \(in \d+ of \d+ runs\)$")
 _QUALITY_COLUMNS = ("accuracy", "top-1 agreement")
@@ -40,6 +41,18 @@ def _asked_for(cells: list[CellSummary], group: CaseGroup) -> dict[str, list[str
     return columns | {header: work[header] for header in _QUALITY_COLUMNS if header in work}
 
 
+def _fitted(columns: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Without the columns that can best be spared, as far as the screen's width needs."""
+    fitted = dict(columns)
+    # A status other than ok is also given under the table, with its reason.
+    for spared in ("status", "version", "batch ms", "path used"):
+        # A header is padded by two characters, and two more separate the columns.
+        width = sum(max(len(header) + 2, *map(len, texts)) + 2 for header, texts in fitted.items())
+        if width - 2 > COLUMNS:
+            fitted.pop(spared, None)
+    return fitted
+
+
 def _table(group: CaseGroup, summary: Summary) -> Table:
     """The fastest first. A column with nothing in it is left out."""
     labels = labelled(group.cells)
@@ -57,7 +70,7 @@ def _table(group: CaseGroup, summary: Summary) -> Table:
     if {cell.runtime for cell in cells} - {None, summary.runtime}:
         columns["runtime"] = [cell.runtime or NONE for cell in cells]
     filled = {header: column for header, column in columns.items() if set(column) != {NONE}}
-    return Table.of(filled, ("contender", "version", "status", "path used", "runtime"))
+    return Table.of(_fitted(filled), ("contender", "version", "status", "path used", "runtime"))
 
 
 def _warnings(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[str]:

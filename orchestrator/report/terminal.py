@@ -16,8 +16,6 @@ from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.figures import NONE
 from orchestrator.report.text import counted, printable
 
-_COLUMNS = 100
-
 
 def _wrapped(text: str, first_indent: str, indent: str, columns: int | None) -> str:
     if columns is None:
@@ -53,7 +51,7 @@ def _joined(blocks: Iterable[Block], columns: int | None = None) -> str:
 
 def render_blocks(blocks: Iterable[Block]) -> str:
     """With sentences wrapped to fit the screen."""
-    return _joined(blocks, _COLUMNS)
+    return _joined(blocks, brief.COLUMNS)
 
 
 def render_brief(summary: Summary) -> str:

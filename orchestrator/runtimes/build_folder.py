@@ -13,6 +13,7 @@ class BuildFolder:
         self._folder = folder
         cache = (folder / CACHE_FILE).read_text(encoding="utf-8", errors="replace")
         self._entries = dict(re.findall(r"^(\w+):\w+=(/.*)$", cache, re.MULTILINE))
+        self.is_debug = bool(re.search(r"^CMAKE_BUILD_TYPE:\w+=debug$", cache, re.M | re.I))
 
     def host_path(self, entry: str) -> Path | None:
         """What an entry names, as the host knows it. None if it names no path."""

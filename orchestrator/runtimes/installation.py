@@ -62,6 +62,7 @@ class _Contents:
     # The host's paths of the compiler, and of the packages and libraries that the build found.
     compiler: Path | None = None
     found_by_build: list[Path] = field(default_factory=list)
+    is_debug: bool = False
 
 
 class _UnusableError(Exception):
@@ -139,6 +140,7 @@ def _in_build_folder(folder: Path, spec: InstallationSpec, layout: BuildFolderSp
         packages=packages,
         compiler=build.host_path("CMAKE_CXX_COMPILER"),
         found_by_build=list(filter(None, map(build.host_path, layout.found_packages))),
+        is_debug=build.is_debug,
     )
 
 
@@ -210,6 +212,7 @@ def _read(folder: Path, spec: InstallationSpec) -> Installation:
             "sonames": compiled.sonames,
             "cuda_major": compiled.cuda_major,
             "mkl": compiled.mkl,
+            "is_debug": contents.is_debug,
             "compiler": contents.compiler,
             "library_folders": [path.parent for path in contents.found_by_build],
             "conda_channel": os.environ.get(_CONDA_CHANNEL_VARIABLE) or "conda-forge",

@@ -27,9 +27,9 @@ def test_a_default_run_shows_a_provisional_table_and_ends_with_the_answer(unfixe
     assert provisional.index("scripted:fast") < provisional.index("scripted:slow")
     assert done.out.split("\n\n")[-1].startswith("scripted:fast is the fastest, at 40 images/s")
     runs = [json.loads(path.read_text()) for path in sorted(done.folder.glob("runs/001-*"))]
-    # Only the first round's workers start one at a time.
-    assert [run["setup_s"] is None for run in runs] == [False, True, True, True, True]
-    assert done.cells[0]["setup_s"] == runs[0]["setup_s"]
+    assert [run["started_alone"] for run in runs] == [False, True, False, False, False]
+    assert all(run["setup_s"] > 0 for run in runs)
+    assert done.cells[0]["setup_s"] == runs[1]["setup_s"]
 
 
 def test_ctrl_c_keeps_the_provisional_table(unfixed):
@@ -48,8 +48,8 @@ def test_tuning_skips_and_drops_the_hopeless_and_relaunches_the_close(scripted):
     race = next(iter(done.manifest["setups"].values()))["race"]
     seen = {each["path"]: (each["launches"], each["turns"]) for each in race["entrants"]}
     assert seen == {
-        "second": (2, 12),
-        "hopeless": (1, 2),
+        "second": (2, 14),
+        "hopeless": (1, 4),
         "hopeless-too": (None, None),
         "first": (2, 12),
     }

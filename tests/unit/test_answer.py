@@ -35,7 +35,7 @@ SLOW, FAST, WILD = [100, 101, 99], [200, 203, 197], [60, 300, 150]
             "tensorflow (200 images/s), then pytorch (100 images/s).",
         ),
         ([[100], [200]], {"runs": 1}, "Provisional ranking, from one round"),
-        ([SLOW, [102, 102, 101]], {}, "tensorflow and pytorch are within 5% of each other"),
+        ([SLOW, [101, 101, 101]], {}, "tensorflow and pytorch are within 5% of each other"),
         ([SLOW, [100, 104, 104]], {}, "No contender is shown to be the fastest"),
         ([SLOW, FAST] * 2, {"batch": "1,2"}, "tensorflow is the fastest in all 2 cases."),
         (
@@ -46,7 +46,7 @@ SLOW, FAST, WILD = [100, 101, 99], [200, 203, 197], [60, 300, 150]
         (
             [SLOW, FAST, SLOW, FAST, SLOW, []],
             {"batch": "1,2,3"},
-            "tensorflow is the fastest in 2 cases. In 1 more case, fewer than two have a figure.",
+            "tensorflow is the fastest in 2 cases; in 1 more case, fewer than two have a figure.",
         ),
         ([SLOW, FAST], {"batch": "1,2", "frameworks": "tf"}, "The fastest is tensorflow on"),
     ],

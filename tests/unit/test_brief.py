@@ -27,6 +27,16 @@ def test_it_fits_one_screen_and_ends_with_the_answer():
     assert terminal.render(summary).count("Warning for") == 9
 
 
+def test_more_columns_push_out_those_that_can_be_spared():
+    stored, runs = samples.result([SLOW, FAST], runs=3, price="cpu=1", epoch_samples="1000000")
+    summary = summarize(stored, runs)
+    cells = [cell.model_copy(update={"path_used": "cudagraph-autotuned"}) for cell in summary.cells]
+    text = terminal.render_brief(summary.model_copy(update={"cells": cells}))
+    assert max(map(len, text.splitlines())) <= 100
+    assert "cost/million" in text
+    assert "status" not in text
+
+
 def test_what_was_neither_asked_for_nor_measured_is_left_out():
     summary, text = shown([SLOW, FAST])
     for words in ("energy", "Cheapest", "frugal", "p99", "cost/million"):

@@ -75,6 +75,7 @@ def test_a_stored_run_is_advised_by_its_cause_and_never_for_the_power_cap(causes
     on_disk = runs[0].model_dump(mode="json")
     on_disk["windows"] = [{"seconds": 1, "passes": 10, "workers": 1, "gpu_throttling": causes}]
     run = Run.model_validate_json(json.dumps(on_disk))
+    assert run.windows[0].gpu_throttling == causes
     warnings = Evidence([(stored, [run, runs[1]])]).summary.cells[0].warnings
     assert [warning in text for text in warnings] == ([True] if warning else [])
     assert passes.throttled(run) == [bool(warning)]

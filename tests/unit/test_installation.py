@@ -104,6 +104,13 @@ def test_a_default_build_folder_becomes_a_prefix_that_names_its_gcc(tmp_path):
     assert brought.flavour() == "cpu"
 
 
+@pytest.mark.parametrize("build_type", ["Debug", "Release", "RelWithDebInfo"])
+def test_a_debug_build_is_told_from_an_optimised_one(tmp_path, build_type):
+    build = configure(tmp_path, CMAKE_BUILD_TYPE=build_type)
+    compile_library(build / "opennn/libopennn.a")
+    assert find(build).needs["is_debug"] == (build_type == "Debug")
+
+
 def test_a_shared_build_brings_the_libjpeg_that_it_loads(tmp_path):
     jpeg = compile_library(tmp_path / "elsewhere/libjpeg.so.8")
     build = configure(tmp_path, JPEG_LIBRARY_RELEASE=jpeg.with_name("libjpeg.so"))

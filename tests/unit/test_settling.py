@@ -60,6 +60,14 @@ def test_a_gate_must_be_decided_too():
     assert measured(near_the_limit, fail_slower="5%").ratios[0].rounds == 18
 
 
+def test_a_gate_over_many_cases_needs_more_rounds_of_each():
+    options = manifest(settle="on", fail_slower="5%").options
+    speeds = [dict.fromkeys(range(8), 1.0), dict(enumerate([0.985, 1.015] * 4))]
+    assert stopping.has_answer(speeds, options)
+    assert not stopping.has_answer(speeds, options, all_checks=200)
+    assert stopping.gate_checks(manifest(frameworks="all", batch="1,2,4")) == 6
+
+
 def test_intervals_widen_only_for_added_rounds():
     five, ten = (paired_ratio([1, 1.1, 0.9, 1, 1.05] * n, [1] * 5 * n) for n in (1, 2))
     assert after_settling(five, 5).interval() == five.interval()
@@ -107,9 +115,10 @@ def test_the_stopping_rule_keeps_its_coverage():
     assert rounds > 6
 
 
-def test_a_gate_does_not_pass_a_cell_that_has_lost_a_run():
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_gate_does_not_pass_if_either_side_has_lost_a_run(side):
     stored, runs = result([[100, 101, 99]] * 2, runs=3, fail_slower="5%")
     assert summarize(stored, runs).gate.outcome == "passed"
-    lacking = stored.plan.cells[1].id
+    lacking = stored.plan.cells[side].id
     stored.skipped_files = [SkippedFile(file_name="x.json", problem="empty", lacking_cell=lacking)]
     assert summarize(stored, runs).gate.outcome == "undecided"

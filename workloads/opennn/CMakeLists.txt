@@ -15,7 +15,8 @@ add_executable(opennn-worker ${CALLERS} ${HARNESS})
 target_link_libraries(opennn-worker opennn)
 target_include_directories(opennn-worker PRIVATE .)
 target_include_directories(opennn-worker SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
-target_compile_definitions(opennn-worker PRIVATE OPENNN_PACKAGE_VERSION="${OPENNN_VERSION}")
+target_compile_definitions(opennn-worker PRIVATE OPENNN_PACKAGE_VERSION="${OPENNN_VERSION}"
+  OPENNN_IS_DEBUG=$<BOOL:${OPENNN_IS_DEBUG}>)
 
 # Most of the compile time goes into reading Eigen's and the JSON headers, so each is read once.
 set_target_properties(opennn-worker PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -118,6 +118,7 @@ def _definitions(prefix: Path, needs: Needs, compiler: str, build: Path) -> dict
         "CMAKE_BUILD_RPATH": [] if is_systems else run_paths,
         "OPENNN_VERSION": needs.version,
         "OPENNN_LIBRARIES": _libraries(prefix, needs, compiler, build),
+        "OPENNN_IS_DEBUG": needs.is_debug,
         "OPENNN_IS_SHARED": needs.is_shared,
         "OPENNN_LINK_TIME_CODE": needs.link_time_code,
         "OPENNN_MKL_LIBRARY": _mkl(needs) or "",

@@ -65,6 +65,19 @@ std::map<std::string, std::string> loaded_libraries(bool cuda) {
     return libraries;
 }
 
+std::vector<std::string> build_warnings([[maybe_unused]] bool cuda) {
+    std::vector<std::string> warnings;
+    if (OPENNN_IS_DEBUG)
+        warnings.emplace_back("this is a Debug build, which understates OpenNN; build it as Release");
+#if defined(__x86_64__) && !defined(EIGEN_USE_MKL_ALL)
+    // Intel tunes MKL for its own processors.
+    if (!cuda && __builtin_cpu_is("intel"))
+        warnings.emplace_back(
+            "this build has no MKL, which understates OpenNN on an Intel processor; see docs/opennn.md");
+#endif
+    return warnings;
+}
+
 std::string gpu_uuid() {
     std::string uuid;
 #ifdef OPENNN_HAS_CUDA

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 namespace fairlap {
 
@@ -13,6 +14,9 @@ void require_gpu();
 
 // Those that do the work on this kind of device, and the compiler, each with its version.
 std::map<std::string, std::string> loaded_libraries(bool cuda);
+
+// How this build makes OpenNN look slower than it is.
+std::vector<std::string> build_warnings(bool cuda);
 
 // As NVML spells it. Empty on a MIG slice, for which the CUDA runtime may name the whole card.
 std::string gpu_uuid();

@@ -19,6 +19,8 @@ class Needs:
     sonames: list[str] = field(default_factory=list)
     cuda_major: int | None = None
     mkl: bool = False
+    # Only a build folder tells that it was configured as a Debug build.
+    is_debug: bool = False
     # Where the build found its compiler and its libraries. An image has none of these.
     compiler: str | None = None
     library_folders: list[str] = field(default_factory=list)

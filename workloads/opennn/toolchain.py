@@ -65,19 +65,23 @@ def _installed(needs: Needs, release: Release) -> Iterator[str]:
 
 def _install_from_apt(release: Release) -> None:
     package = f"g++-{release[0]}" if release else "g++"
-    subprocess.run(["apt-get", "update", "-q"], check=True)
+    # Should apt fail, conda-forge is tried next.
+    subprocess.run(["apt-get", "update", "-q"], check=False)
     offered = re.search(r"^Version: (?:\d+:)?(\S+)", output("apt-cache", "show", package), re.M)
     if offered and _is_of(offered[1], release):
         subprocess.run(
             ["apt-get", "install", "-q", "-y", "--no-install-recommends", package],
             env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"},
-            check=True,
+            check=False,
         )
 
 
 def _download(release: Release, channel: str) -> str:
     # Only a library that no installed compiler fits needs this package.
-    import rattler
+    try:
+        import rattler
+    except ImportError as error:
+        raise DownloadError("GCC, since the lock of an older result has no py-rattler") from error
 
     subdir, version = rattler.Subdir.current(), ".".join(map(str, release))
     specs = [
