@@ -57,7 +57,8 @@ def test_the_result_describes_the_far_machine(afar, far, ssh, tmp_path, way):
     done = afar("run", *named("fast", "nan"), *CPU, env=env)
     assert done.statuses == ["ok", "wrong_output"], done.err
     assert (done.manifest["host_id"], done.cells[0]["runtime"]) == (host_id(FAR_NAME), "docker")
-    assert done.cells[0]["readings"]["cpu_utilisation"] is not None
+    # Scripted turns can be shorter than a tick of the clock, too short for a utilisation.
+    assert done.cells[0]["readings"]["swapped_pages"] is not None
 
 
 def test_a_dropped_connection_is_resumable(afar, far, ssh):
