@@ -73,6 +73,8 @@ class Headers(Spec):
     # Globs under that folder, and where an installation would have them under its prefix.
     files: list[str]
     installed_in: str
+    # The entry that names the package's CMake files instead, where it was found and not fetched.
+    found_entry: str | None = None
 
 
 class BuildFolderSpec(Spec):

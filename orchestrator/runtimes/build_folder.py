@@ -25,3 +25,17 @@ class BuildFolder:
         if configured_in and path.is_relative_to(configured_in):
             return hostpaths.shown(self._folder) / path.relative_to(configured_in)
         return path
+
+    def headers_in_another_build(self, entry: str | None) -> Path | None:
+        """The headers of a package that CMake found in another build folder.
+
+        A second build of a project finds what the first fetched, through CMake's package registry.
+        An installed package names its headers relative to its prefix, and gives None.
+        """
+        if not (package := entry and self.host_path(entry)):
+            return None
+        for targets in hostpaths.reach(package).glob("*Targets.cmake"):
+            text = targets.read_text(encoding="utf-8", errors="replace")
+            if named := re.search(r'INTERFACE_INCLUDE_DIRECTORIES "(/[^";]*)"', text):
+                return Path(named[1])
+        return None

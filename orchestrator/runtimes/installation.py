@@ -124,7 +124,9 @@ def _in_build_folder(folder: Path, spec: InstallationSpec, layout: BuildFolderSp
             files[place] = target
     packages = list(spec.packages)
     for headers in layout.headers:
-        if (source := build.host_path(headers.entry)) is None:
+        source = build.host_path(headers.entry)
+        source = source or build.headers_in_another_build(headers.found_entry)
+        if source is None:
             continue
         if not (listed := list(_files(hostpaths.reach(source), headers.files))):
             raise _UnusableError(

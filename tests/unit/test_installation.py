@@ -143,6 +143,16 @@ def test_a_build_on_an_installed_eigen_takes_that_one(tmp_path):
     assert find(build).files["include/eigen3/Eigen/Version"].is_relative_to(eigen)
 
 
+def test_a_second_build_takes_the_eigen_that_the_first_fetched(tmp_path):
+    fetched = configure(tmp_path / "first") / "_deps"
+    targets = f'INTERFACE_INCLUDE_DIRECTORIES "{fetched}/eigen-src"'
+    tree(fetched, {"eigen-build/Eigen3Targets.cmake": targets})
+    found = {"Eigen3_SOURCE_DIR": None, "Eigen3_DIR": fetched / "eigen-build"}
+    build = configure(tmp_path / "second", **found)
+    compile_library(build / "opennn/libopennn.a")
+    assert find(build).files["include/eigen3/Eigen/Version"].is_relative_to(fetched)
+
+
 def test_a_prefix_is_read_as_a_build_folder_is(tmp_path):
     files = {
         "lib64/cmake/OpenNN/OpenNNConfig.cmake": "",

@@ -27,6 +27,7 @@ installation:
       - {package: OpenNN, entry: opennn_library_SOURCE_DIR, files: ["*.h"], installed_in: include/opennn}
       - package: Eigen 5
         entry: Eigen3_SOURCE_DIR
+        found_entry: Eigen3_DIR
         files: [Eigen/**/*, unsupported/Eigen/**/*]
         installed_in: include/eigen3
     found_packages: [Eigen3_DIR, ZLIB_LIBRARY_RELEASE, JPEG_LIBRARY_RELEASE]
