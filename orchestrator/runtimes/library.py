@@ -20,6 +20,8 @@ _FATBIN = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 # An entry in it has its kind, the sizes of its header and its code, and the GPU that it is for.
 _FATBIN_ENTRY = struct.Struct("<H2xIQ12xI")
 _GPU_CODE_KINDS = {1: "compute", 2: "sm"}
+# Eigen turns on MKL's direct calls, whose header renames cblas_sgemm to sgemm_direct.
+_MKL_CALL = re.compile(rb"(?:cblas_s[a-z]+|sgemm_direct)\0")
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def read(file: Path) -> Library:
         link_time_code=not is_shared and (b".gnu.lto_" in content or _LLVM_BITCODE in content),
         glibc=max(_versions(rb"GLIBC_(\d+)\.(\d+)", shared), default=()),
         sonames=tuple(dict.fromkeys(soname.decode() for soname in sonames)),
-        mkl=b"cblas_sgemm" in content,
+        mkl=bool(_MKL_CALL.search(content)),
         cuda_major=_cuda_major(content, shared),
         gpu_code=tuple(f"{kind}_{gpu}" for kind, gpu in sorted(set(_gpu_code(content)))),
     )

@@ -64,7 +64,7 @@ def cut_reply(job):
 
 def cut_record(job):
     write = Path.write_text
-    Path.write_text = lambda path, text: write(path, text[: len(text) // 2])
+    Path.write_text = lambda path, text, **_: write(path, text[: len(text) // 2])
 
 
 def flood(job):

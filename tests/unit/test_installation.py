@@ -203,7 +203,7 @@ def order(tmp_path):
     ("calls", "code", "capability", "key", "cudnn_is_newest"),
     [
         (CUDA_13, "sm_86", (8, 9), "opennn-cuda13", True),
-        ([*CUDA_13, "cblas_sgemm"], "compute_80", (12, 0), "opennn-cuda13-mkl", True),
+        ([*CUDA_13, "sgemm_direct"], "compute_80", (12, 0), "opennn-cuda13-mkl", True),
         (CUDA_12, "sm_75", (7, 5), "opennn-cuda", True),
         (CUDA_12, "sm_70", (7, 0), "opennn-cuda-volta", False),
     ],
