@@ -71,7 +71,7 @@ class Sites:
             return UsageError(f"--python {name}: cannot use {python}: {why}.")
 
         if framework.installation:
-            raise refusal(f"{framework.title} is no Python package; use --{framework.name} PREFIX")
+            raise refusal(f"{framework.title} is no Python package; use --{framework.name} FOLDER")
         if not framework.distributions:
             raise refusal(f"the manifest of {framework.title} names no `distributions`; add them")
         if not Path(python).is_file():

@@ -25,7 +25,7 @@ def contender(name: str, catalog: Catalog, named: bool = True) -> Contender:
     if version and framework.installation:
         raise UsageError(
             f"{framework.title} takes no version here: it is the installation that you give with "
-            f"--{framework.name} PREFIX."
+            f"--{framework.name} FOLDER."
         )
     lines = (line for flavour in framework.flavours.values() for line in flavour.requirements)
     if version and not any("{version}" in line for line in lines):

@@ -146,9 +146,9 @@ def _in_build_folder(folder: Path, spec: InstallationSpec, layout: BuildFolderSp
     )
 
 
-def _add_packages(contents: _Contents) -> None:
+def _add_packages(contents: _Contents, packages: Iterable[Package]) -> None:
     around = [hostpaths.reach(p) for path in contents.found_by_build for p in path.parents]
-    for package in contents.packages:
+    for package in packages:
         holder = _holder(package, [contents.prefixes[0], *around, *_elsewhere()])
         if holder is None:
             raise _UnusableError(
@@ -187,12 +187,15 @@ def _read(folder: Path, spec: InstallationSpec) -> Installation:
         contents = _in_build_folder(folder, spec, spec.build_folder)
     else:
         contents = _in_prefix(folder, spec)
-    _add_packages(contents)
+    # The wrong version is named before whatever else is missing beside it.
+    own = spec.packages[0]
+    _add_packages(contents, (package for package in contents.packages if package == own))
     required = (
         file for name, file in contents.files.items() if Path(name).match(spec.requires.file)
     )
     if not any(spec.requires.holds.encode() in file.read_bytes() for file in required):
         raise _UnusableError(spec.requires.otherwise)
+    _add_packages(contents, (package for package in contents.packages if package != own))
     compiled = library.read(contents.files[contents.library])
     _add_carried(contents, compiled, spec.carried)
     digests = {name: file_digest(path) for name, path in contents.files.items()}
