@@ -30,6 +30,8 @@ _STRICT_LOOKS = 3
 # A stretched run is timed for this many times as long as its worker took to start, up to a limit.
 _TIMED_OVER_START = 2.5
 _LONGEST_RUN_S = 12.0
+# Of a case's time. The rest is for the rounds that an unsettled case adds.
+_SHARE_OF_PLANNED_ROUNDS = 2 / 3
 
 
 def series(speeds: Sequence[Speeds]) -> list[list[float]]:
@@ -106,10 +108,11 @@ def has_answer(speeds: Sequence[Speeds], options: Options, all_checks: int = 0) 
 def run_length_s(options: Options, share_s: float, workers: int, start_s: float) -> float:
     """For --stretch-runs: how long to time each of a round's workers, if one starts in `start_s`.
 
-    Never so long that the planned rounds would outlast the case's share of the time.
+    Never so long that the planned rounds would leave no time for more.
     """
+    planned_s = share_s * (_SHARE_OF_PLANNED_ROUNDS if options.settle else 1)
     # About a fifth of the turns' time goes on changing from one worker to the next.
-    room_s = 0.8 * (share_s / options.runs / workers - start_s)
+    room_s = 0.8 * (planned_s / options.runs / workers - start_s)
     return max(options.run_seconds, min(_TIMED_OVER_START * start_s, _LONGEST_RUN_S, room_s))
 
 

@@ -107,6 +107,13 @@ def test_runs_are_stretched_as_far_as_five_rounds_fit_the_limit(start_s, seconds
     assert pace.turns * pace.turn_s == pytest.approx(seconds, rel=0.1)
 
 
+@pytest.mark.parametrize(("workers", "start_s"), [(2, 4), (3, 3), (3, 4)])
+def test_stretched_runs_leave_time_for_two_more_rounds(workers, start_s):
+    seconds = stopping.run_length_s(Options(settle=True), 180, workers, start_s)
+    assert seconds > 3
+    assert 7 * workers * (start_s + seconds / 0.8) <= 180
+
+
 def test_the_stopping_rule_keeps_its_coverage():
     setting = simulation.Setting({"settle": "on"}, 0.02, False, truth=1.03)
     covered, rounds = simulation.coverage(setting, 150)
