@@ -104,7 +104,7 @@ ReadBack observed(const opennn::NeuralNetwork& network, const opennn::TensorView
         .path = path,
         .threads = threads,
         .tf32 = cuda,  // OpenNN always allows it.
-        .warnings = build_warnings(cuda),
+        .warnings = build_warnings(cuda, path),
         .libraries = loaded_libraries(cuda),
         .gpu_uuid = cuda ? gpu_uuid() : "",
     };

@@ -65,15 +65,20 @@ std::map<std::string, std::string> loaded_libraries(bool cuda) {
     return libraries;
 }
 
-std::vector<std::string> build_warnings([[maybe_unused]] bool cuda) {
+std::vector<std::string> build_warnings(bool cuda, const std::string& path) {
     std::vector<std::string> warnings;
     if (OPENNN_IS_DEBUG)
-        warnings.emplace_back("this is a Debug build, which understates OpenNN; build it as Release");
-#if defined(__x86_64__) && !defined(EIGEN_USE_MKL_ALL)
+        warnings.emplace_back("a Debug build understates OpenNN; build it as Release");
+    if (cuda) return warnings;
+    // docs/figures.md has the measurement: MKL speeds up convolutions, and slows dense layers.
+    [[maybe_unused]] const bool is_dense = path == "dense" || path == "split";
+#ifdef EIGEN_USE_MKL_ALL
+    if (is_dense)
+        warnings.emplace_back("MKL may understate OpenNN on this path; try a build without it");
+#elif defined(__x86_64__)
     // Intel tunes MKL for its own processors.
-    if (!cuda && __builtin_cpu_is("intel"))
-        warnings.emplace_back(
-            "this build has no MKL, which understates OpenNN on an Intel processor; see docs/opennn.md");
+    if (!is_dense && __builtin_cpu_is("intel"))
+        warnings.emplace_back("a build without MKL may understate OpenNN on this path; try one with it");
 #endif
     return warnings;
 }

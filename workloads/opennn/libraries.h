@@ -16,7 +16,7 @@ void require_gpu();
 std::map<std::string, std::string> loaded_libraries(bool cuda);
 
 // How this build makes OpenNN look slower than it is.
-std::vector<std::string> build_warnings(bool cuda);
+std::vector<std::string> build_warnings(bool cuda, const std::string& path);
 
 // As NVML spells it. Empty on a MIG slice, for which the CUDA runtime may name the whole card.
 std::string gpu_uuid();
