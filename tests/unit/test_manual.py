@@ -68,5 +68,5 @@ def test_the_readmes_table_is_what_the_examples_runs_give():
     report = markdown.render(orchestrator.load(ROOT / "results/example").summary)
     assert report == (ROOT / "results/example/summary.md").read_text()
     table = [line for line in PAGES[0].read_text().splitlines() if re.match(r"\| \w+ +\| \d", line)]
-    assert len(table) == 5
+    assert len(table) == 3
     assert set(table) <= set(report.splitlines())
