@@ -51,7 +51,7 @@ def test_tuning_skips_and_drops_the_hopeless_and_relaunches_the_close(scripted):
         "second": (2, 14),
         "hopeless": (1, 4),
         "hopeless-too": (None, None),
-        "first": (2, 12),
+        "first": (2, 14),
     }
     assert (race["winner"], race["entrants"][2]["skipped"]) == ("first", True)
     assert not any("did not try" in warning for warning in done.cells[0]["warnings"])
