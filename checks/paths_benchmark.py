@@ -5,7 +5,7 @@ from functools import partial
 from statistics import median
 
 from checks import alternating
-from checks.targets import judge
+from checks.targets import WITHIN_3_PERCENT, judge
 from checks.timers import Timer
 from orchestrator.analysis.statistics import paired_ratio
 from orchestrator.measure.ceilings import kernel_entry
@@ -56,7 +56,11 @@ def main() -> int:
             met.append(
                 judge(f"best ({best}) over stock", speeds[best], speeds[f"{name}:stock"], gain)
             )
-        met.append(judge(f"best ({best}) over {leader}", speeds[best], speeds[leader], least=0.97))
+        met.append(
+            judge(
+                f"best ({best}) over {leader}", speeds[best], speeds[leader], least=WITHIN_3_PERCENT
+            )
+        )
     if of(CEILING):
         leader = fastest([*winners.values()] or [n for n in makers if n not in of(CEILING)])
         ceiling = fastest(of(CEILING))
