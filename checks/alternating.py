@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.passes import pass_time
-from orchestrator.app import planning, request, run
-from orchestrator.app.bench import Bench, open_bench
+from orchestrator.app.benchmark import planning, run
+from orchestrator.app.configure import request
+from orchestrator.app.context.run_context import RunContext, open_run_context
 from orchestrator.domain.options import flag
 from orchestrator.domain.run import Run
-from orchestrator.measure.entry import Entry
 from orchestrator.measure.preparation import Preparation
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.rounds import run_round
 from orchestrator.measure.runner import Runner
 from orchestrator.plan.cells import rounds
@@ -27,12 +28,12 @@ MakeRunner = Callable[[Run, Path], Runner]
 
 @dataclass(frozen=True)
 class Prepared:
-    bench: Bench
+    bench: RunContext
     # One case's, by contender.
-    entries: dict[str, Entry]
+    entries: dict[str, PreparedCell]
     preparation: Preparation
 
-    def on_path(self, entry: Entry, path: str) -> Entry:
+    def on_path(self, entry: PreparedCell, path: str) -> PreparedCell:
         return self.preparation.races.on_path(entry, path)
 
 
@@ -40,7 +41,7 @@ class Prepared:
 def prepared(**flags: Any) -> Iterator[Prepared]:
     """On the CPU, unless the flags say otherwise."""
     asked = request.read({"device": "cpu", **flags})
-    with open_bench(asked, ConsoleProgress()) as bench:
+    with open_run_context(asked, ConsoleProgress()) as bench:
         planned = planning.plan(bench, bench.host())
         with bench.claiming(planned.plan, planned.host):
             folder = ResultFolder.create(str(bench.workshop.scratch))
@@ -57,7 +58,7 @@ def prepared(**flags: Any) -> Iterator[Prepared]:
 
 
 def speeds(
-    bench: Bench, makers: dict[str, MakeRunner], count: int, launches: int | None = None
+    bench: RunContext, makers: dict[str, MakeRunner], count: int, launches: int | None = None
 ) -> dict[str, list[float]]:
     """Each one's throughput in `count` rounds. With fewer `launches` than rounds a worker stays for
     several, which is quicker, and hides from the intervals how much processes differ."""

@@ -9,7 +9,7 @@ from statistics import median
 
 from checks import alternating, timers
 from checks.targets import judge
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.runner import Runner
 from orchestrator.runtimes import installation
 from orchestrator.store import shipped
@@ -17,7 +17,7 @@ from orchestrator.store import shipped
 APP = "benchmark_app"
 
 
-def _compiled(entry: Entry, given: str) -> Entry:
+def _compiled(entry: PreparedCell, given: str) -> PreparedCell:
     """The bare loop in C++, compiled against the user's library just as its worker is."""
     framework, python = entry.framework, Path(entry.site.environment.location)
     assert framework.installation

@@ -97,7 +97,7 @@ def _report(heading: str, findings: list[str], summary: "Summary", runs: Sequenc
 def check(name: str, part: "Part", out: Path, notes: Sequence[str] = ()) -> "Verdict":
     """Runs a part and writes its file, in which `notes` follow the findings."""
     from checks.gpu_verdicts import Verdict, judge
-    from orchestrator.app.reports import summary_of
+    from orchestrator.app.results.reports import summary_of
     from orchestrator.store.results import ResultFolder
 
     stopped = Verdict(

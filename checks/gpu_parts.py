@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from checks.gpu_frameworks import usable
-from orchestrator.app.additions import catalog_for
+from orchestrator.app.configure.additions import catalog_for
 from orchestrator.domain.catalog import ALL, Framework
 from orchestrator.domain.options import Options
 

@@ -6,8 +6,9 @@ On a host without a GPU, the CUDA images run on its CPU.
 import sys
 from dataclasses import replace
 
-from orchestrator.app import planning, request, run
-from orchestrator.app.bench import Bench, open_bench
+from orchestrator.app.benchmark import planning, run
+from orchestrator.app.configure import request
+from orchestrator.app.context.run_context import RunContext, open_run_context
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.work import CellError
 from orchestrator.report import terminal
@@ -17,7 +18,7 @@ from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.docker.images import pull
 
 
-def _pull_pins(bench: Bench) -> bool:
+def _pull_pins(bench: RunContext) -> bool:
     if bench.request.options.base_image:
         print("The pinned bases are NOT checked: FAIRLAP_BASE_IMAGE names another.")
         return True
@@ -36,7 +37,7 @@ def _run_images(flavour: str) -> bool:
     asked = request.read(
         flags | {"precision": "fp32", "device": "cpu" if flavour == "cpu" else "auto"}
     )
-    with open_bench(asked, ConsoleProgress()) as bench:
+    with open_run_context(asked, ConsoleProgress()) as bench:
         pulled = flavour != "cpu" or _pull_pins(bench)
         planned = planning.plan(bench, bench.host())
         orders = {}

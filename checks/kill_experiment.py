@@ -19,7 +19,7 @@ import docker
 import psutil
 
 from checks.targets import tell
-from orchestrator.app.reports import summary_of
+from orchestrator.app.results.reports import summary_of
 from orchestrator.runtimes.docker.engine import OWNER_LABEL
 from orchestrator.store.cache import Cache
 from orchestrator.store.results import ResultFolder

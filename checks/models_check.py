@@ -5,7 +5,8 @@ import sys
 import tempfile
 
 from checks.targets import tell
-from orchestrator.app import request, run
+from orchestrator.app.benchmark import run
+from orchestrator.app.configure import request
 from orchestrator.report.progress import ConsoleProgress
 from orchestrator.store import shipped
 

@@ -11,8 +11,8 @@ from statistics import median
 
 from checks import alternating
 from orchestrator.analysis.statistics import paired_ratio
+from orchestrator.measure.environments import WorkerEnvironments
 from orchestrator.measure.runner import Runner
-from orchestrator.measure.sites import Sites
 
 
 def main(builds: list[str]) -> None:
@@ -26,7 +26,9 @@ def main(builds: list[str]) -> None:
     with alternating.prepared(**flags, opennn=builds[0]) as ready:
         bench, host = ready.bench, ready.bench.host()
         options = bench.request.options.model_copy(update={"opennn": builds[1]})
-        sites = Sites(bench.request.catalog, options, bench.cookbook, bench.runtime, bench.local)
+        sites = WorkerEnvironments(
+            bench.request.catalog, options, bench.cookbook, bench.runtime, bench.local
+        )
         for name, entry in ready.entries.items():
             site = sites.build(sites.order(entry.cell.contender, entry.cell.case.device, host))
             makers[f"first {name}"] = partial(Runner, entry, shares=True)

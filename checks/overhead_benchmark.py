@@ -19,17 +19,17 @@ from checks import alternating, timers
 from checks.targets import tell
 from orchestrator.analysis.passes import pass_time
 from orchestrator.domain.run import Run
-from orchestrator.measure.crew import Crew
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.environments import PendingEnvironment
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.rounds import take_turns
 from orchestrator.measure.runner import Runner
-from orchestrator.measure.sites import Order
+from orchestrator.measure.worker_group import WorkerGroup
 from orchestrator.monitor.watch import Monitor
 
 MOST_S, MOST_MB = 1.0, 300
 
 
-def _beside_its_passes(entry: Entry, monitor: Monitor) -> float:
+def _beside_its_passes(entry: PreparedCell, monitor: Monitor) -> float:
     log, start = entry.workshop.scratch / "run.log", monotonic()
     with closing(Runner(entry, Run(cell="", round=1), log, True, monitor)) as runner:
         runner.start()
@@ -42,8 +42,8 @@ def _beside_its_passes(entry: Entry, monitor: Monitor) -> float:
     return seconds - sum(run.warmup_s) - sum(sum(turn.seconds) for turn in run.turns) - lead_in_s
 
 
-def _bare_start(entry: Entry) -> float:
-    with closing(Crew(timers.bare(entry), entry.workshop.scratch / "bare.log")) as crew:
+def _bare_start(entry: PreparedCell) -> float:
+    with closing(WorkerGroup(timers.bare(entry), entry.workshop.scratch / "bare.log")) as crew:
         return crew.start(entry.timeout)[0]
 
 
@@ -54,7 +54,9 @@ def main() -> int:
         bench, outside = ready.bench, {}
         for name, entry in ready.entries.items():
             recipe = bench.cookbook.recipe(entry.framework, None, "cpu")
-            outside[name] = replace(entry, site=bench.sites.build(Order(bench.local, recipe)))
+            outside[name] = replace(
+                entry, site=bench.sites.build(PendingEnvironment(bench.local, recipe))
+            )
         log = bench.workshop.scratch / "monitor.log"
         with closing(Monitor(bench.probe_site(), (), log)) as monitor:
             monitor.start()

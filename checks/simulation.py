@@ -18,8 +18,8 @@ import numpy as np
 from checks import made_up
 from checks.targets import tell
 from orchestrator.analysis import stopping
+from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.analysis.summarize import summarize
-from orchestrator.analysis.tally import Tally
 
 LEAST_COVERAGE = 0.93
 _TURNS, _PASSES = 8, 3
@@ -66,7 +66,7 @@ def coverage(setting: Setting, trials: int) -> tuple[float, float]:
     cells, share_s = [cell.id for cell in heat.cells], stopping.time_share_s(options, 0, 1)
     covered = rounds = 0
     for _ in range(trials):
-        tally, runs, level, number = Tally(heat), [], 0.0, 0
+        tally, runs, level, number = CaseRuns(heat), [], 0.0, 0
         while number := stopping.next_round(tally, cells, options, share_s, number) or 0:
             seconds, level = _round(random, setting, level)
             for cell, turns in zip(heat.order(number), seconds, strict=True):

@@ -15,7 +15,8 @@ from uv import find_uv_bin
 
 from checks.models_check import ENGINES, MODELS
 from checks.targets import tell
-from orchestrator.app import request, run
+from orchestrator.app.benchmark import run
+from orchestrator.app.configure import request
 from orchestrator.report.progress import ConsoleProgress
 from orchestrator.store import shipped
 from orchestrator.store.cache import Cache

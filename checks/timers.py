@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.domain.run import Run, Turn
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.runner import Runner
 from orchestrator.store.files import folder_digest
 
 BARE = Path(__file__).parent / "bare"
 
 
-def running(entry: Entry, command: list[str]) -> Entry:
+def running(entry: PreparedCell, command: list[str]) -> PreparedCell:
     """The entry's environment, job and files, for another program. checks/bare is `{contender}`."""
     folder = {"shown": "", "path": BARE, "sha256": folder_digest(BARE)}
     framework = entry.framework.model_validate(
@@ -20,7 +20,7 @@ def running(entry: Entry, command: list[str]) -> Entry:
     return replace(entry, framework=framework)
 
 
-def bare(entry: Entry, script: str | None = None) -> Entry:
+def bare(entry: PreparedCell, script: str | None = None) -> PreparedCell:
     name = script or f"bare_{entry.framework.name}.py"
     return running(entry, ["{python}", f"{{contender}}/{name}"])
 
@@ -28,7 +28,7 @@ def bare(entry: Entry, script: str | None = None) -> Entry:
 class Timer(Runner):
     """Replies `ready`, and to each `time` with the seconds of that many passes."""
 
-    def __init__(self, entry: Entry, run: Run, log: Path) -> None:
+    def __init__(self, entry: PreparedCell, run: Run, log: Path) -> None:
         super().__init__(entry, run, log, shares=True)
         # The samples that one of its passes stands for, over the case's batch.
         self._batches = 1.0

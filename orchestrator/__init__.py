@@ -3,13 +3,16 @@
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
+from orchestrator import released_names
 from orchestrator.domain.errors import FairlapError
 
 if TYPE_CHECKING:
-    from orchestrator.app.loading import Result
+    from orchestrator.app.results.loading import Result
 
 __all__ = ["FairlapError", "load"]
 __version__ = "0.1.0"
+
+released_names.install()
 
 
 def load(result: str | PathLike[str], results_dir: str | PathLike[str] = "results") -> "Result":
@@ -18,7 +21,7 @@ def load(result: str | PathLike[str], results_dir: str | PathLike[str] = "result
     Raises FairlapError for one that is missing, damaged or of a newer format.
     """
     # Here, since every command imports this package, and pandas takes long to.
-    from orchestrator.app.loading import Result
+    from orchestrator.app.results.loading import Result
     from orchestrator.store.results import ResultFolder
 
     return Result(ResultFolder.find(fspath(result), fspath(results_dir)))

@@ -5,7 +5,7 @@ import zlib
 
 from checks import made_up
 from orchestrator.domain.readings import Window
-from orchestrator.domain.records import Entrant, Race
+from orchestrator.domain.records import TunedCandidate, TuningResult
 from orchestrator.domain.run import ReadBack
 from orchestrator.domain.work import Status
 from orchestrator.store.results import ResultFolder
@@ -17,12 +17,12 @@ HOSTILE = (
     "</text></svg><style>*{display:none}</style>$\\frac{$ {{ 7*7 }} \x1b[31m \u202e &amp;"
 )
 _SPEEDS = {"opennn": 400, "pytorch": 900, "tensorflow": 700}
-_RACE = Race(
+_RACE = TuningResult(
     winner="inductor",
     budget_s=600,
     seconds=90,
     entrants=[
-        Entrant(path=path, status=Status.OK, pass_s=seconds)
+        TunedCandidate(path=path, status=Status.OK, pass_s=seconds)
         for path, seconds in (("inductor", 0.14), ("traced", 0.15), ("stock", 0.18))
     ],
 )

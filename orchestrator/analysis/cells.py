@@ -7,13 +7,13 @@ from statistics import fmean, median, stdev
 from typing import Any
 
 from orchestrator.analysis import passes, statistics
+from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.analysis.readings import disturbances, readings
-from orchestrator.analysis.tally import Tally
 from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.records import Manifest, Reported, Setup
 from orchestrator.domain.run import Run
 from orchestrator.domain.summary import BatchTime, CellSummary, Throughput
-from orchestrator.domain.work import Cell, Heat, Status
+from orchestrator.domain.work import CasePlan, Cell, Status
 
 NEVER_RAN = "the measurement ended before this cell had run"
 STILL_QUEUED = "its Slurm job has not ended, or --resume has yet to take it in"
@@ -95,7 +95,7 @@ def _of_the_work(setup: Setup, fixture: Fixture | None, speed: float | None) -> 
     return found
 
 
-def _of_use(heat: Heat, prices: dict[str, float], speed: float | None) -> dict[str, Any]:
+def _of_use(heat: CasePlan, prices: dict[str, float], speed: float | None) -> dict[str, Any]:
     case = heat.case
     price = prices.get(f"{case.device_kind}:{case.gpu_index}", prices.get(case.device_kind))
     return {
@@ -129,7 +129,7 @@ def _warnings(runs: list[Run], set_aside: list[Run]) -> Iterator[str]:
             yield f"--resume replaced its run of round {run.round}, which had failed: {run.reason}"
 
 
-def summarize_cell(cell: Cell, manifest: Manifest, tally: Tally) -> CellSummary:
+def summarize_cell(cell: Cell, manifest: Manifest, tally: CaseRuns) -> CellSummary:
     setup, runs = manifest.setups[cell.id], tally.counted(cell.id)
     failures = (run for run in runs if run.status != Status.OK)
     broken = min(failures, key=lambda run: run.outside, default=None)

@@ -28,7 +28,7 @@ _TRAINING_CLEARANCE = 2.0
 
 
 @dataclass(frozen=True)
-class Band:
+class ErrorBand:
     """The errors that an honest run at a precision can have."""
 
     tolerance: float
@@ -64,7 +64,7 @@ def update_tolerance(training: Training) -> float:
     return min(tolerance, _update_bound(training) or tolerance)
 
 
-def _without_bf16(allowed: Band, fixture: Fixture, tf32_error: float) -> Band:
+def _without_bf16(allowed: ErrorBand, fixture: Fixture, tf32_error: float) -> ErrorBand:
     """TF32 has three more bits than bf16, but truncation errs in one direction. Over many layers
     its error can reach half of bf16's, so a multiple of it would let bf16 pass."""
     # Two errors that are each taken over n values differ by chance by about 1 / sqrt(n).
@@ -73,7 +73,7 @@ def _without_bf16(allowed: Band, fixture: Fixture, tf32_error: float) -> Band:
     # Where bf16 operands err too little to be kept out, bf16 throughout may still be.
     bounds = filter(None, (_bound_between(tf32_error, error, clearance) for error in in_bf16))
     tolerance = max(_FLOOR, min([allowed.tolerance, *bounds]))
-    return Band(
+    return ErrorBand(
         tolerance,
         allowed.least,
         sharp=tolerance <= fixture.fault_error / 2,
@@ -81,17 +81,17 @@ def _without_bf16(allowed: Band, fixture: Fixture, tf32_error: float) -> Band:
     )
 
 
-def band(fixture: Fixture, case: Case) -> Band:
+def band(fixture: Fixture, case: Case) -> ErrorBand:
     gpu, precision = case.device_kind == "cuda", case.precision
     if (expected := fixture.errors.get(arithmetic(case))) is None:
         raise CellError(Status.UNSUPPORTED, f"the reference itself overflows in {precision}")
     if case.task in ("loader", "transfer"):
-        return Band(_DECODING * (case.task == "loader"), 0, True)
+        return ErrorBand(_DECODING * (case.task == "loader"), 0, True)
     allows_tf32 = arithmetic(case) == "tf32"
     if training := fixture.training:
         sharp = update_tolerance(training) <= 0.5 and 2 * training.checked > training.tensors
         tolerance = max(_LOSS_FLOORS[arithmetic(case)], (3 if sharp else 10) * expected)
-        return Band(tolerance, 0, sharp, allows_tf32 and _update_bound(training) is None)
+        return ErrorBand(tolerance, 0, sharp, allows_tf32 and _update_bound(training) is None)
     if allows_tf32:
         expected = max(expected, fixture.errors.get("tf32-rounded", 0))
     # Eight bits err about as much as a dropped block does, so only another input bounds them.
@@ -108,7 +108,7 @@ def band(fixture: Fixture, case: Case) -> Band:
     if precision == "bf16" and gpu:
         # There fp32 means TF32, which errs by about a tenth as much as bf16 does.
         least = max(least, expected / 5)
-    allowed = Band(tolerance, least, sharp=tolerance <= fixture.fault_error / 2)
+    allowed = ErrorBand(tolerance, least, sharp=tolerance <= fixture.fault_error / 2)
     return _without_bf16(allowed, fixture, expected) if allows_tf32 else allowed
 
 
@@ -133,7 +133,7 @@ def output_error(outputs: Tensors, reference: Tensors, rows: list[int], batch: i
 
 
 def check_outputs(
-    outputs: Mapping[str, Tensors], error: float, allowed: Band, precision: str
+    outputs: Mapping[str, Tensors], error: float, allowed: ErrorBand, precision: str
 ) -> None:
     """`outputs` are those for inputs a and b, and `error` the worse of theirs."""
     if all(np.array_equal(values, outputs["b"].get(n, [])) for n, values in outputs["a"].items()):
@@ -210,3 +210,7 @@ def check_agreement(share: float, classes: Classes) -> None:
             f"and int8 needs {_LEAST_AGREEMENT:.0%}; a simulated 8-bit reference has "
             f"{simulated:.0%}{cause}",
         )
+
+
+# Earlier names, which released programs may still import.
+Band = ErrorBand

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from orchestrator.analysis import statistics
+from orchestrator.analysis.case_runs import runs_by_case
 from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.gate import Candidate, gate
 from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
-from orchestrator.analysis.tally import tallies
 from orchestrator.domain.comparison import Comparison, Match
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.records import Manifest
@@ -33,7 +33,7 @@ class Side:
     @classmethod
     def of(cls, manifest: Manifest, runs: list[Run]) -> "Side":
         cells, speeds, faulty = [], {}, set()
-        for tally in tallies(manifest.plan, runs).values():
+        for tally in runs_by_case(manifest.plan, runs).values():
             for cell in tally.heat.cells:
                 cells.append(summarize_cell(cell, manifest, tally))
                 setup = manifest.setups[cell.id]

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.analysis.case_runs import runs_by_case
 from orchestrator.analysis.merge import merged
 from orchestrator.analysis.summarize import summarize
-from orchestrator.analysis.tally import tallies
 from orchestrator.domain.records import Manifest, Merge, Setup
 from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Summary
@@ -46,7 +46,7 @@ class Evidence:
         found = (
             (manifest.setups[cell.id], tally.counted(cell.id), tally.set_aside(cell.id))
             for manifest, runs in self.stored
-            for tally in tallies(manifest.plan, runs).values()
+            for tally in runs_by_case(manifest.plan, runs).values()
             for cell in tally.heat.cells
         )
         cells = self.summary.cells

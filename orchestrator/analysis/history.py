@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from orchestrator.analysis.skipped_files import skipped_file_notes
-from orchestrator.domain.history import History, Sighting, Track
+from orchestrator.domain.history import History, HistoryPoint, HistorySeries
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import BEST, Case, Status
@@ -14,7 +14,7 @@ _Key = tuple[Case, str, int, str]
 
 
 def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> History:
-    sightings: dict[_Key, list[Sighting]] = defaultdict(list)
+    sightings: dict[_Key, list[HistoryPoint]] = defaultdict(list)
     skipped: list[str] = []
     for manifest, summary in sorted(results, key=lambda each: (each[0].created, each[0].id)):
         for note in skipped_file_notes(manifest.skipped_files):
@@ -34,7 +34,7 @@ def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> Hi
             before = [each.cell.version for each in sightings[key] if each.cell.version]
             changed = before and cell.version and before[-1] != cell.version
             sightings[key].append(
-                Sighting(
+                HistoryPoint(
                     result=summary.id,
                     created=manifest.created,
                     quick=summary.quick,
@@ -43,7 +43,7 @@ def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> Hi
                 )
             )
     tracks = [
-        Track(case=case, machine=machine, threads=threads, contender=name, sightings=found)
+        HistorySeries(case=case, machine=machine, threads=threads, contender=name, sightings=found)
         for (case, machine, threads, name), found in sightings.items()
     ]
     return History(tracks=tracks, notes=[*notes, *skipped])

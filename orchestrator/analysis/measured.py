@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from orchestrator.analysis import statistics
+from orchestrator.analysis.case_runs import CaseRuns, Speeds, pairs
 from orchestrator.analysis.readings import spent
 from orchestrator.analysis.statistics import Estimate
-from orchestrator.analysis.tally import Speeds, Tally, pairs
 from orchestrator.domain.fixture import CALIBRATION, WEIGHTS
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import CellSummary
@@ -31,7 +31,7 @@ class Measured:
     first_look: int | None = None
 
     @classmethod
-    def of(cls, cell: CellSummary, manifest: Manifest, tally: Tally) -> "Measured":
+    def of(cls, cell: CellSummary, manifest: Manifest, tally: CaseRuns) -> "Measured":
         names = [each.id for each in tally.heat.cells if each.contender.name == cell.contender]
         fixture = manifest.fixtures.get(manifest.setups[cell.id].fixture or "")
         files, case = fixture.sha256 if fixture else {}, tally.heat.case

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Collection, Sequence
 
+from orchestrator.analysis.case_runs import CaseRuns, Speeds, pairs
 from orchestrator.analysis.statistics import Estimate, after_settling, geometric_mean, paired_ratio
-from orchestrator.analysis.tally import Speeds, Tally, pairs
 from orchestrator.domain import limits
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Manifest
@@ -124,7 +124,7 @@ def time_share_s(options: Options, spent_s: float, cases_left: int) -> float:
 
 
 def next_round(
-    tally: Tally,
+    tally: CaseRuns,
     cells: Collection[str],
     options: Options,
     share_s: float,

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from orchestrator.analysis import ratios, stopping
+from orchestrator.analysis.case_runs import CaseRuns, runs_by_case
 from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.choices import choices
 from orchestrator.analysis.crossover import crossovers
@@ -12,11 +13,10 @@ from orchestrator.analysis.gate import Candidate, gate
 from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
-from orchestrator.analysis.tally import Tally, tallies
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Part, Ratio, Summary
-from orchestrator.domain.work import Case, Cell, Heat, Status
+from orchestrator.domain.work import Case, CasePlan, Cell, Status
 
 
 class _Comparer:
@@ -26,7 +26,7 @@ class _Comparer:
         self._gate_checks = stopping.gate_checks(manifest)
         self._cells = {each.cell.id: each for each in measured}
 
-    def _measured(self, heat: Heat) -> list[Cell]:
+    def _measured(self, heat: CasePlan) -> list[Cell]:
         return [cell for cell in heat.cells if cell.id in self._cells]
 
     def ratios(self) -> Iterator[Ratio]:
@@ -73,12 +73,12 @@ class _Comparer:
                     "or a tie was certain. --resume with a larger --max-time, such as 10m, goes on."
                 )
 
-    def _is_answered(self, heat: Heat) -> bool:
+    def _is_answered(self, heat: CasePlan) -> bool:
         speeds = [self._cells[cell.id].speeds for cell in self._measured(heat)]
         return stopping.has_answer(speeds, self._options, self._gate_checks)
 
 
-def _resume_notes(manifest: Manifest, by_case: dict[Case, Tally]) -> list[str]:
+def _resume_notes(manifest: Manifest, by_case: dict[Case, CaseRuns]) -> list[str]:
     if not manifest.resumed:
         return []
     count = sum(len(t.set_aside(cell.id)) for t in by_case.values() for cell in t.heat.cells)
@@ -108,7 +108,7 @@ def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
 
 
 def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measured]]:
-    options, by_case = manifest.options, tallies(manifest.plan, runs)
+    options, by_case = manifest.options, runs_by_case(manifest.plan, runs)
     cells, measured, resumable = [], [], not manifest.complete
     lacking = manifest.lacking_cells
     resumable |= bool(lacking)

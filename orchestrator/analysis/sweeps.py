@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from orchestrator.analysis.tally import Tally
+from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.domain.records import Setup
 from orchestrator.domain.work import Case, Cell, Status
 
@@ -16,7 +16,7 @@ def _is_smaller(case: Case, than: Case) -> bool:
 
 
 def ran_out_before(
-    cell: Cell, tallies: Iterable[Tally], setups: Mapping[str, Setup]
+    cell: Cell, tallies: Iterable[CaseRuns], setups: Mapping[str, Setup]
 ) -> Case | None:
     """The same work, no larger in any way, on which the contender has run out of memory."""
     for tally in tallies:

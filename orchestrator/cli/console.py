@@ -10,9 +10,9 @@ from orchestrator.report.progress import ConsoleProgress
 from orchestrator.report.text import printable
 
 if TYPE_CHECKING:
-    from orchestrator.app.doctor import Finding
-    from orchestrator.app.reports import Finished
-    from orchestrator.app.request import Request
+    from orchestrator.app.configure.request import Request
+    from orchestrator.app.results.reports import Finished
+    from orchestrator.app.upkeep.doctor import Finding
     from orchestrator.domain.summary import Gate, Summary
 
 progress = ConsoleProgress()
@@ -31,7 +31,7 @@ def given(context: typer.Context) -> dict[str, Any]:
 
 
 def request(context: typer.Context) -> "Request":
-    from orchestrator.app.request import read
+    from orchestrator.app.configure.request import read
 
     return read(given(context), context.params.get("suite"), context.params.get("repeat"))
 

@@ -28,7 +28,7 @@ def report(
             "--history plots throughput alone. Leave --price and --latency-budget out."
         )
     if history:
-        from orchestrator.app.history import across_time
+        from orchestrator.app.results.history import across_time
         from orchestrator.report import terminal
 
         found = across_time(result, given(context), out, progress)
@@ -40,7 +40,7 @@ def report(
         raise UsageError(
             "--out is for --history: a result's reports are in its folder. Leave it out."
         )
-    from orchestrator.app import reports
+    from orchestrator.app.results import reports
 
     summary, folder = reports.refresh(result, given(context), progress)
     print_summary(
@@ -62,7 +62,7 @@ def merge(
     verbose: f.Verbose = False,
 ) -> None:
     """Join results into a new one, in which each cell keeps its machine."""
-    from orchestrator.app import merge as work
+    from orchestrator.app.results import merge as work
 
     conclude(work.merge(results, given(context), progress), as_json, verbose)
 
@@ -82,7 +82,7 @@ def compare(
     strict: f.Strict = None,
 ) -> None:
     """Hold two results side by side: each cell's ratio, and all else that differs."""
-    from orchestrator.app import compare as work
+    from orchestrator.app.results import compare as work
     from orchestrator.report import terminal
 
     if strict and fail_slower is None:
@@ -106,6 +106,6 @@ def import_(
     verbose: f.Verbose = False,
 ) -> None:
     """Store another program's figures as a result, marked as unchecked."""
-    from orchestrator.app.importing import import_file
+    from orchestrator.app.results.importing import import_file
 
     conclude(import_file(file, given(context), progress), as_json, verbose)

@@ -81,7 +81,7 @@ def run(
     if resume is not None and (repeat or dry_run):
         raise UsageError("--resume goes with neither --from nor --dry-run. Keep one.")
     if dry_run:
-        from orchestrator.app import estimate
+        from orchestrator.app.benchmark import estimate
         from orchestrator.report import terminal
 
         planned = estimate.dry_run(request(context), progress)
@@ -94,21 +94,21 @@ def run(
     if resume is None:
         asked, folder = request(context), None
     else:
-        from orchestrator.app.request import resuming
+        from orchestrator.app.configure.request import resuming
 
         asked, folder = resuming(given(context), suite, resume)
-    from orchestrator.app import notices
+    from orchestrator.app.benchmark import notices
 
     notices.of_options(asked.options, progress)
     if asked.options.slurm:
-        from orchestrator.app import cluster
+        from orchestrator.app.slurm import cluster
 
         finished = (
             cluster.go_on(asked, folder, progress) if folder else cluster.start(asked, progress)
         )
     else:
-        from orchestrator.app import resume as going_on
-        from orchestrator.app import run as work
+        from orchestrator.app.benchmark import resume as going_on
+        from orchestrator.app.benchmark import run as work
 
         finished = going_on.resume(asked, folder, progress) if folder else work.run(asked, progress)
     conclude(finished, as_json, verbose)

@@ -24,7 +24,7 @@ def build(
     index_url: f.IndexUrl = None,
 ) -> None:
     """Build images or local environments ahead of a run."""
-    from orchestrator.app import build as work
+    from orchestrator.app.upkeep import build as work
 
     outcomes = list(work.build(request(context), progress))
     print("\n".join(built.line for built in outcomes))
@@ -45,7 +45,7 @@ def doctor(
     index_url: f.IndexUrl = None,
 ) -> None:
     """Check the engine, NVIDIA's driver and toolkit, memory and disk."""
-    from orchestrator.app import doctor as work
+    from orchestrator.app.upkeep import doctor as work
 
     print_findings(list(work.doctor(request(context), progress)))
 
@@ -68,7 +68,7 @@ def check_adapter(
     index_url: f.IndexUrl = None,
 ) -> None:
     """Hold each path of an adapter against the worker protocol."""
-    from orchestrator.app import adapter_check
+    from orchestrator.app.upkeep import adapter_check
 
     print_findings(list(adapter_check.check(contender, given(context), progress)))
 
@@ -80,7 +80,7 @@ def list_(
     as_json: f.Json = False,
 ) -> None:
     """Show frameworks, paths, models, suites and stored results."""
-    from orchestrator.app.listing import listing
+    from orchestrator.app.upkeep.listing import listing
     from orchestrator.report import terminal
 
     sections = listing(results_dir or "results", request(context).catalog)
@@ -96,7 +96,7 @@ def lock(
     index_url: f.IndexUrl = None,
 ) -> None:
     """Refresh the pins of Python packages and base images."""
-    from orchestrator.app import lock as work
+    from orchestrator.app.upkeep import lock as work
 
     for line in work.lock(request(context), progress):
         print(line, flush=True)
@@ -111,7 +111,7 @@ def schema(
     ],
 ) -> None:
     """Print the JSON Schema of a suite, of a result's files, or of compare's JSON."""
-    from orchestrator.app import schemas
+    from orchestrator.app.upkeep import schemas
 
     print(json.dumps(schemas.schema(name), indent=1))
 
@@ -123,7 +123,7 @@ def clean(
     dry_run: f.DryRun = False,
 ) -> None:
     """Remove Fairlap's images, environments and caches. Results stay."""
-    from orchestrator.app import clean as work
+    from orchestrator.app.upkeep import clean as work
 
     count = 0
     for thing in work.clean(request(context), progress, dry_run):

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
 
 from orchestrator.domain.errors import unknown
-from orchestrator.domain.work import Case, Epoch
+from orchestrator.domain.registry import task_named
+from orchestrator.domain.work import Case, Epoch, Record
 
 # What `all` stands for. Part of the public contract: it never grows.
 ALL = ("opennn", "pytorch", "tensorflow")
@@ -15,7 +16,7 @@ ALL = ("opennn", "pytorch", "tensorflow")
 Format = Literal["onnx", "torch"]
 
 
-class Spec(BaseModel):
+class Spec(Record):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
@@ -124,7 +125,7 @@ class Converter(Spec):
     settings: list[str] = []
 
 
-class Brought(Spec):
+class UserFiles(Spec):
     """Files of the user's."""
 
     # As the user knows it, and where this process finds it.
@@ -163,7 +164,7 @@ class Framework(Spec):
     # By kind of device. DEVICE-text has those for the built-in models of text, where they differ.
     candidates: dict[str, list[str]]
     # From --contender-dir.
-    folder: Brought | None = None
+    folder: UserFiles | None = None
 
     def needs_onnx(self, model: "Model") -> bool:
         defined = model.name in self.models or model.format in self.reads
@@ -173,11 +174,12 @@ class Framework(Spec):
         return model.name in self.models or model.format in self.reads or "onnx" in self.reads
 
     def paths_for(self, precision: str, task: str = "inference") -> list[str]:
-        able = {name: path for name, path in self.paths.items() if task in path.tasks}
-        own = any(precision in path.precisions for path in self.paths.values())
-        return [
-            n for n, p in able.items() if (precision in p.precisions if own else not p.precisions)
-        ]
+        """If some paths name the precision, only they run it. Else those that name none do."""
+        worker_task = task_named(task).worker_task
+        for_task = {name: path for name, path in self.paths.items() if worker_task in path.tasks}
+        if any(precision in path.precisions for path in self.paths.values()):
+            return [name for name, path in for_task.items() if precision in path.precisions]
+        return [name for name, path in for_task.items() if not path.precisions]
 
     def candidates_for(self, case: Case) -> list[str]:
         listed = self.candidates.get(case.device_kind, [])
@@ -205,7 +207,7 @@ class Model(Spec):
     family: str | None = None
     definition: str | None = None
     config: dict[str, Any] = {}
-    # One that has a single task is what that task runs, whatever --model says.
+    # The tasks that it is defined for, by the names that workers know them by.
     tasks: list[str] = ["inference", "training", "loader"]
     hub: str | None = None
     unit: str = "samples"
@@ -225,13 +227,18 @@ class Model(Spec):
     cost: Cost = Cost()
     # For the user's own: its file, those that it keeps weights in, and a factory's name.
     format: Format | None = None
-    file: Brought | None = None
+    file: UserFiles | None = None
     data_files: list[str] = []
     # An ONNX file's, with a name for each dynamic axis.
     inputs: dict[str, list[int | str]] = {}
     factory: str | None = None
     # Changes with the files beside a factory's.
     surroundings: str | None = None
+
+    @property
+    def is_selectable(self) -> bool:
+        """Whether --model may name it. One that is named after its only task is that task's own."""
+        return self.tasks != [self.name]
 
     def epoch_at(self, image_size: int | None) -> Epoch | None:
         return self.epochs.get(max((n for n in self.epochs if n <= (image_size or 0)), default=0))
@@ -256,5 +263,9 @@ class Catalog(Spec):
         for model in self.models.values():
             if plain == model.name.replace("-", "") or (model.file and name == model.file.shown):
                 return model
-        named = (each.name for each in self.models.values() if "inference" in each.tasks)
+        named = (each.name for each in self.models.values() if each.is_selectable)
         raise unknown("model", name, (*named, "FILE.onnx", "FILE.py:FACTORY"))
+
+
+# Earlier names, which released programs may still import.
+Brought = UserFiles

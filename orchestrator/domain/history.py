@@ -5,7 +5,7 @@ from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Case, Frozen
 
 
-class Sighting(Frozen):
+class HistoryPoint(Frozen):
     result: str
     created: str
     quick: bool
@@ -14,17 +14,22 @@ class Sighting(Frozen):
     version_before: str | None
 
 
-class Track(Frozen):
+class HistorySeries(Frozen):
     """One framework and path, on one case and one model of processor or GPU, oldest first."""
 
     case: Case
     machine: str
     threads: int
     contender: str
-    sightings: list[Sighting]
+    sightings: list[HistoryPoint]
 
 
 class History(Frozen):
     schema_version: int = SCHEMA_VERSION
-    tracks: list[Track]
+    tracks: list[HistorySeries]
     notes: list[str]
+
+
+# Earlier names, which released programs may still import.
+Sighting = HistoryPoint
+Track = HistorySeries

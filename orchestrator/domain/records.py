@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.published import Published
 from orchestrator.domain.skipped_files import SkippedFile
-from orchestrator.domain.work import Frozen, Heat, Plan, Status
+from orchestrator.domain.work import CasePlan, Frozen, Plan, Record, Status
 
 SCHEMA_VERSION = 1
 
@@ -29,12 +29,12 @@ class Environment(Frozen):
     library_sha256: str | None = None
 
 
-class Entrant(Frozen):
+class TunedCandidate(Frozen):
     path: str
     # None where it was skipped, or the budget ran out first.
     status: Status | None
     reason: str | None = None
-    # For the record only: no result uses these.
+    # The time of a pass during tuning. It is for the record: no measured figure uses it.
     pass_s: float | None = None
     # Whether tuning left it out as unable to win. `reason` says why.
     skipped: bool = False
@@ -43,11 +43,11 @@ class Entrant(Frozen):
     turns: int | None = None
 
 
-class Race(Frozen):
+class TuningResult(Frozen):
     winner: str | None
     budget_s: float
     seconds: float
-    entrants: list[Entrant]
+    entrants: list[TunedCandidate]
     cached: bool = False
     # What else was using the machine. A choice made under load is not remembered.
     load: str | None = None
@@ -61,7 +61,7 @@ class Race(Frozen):
 
 
 class Peak(Frozen):
-    """A library's fastest large product."""
+    """A library's fastest large matrix multiplication or convolution."""
 
     library: str
     kernel: str
@@ -77,14 +77,14 @@ class Operator(Frozen):
 
 class Profile(Frozen):
     profiler: str | None
-    # Why there is none.
+    # Why there is no profile.
     reason: str | None = None
-    # Within the result's folder.
+    # The path of the trace file, within the result's folder.
     trace: str | None = None
     passes: int = 0
-    # Of all operators, over all passes.
+    # The time in all operators, summed over all passes.
     seconds: float = 0
-    # The ten costliest.
+    # The ten operators that took the most time.
     operators: list[Operator] = []
 
 
@@ -92,21 +92,21 @@ class Reported(Frozen):
     """Another program's figures for a cell."""
 
     samples_per_s: float = Field(gt=0, allow_inf_nan=False)
-    # The sample's.
+    # The sample standard deviation, not the population's.
     stdev: float | None
     batch_ms: float | None
     runs: int
     version: str | None
 
 
-class Setup(BaseModel):
+class Setup(Record):
     """How a cell was set up, or why it never ran."""
 
     environment: str | None = None
     fixture: str | None = None
     schedule: str | None = None
     tolerance: float | None = None
-    race: Race | None = None
+    race: TuningResult | None = None
     # The fastest first, which is the ceiling.
     peaks: list[Peak] = []
     profile: Profile | None = None
@@ -114,18 +114,18 @@ class Setup(BaseModel):
     reason: str | None = None
     outside: bool = False
     warnings: list[str] = []
-    # Among the manifest's `nodes`.
+    # The cluster node that it ran on, as a key of the manifest's `nodes`.
     node: str | None = None
     reported: Reported | None = None
 
 
-class Manifest(BaseModel):
+class Manifest(Record):
     schema_version: int = SCHEMA_VERSION
     id: str
     created: str
     fairlap_version: str
     workloads_sha256: str
-    # Of each --contender-dir, by its contender's name.
+    # The hash of each --contender-dir, by its contender's name.
     contenders_sha256: dict[str, str] = {}
     options: Options
     plan: Plan
@@ -147,7 +147,7 @@ class Manifest(BaseModel):
     # When --resume went on with it.
     resumed: list[str] = []
     # On a cluster: each job's case, and the machines that they ran on, of which `host` is one.
-    jobs: list[Heat] = []
+    jobs: list[CasePlan] = []
     nodes: dict[str, Host] = {}
     # Whose figures these are, if not Fairlap's.
     imported: str | None = None
@@ -180,3 +180,8 @@ class Merge(Frozen):
     # These stand in for each part's own.
     price: dict[str, float] = {}
     latency_budget: float | None = None
+
+
+# Earlier names, which released programs may still import.
+Race = TuningResult
+Entrant = TunedCandidate

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
 from orchestrator.domain.readings import Window
 from orchestrator.domain.records import SCHEMA_VERSION
-from orchestrator.domain.work import Frozen, Status
+from orchestrator.domain.work import Frozen, Record, Status
 
 Seconds = Annotated[float, Field(ge=1e-9, le=1e7)]
 # A GPU's events can be closer together than its clock resolves, so zero is a valid reading.
@@ -22,7 +22,7 @@ class ReadBack(Frozen):
     threads: int
     path: str
     tf32: bool = False
-    # Of the FLOP in products.
+    # The share of the FLOPs of matrix multiplications and convolutions that ran in int8.
     int8_share: float | None = Field(None, ge=0, le=1)
     dropout: float | None = Field(None, ge=0, le=1)
     warnings: list[str] = []
@@ -50,7 +50,7 @@ class Turn(Frozen):
         return self
 
 
-class Run(BaseModel):
+class Run(Record):
     schema_version: int = SCHEMA_VERSION
     cell: str
     round: int

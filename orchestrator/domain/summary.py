@@ -19,6 +19,13 @@ class Throughput(Frozen):
     ci95: Interval | None = None
 
 
+class MetricSummary(Throughput):
+    """The statistics of any one metric over a cell's runs."""
+
+    unit: str
+    more_is_better: bool
+
+
 class BatchTime(Frozen):
     median: float | None = None
     p50: float | None = None
@@ -26,11 +33,14 @@ class BatchTime(Frozen):
     p99: float | None = None
 
 
-class CellSummary(Case):
+class CellIdentity(Frozen):
+    """Who ran, and where."""
+
     id: str
     contender: str
     framework: str
     version: str | None
+    # The path that was asked for, which may be `best`, and the one that the worker read back.
     path: str
     path_used: str | None
     machine: str
@@ -38,49 +48,86 @@ class CellSummary(Case):
     schedule: str | None
     threads: int | None
     tf32: bool | None
+    # The part that measured it, where a result has several.
+    part: str | None = None
+    gpu_uuid: str | None = None
+    # What the worker computed with, as in {"blas": "MKL 2025.3", "cudnn": "9.24.0"}.
+    libraries: dict[str, str] = {}
+
+
+class CellOutcome(Frozen):
+    """Whether it ran, and what a reader should know of how it went."""
+
     status: Status
     reason: str | None
     runs: int
+    warnings: list[str]
+    # False for imported figures, of which nobody knows what was computed.
+    checked: bool = True
+
+
+class CellCorrectness(Frozen):
+    """How close its outputs were to the reference."""
+
     output_error: float | None
     tolerance: float | None
-    warnings: list[str]
-    throughput: Throughput = Throughput()
-    batch_ms: BatchTime = BatchTime()
-    setup_s: float | None = None
-    startup_s: float | None = None
-    compile_s: float | None = None
-    first_pass_s: float | None = None
-    readings: Readings | None = None
-    top1: list[int] | None = None
+    # What computed the reference, in words.
     reference: str | None = None
-    # With the reference's classes, over `top1_samples` inputs.
+    # The error of the weight updates; set only in training.
+    update_error: float | None = None
+    top1: list[int] | None = None
+    # The share of `top1_samples` inputs that got the same class as in the reference.
     top1_agreement: float | None = None
     top1_samples: int | None = None
     accuracy: float | None = None
     reference_accuracy: float | None = None
     int8_share: float | None = None
+
+
+class CellSpeed(Frozen):
+    """What was measured in its timed passes."""
+
+    # The name of the metric that ratios, verdicts and gates are of.
+    metric: str = "throughput"
+    # Each of its task's metrics that was measured, by name.
+    metrics: dict[str, MetricSummary] = {}
+    # In samples a second.
+    throughput: Throughput = Throughput()
+    batch_ms: BatchTime = BatchTime()
+    # A batch's time between two GPU events, where the framework has them.
+    device_batch_ms: float | None = None
+    # The throughput again, in the model's usual unit.
+    unit: str = "samples"
+    units_per_s: float | None = None
     flop_per_s: float | None = None
     ceiling: Peak | None = None
     ceiling_share: float | None = None
     profile: Profile | None = None
-    # The throughput again, in the model's usual unit.
-    unit: str = "samples"
-    units_per_s: float | None = None
-    # In training: the error of the weight updates, and an epoch's time at this throughput.
-    update_error: float | None = None
+
+    @property
+    def figure(self) -> Throughput:
+        """The median, standard deviation and interval of the metric that decides."""
+        return self.metrics.get(self.metric, self.throughput)
+
+
+class CellCosts(Frozen):
+    """What else it takes: time to start, memory, energy and money."""
+
+    setup_s: float | None = None
+    startup_s: float | None = None
+    compile_s: float | None = None
+    first_pass_s: float | None = None
+    readings: Readings | None = None
+    # In training: the data set, and the time of one epoch over it at this throughput.
     epoch: Epoch | None = None
     projected_epoch_s: float | None = None
     price_per_hour: float | None = None
     cost_per_million: float | None = None
-    # The part that measured it, where there are several.
-    part: str | None = None
-    gpu_uuid: str | None = None
-    # False for imported figures, of which nobody knows what was computed.
-    checked: bool = True
-    # What the worker computed with, as in {"blas": "MKL 2025.3", "cudnn": "9.24.0"}.
-    libraries: dict[str, str] = {}
-    # A batch's time between two GPU events, where the framework has them.
-    device_batch_ms: float | None = None
+
+
+# Pydantic lists the fields of the last base first.
+class CellSummary(CellCosts, CellSpeed, CellCorrectness, CellOutcome, CellIdentity, Case):
+    """All that is known of one cell. In summary.json it is one flat object."""
 
     @property
     def case(self) -> Case:
@@ -88,6 +135,8 @@ class CellSummary(Case):
 
 
 class Ratio(Frozen):
+    """How many times as good cell `a` is as cell `b`, by their metric. Above 1, `a` is better."""
+
     a: str
     b: str
     ratio: float
@@ -144,7 +193,7 @@ class Part(Frozen):
 
 
 class Check(Frozen):
-    """A cell's throughput over its baseline's."""
+    """How many times as good a cell is as its baseline."""
 
     cell: str | None
     baseline: str

@@ -1,13 +1,30 @@
 """Who runs what: contenders, cases, cells and the plan that orders them."""
 
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from orchestrator.domain.registry import task_named
 
 BEST = "best"
 
 
-class Frozen(BaseModel):
+def check_field_names(record: type[BaseModel], names: Iterable[str]) -> None:
+    if unknown := sorted(set(names) - record.model_fields.keys()):
+        raise TypeError(f"{record.__name__} has no field {', '.join(map(repr, unknown))}")
+
+
+class Record(BaseModel):
+    """Copying one with a misspelt field is an error, where pydantic would let it pass."""
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        check_field_names(type(self), update or ())
+        return super().model_copy(update=update, deep=deep)
+
+
+class Frozen(Record):
     model_config = ConfigDict(frozen=True)
 
 
@@ -45,7 +62,21 @@ class Contender(Frozen):
     named: bool
 
 
+def _as_sorted_pairs(parameters: object) -> object:
+    return tuple(sorted(parameters.items())) if isinstance(parameters, dict) else parameters
+
+
+# A map in files. In memory it is pairs, so that a case can be a dictionary's key.
+Parameters = Annotated[
+    tuple[tuple[str, int | str], ...],
+    BeforeValidator(_as_sorted_pairs),
+    PlainSerializer(dict, dict[str, int | str]),
+]
+
+
 class Case(Frozen):
+    """One piece of work, with the means by which every contender is to do it."""
+
     model: str
     # None for a model that takes no image, or has a size of its own.
     image_size: int | None
@@ -53,23 +84,26 @@ class Case(Frozen):
     scenario: str
     device: str
     precision: str
-    # Of each instance.
+    # The batch size of each instance.
     batch: int
-    # --axes, as NAME=SIZE,...
+    # The value of --axes, as NAME=SIZE,...
     axes: str | None = None
-    # In words. None for one worker that is not pinned.
+    # How instances are pinned to cores, in words. None for one worker that is not pinned.
     layout: str | None = None
     instances: int = 1
     cores_per_instance: int | None = None
     sequence_length: int | None = None
-    # Where the input is when a pass begins: resident on the device, or with the host.
+    # Where the input is when a pass begins: `resident` on the device, or with the `host`.
     inputs: str = "resident"
-    # A matrix's side, or a transfer's bytes.
+    # The next three belong to single tasks, and stand here because stored results have them here.
+    # The side of the matrices for the matmul task, and the bytes for the transfer task.
     size: int | None = None
-    # Its direction and kind of memory, in words.
+    # The direction and the kind of memory, in words; set only for the transfer task.
     transfer: str | None = None
-    # A loader's.
+    # The number of data-loading processes; set only for the loader task.
     workers: int | None = None
+    # Any other values that the case's task sweeps over, by name.
+    parameters: Parameters = Field(default_factory=tuple)
 
     @property
     def device_kind(self) -> str:
@@ -80,7 +114,19 @@ class Case(Frozen):
         return int(self.device.partition(":")[2] or 0)
 
     def but(self, **changes: object) -> "Case":
+        """A copy with some fields changed."""
+        check_field_names(Case, changes)
         return Case(**{name: getattr(self, name) for name in Case.model_fields} | changes)
+
+    def value_of(self, name: str) -> Any:
+        """The value of a field or of one of the task's parameters. None if the case has neither."""
+        return getattr(self, name) if name in Case.model_fields else dict(self.parameters).get(name)
+
+    def without(self, name: str) -> "Case":
+        """What a sweep along this field or parameter has in common."""
+        if name in Case.model_fields:
+            return self.but(**{name: 0 if name == "batch" else None})
+        return self.but(parameters=tuple(pair for pair in self.parameters if pair[0] != name))
 
     @property
     def plain(self) -> "Case":
@@ -89,29 +135,14 @@ class Case(Frozen):
 
     @property
     def work(self) -> str:
-        """What is computed, whatever the batch and the means."""
-        side = self.size if self.task == "matmul" else self.image_size
-        parts = (
-            self.task if self.model == self.task else f"{self.model} {self.task}",
-            side and f"{side}x{side}",
-            self.transfer,
-            self.transfer and self.size and in_bytes(self.size),
-            self.sequence_length and f"{self.sequence_length} tokens",
-            self.axes,
-            self.inputs == "host" and "inputs from the host",
-        )
-        return ", ".join(str(part) for part in parts if part)
+        """The label of what is computed, whatever the batch, precision and device."""
+        return ", ".join(task_named(self.task).work_label(self))
 
     def __str__(self) -> str:
-        parts = (
-            self.work,
-            self.batch and self.model != self.task and f"batch {self.batch}",
-            self.workers is not None and f"{self.workers} worker{'s' * (self.workers != 1)}",
-            self.task not in ("transfer", "loader") and self.precision,
-            self.device,
-            self.layout and f"{self.layout} ({self.instances} x {self.cores_per_instance})",
-        )
-        return ", ".join(str(part) for part in parts if part)
+        parts = [self.work, *task_named(self.task).means_label(self), self.device]
+        if self.layout:
+            parts.append(f"{self.layout} ({self.instances} x {self.cores_per_instance})")
+        return ", ".join(parts)
 
 
 def in_bytes(size: int) -> str:
@@ -140,17 +171,19 @@ class Placement(Frozen):
 
 
 class Cell(Frozen):
+    """One contender on one case."""
+
     id: str
     contender: Contender
     case: Case
 
 
 def rotated(order: list[str], by: int) -> list[str]:
-    at = by % len(order)
-    return order[at:] + order[:at]
+    first = by % len(order)
+    return order[first:] + order[:first]
 
 
-class Heat(Frozen):
+class CasePlan(Frozen):
     """One case, its cells, and for each round their ids in running order."""
 
     case: Case
@@ -168,8 +201,12 @@ class Heat(Frozen):
 class Plan(Frozen):
     seed: int
     threads: int
-    heats: list[Heat]
+    heats: list[CasePlan]
 
     @property
     def cells(self) -> list[Cell]:
         return [cell for heat in self.heats for cell in heat.cells]
+
+
+# Earlier names, which released programs may still import.
+Heat = CasePlan

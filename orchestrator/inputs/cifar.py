@@ -10,7 +10,7 @@ from PIL import Image
 
 from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.inputs import archive
-from orchestrator.runtimes.runtime import Workshop
+from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store import hostpaths
 from orchestrator.store.files import file_digest
 
@@ -104,11 +104,11 @@ def on_disk(path: Path, name: str, most: int) -> Cifar | None:
     return _from_archive(path, name, most) if path.is_file() else None
 
 
-def cached_archive(name: str, workshop: Workshop) -> Path:
+def cached_archive(name: str, workshop: Workspace) -> Path:
     return workshop.cache.root / "downloads" / RELEASES[name].archive
 
 
-def download(name: str, workshop: Workshop) -> Path:
+def download(name: str, workshop: Workspace) -> Path:
     import requests
 
     release, target, network = RELEASES[name], cached_archive(name, workshop), workshop.network

@@ -8,7 +8,7 @@ import yaml
 from pydantic import Field, StringConstraints, ValidationError
 
 from orchestrator.domain import limits
-from orchestrator.domain.catalog import Brought, Flavour, Format, Framework, PathSpec, Spec
+from orchestrator.domain.catalog import Flavour, Format, Framework, PathSpec, Spec, UserFiles
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.work import BEST
 from orchestrator.domain.work_values import PRECISIONS
@@ -128,7 +128,7 @@ def _flavour(file: Path, name: str) -> Flavour:
     return Flavour(requirements=wanted, download_gb=0.5, disk_gb=1.5)
 
 
-def _brought(folder: Path, shown: str) -> Brought:
+def _brought(folder: Path, shown: str) -> UserFiles:
     for name in (MANIFEST, "requirements.txt", "adapter.py"):
         if not hostpaths.followed(folder / name).is_file():
             raise UsageError(
@@ -140,7 +140,7 @@ def _brought(folder: Path, shown: str) -> Brought:
             f"--contender-dir: {shown} holds over {limits.CONTENDER_BYTES // 10**6} MB, and is "
             "copied for its workers. Move environments and data out of it."
         )
-    return Brought(shown=shown, path=folder, sha256=folder_digest(folder))
+    return UserFiles(shown=shown, path=folder, sha256=folder_digest(folder))
 
 
 def read(shown: str, models: list[str], taken: list[str]) -> Framework:

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.inputs import cifar
 from orchestrator.inputs.photos import Photos
-from orchestrator.runtimes.runtime import Workshop
+from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store import hostpaths
 
 SYNTHETIC = "synthetic"
@@ -39,7 +39,7 @@ def built_in_name(given: str) -> str | None:
     return name if name in BUILT_IN else None
 
 
-def find(given: str, workshop: Workshop, as_files: bool = False) -> Dataset | None:
+def find(given: str, workshop: Workspace, as_files: bool = False) -> Dataset | None:
     """None for synthetic input. `as_files`: a loader is to decode the images."""
     if given == SYNTHETIC:
         return None

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from orchestrator.domain.errors import FairlapError, UsageError
-from orchestrator.runtimes.runtime import Workshop
+from orchestrator.runtimes.runtime import Workspace
 
 # What a model's weights are called, on the hub and in a folder. The first is preferred.
 WEIGHTS_NAMES = ("model.safetensors", "pytorch_model.bin")
@@ -43,7 +43,7 @@ def _first_cached(hub_id: str, names: tuple[str, ...]) -> Path | None:
     return next((Path(answer).resolve() for answer in answers if isinstance(answer, str)), None)
 
 
-def _explained(error: Exception, hub_id: str, workshop: Workshop) -> FairlapError:
+def _explained(error: Exception, hub_id: str, workshop: Workspace) -> FairlapError:
     from huggingface_hub import errors
 
     # A gated model's error is a subclass of a missing one's, so it comes first.
@@ -66,7 +66,7 @@ def _explained(error: Exception, hub_id: str, workshop: Workshop) -> FairlapErro
     return FairlapError(f"--weights: fetching {hub_id} failed: {cause}")
 
 
-def download(hub_id: str, workshop: Workshop) -> Path:
+def download(hub_id: str, workshop: Workspace) -> Path:
     # The library reads these as it is imported, which is why no import of it is at the top.
     os.environ.update(workshop.network.variables())
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

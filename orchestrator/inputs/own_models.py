@@ -5,9 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from orchestrator.domain.catalog import Brought, Cost, Model
+from orchestrator.domain.catalog import Cost, Model, UserFiles
 from orchestrator.domain.errors import UsageError
-from orchestrator.inputs import onnx_model
+from orchestrator.sources.onnx_file import signature
 from orchestrator.store import hostpaths
 from orchestrator.store.files import digest, file_digest
 
@@ -52,14 +52,14 @@ def _factory(given: str, file: Path, name: str | None) -> Model:
         about=given,
         reference="pytorch",
         format="torch",
-        file=Brought(shown=given, path=file, sha256=digest(list(map(file_digest, code)))),
+        file=UserFiles(shown=given, path=file, sha256=digest(list(map(file_digest, code)))),
         surroundings=digest(neighbours),
         factory=name,
     )
 
 
 def _onnx(given: str, file: Path) -> Model:
-    found = onnx_model.signature(file)
+    found = signature.signature(file)
     files = [hostpaths.followed(file.parent / name) for name in (file.name, *found.data_files)]
     firsts = [shape[0] for shape in found.inputs.values() if len(shape) > 1]
     side = None
@@ -71,7 +71,7 @@ def _onnx(given: str, file: Path) -> Model:
         about=given,
         reference="onnxruntime",
         format="onnx",
-        file=Brought(shown=given, path=file, sha256=digest(list(map(file_digest, files)))),
+        file=UserFiles(shown=given, path=file, sha256=digest(list(map(file_digest, files)))),
         data_files=found.data_files,
         inputs=found.inputs,
         batch=firsts[0] if firsts and isinstance(firsts[0], int) else 1,

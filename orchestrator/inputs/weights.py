@@ -10,7 +10,7 @@ from pathlib import Path
 from orchestrator.domain.catalog import Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.inputs import hub
-from orchestrator.runtimes.runtime import Workshop
+from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store import hostpaths
 from orchestrator.store.files import file_digest
 
@@ -39,7 +39,7 @@ def _in_folder(folder: Path, names: tuple[str, ...]) -> Path | None:
     return next((path for path in inside if path.is_file()), None)
 
 
-def _checked(given: str, model: Model, workshop: Workshop) -> Weights:
+def _checked(given: str, model: Model, workshop: Workspace) -> Weights:
     file = hub.download(given, workshop) if is_hub_id(given) else hostpaths.reach(given)
     if file.is_dir():
         file = _in_folder(file, hub.WEIGHTS_NAMES) or file
@@ -68,7 +68,7 @@ def _checked(given: str, model: Model, workshop: Workshop) -> Weights:
     return Weights(given, file, file_digest(file))
 
 
-def find(given: str | None, models: list[Model], workshop: Workshop) -> dict[str, Weights]:
+def find(given: str | None, models: list[Model], workshop: Workspace) -> dict[str, Weights]:
     """By the model's name. One that is left out has seeded weights."""
     found = {}
     for model in models if given else ():

@@ -12,15 +12,17 @@ from orchestrator.domain.host import Host
 from orchestrator.domain.records import Peak
 from orchestrator.domain.work import CellError, Status
 from orchestrator.measure import answers
-from orchestrator.measure.crew import Crew
-from orchestrator.measure.entry import Entry
-from orchestrator.runtimes.runtime import Site
+from orchestrator.measure.prepared_cell import PreparedCell
+from orchestrator.measure.worker_group import WorkerGroup
+from orchestrator.runtimes.runtime import WorkerEnvironment
 from orchestrator.store.files import digest, write_atomically
 
 _SECONDS = 2.0
 
 
-def kernel_entry(entry: Entry, framework: Framework, site: Site) -> Entry:
+def kernel_entry(
+    entry: PreparedCell, framework: Framework, site: WorkerEnvironment
+) -> PreparedCell:
     """A library's kernels in the place of the entry's model, with the same instances."""
     assert framework.ceiling
     program = framework.model_copy(update={"command": framework.ceiling})
@@ -34,12 +36,14 @@ class Ceilings:
     logs: Path
     _known: dict[Path, Peak | None] = field(default_factory=dict)
 
-    def peaks(self, entry: Entry, libraries: Iterable[tuple[Framework, Site]]) -> list[Peak]:
+    def peaks(
+        self, entry: PreparedCell, libraries: Iterable[tuple[Framework, WorkerEnvironment]]
+    ) -> list[Peak]:
         """For the entry's device, precision and cores, the fastest first."""
         found = (self._peak(kernel_entry(entry, *library)) for library in libraries)
         return sorted(filter(None, found), key=lambda peak: -peak.flop_per_s)
 
-    def _peak(self, entry: Entry) -> Peak | None:
+    def _peak(self, entry: PreparedCell) -> Peak | None:
         environment, name = entry.site.environment, entry.framework.name
         work = entry.cell.case.precision, entry.gpus, entry.threads, entry.placements
         key = digest(self.host.machine, work, environment.runtime, environment.packages)
@@ -52,12 +56,12 @@ class Ceilings:
             self._known[file] = self._measured(entry, file)
         return self._known[file]
 
-    def _measured(self, entry: Entry, file: Path) -> Peak | None:
+    def _measured(self, entry: PreparedCell, file: Path) -> Peak | None:
         """A library that fails costs only its own say."""
         log, title = self.logs / f"ceiling-{file.stem}.log", entry.framework.title
         step = entry.workshop.progress.step(f"Measuring the ceiling in {title}", expected_s=8)
         try:
-            with step, closing(Crew(entry, log)) as crew:
+            with step, closing(WorkerGroup(entry, log)) as crew:
                 kernels = [answers.reply(answers.Kernel, r) for r in crew.start(entry.timeout)[1]]
                 passes = min(10_000, math.ceil(_SECONDS / kernels[0].pass_s))
                 times = [answers.reply(answers.Warm, r) for r in crew.ask("time", passes=passes)]

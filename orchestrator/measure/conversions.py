@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.domain.fixture import CALIBRATION
 from orchestrator.domain.work import CellError
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.store.files import digest, folder_digest, write_atomically
 
 # Written last, with the size of each file.
@@ -24,7 +24,7 @@ def _is_whole(folder: Path) -> bool:
     )
 
 
-def _made(entry: Entry, command: list[str], purpose: object, title: str, log: Path) -> Path:
+def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, log: Path) -> Path:
     workshop, case, code = entry.workshop, entry.cell.case, entry.workshop.cache.code / "workloads"
     key = digest(
         command,
@@ -56,14 +56,14 @@ def _made(entry: Entry, command: list[str], purpose: object, title: str, log: Pa
             shutil.rmtree(out, ignore_errors=True)
 
 
-def exported(entry: Entry, logs: Path) -> Path:
+def exported(entry: PreparedCell, logs: Path) -> Path:
     """The folder of model.onnx. `entry` is of the framework that defines the model."""
     assert entry.framework.exporter
     log = logs / f"export-{entry.fixture.record.id}.log"
     return _made(entry, entry.framework.exporter, None, "Exporting to ONNX", log)
 
 
-def converted(entry: Entry, instruction_set: str, logs: Path) -> Entry:
+def converted(entry: PreparedCell, instruction_set: str, logs: Path) -> PreparedCell:
     """With what the framework's converter makes for the entry's path, if it has one."""
     converter, precision = entry.framework.converter, entry.cell.case.precision
     if not converter or precision not in converter.precisions:

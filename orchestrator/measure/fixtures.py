@@ -18,9 +18,9 @@ from orchestrator.inputs import datasets
 from orchestrator.inputs.weights import Weights
 from orchestrator.measure.stored_fixture import StoredFixture, digests, intact, share_weights
 from orchestrator.plan import costs
-from orchestrator.plan.shapes import shapes
 from orchestrator.runtimes.process import Launch, Mount
-from orchestrator.runtimes.runtime import Site, Workshop
+from orchestrator.runtimes.runtime import WorkerEnvironment, Workspace
+from orchestrator.sources.onnx_file.shapes import shapes
 from orchestrator.store import hostpaths, shipped
 from orchestrator.store.files import digest, file_digest, folder_digest
 
@@ -35,7 +35,7 @@ class RefusedModelError(CellError):
 
 @dataclass(frozen=True)
 class Fixtures:
-    workshop: Workshop
+    workshop: Workspace
     catalog: Catalog
     options: Options
     # By the model's name.
@@ -102,7 +102,7 @@ class Fixtures:
     def has(self, case: Case) -> bool:
         return self.folder(case).exists()
 
-    def get(self, case: Case, maker: Callable[[], Site], logs: Path) -> StoredFixture:
+    def get(self, case: Case, maker: Callable[[], WorkerEnvironment], logs: Path) -> StoredFixture:
         """`maker` is called only if the fixture has yet to be made."""
         folder, (model, weights, dataset) = self.folder(case), self._given(case)
         with self.workshop.cache.making(folder.name):
@@ -144,7 +144,7 @@ class Fixtures:
             shutil.copyfile(hostpaths.followed(model.file.path.parent / name), source / name)
         return {"model": Mount(source)}
 
-    def _made(self, case: Case, out: Path, site: Site, log: Path) -> dict[str, Any]:
+    def _made(self, case: Case, out: Path, site: WorkerEnvironment, log: Path) -> dict[str, Any]:
         request, model = self._request(case), self._given(case)[0]
         (out / "request.json").write_text(json.dumps(request), encoding="utf-8")
         launch = Launch(

@@ -6,19 +6,19 @@ from contextlib import closing
 from functools import partial
 
 from orchestrator.analysis import stopping, sweeps
-from orchestrator.analysis.tally import Tally, tallies
+from orchestrator.analysis.case_runs import CaseRuns, runs_by_case
 from orchestrator.domain.progress import Step
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import BEST, Cell, Status
 from orchestrator.measure import profiles
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.measure.preparation import Preparation
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.rounds import run_round
 from orchestrator.measure.runner import Runner
-from orchestrator.measure.sites import Order
 from orchestrator.monitor.watch import Monitor
-from orchestrator.runtimes.runtime import Site
+from orchestrator.runtimes.runtime import WorkerEnvironment
 from orchestrator.store.results import ResultFolder, run_name
 
 _GUESS_PER_RUN_S = 20
@@ -33,10 +33,10 @@ class Measurement:
         self._manifest = manifest
         self._folder = folder
         self._preparation = preparation
-        self._tallies = list(tallies(manifest.plan, folder.runs(manifest)).values())
+        self._tallies = list(runs_by_case(manifest.plan, folder.runs(manifest)).values())
         self._next_round = partial(stopping.next_round, all_checks=stopping.gate_checks(manifest))
 
-    def due(self) -> Iterator[tuple[Tally, list[Cell], float]]:
+    def due(self) -> Iterator[tuple[CaseRuns, list[Cell], float]]:
         """The cases with a round to run, each with its cells and its share of the time."""
         options, spent_s = self._manifest.options, 0.0
         ready = {cell for cell, setup in self._manifest.setups.items() if setup.status is None}
@@ -50,10 +50,10 @@ class Measurement:
 
     def carry_out(
         self,
-        orders: dict[str, Site | Order],
-        probe: Site | None,
+        orders: dict[str, WorkerEnvironment | PendingEnvironment],
+        probe: WorkerEnvironment | None,
         save: Callable[[], None],
-        after_first_round: Callable[[Tally], None] | None = None,
+        after_first_round: Callable[[CaseRuns], None] | None = None,
     ) -> None:
         """Every build ends before any timing. The monitor runs at `probe`. `after_first_round` is
         called for each case that has more rounds to come."""
@@ -84,11 +84,11 @@ class Measurement:
 
     def _measure(
         self,
-        tally: Tally,
-        entries: dict[str, Entry],
+        tally: CaseRuns,
+        entries: dict[str, PreparedCell],
         share_s: float,
         monitor: Monitor,
-        after_first_round: Callable[[Tally], None] | None,
+        after_first_round: Callable[[CaseRuns], None] | None,
     ) -> None:
         heat, options = tally.heat, self._manifest.options
         if not (number := self._next_round(tally, entries, options, share_s)):
@@ -119,15 +119,15 @@ class Measurement:
                 if was_first and number and after_first_round:
                     after_first_round(tally)
 
-    def _drop(self, entry: Entry, run: Run) -> None:
+    def _drop(self, entry: PreparedCell, run: Run) -> None:
         if entry.cell.contender.path == BEST and not run.outside:
             self._preparation.races.forget(entry)
 
     def _round(
         self,
-        tally: Tally,
+        tally: CaseRuns,
         number: int,
-        entries: dict[str, Entry],
+        entries: dict[str, PreparedCell],
         share_s: float,
         monitor: Monitor,
         step: Step,

@@ -10,19 +10,19 @@ from orchestrator.analysis.check import band
 from orchestrator.domain.catalog import Catalog, Framework
 from orchestrator.domain.records import Manifest, Peak
 from orchestrator.domain.work import BEST, Case, Cell, CellError, Status
-from orchestrator.measure import cautions
+from orchestrator.measure import setup_warnings
 from orchestrator.measure.ceilings import Ceilings
 from orchestrator.measure.conversions import exported
 from orchestrator.measure.disk import blaming_a_full_disk
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.environments import PendingEnvironment, WorkerEnvironments
 from orchestrator.measure.fixtures import Fixtures
 from orchestrator.measure.pace import Pace
-from orchestrator.measure.race import Races
-from orchestrator.measure.sites import Order, Sites
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.stored_fixture import StoredFixture
+from orchestrator.measure.tuner import Tuner
 from orchestrator.monitor.watch import Monitor
 from orchestrator.plan.cells import schedule
-from orchestrator.runtimes.runtime import BuildError, Site
+from orchestrator.runtimes.runtime import BuildError, WorkerEnvironment
 from orchestrator.store.results import ResultFolder
 
 
@@ -32,7 +32,7 @@ class Preparation:
         manifest: Manifest,
         folder: ResultFolder,
         catalog: Catalog,
-        sites: Sites,
+        sites: WorkerEnvironments,
         fixtures: Fixtures,
     ) -> None:
         self._manifest = manifest
@@ -43,10 +43,12 @@ class Preparation:
         self._placements = {heat.case: heat.placements for heat in manifest.plan.heats}
         self.workshop = fixtures.workshop
         options, host = manifest.options, manifest.host
-        self.races = Races(self.workshop, host, options.tune_budget, folder.logs, options.tuning)
+        self.races = Tuner(self.workshop, host, options.tune_budget, folder.logs, options.tuning)
         self._ceilings = Ceilings(host, options.ceiling == "fresh", folder.logs)
 
-    def build(self, orders: dict[str, Site | Order]) -> dict[str, Site]:
+    def build(
+        self, orders: dict[str, WorkerEnvironment | PendingEnvironment]
+    ) -> dict[str, WorkerEnvironment]:
         """`orders` has the cells that can run, by id."""
         cells = [cell for cell in self._manifest.plan.cells if cell.id in orders]
         sites = {}
@@ -76,7 +78,7 @@ class Preparation:
             names = ", ".join(cell.contender.name for cell in cells)
             self.workshop.progress.say(f"{names}: {error.status}: {reason}")
 
-    def _record(self, site: Site, cell: Cell) -> Site:
+    def _record(self, site: WorkerEnvironment, cell: Cell) -> WorkerEnvironment:
         if site.lock is not None and site.key not in self._manifest.environments:
             self._folder.write(f"locks/{site.key}.txt", site.lock)
         self._manifest.environments[site.key] = site.environment
@@ -95,8 +97,11 @@ class Preparation:
         )
 
     def entries(
-        self, cells: Sequence[Cell], sites: dict[str, Site], monitor: Monitor | None = None
-    ) -> dict[str, Entry]:
+        self,
+        cells: Sequence[Cell],
+        sites: dict[str, WorkerEnvironment],
+        monitor: Monitor | None = None,
+    ) -> dict[str, PreparedCell]:
         """Of one case's cells, those that are ready to run. `monitor` watches the tuning."""
         cells, untuned, entries = [cell for cell in cells if cell.id in sites], [], {}
         if cells:
@@ -114,7 +119,7 @@ class Preparation:
                 entries[entry.cell.id] = self.races.on_path(entry, path)
         return entries
 
-    def _onnx(self, entry: Entry) -> Path | None:
+    def _onnx(self, entry: PreparedCell) -> Path | None:
         model = entry.fixture.model
         if not entry.framework.needs_onnx(model):
             return None
@@ -127,7 +132,9 @@ class Preparation:
         defining = replace(entry, framework=exporter, site=site, path="eager")
         return exported(defining, self._folder.logs)
 
-    def libraries(self, entries: dict[str, Entry]) -> list[tuple[Framework, Site]]:
+    def libraries(
+        self, entries: dict[str, PreparedCell]
+    ) -> list[tuple[Framework, WorkerEnvironment]]:
         """Those that can measure a case's ceiling: its contenders', and all that are built."""
         case = next(iter(entries.values())).cell.case
         found = {entry.site.key: (entry.framework, entry.site) for entry in entries.values()}
@@ -139,10 +146,10 @@ class Preparation:
                 found |= {site.key: (framework, site)} if site else {}
         return [each for each in found.values() if each[0].ceiling]
 
-    def peaks(self, entries: dict[str, Entry]) -> list[Peak]:
+    def peaks(self, entries: dict[str, PreparedCell]) -> list[Peak]:
         return self._ceilings.peaks(next(iter(entries.values())), self.libraries(entries))
 
-    def note_ceiling(self, entries: dict[str, Entry]) -> None:
+    def note_ceiling(self, entries: dict[str, PreparedCell]) -> None:
         setups = [self._manifest.setups[cell] for cell in entries]
         computes = any(entry.fixture.record.flop_per_sample for entry in entries.values())
         if computes and self._manifest.options.ceiling != "off":
@@ -152,16 +159,16 @@ class Preparation:
             for setup in setups:
                 setup.peaks = peaks
 
-    def _entry(self, cell: Cell, site: Site, fixture: StoredFixture) -> Entry:
+    def _entry(self, cell: Cell, site: WorkerEnvironment, fixture: StoredFixture) -> PreparedCell:
         manifest, case = self._manifest, cell.case
         if case.precision == "int8" and not fixture.record.flop_per_sample:
             reason = "this model's products cannot be counted, and so neither their share in int8"
             raise CellError(Status.UNSUPPORTED, reason)
         setup, allowed = manifest.setups[cell.id], band(fixture.record, case)
         if setup.fixture is None:
-            setup.warnings += cautions.of_case(case, fixture.record, manifest.host)
+            setup.warnings += setup_warnings.of_case(case, fixture.record, manifest.host)
         setup.fixture, setup.tolerance = fixture.record.id, allowed.tolerance
-        return Entry(
+        return PreparedCell(
             cell=cell,
             framework=self._catalog.frameworks[cell.contender.framework],
             site=site,
@@ -175,7 +182,7 @@ class Preparation:
             idle_timeout=manifest.options.idle_timeout,
         )
 
-    def _winner(self, entry: Entry, monitor: Monitor | None) -> str:
+    def _winner(self, entry: PreparedCell, monitor: Monitor | None) -> str:
         setup, case = self._manifest.setups[entry.cell.id], entry.cell.case
         # A resumed result keeps its winner, or its runs would be of two paths.
         if setup.race is None:
@@ -183,7 +190,7 @@ class Preparation:
                 return candidates[0]
             alternate = self.schedule(case, len(candidates)) == "alternate"
             setup.race = self.races.decide(entry, alternate, monitor)
-            setup.warnings += cautions.of_race(setup.race) if setup.race.winner else []
+            setup.warnings += setup_warnings.of_race(setup.race) if setup.race.winner else []
             if setup.race.winner and setup.race.load:
                 setup.warnings.append(
                     f"its path was chosen under load ({setup.race.load}), so the choice was not "

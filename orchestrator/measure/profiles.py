@@ -7,8 +7,8 @@ from orchestrator.domain import limits
 from orchestrator.domain.records import Profile
 from orchestrator.domain.work import CellError
 from orchestrator.measure import answers
-from orchestrator.measure.crew import Crew
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.prepared_cell import PreparedCell
+from orchestrator.measure.worker_group import WorkerGroup
 from orchestrator.store.files import write_atomically
 from orchestrator.store.results import ResultFolder
 
@@ -16,7 +16,7 @@ _PASSES = 5
 _COSTLIEST = 10
 
 
-def record(entry: Entry, folder: ResultFolder) -> Profile:
+def record(entry: PreparedCell, folder: ResultFolder) -> Profile:
     """Of one instance. A failure costs the profile and nothing else."""
     cell, profiler = entry.cell, entry.framework.profiler
     if profiler is None:
@@ -24,7 +24,10 @@ def record(entry: Entry, folder: ResultFolder) -> Profile:
     log = folder.logs / f"{cell.id}-profile.log"
     step = entry.workshop.progress.step(f"Profiling {cell.contender.name}", expected_s=15)
     try:
-        with step, closing(Crew(replace(entry, placements=entry.placements[:1]), log)) as crew:
+        with (
+            step,
+            closing(WorkerGroup(replace(entry, placements=entry.placements[:1]), log)) as crew,
+        ):
             crew.start(entry.timeout)
             crew.ask("warm", passes=_PASSES)
             seen = answers.reply(answers.Profiled, crew.ask("profile", passes=_PASSES)[0])

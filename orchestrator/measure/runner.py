@@ -7,21 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
-from orchestrator.analysis import check, passes, training
+from orchestrator.analysis import check, passes
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.measure import answers
-from orchestrator.measure.crew import Crew
 from orchestrator.measure.disk import blaming_a_full_disk
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.prepared_cell import PreparedCell
+from orchestrator.measure.worker_group import WorkerGroup
 from orchestrator.monitor.watch import Monitor
+from orchestrator.tasks.training import check
 
 
 class Runner:
     """No step raises for a worker's fault: it is noted in `run`, and later steps do nothing."""
 
     def __init__(
-        self, entry: Entry, run: Run, log: Path, shares: bool, monitor: Monitor | None = None
+        self, entry: PreparedCell, run: Run, log: Path, shares: bool, monitor: Monitor | None = None
     ) -> None:
         """`shares`: other workers are resident, so this one is frozen between its steps."""
         self.entry = entry
@@ -29,7 +30,7 @@ class Runner:
         self._log = log
         self._shares = shares
         self._monitor = monitor
-        self._crew = Crew(entry, log)
+        self._crew = WorkerGroup(entry, log)
         self._turn: dict[str, int] = {}
         self._warm: answers.Warm | None = None
         # The mean time of a pass in each turn so far, by which tuning judges a worker early.
@@ -202,7 +203,7 @@ class Runner:
             for which, exact in references.items()
         }
         if fixture.training:
-            training.check(run, outputs["a"], references["a"], fixture, case)
+            check.check(run, outputs["a"], references["a"], fixture, case)
             return
         error = max(
             check.output_error(outputs[which], exact, fixture.rows, case.batch)

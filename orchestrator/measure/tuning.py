@@ -9,11 +9,11 @@ from time import monotonic
 
 from orchestrator.analysis import tuning
 from orchestrator.domain.progress import Step
-from orchestrator.domain.records import Entrant, Race
+from orchestrator.domain.records import TunedCandidate, TuningResult
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Status
-from orchestrator.measure.entry import Entry
 from orchestrator.measure.load import LoadWatch
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.rounds import start_together
 from orchestrator.measure.runner import Runner
 from orchestrator.monitor.watch import Monitor
@@ -42,8 +42,8 @@ class Tuning:
 
     def __init__(
         self,
-        entry: Entry,
-        on_path: Callable[[Entry, str], Entry],
+        entry: PreparedCell,
+        on_path: Callable[[PreparedCell, str], PreparedCell],
         rules: TuningRules,
         logs: Path,
         monitor: Monitor | None,
@@ -64,7 +64,7 @@ class Tuning:
         self._step = Step("")
         self._began = monotonic()
 
-    def run(self, step: Step) -> Race:
+    def run(self, step: Step) -> TuningResult:
         self._step = step
         with self._open_runners:
             self._screen()
@@ -210,7 +210,7 @@ class Tuning:
         for path in runners.keys() & self._beaten:
             runners[path].finish()
 
-    def _outcome(self, lacks_second_look: bool) -> Race:
+    def _outcome(self, lacks_second_look: bool) -> TuningResult:
         runs = [runner.run for runners in self._launches.values() for runner in runners]
         # Such a search would crown whichever candidate happened to be spared.
         if spoilt := next((run for run in runs if run.outside), None):
@@ -218,7 +218,7 @@ class Tuning:
         times = self._times(self._working())
         winner = tuning.leader(self._times(self._contending())) if times else None
         pass_s = tuning.pass_times(times, winner) if winner else {}
-        return Race(
+        return TuningResult(
             winner=winner,
             budget_s=self._rules.budget_s,
             seconds=monotonic() - self._began,
@@ -227,13 +227,13 @@ class Tuning:
             lacks_second_look=lacks_second_look,
         )
 
-    def _entrant(self, path: str, pass_s: float | None) -> Entrant:
+    def _entrant(self, path: str, pass_s: float | None) -> TunedCandidate:
         if not (runners := self._launches.get(path)):
             reason = self._skipped.get(path)
-            return Entrant(path=path, status=None, reason=reason, skipped=reason is not None)
+            return TunedCandidate(path=path, status=None, reason=reason, skipped=reason is not None)
         # A candidate is launched again only if its first launch passed.
         last = runners[-1].run
-        return Entrant(
+        return TunedCandidate(
             path=path,
             status=last.status,
             reason=last.reason,

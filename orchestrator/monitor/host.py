@@ -8,7 +8,7 @@ from orchestrator.domain.host import Host
 from orchestrator.domain.records import Environment
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.recipes import PROBE, Recipe
-from orchestrator.runtimes.runtime import Runtime, Site
+from orchestrator.runtimes.runtime import Runtime, WorkerEnvironment
 from orchestrator.store import hostpaths
 
 # WSL2 has no NVIDIA kernel module. The device is there for a GPU of any make, and Windows adds the
@@ -21,10 +21,10 @@ def _has_wsl2_gpu() -> bool:
     return all(os.path.exists(hostpaths.reach(path)) for path in _WSL2_SIGNS)  # noqa: PTH110 (never raises)
 
 
-def probe_site(runtime: Runtime, recipe: Recipe | None) -> Site:
+def probe_site(runtime: Runtime, recipe: Recipe | None) -> WorkerEnvironment:
     """Without a recipe, the probe runs in the orchestrator's own interpreter."""
     own = Environment(runtime=runtime.name, location=sys.executable, python="", packages={})
-    return Site(PROBE, runtime, runtime.provide(recipe) if recipe else own)
+    return WorkerEnvironment(PROBE, runtime, runtime.provide(recipe) if recipe else own)
 
 
 def probe(runtime: Runtime, recipe: Recipe | None) -> Host:

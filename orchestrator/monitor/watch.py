@@ -8,7 +8,7 @@ from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.readings import Window
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.process import Launch, Mount, Process
-from orchestrator.runtimes.runtime import Site
+from orchestrator.runtimes.runtime import WorkerEnvironment
 from orchestrator.store import hostpaths
 
 # Engines hide the energy and throttling counters in these folders, so each is mounted elsewhere.
@@ -37,7 +37,7 @@ def _mounts_to_try(is_remote: bool) -> list[dict[str, Mount]]:
 class Monitor:
     """Never raises: a monitor that fails costs its readings, and `problem` says why."""
 
-    def __init__(self, site: Site | None, gpus: tuple[str, ...], log: Path) -> None:
+    def __init__(self, site: WorkerEnvironment | None, gpus: tuple[str, ...], log: Path) -> None:
         """Without a site, monitoring is off."""
         self._site = site
         self._gpus = gpus

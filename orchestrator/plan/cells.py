@@ -10,7 +10,7 @@ from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
-from orchestrator.domain.work import Case, Cell, Contender, Epoch, Heat, Plan, rotated
+from orchestrator.domain.work import Case, CasePlan, Cell, Contender, Epoch, Plan, rotated
 from orchestrator.plan import cases, costs
 from orchestrator.plan.layouts import Layout, wishes
 
@@ -79,7 +79,7 @@ def plan(
             Cell(id=f"{next(numbers):03d}-{each.framework}-{each.path}", contender=each, case=case)
             for each in contenders
         ]
-        heat = Heat(
+        heat = CasePlan(
             case=case,
             cells=cells,
             rounds=rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}"),

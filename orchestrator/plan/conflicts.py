@@ -3,7 +3,7 @@
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.options import Options, flag
-from orchestrator.plan.shapes import check_axes, has_dynamic_batch
+from orchestrator.sources.onnx_file.shapes import check_axes, has_dynamic_batch
 
 
 def _check_layouts(options: Options) -> None:

@@ -1,7 +1,7 @@
 """Sharing a plan out among a cluster's jobs: a case each, so that its contenders share a node."""
 
 from orchestrator.domain.options import Options
-from orchestrator.domain.work import Case, Heat, Plan
+from orchestrator.domain.work import Case, CasePlan, Plan
 
 
 def _foreseen(case: Case, options: Options) -> Case:
@@ -24,19 +24,19 @@ def devices(options: Options, named: bool) -> tuple[list[str], list[str]]:
     return list({d.removesuffix(":0"): d for d in chosen}.values()) or ["cpu"], notes
 
 
-def jobs(plan: Plan, options: Options) -> list[Heat]:
+def jobs(plan: Plan, options: Options) -> list[CasePlan]:
     """Each stands for its job's cases until that has run."""
-    found: dict[Case, Heat] = {}
+    found: dict[Case, CasePlan] = {}
     for heat in plan.heats:
         found.setdefault(_foreseen(heat.case, options), heat)
     return list(found.values())
 
 
-def belongs(cell: str, job: Heat) -> bool:
+def belongs(cell: str, job: CasePlan) -> bool:
     return any(cell.startswith(each.id) for each in job.cells)
 
 
-def _renamed(heat: Heat, job: Heat, suffix: str) -> Heat:
+def _renamed(heat: CasePlan, job: CasePlan, suffix: str) -> CasePlan:
     ids = {own.id: given.id + suffix for own, given in zip(heat.cells, job.cells, strict=True)}
     return heat.model_copy(
         update={
@@ -46,7 +46,7 @@ def _renamed(heat: Heat, job: Heat, suffix: str) -> Heat:
     )
 
 
-def share(plan: Plan, job: Heat, options: Options) -> Plan:
+def share(plan: Plan, job: CasePlan, options: Options) -> Plan:
     """A job's part of the plan that its node made, with ids that no other job has."""
     wanted = _foreseen(job.case, options)
     own = (heat for heat in plan.heats if _foreseen(heat.case, options) == wanted)

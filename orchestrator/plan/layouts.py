@@ -16,7 +16,7 @@ Groups = list[list[Core]]
 
 
 @dataclass(frozen=True)
-class Wish:
+class LayoutRequest:
     instances: int | str | None
     cores: int | None
     batch: int | None = None
@@ -30,15 +30,15 @@ class Layout:
     batch: int | None = None
 
 
-def wishes(options: Options) -> list[Wish]:
+def wishes(options: Options) -> list[LayoutRequest]:
     if options.instances or options.cores_per_instance:
         counts: list[int | str | None] = [*options.instances] or [None]
         sizes: list[int | None] = [*options.cores_per_instance] or [None]
-        return list(itertools.starmap(Wish, itertools.product(counts, sizes)))
+        return list(itertools.starmap(LayoutRequest, itertools.product(counts, sizes)))
     found = []
     for parts in filter(None, (re.fullmatch(LAYOUT, name) for name in options.layout)):
         cores, count, batch = (int(number) if number else None for number in parts.groups()[1:])
-        found.append(Wish("socket" if parts[1] == "socket" else count, cores, batch))
+        found.append(LayoutRequest("socket" if parts[1] == "socket" else count, cores, batch))
     return found
 
 
@@ -67,7 +67,7 @@ def _cuts(cores: list[Core], size: int) -> Iterator[Groups]:
     yield cut([core for socket in sockets for core in socket])
 
 
-def _groups(wish: Wish, host: Host) -> Groups:
+def _groups(wish: LayoutRequest, host: Host) -> Groups:
     """Empty if the wish does not fit. `host.cores` is below the topology's under a CPU quota."""
     if isinstance(wish.instances, str):
         sockets = _grouped(host.topology, lambda core: core.socket)
@@ -83,7 +83,7 @@ def _groups(wish: Wish, host: Host) -> Groups:
     return next(enough, [])[: count or most]
 
 
-def _label(wish: Wish) -> str:
+def _label(wish: LayoutRequest) -> str:
     if wish.instances == "socket":
         return "1 instance per socket"
     if wish.instances:
@@ -113,7 +113,7 @@ def layouts(options: Options, host: Host, named: bool) -> tuple[list[Layout], li
                 f"socket{'s' * (sockets != 1)}, that may be used here. Ask for fewer."
             )
         if not groups:
-            wish = Wish(None, host.cores, wish.batch)
+            wish = LayoutRequest(None, host.cores, wish.batch)
             notes.append(f"{label} does not fit this host, so {_label(wish)} stands for it.")
             groups, label = _groups(wish, host), _label(wish)
         if not wish.instances and len(groups) < host.cores // len(groups[0]):
@@ -121,3 +121,7 @@ def layouts(options: Options, host: Host, named: bool) -> tuple[list[Layout], li
             notes.append(f"{label} leaves cores idle, to stay within NUMA nodes; {most} uses them.")
         found.append(Layout(label, tuple(map(_placement, groups)), wish.batch))
     return found, notes
+
+
+# Earlier names, which released programs may still import.
+Wish = LayoutRequest

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from orchestrator.domain.history import History, Sighting, Track
+from orchestrator.domain.history import History, HistoryPoint, HistorySeries
 from orchestrator.report.blocks import Block, Heading, Table
 from orchestrator.report.cases import by_case
 from orchestrator.report.figures import NONE, number
 from orchestrator.report.text import counted
 
 
-def subjects(history: History) -> dict[str, list[Track]]:
+def subjects(history: History) -> dict[str, list[HistorySeries]]:
     """The tracks of each case and machine, those with the most results first."""
 
-    def subject(track: Track) -> str:
+    def subject(track: HistorySeries) -> str:
         timing = ", one pass at a time" * (track.case.scenario == "latency")
         return f"{track.case}{timing} ({track.machine}, {counted(track.threads, 'thread')})"
 
@@ -20,7 +20,7 @@ def subjects(history: History) -> dict[str, list[Track]]:
     return dict(sorted(found, key=lambda each: -max(len(track.sightings) for track in each[1])))
 
 
-def _row(contender: str, seen: Sighting) -> list[str]:
+def _row(contender: str, seen: HistoryPoint) -> list[str]:
     cell, interval = seen.cell, seen.cell.throughput.ci95
     return [
         contender,
@@ -32,7 +32,7 @@ def _row(contender: str, seen: Sighting) -> list[str]:
     ]
 
 
-def table(tracks: list[Track]) -> Table:
+def table(tracks: list[HistorySeries]) -> Table:
     words = "contender", "result", "version", "path used"
     rows = [_row(track.contender, seen) for track in tracks for seen in track.sightings]
     return Table([*words, "samples/s", "95% interval"], rows, words)

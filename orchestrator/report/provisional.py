@@ -1,7 +1,7 @@
 """A case's table after its first round, while the others are still to come."""
 
+from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.analysis.cells import summarize_cell
-from orchestrator.analysis.tally import Tally
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.work import Status
 from orchestrator.report import terminal
@@ -10,7 +10,7 @@ from orchestrator.report.figures import NONE
 from orchestrator.report.labels import labelled, speed, speed_header
 
 
-def lines(manifest: Manifest, tally: Tally) -> list[str]:
+def lines(manifest: Manifest, tally: CaseRuns) -> list[str]:
     cells = [summarize_cell(cell, manifest, tally) for cell in tally.heat.cells]
     labels = labelled(cells)
     measured = [cell for cell in cells if cell.status == Status.OK]

@@ -63,7 +63,7 @@ class Pins:
     base_images: dict[str, str] = field(default_factory=dict)
 
 
-class Cookbook:
+class RecipeResolver:
     def __init__(
         self, cache: Cache, network: Network, progress: Progress, chosen: dict[str, str], pins: Pins
     ) -> None:
@@ -157,3 +157,7 @@ class Cookbook:
     def _base(self, name: str, key: str, spec: Flavour, cuda: int | None) -> str:
         chosen = self._chosen.get(name) or self._chosen.get("") or self._pins.base_images.get(key)
         return chosen or bases.image(self._cache, spec.base, cuda)
+
+
+# Earlier names, which released programs may still import.
+Cookbook = RecipeResolver

@@ -32,7 +32,7 @@ class BuildError(CellError):
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Workspace:
     """What every runtime works with."""
 
     cache: Cache
@@ -59,7 +59,7 @@ class Runtime(ABC):
     # Whether its workers run on another machine.
     is_remote = False
 
-    def __init__(self, workshop: Workshop) -> None:
+    def __init__(self, workshop: Workspace) -> None:
         self.workshop = workshop
 
     @property
@@ -82,7 +82,7 @@ class Runtime(ABC):
         that used this cache. Says whether it could."""
 
     def claiming(
-        self, names: Iterable[str], probe: Callable[[], "Site"]
+        self, names: Iterable[str], probe: Callable[[], "WorkerEnvironment"]
     ) -> AbstractContextManager[None]:
         """Waits until no other orchestrator measures on these devices, and keeps them."""
         return claims.devices(names, self.workshop.progress)
@@ -113,7 +113,7 @@ class Runtime(ABC):
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkerEnvironment:
     key: str
     runtime: Runtime
     environment: Environment
@@ -122,3 +122,8 @@ class Site:
 
     def start(self, launch: Launch) -> Process:
         return self.runtime.start(self.environment, launch)
+
+
+# Earlier names, which released programs may still import.
+Site = WorkerEnvironment
+Workshop = Workspace

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable
 
 from orchestrator.domain.records import Manifest, Setup
-from orchestrator.domain.work import Heat, Status
+from orchestrator.domain.work import CasePlan, Status
 from orchestrator.plan.jobs import belongs
 from orchestrator.store import run_files
 from orchestrator.store.files import digest, write_atomically
@@ -68,7 +68,7 @@ def _sound_runs(folder: ResultFolder, manifest: Manifest | None) -> dict[str, by
     return {run_files.file_name(run): path.read_bytes() for path, run in counted.items()}
 
 
-def _take_in(manifest: Manifest, job: Heat, own: Manifest | None, error: str | None) -> None:
+def _take_in(manifest: Manifest, job: CasePlan, own: Manifest | None, error: str | None) -> None:
     heats = manifest.plan.heats
     places = [at for at, heat in enumerate(heats) if belongs(heat.cells[0].id, job)]
     heats[places[0] : places[-1] + 1] = own.plan.heats if own else [job]

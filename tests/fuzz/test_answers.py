@@ -14,14 +14,14 @@ from orchestrator.analysis.summarize import summarize
 from orchestrator.domain.fixture import Classes, Fixture
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Status
-from orchestrator.measure.entry import Entry
 from orchestrator.measure.pace import Pace
+from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.rounds import run_round
 from orchestrator.measure.runner import Runner
 from orchestrator.report import terminal
 from orchestrator.runtimes.output import Output
 from orchestrator.runtimes.process import Process
-from orchestrator.runtimes.runtime import Workshop
+from orchestrator.runtimes.runtime import Workspace
 from tests.fuzz.mutations import changed, damaged
 from tests.unit.samples import CATALOG, manifest
 
@@ -74,7 +74,7 @@ class Replaying(Process):
 @pytest.fixture(scope="module")
 def run_with(tmp_path_factory):
     folder = tmp_path_factory.mktemp("answers")
-    workshop = Workshop(SimpleNamespace(folder=lambda *_: folder), folder, None, None)
+    workshop = Workspace(SimpleNamespace(folder=lambda *_: folder), folder, None, None)
     runtime = SimpleNamespace(name="local", workshop=workshop, wait_until_ready=lambda: None)
     record = Fixture.model_construct(
         rows=[0, 1], samples=["x"], errors={"fp32": 1e-6}, fault_error=1, classes=CLASSES
@@ -88,7 +88,7 @@ def run_with(tmp_path_factory):
 
     def run(script):
         site = SimpleNamespace(key="k", runtime=runtime, start=lambda at: Replaying(at, script))
-        entry = Entry(cell, framework, site, fixture, "eager", 4, (), (), pace, 1, 1)
+        entry = PreparedCell(cell, framework, site, fixture, "eager", 4, (), (), pace, 1, 1)
         runner = Runner(entry, Run(cell=cell.id, round=1), Path("/dev/null"), False)
         (done,) = run_round([runner], False, lambda _: None)
         stored = Run.model_validate_json(done.model_dump_json())

@@ -7,12 +7,12 @@ import subprocess
 import pytest
 
 import orchestrator
-from orchestrator.app import reports
-from orchestrator.app.compare import compare
-from orchestrator.app.history import across_time
-from orchestrator.app.listing import listing
-from orchestrator.app.merge import merge
-from orchestrator.app.reports import summary_of
+from orchestrator.app.results import reports
+from orchestrator.app.results.compare import compare
+from orchestrator.app.results.history import across_time
+from orchestrator.app.results.merge import merge
+from orchestrator.app.results.reports import summary_of
+from orchestrator.app.upkeep.listing import listing
 from orchestrator.report.progress import ConsoleProgress
 from orchestrator.store import shipped
 from orchestrator.store.results import ResultFolder

@@ -19,13 +19,13 @@ MODELS = {
 # The client reads its settings as it is imported, so it gets a process of its own.
 FETCH = """
 import sys
-from orchestrator.app.bench import open_workshop
+from orchestrator.app.context.run_context import open_workspace
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.inputs.hub import download
 
-with open_workshop(Options(), Progress()) as workshop:
+with open_workspace(Options(), Progress()) as workshop:
     for hub_id in sys.argv[1:]:
         try:
             print(download(hub_id, workshop).read_text())

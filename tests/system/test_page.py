@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from orchestrator.app import compare, history, merge, reports
+from orchestrator.app.results import compare, history, merge, reports
 from orchestrator.domain.progress import Progress
 from tests import results
 from tests.helpers import replace_in

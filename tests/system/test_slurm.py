@@ -22,7 +22,7 @@ slurm-time: 20m
 HELD = (*named("held"), *CPU, "--slurm")
 # The real command, which gives up on a job after seconds where it would wait for minutes.
 IMPATIENT = """
-from orchestrator.app import job_timers
+from orchestrator.app.slurm import job_timers
 from orchestrator.cli.main import main
 
 job_timers.HOPELESS_FOR_S = 1

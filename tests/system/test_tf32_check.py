@@ -6,12 +6,13 @@ import subprocess
 import pytest
 from safetensors.numpy import load_file
 
-from orchestrator.analysis import check, training
+from orchestrator.analysis import check
 from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.run import ReadBack, Run
 from orchestrator.domain.work import CellError
-from orchestrator.measure import cautions
+from orchestrator.measure import setup_warnings
 from orchestrator.measure.fixtures import Fixtures
+from orchestrator.tasks.training import check
 from tests.helpers import ROOT
 from tests.system.test_frameworks import interpreter
 from tests.unit.samples import CATALOG, manifest
@@ -50,7 +51,7 @@ class Emulated:
                 cell="", round=1, read_back=ReadBack(**seen, dropout=fixture.training.dropout)
             )
             updates, exact = self._read(arithmetic, "a"), self._read("reference", "a")
-            training.check(run, updates, exact, fixture, case)
+            check.check(run, updates, exact, fixture, case)
             return
         outputs = {which: self._read(arithmetic, which) for which in "ab"}
         error = max(
@@ -71,7 +72,7 @@ class Emulated:
 
     @property
     def warns(self):
-        warnings = cautions.of_case(self.case, self.fixture, self.stored.host)
+        warnings = setup_warnings.of_case(self.case, self.fixture, self.stored.host)
         return any("cannot tell TF32 from bf16" in warning for warning in warnings)
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from orchestrator.app.bench import open_workshop
+from orchestrator.app.context.run_context import open_workspace
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.monitor import watch
@@ -17,7 +17,7 @@ def test_the_monitor_counts_throttling_in_the_folder_that_it_is_given(tmp_path, 
     processors = tree(tmp_path / "cpu", {COUNTER: "7"})
     monkeypatch.setattr(watch, "_PROCESSORS", str(processors))
     monkeypatch.setenv("FAIRLAP_CACHE_DIR", str(tmp_path / "cache"))
-    with open_workshop(Options(), Progress()) as workshop:
+    with open_workspace(Options(), Progress()) as workshop:
         site = probe_site(LocalRuntime(workshop), None)
         with closing(watch.Monitor(site, (), tmp_path / "log")) as monitor:
             monitor.start()

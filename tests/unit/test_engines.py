@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.app.doctor import gpu_findings
+from orchestrator.app.upkeep.doctor import gpu_findings
 from orchestrator.domain.work import Placement
 from orchestrator.runtimes.docker import build_output, hardware, image_store
 from orchestrator.store import hostpaths

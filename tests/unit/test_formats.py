@@ -7,8 +7,8 @@ import jsonschema
 import pytest
 import yaml
 
-from orchestrator.app import schemas
-from orchestrator.app.reports import summary_of
+from orchestrator.app.results.reports import summary_of
+from orchestrator.app.upkeep import schemas
 from orchestrator.domain.errors import UsageError
 from orchestrator.report import csv_file, markdown
 from orchestrator.store.results import ResultFolder

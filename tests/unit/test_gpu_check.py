@@ -6,7 +6,7 @@ from checks import gpu_parts
 from checks.gpu_verdicts import Verdict, judge, succeeded
 from orchestrator.analysis.evidence import Evidence
 from orchestrator.domain.readings import Window
-from orchestrator.domain.records import Entrant, Race
+from orchestrator.domain.records import TunedCandidate, TuningResult
 from orchestrator.domain.run import ReadBack
 from orchestrator.domain.work import Status
 from tests.unit.samples import CATALOG, manifest, runs
@@ -68,8 +68,10 @@ def test_a_broken_candidate_or_an_unnamed_gpu_fails_and_a_short_run_does_not():
     (cell,) = stored.plan.cells
     assert verdict(stored, gpu_runs(cell, seconds=0.4)).outcome == "passed"
     assert "which GPU" in verdict(stored, gpu_runs(cell, gpu_uuid=None)).findings[0]
-    entrants = [Entrant(path="kernels-graph", status=Status.WRONG_OUTPUT, reason="NaN")]
-    stored.setups[cell.id].race = Race(winner="stock", budget_s=1, seconds=1, entrants=entrants)
+    entrants = [TunedCandidate(path="kernels-graph", status=Status.WRONG_OUTPUT, reason="NaN")]
+    stored.setups[cell.id].race = TuningResult(
+        winner="stock", budget_s=1, seconds=1, entrants=entrants
+    )
     broken = verdict(stored, gpu_runs(cell))
     assert broken.outcome == "failed"
     assert "lost its candidate kernels-graph: NaN" in broken.findings[0]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.app.bench import open_workshop
+from orchestrator.app.context.run_context import open_workspace
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.monitor.host import probe
@@ -72,6 +72,6 @@ def test_wsl2s_device_means_an_nvidia_gpu_only_with_nvidias_library(
 ):
     root = tree(tmp_path / "host", {"dev/dxg": "", f"usr/lib/wsl/lib/{library}": ""})
     monkeypatch.setenv("FAIRLAP_CACHE_DIR", str(tmp_path / "cache"))
-    with open_workshop(Options(), Progress()) as workshop:
+    with open_workspace(Options(), Progress()) as workshop:
         monkeypatch.setenv(hostpaths.ROOT_VARIABLE, str(root))
         assert probe(LocalRuntime(workshop), None).nvidia_module == is_nvidias

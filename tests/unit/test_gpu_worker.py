@@ -12,7 +12,7 @@ from orchestrator.analysis.passes import device_pass_time, pass_time
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError
 from orchestrator.measure import answers
-from orchestrator.measure.entry import Entry
+from orchestrator.measure.prepared_cell import PreparedCell
 from tests.helpers import ROOT
 from tests.unit.samples import CATALOG
 from workloads.harness import worker
@@ -106,7 +106,7 @@ def test_the_drivers_compile_cache_lies_in_the_folder_that_is_kept(tmp_path):
         site = SimpleNamespace(key="", runtime=SimpleNamespace(name="", workshop=workshop))
         fixture = SimpleNamespace(model=CATALOG.models["resnet50"], shared=tmp_path)
         framework = CATALOG.frameworks["tensorflow"]
-        entry = Entry(None, framework, site, fixture, "stock", 1, gpus, (), None, 1, 1)
+        entry = PreparedCell(None, framework, site, fixture, "stock", 1, gpus, (), None, 1, 1)
         return entry.launch(tmp_path, tmp_path).filled("python", {"cache": "/kept"})[1]
 
     on_gpu = environment(("GPU-a",))

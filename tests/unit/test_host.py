@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.app.doctor import gpu_findings, memory_finding
+from orchestrator.app.upkeep.doctor import gpu_findings, memory_finding
 from orchestrator.store import hostpaths
 from tests.helpers import tree
 from tests.unit.samples import GPU, host

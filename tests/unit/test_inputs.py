@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from orchestrator.app.bench import open_workshop
+from orchestrator.app.context.run_context import open_workspace
 from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
@@ -22,7 +22,7 @@ from orchestrator.inputs.photos import Photos
 def workshop(tmp_path, monkeypatch):
     monkeypatch.setenv("FAIRLAP_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with open_workshop(Options(), Progress()) as opened:
+    with open_workspace(Options(), Progress()) as opened:
         yield opened
 
 

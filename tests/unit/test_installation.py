@@ -15,12 +15,12 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.work import CellError, Contender
 from orchestrator.measure import obstacles
-from orchestrator.measure.sites import Sites
+from orchestrator.measure.environments import WorkerEnvironments
 from orchestrator.runtimes import installation, library
 from orchestrator.runtimes.local.runtime import LocalRuntime
 from orchestrator.runtimes.network import Network
-from orchestrator.runtimes.recipes import Cookbook, Pins
-from orchestrator.runtimes.runtime import Workshop
+from orchestrator.runtimes.recipes import Pins, RecipeResolver
+from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store import hostpaths
 from orchestrator.store.cache import Cache
 from tests.helpers import tree
@@ -187,10 +187,10 @@ def order(tmp_path):
     def ordered(framework, capability=(8, 9), architecture="x86_64", driver="580.1", **contents):
         build = configure(tmp_path)
         compile_library(build / "opennn/libopennn.a", **contents)
-        workshop = Workshop(Cache(), tmp_path, Network(None, None, None, {}), Progress())
-        cookbook = Cookbook(workshop.cache, workshop.network, workshop.progress, {}, Pins())
+        workshop = Workspace(Cache(), tmp_path, Network(None, None, None, {}), Progress())
+        cookbook = RecipeResolver(workshop.cache, workshop.network, workshop.progress, {}, Pins())
         local = LocalRuntime(workshop)
-        sites = Sites(CATALOG, Options(opennn=str(build)), cookbook, local, local)
+        sites = WorkerEnvironments(CATALOG, Options(opennn=str(build)), cookbook, local, local)
         gpus = [GPU | {"capability": capability}]
         machine = host(gpus=gpus, driver=driver, architecture=architecture)
         contender = Contender(name="", framework=framework, version=None, path="", named=True)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.app import request
+from orchestrator.app.configure import request
 from orchestrator.cli.compose import arguments
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import Options, parse_value

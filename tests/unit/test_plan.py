@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.options import Options
-from orchestrator.plan import cells, costs, outlook, search
+from orchestrator.plan import cells, costs, estimates, search
 from orchestrator.plan.cases import with_gpu_precisions
 from orchestrator.plan.contenders import contenders
 from orchestrator.plan.devices import devices
@@ -181,6 +181,6 @@ def test_a_case_beyond_doubt_too_large_is_known_and_a_close_one_is_told_of():
     model, plan = CATALOG.models["bert-large"], stored.plan
     refusals = [costs.too_large(model, heat.case, host()) for heat in plan.heats]
     assert [bool(each) for each in refusals] == [False, False, True]
-    small, large, _, total = outlook.lines(plan, stored.setups, stored.options, CATALOG, host())
+    small, large, _, total = estimates.lines(plan, stored.setups, stored.options, CATALOG, host())
     assert ("the device has" in small, "the device has 34 GB" in large) == (False, True)
     assert total.startswith("To measure: about")

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from checks import made_up
 from orchestrator.analysis import stopping
+from orchestrator.analysis.case_runs import runs_by_case
 from orchestrator.analysis.summarize import summarize
-from orchestrator.analysis.tally import tallies
 from orchestrator.domain.work import Status
 from tests.unit.samples import manifest
 
@@ -21,7 +21,7 @@ FAULTS = {
 def go_on(stored, runs, events=(), noise=lambda run: 1.0, round_s=10):
     """Adds to `runs` what is due, until an event kills it. The machine's speed is its own for
     every attempt at a round, and the cells' true ratios are those of their places."""
-    (tally,) = tallies(stored.plan, runs).values()
+    (tally,) = runs_by_case(stored.plan, runs).values()
     cells, events, number = [cell.id for cell in tally.heat.cells], iter(events), 0
     share_s = stopping.time_share_s(stored.options, 0, 1)
     while True:

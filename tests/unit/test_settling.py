@@ -9,7 +9,7 @@ from checks import simulation
 from orchestrator.analysis import stopping
 from orchestrator.analysis.statistics import after_settling, paired_ratio
 from orchestrator.analysis.summarize import summarize
-from orchestrator.app import request
+from orchestrator.app.configure import request
 from orchestrator.domain.options import Options
 from orchestrator.domain.skipped_files import SkippedFile
 from orchestrator.measure.pace import Pace

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.app.job_timers import ConditionTimer
+from orchestrator.app.slurm.job_timers import ConditionTimer
 from orchestrator.runtimes import sbatch_variables
 from orchestrator.runtimes.slurm import Queued
 from orchestrator.store import jobs

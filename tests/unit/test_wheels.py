@@ -13,7 +13,7 @@ from orchestrator.runtimes import uv_tool
 from orchestrator.runtimes.local.runtime import LocalRuntime
 from orchestrator.runtimes.network import Network
 from orchestrator.runtimes.recipes import Recipe
-from orchestrator.runtimes.runtime import BuildError, Workshop
+from orchestrator.runtimes.runtime import BuildError, Workspace
 from orchestrator.runtimes.wheels import MissingWheel, missing_wheel
 from orchestrator.store.cache import Cache
 from orchestrator.store.files import file_digest
@@ -46,7 +46,7 @@ def install(tmp_path, monkeypatch):
         spec = Flavour(requirements=["tiny"], download_gb=0, disk_gb=0)
         cache, network = Cache(), Network(None, None, (tmp_path / "index").as_uri(), {})
         with cache.scratch() as scratch:
-            runtime = LocalRuntime(Workshop(cache, scratch, network, Progress()))
+            runtime = LocalRuntime(Workspace(cache, scratch, network, Progress()))
             return runtime.provide(Recipe("tiny", "tiny-1.0-cpu", spec, lock, ""))
 
     return provide

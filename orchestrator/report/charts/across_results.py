@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.domain.comparison import Comparison
-from orchestrator.domain.history import Sighting, Track
+from orchestrator.domain.history import HistoryPoint, HistorySeries
 from orchestrator.report.cases import by_case
 from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Row, Rows, Series
 from orchestrator.report.figures import factor, percent
@@ -34,12 +34,12 @@ def comparison_charts(found: Comparison) -> Iterator[Chart]:
             yield Chart("ratios", "New over old", str(case), caption, plot)
 
 
-def _point(seen: Sighting, x: int) -> Point:
+def _point(seen: HistoryPoint, x: int) -> Point:
     note = seen.version_before and f"{seen.version_before} → {seen.cell.version}"
     return Point(x, seen.cell.throughput.median or 0, seen.cell.throughput.ci95, note)
 
 
-def history_charts(subject: str, tracks: list[Track]) -> Iterator[Chart]:
+def history_charts(subject: str, tracks: list[HistorySeries]) -> Iterator[Chart]:
     """Of one case on one machine."""
     results = sorted({(s.created, s.result) for track in tracks for s in track.sightings})
     places = {result: at for at, result in enumerate(results)}

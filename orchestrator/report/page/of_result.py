@@ -15,7 +15,7 @@ from orchestrator.report.charts import across_cases
 from orchestrator.report.charts.of_case import CaseCharts
 from orchestrator.report.gate_section import gate_lines
 from orchestrator.report.labels import heading, labelled
-from orchestrator.report.page.parts import Allowance, Fold, Gallery, Page, Part, Section, sections
+from orchestrator.report.page.parts import ChartBudget, Fold, Gallery, Page, Part, Section, sections
 from orchestrator.report.page.provenance import provenance
 from orchestrator.report.page.runs_part import runs_part, stride
 from orchestrator.report.text import counted
@@ -65,7 +65,7 @@ def _lead(summary: Summary) -> Iterator[Part]:
 
 
 def _cases(
-    evidence: Evidence, groups: list[CaseGroup], allowance: Allowance, styles: dict[str, int]
+    evidence: Evidence, groups: list[CaseGroup], allowance: ChartBudget, styles: dict[str, int]
 ) -> list[Section]:
     found, every = [], stride(evidence)
     for group in groups:
@@ -87,7 +87,7 @@ def page(evidence: Evidence, charts: str) -> Page:
     names |= dict.fromkeys(cell.contender for cell in summary.cells)
     styles, allowance = (
         {name: at for at, name in enumerate(names)},
-        Allowance(charts, len(summary.cells)),
+        ChartBudget(charts, len(summary.cells)),
     )
     crossovers = allowance.gallery(across_cases.crossover_charts(summary, styles), 0.25)
     sweeps = allowance.gallery(across_cases.sweep_charts(summary, styles), 0.4)

@@ -7,7 +7,7 @@ from orchestrator.report import answer, comparison, history
 from orchestrator.report.blocks import Bullets
 from orchestrator.report.charts.across_results import comparison_charts, history_charts
 from orchestrator.report.gate_section import gate_lines
-from orchestrator.report.page.parts import Allowance, Fold, Page, Part, Section, sections
+from orchestrator.report.page.parts import ChartBudget, Fold, Page, Part, Section, sections
 from orchestrator.report.page.provenance import provenance
 from orchestrator.report.page.runs_part import runs_part, stride
 
@@ -15,7 +15,7 @@ _MOST_OPEN = 6
 
 
 def comparison_page(found: Comparison, old: Evidence, new: Evidence, charts: str) -> Page:
-    allowance, sides = Allowance(charts, len(found.cells)), {"old": old, "new": new}
+    allowance, sides = ChartBudget(charts, len(found.cells)), {"old": old, "new": new}
     opening, *blocks = comparison.blocks(found)
     gallery, told = allowance.gallery(comparison_charts(found)), sections(blocks)
     if gallery.charts:
@@ -42,7 +42,7 @@ def comparison_page(found: Comparison, old: Evidence, new: Evidence, charts: str
 
 
 def history_page(found: History, charts: str) -> Page:
-    allowance = Allowance(charts, len(found.tracks))
+    allowance = ChartBudget(charts, len(found.tracks))
     told = [
         Section(
             subject,

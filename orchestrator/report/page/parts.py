@@ -62,7 +62,7 @@ def sections(blocks: Iterable[Block]) -> list[Section]:
     return found
 
 
-class Allowance:
+class ChartBudget:
     """How many more charts a page may have. Each takes about a sixth of a second to draw."""
 
     def __init__(self, charts: str, cells: int) -> None:
@@ -86,3 +86,7 @@ class Allowance:
             yield "This page was written with --charts off."
         elif self._is_cut:
             yield "Some charts are left out to keep this page light; --charts all draws them."
+
+
+# Earlier names, which released programs may still import.
+Allowance = ChartBudget

@@ -13,7 +13,7 @@ from orchestrator.runtimes.docker import build_output
 from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, Engine, explanation, is_outage
 from orchestrator.runtimes.network import ADVICE
 from orchestrator.runtimes.recipes import Recipe
-from orchestrator.runtimes.runtime import BuildError, Workshop
+from orchestrator.runtimes.runtime import BuildError, Workspace
 from orchestrator.runtimes.wheels import missing_wheel
 from orchestrator.store import shipped
 from orchestrator.store.files import digest, source_files, write_atomically
@@ -37,7 +37,7 @@ def tag(recipe: Recipe) -> str:
 
 
 class Builder:
-    def __init__(self, engine: Engine, workshop: Workshop, recipe: Recipe) -> None:
+    def __init__(self, engine: Engine, workshop: Workspace, recipe: Recipe) -> None:
         self._engine = engine
         self._workshop = workshop
         self._recipe = recipe

@@ -15,7 +15,7 @@ from orchestrator.runtimes.docker.container import Container, start_fault
 from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, OWNER_LABEL, Engine
 from orchestrator.runtimes.docker.runtime import DockerRuntime, Placed
 from orchestrator.runtimes.process import Launch, Mount
-from orchestrator.runtimes.runtime import Site, Workshop
+from orchestrator.runtimes.runtime import WorkerEnvironment, Workspace
 from orchestrator.store import claims
 from orchestrator.store.files import digest
 
@@ -28,13 +28,13 @@ _REPLY_S = 60
 class RemoteRuntime(DockerRuntime):
     is_remote = True
 
-    def __init__(self, workshop: Workshop, engine: Engine) -> None:
+    def __init__(self, workshop: Workspace, engine: Engine) -> None:
         super().__init__(workshop, engine)
         # Two laptops may well have their caches at one path.
         self._labels[LABEL] = digest(platform.node(), self._labels[LABEL])[:12]
         self._labels[_VISITOR_LABEL] = "true"
         self._volumes = transfer.Volumes(engine, workshop, self._labels)
-        self._claimed: tuple[Site, list[str]] | None = None
+        self._claimed: tuple[WorkerEnvironment, list[str]] | None = None
         self._holder: Container | None = None
 
     def _place(self, mount: Mount, inside: str, environment: Environment) -> Placed:
@@ -53,7 +53,9 @@ class RemoteRuntime(DockerRuntime):
         return None
 
     @contextmanager
-    def claiming(self, names: Iterable[str], probe: Callable[[], Site]) -> Iterator[None]:
+    def claiming(
+        self, names: Iterable[str], probe: Callable[[], WorkerEnvironment]
+    ) -> Iterator[None]:
         """A container takes the same locks there as a Fairlap on that host does."""
         try:
             try:
@@ -65,7 +67,7 @@ class RemoteRuntime(DockerRuntime):
             self._claimed = None
             self._release()
 
-    def _claim(self, probe: Site, names: list[str]) -> None:
+    def _claim(self, probe: WorkerEnvironment, names: list[str]) -> None:
         locks = Mount(Path(claims.FOLDER), writable=True, of_host=True)
         log = self.workshop.temporary("claim") / "log"
         launch = Launch(["{python}", "-m", _HOLDER], log, mounts={"locks": locks})

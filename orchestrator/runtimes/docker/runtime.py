@@ -22,7 +22,7 @@ from orchestrator.runtimes.docker.engine import (
 from orchestrator.runtimes.memory import FIRST_TO_GO
 from orchestrator.runtimes.process import Launch, Mount
 from orchestrator.runtimes.recipes import Recipe
-from orchestrator.runtimes.runtime import BuildError, Runtime, Workshop
+from orchestrator.runtimes.runtime import BuildError, Runtime, Workspace
 from orchestrator.store.files import digest, write_atomically
 
 _PYTHON = "/opt/env/bin/python"
@@ -42,7 +42,7 @@ class Placed:
 class DockerRuntime(Runtime):
     name = "docker"
 
-    def __init__(self, workshop: Workshop, engine: Engine) -> None:
+    def __init__(self, workshop: Workspace, engine: Engine) -> None:
         super().__init__(workshop)
         self.engine = engine
         cache = digest(engine.source(workshop.cache.root))[:12]

@@ -13,7 +13,7 @@ from orchestrator.domain import limits
 from orchestrator.domain.work import CellError, Status
 from orchestrator.runtimes.docker.engine import LABEL, Engine
 from orchestrator.runtimes.process import Mount
-from orchestrator.runtimes.runtime import Workshop
+from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store.files import digest, source_files
 
 VOLUME_PREFIX = "fairlap-"
@@ -73,7 +73,7 @@ class Volumes:
     """A read-only folder is copied into a volume once. A writable one only lends its name to a
     volume that stays with the engine, as a compiler's cache should."""
 
-    def __init__(self, engine: Engine, workshop: Workshop, labels: dict[str, str]) -> None:
+    def __init__(self, engine: Engine, workshop: Workspace, labels: dict[str, str]) -> None:
         self._engine = engine
         self._workshop = workshop
         self._labels = labels

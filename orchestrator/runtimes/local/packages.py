@@ -7,7 +7,7 @@ from orchestrator.domain.work import Status
 from orchestrator.runtimes import uv_tool
 from orchestrator.runtimes.network import ADVICE
 from orchestrator.runtimes.recipes import Recipe
-from orchestrator.runtimes.runtime import BuildError, Workshop
+from orchestrator.runtimes.runtime import BuildError, Workspace
 from orchestrator.runtimes.wheels import MissingWheel, missing_wheel
 
 # Locks are resolved for wheels alone. Building from source would take long and most likely fail.
@@ -25,7 +25,7 @@ def _older_pythons() -> list[str]:
 
 
 class Installer:
-    def __init__(self, workshop: Workshop, recipe: Recipe, folder: Path, log: Path) -> None:
+    def __init__(self, workshop: Workspace, recipe: Recipe, folder: Path, log: Path) -> None:
         self._network = workshop.network
         self._recipe = recipe
         self._folder = folder

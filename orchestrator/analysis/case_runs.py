@@ -1,0 +1,98 @@
+"""Which of a case's runs count, and which of its rounds have yet to be run.
+
+--resume runs a broken round again whole, as a further attempt. Only a round's latest attempt
+counts, so both sides of a pair always ran side by side. A contender's own failure always counts.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from orchestrator.analysis.passes import pass_time
+from orchestrator.domain.run import Run
+from orchestrator.domain.work import Case, CasePlan, Plan, Status
+
+# A cell's throughput, by round.
+Speeds = dict[int, float]
+
+
+def _is_final(run: Run) -> bool:
+    return run.status != Status.OK and not run.outside
+
+
+def _duration_s(runs: list[Run]) -> float:
+    return max(0, max(run.ended or 0 for run in runs) - min(run.started or 0 for run in runs))
+
+
+class CaseRuns:
+    def __init__(self, heat: CasePlan) -> None:
+        self.heat = heat
+        self._by_cell: dict[str, list[Run]] = {cell.id: [] for cell in heat.cells}
+        self._by_round: dict[int, dict[int, list[Run]]] = defaultdict(dict)
+        self._speeds: dict[tuple[str, int, int], float] = {}
+
+    def add(self, run: Run) -> None:
+        self._by_cell[run.cell].append(run)
+        self._by_round[run.round].setdefault(run.attempt, []).append(run)
+        if run.status == Status.OK:
+            self._speeds[run.cell, run.round, run.attempt] = self.heat.case.batch / pass_time(run)
+
+    def attempts(self, number: int) -> int:
+        return max(self._by_round.get(number, ()), default=0)
+
+    def _counts(self, run: Run) -> bool:
+        return _is_final(run) or run.attempt == self.attempts(run.round)
+
+    def counted(self, cell: str) -> list[Run]:
+        return sorted(filter(self._counts, self._by_cell[cell]), key=lambda run: run.round)
+
+    def set_aside(self, cell: str) -> list[Run]:
+        return [run for run in self._by_cell[cell] if not self._counts(run)]
+
+    def speeds(self, cell: str) -> Speeds:
+        passed = (run for run in self.counted(cell) if run.status == Status.OK)
+        return {run.round: self._speeds[cell, run.round, run.attempt] for run in passed}
+
+    def is_out(self, cell: str) -> bool:
+        """Whether it has failed by a fault of its own, after which more runs only cost time."""
+        return any(map(_is_final, self._by_cell[cell]))
+
+    def is_whole(self, number: int, cells: Collection[str]) -> bool:
+        latest = self._by_round.get(number, {}).get(self.attempts(number), [])
+        return set(cells) <= {run.cell for run in latest if run.status == Status.OK}
+
+    @property
+    def begun(self) -> int:
+        """The last round with a run."""
+        return max(self._by_round, default=0)
+
+    def _attempts(self) -> list[list[Run]]:
+        return [runs for attempts in self._by_round.values() for runs in attempts.values()]
+
+    @property
+    def spent_s(self) -> float:
+        return sum(map(_duration_s, self._attempts()))
+
+    @property
+    def round_s(self) -> float:
+        """How long the next round may take. One in which a worker hung is no guide."""
+        sound = [runs for runs in self._attempts() if all(r.status == Status.OK for r in runs)]
+        return max(map(_duration_s, sound[-3:]), default=0)
+
+
+def runs_by_case(plan: Plan, runs: Iterable[Run]) -> dict[Case, CaseRuns]:
+    by_case = {heat.case: CaseRuns(heat) for heat in plan.heats}
+    by_cell = {cell.id: tally for tally in by_case.values() for cell in tally.heat.cells}
+    for run in runs:
+        by_cell[run.cell].add(run)
+    return by_case
+
+
+def pairs(a: Speeds, b: Speeds) -> tuple[list[float], list[float]]:
+    """The throughputs of the rounds that both have."""
+    both = sorted(a.keys() & b.keys())
+    return [a[number] for number in both], [b[number] for number in both]
+
+
+# Earlier names, which released programs may still import.
+Tally = CaseRuns
+tallies = runs_by_case

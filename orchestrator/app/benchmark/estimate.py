@@ -1,0 +1,106 @@
+"""What a run would download and store, and `--dry-run`."""
+
+from orchestrator.app.benchmark import planning
+from orchestrator.app.benchmark.planning import Planned
+from orchestrator.app.configure.request import Request
+from orchestrator.app.context.run_context import RunContext, open_run_context
+from orchestrator.domain.progress import Progress
+from orchestrator.inputs import cifar, datasets, weights
+from orchestrator.measure.environments import PendingEnvironment
+from orchestrator.measure.fixtures import Fixtures
+from orchestrator.plan import estimates
+
+_CIFAR_GB = 0.17
+
+
+def _missing(
+    bench: RunContext, planned: Planned, inputs: Fixtures | None
+) -> list[PendingEnvironment]:
+    """`inputs` is None where they have yet to be downloaded."""
+    orders = [bench.probe_order(), *planned.orders.values()]
+    lacking_a_fixture: list[str] = []
+    for heat in planned.plan.heats:
+        runs, model = any(cell.id in planned.orders for cell in heat.cells), heat.case.model
+        if runs and model not in lacking_a_fixture and not (inputs and inputs.has(heat.case)):
+            lacking_a_fixture.append(model)
+    orders += [bench.sites.reference_orders(model)[0] for model in lacking_a_fixture]
+    distinct = {
+        (o.runtime.name, o.recipe.key): o for o in orders if isinstance(o, PendingEnvironment)
+    }
+    return [order for order in distinct.values() if not order.built]
+
+
+def _disk_gb(orders: list[PendingEnvironment]) -> float:
+    return sum(order.runtime.disk_gb(order.recipe) for order in orders)
+
+
+def announce_builds(
+    bench: RunContext, planned: Planned, inputs: Fixtures | None
+) -> list[PendingEnvironment]:
+    say, missing = bench.workshop.progress.say, _missing(bench, planned, inputs)
+    for order in missing:
+        say(
+            f"To build for the {order.runtime.name} runtime: {order.recipe.key} "
+            f"(about {order.recipe.spec.download_gb:g} GB to download, "
+            f"{_disk_gb([order]):g} GB on disk)."
+        )
+    needed, free = _disk_gb(missing), bench.runtime.free_bytes()
+    if free is not None and free < needed * 1e9:
+        say(f"Only {free / 1e9:.1f} GB of disk is free; `orchestrate clean` may make room.")
+    return missing
+
+
+def dry_run(request: Request, progress: Progress) -> Planned:
+    """Builds and downloads nothing. The plan is returned; what depends on caches is only said."""
+    options = request.options
+    with open_run_context(request, progress) as bench:
+        workshop, downloads = bench.workshop, {}
+        given, dataset = {}, None
+        models = [request.catalog.model(name) for name in options.model]
+        if options.weights and weights.is_hub_id(options.weights):
+            downloads[f"{options.weights}, unless the hub's cache has it"] = sum(
+                4e-9 * model.cost.parameters for model in models
+            )
+        elif options.weights:
+            given = weights.find(options.weights, models, workshop)
+        name = options.dataset
+        if name in cifar.RELEASES and not cifar.cached_archive(name, workshop).exists():
+            downloads[name] = _CIFAR_GB
+        else:
+            dataset = datasets.find(name, workshop, "loader" in options.tasks)
+        inputs = (
+            None
+            if downloads
+            else Fixtures(
+                workshop, request.catalog, options, given, dataset, bench.sites.own_packages
+            )
+        )
+
+        if (order := bench.probe_order()) and not order.built:
+            progress.say(
+                "The engine's hardware is unknown until the probe's image is built, so this plan "
+                "is for the machine that Fairlap runs on."
+            )
+        planned = (
+            planning.plan_jobs(bench)
+            if options.slurm
+            else planning.plan(bench, bench.host(may_build=False))
+        )
+        if options.slurm:
+            progress.say("Each case is a job of Slurm's. The guesses are for this machine's cores.")
+        for note in planned.notes:
+            progress.say(note)
+        builds = announce_builds(bench, planned, inputs)
+        for what, size in downloads.items():
+            progress.say(f"To download: {what} (about {size:.2g} GB).")
+        cases = {cell.case for cell in planned.plan.cells if cell.id in planned.orders}
+        cases = {case for case in cases if not (inputs and inputs.has(case))}
+        fixtures_gb = estimates.fixtures_bytes(cases, request.catalog) / 1e9
+        for line in estimates.lines(
+            planned.plan, planned.orders.keys(), options, request.catalog, planned.host
+        ):
+            progress.say(line)
+        download = sum(order.recipe.spec.download_gb for order in builds) + sum(downloads.values())
+        disk = _disk_gb(builds) + sum(downloads.values()) + fixtures_gb
+        progress.say(f"In all: about {download:.1f} GB of downloads, {disk:.1f} GB of disk needed.")
+        return planned

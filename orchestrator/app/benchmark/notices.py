@@ -1,0 +1,57 @@
+"""What a run cannot deliver, said before its first long step."""
+
+from collections import defaultdict
+
+from orchestrator.app.benchmark.planning import Planned
+from orchestrator.domain.errors import UnansweredError
+from orchestrator.domain.options import Options
+from orchestrator.domain.progress import Progress
+from orchestrator.domain.work import Status
+
+_MOST_NAMED = 5
+
+
+def first_few(problems: list[str]) -> str:
+    shown = problems[:_MOST_NAMED]
+    if rest := len(problems) - len(shown):
+        shown.append(f"and {rest} more")
+    return "; ".join(shown)
+
+
+def _never_trips(cause: str, options: Options, progress: Progress) -> None:
+    if options.strict:
+        raise UnansweredError(f"--fail-slower can never trip: {cause}.")
+    progress.say(f"Warning: --fail-slower can never trip: {cause}.")
+
+
+def of_options(options: Options, progress: Progress) -> None:
+    if options.fail_slower is None:
+        return
+    if options.quick:
+        _never_trips("a quick run gives no verdicts. Leave --quick out", options, progress)
+    elif options.runs == 1 and not (options.until or options.settle):
+        _never_trips("one round gives no interval. Raise --runs", options, progress)
+
+
+def of_plan(planned: Planned, progress: Progress) -> None:
+    """Names the contenders that cannot run. With --strict, a named one ends the run here."""
+    options = planned.options
+    problems: dict[str, bool] = defaultdict(bool)
+    for cell in planned.plan.cells:
+        setup = planned.setups[cell.id]
+        if setup.status in (Status.UNSUPPORTED, Status.UNAVAILABLE):
+            problem = f"{cell.contender.name} is {setup.status}: {setup.reason}"
+            problems[problem] |= cell.contender.named
+    if options.strict and (named := [problem for problem in problems if problems[problem]]):
+        raise UnansweredError(
+            f"--strict needs every named contender measured, but {first_few(named)}. "
+            "Put that right, or leave the contender out."
+        )
+    for problem in list(problems)[:_MOST_NAMED]:
+        progress.say(f"Not to be measured: {problem}.")
+    if len(problems) > _MOST_NAMED:
+        progress.say("More will not be measured; --dry-run lists them all.")
+    able = (sum(cell.id in planned.orders for cell in heat.cells) for heat in planned.plan.heats)
+    if options.fail_slower is not None and max(able) < 2:
+        cause = "no case has two contenders that can run. Name another in --frameworks"
+        _never_trips(cause, options, progress)

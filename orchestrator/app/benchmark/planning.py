@@ -1,0 +1,129 @@
+"""The plan for a host, and which of its cells can run there."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from orchestrator.app.context.run_context import RunContext
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.host import Host
+from orchestrator.domain.options import Options
+from orchestrator.domain.records import Setup
+from orchestrator.domain.work import Case, Cell, CellError, Plan, Status
+from orchestrator.measure.environments import PendingEnvironment
+from orchestrator.plan import cells, costs, jobs
+from orchestrator.plan.cases import Largest, with_gpu_precisions
+from orchestrator.plan.devices import devices, missing_half
+from orchestrator.plan.layouts import layouts
+from orchestrator.plan.support import unsupported
+from orchestrator.runtimes.runtime import WorkerEnvironment
+from orchestrator.sources.onnx_file.shapes import shapes
+
+
+@dataclass(frozen=True)
+class Planned:
+    host: Host
+    # With the devices resolved.
+    options: Options
+    plan: Plan
+    setups: dict[str, Setup]
+    # For the cells that can run.
+    orders: dict[str, WorkerEnvironment | PendingEnvironment]
+    notes: list[str]
+
+
+def _devices(bench: RunContext, host: Host) -> tuple[list[str], list[str]]:
+    request = bench.request
+    if request.job:
+        # A node need have only its own job's.
+        devices([request.job.case.device], host, named=True)
+        return request.options.device, []
+    asked = ["cpu"] if request.options.is_pinned else request.options.device
+    return devices(asked, host, request.devices_named)
+
+
+def plan_jobs(bench: RunContext) -> Planned:
+    """As far as can be known off the nodes. Its orders are those that any host can build."""
+    request, catalog, host = bench.request, bench.request.catalog, bench.host()
+    chosen, notes = jobs.devices(request.options, request.devices_named)
+    options = request.options.model_copy(update={"device": chosen})
+    plan = cells.plan(options, request.contenders, options.threads or host.cores, catalog)
+    plan = plan.model_copy(update={"heats": jobs.jobs(plan, options)})
+    orders, bare = {}, host.model_copy(update={"gpus": []})
+    for cell in plan.cells:
+        framework = catalog.frameworks[cell.contender.framework]
+        if cell.case.device_kind in framework.precisions and not framework.installation:
+            with suppress(CellError):
+                orders[cell.id] = bench.sites.order(cell.contender, cell.case.device, bare)
+    return Planned(host, options, plan, {c.id: Setup() for c in plan.cells}, orders, notes)
+
+
+def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Planned:
+    request = bench.request
+    chosen, notes = _devices(bench, host)
+    options, catalog = request.options.model_copy(update={"device": chosen}), request.catalog
+    # A job's case was planned before any GPU was seen, and must be found in its node's plan.
+    options = options if request.job else with_gpu_precisions(options, host)
+    placed, cut_down = layouts(options, host, request.layouts_named)
+    notes += [*cut_down, *missing_half(options, request.options.device)]
+    before = request.repeats.plan.threads if request.repeats else 0
+    threads = options.threads or min(host.cores, before or host.cores)
+    plan = cells.plan(options, request.contenders, threads, catalog, placed, largest)
+    plan = jobs.share(plan, request.job, options) if request.job else plan
+    # Until the search has run, a case stands for every batch.
+    least = {"batch": 1} if options.seeks_largest and largest is None else {}
+    refusals = [too_large(bench, heat.case.but(**least), host) for heat in plan.heats]
+    if all(refusals) and not request.job:
+        raise UsageError(f"{refusals[0]}. Lower --batch, or the input's size.")
+    if plan.threads > host.cores:
+        notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
+    setups, orders = {}, {}
+    for heat, refusal in zip(plan.heats, refusals, strict=True):
+        if (model := catalog.models[heat.case.model]).format == "onnx":
+            shapes(model, heat.case, options.axes)
+        for cell in heat.cells:
+            setups[cell.id] = setup = Setup()
+            why = unsupported(cell, catalog, host)
+            try:
+                # What the user has yet to bring is unavailable, unless it could not run this.
+                lacking = options.lacks(cell.contender.framework)
+                if why and not (lacking and not model.format and heat.case.task == "inference"):
+                    raise CellError(Status.UNSUPPORTED, why)
+                order = bench.sites.order(cell.contender, cell.case.device, host)
+                if missing := _missing_exporter(bench, cell):
+                    raise CellError(Status.UNSUPPORTED, missing)
+                if refusal:
+                    raise CellError(Status.OUT_OF_MEMORY, f"not tried: {refusal}")
+                orders[cell.id] = order
+            except CellError as error:
+                setup.status, setup.reason = error.status, error.reason
+    return Planned(host, options, plan, setups, orders, notes)
+
+
+def _missing_exporter(bench: RunContext, cell: Cell) -> str | None:
+    """A pinned environment has its exporter, but the user's own may not."""
+    catalog = bench.request.catalog
+    model, framework = catalog.models[cell.case.model], catalog.frameworks[cell.contender.framework]
+    if (
+        not bench.request.options.python
+        or model.format == "onnx"
+        or not framework.needs_onnx(model)
+    ):
+        return None
+    site, exporter = (
+        bench.sites.reference_orders(model.name)[0],
+        catalog.frameworks[model.reference],
+    )
+    if not isinstance(site, WorkerEnvironment):
+        return None
+    if missing := [
+        name for name in exporter.exporter_needs if name not in site.environment.packages
+    ]:
+        return (
+            f"exporting the model to ONNX needs {' and '.join(missing)} beside {exporter.title}; "
+            f"install it for {site.environment.location}"
+        )
+    return None
+
+
+def too_large(bench: RunContext, case: Case, host: Host) -> str | None:
+    return costs.too_large(bench.request.catalog.models[case.model], case, host)

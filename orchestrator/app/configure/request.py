@@ -1,0 +1,157 @@
+"""What the user asked for: flags over variables over a suite or a repeated result."""
+
+import re
+from dataclasses import dataclass, field
+
+from orchestrator.analysis.anonymity import HIDDEN
+from orchestrator.app.configure.additions import catalog_for, unasked
+from orchestrator.app.configure.settings import (
+    PLACING,
+    Values,
+    anchored,
+    from_suite,
+    from_variables,
+    over,
+    with_known_names,
+)
+from orchestrator.domain.catalog import Catalog
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.options import Options, flag, parse_flags, with_default_effort
+from orchestrator.domain.published import Published
+from orchestrator.domain.records import Manifest
+from orchestrator.domain.work import CasePlan, Contender
+from orchestrator.plan.cells import check_size
+from orchestrator.plan.conflicts import check, check_flags
+from orchestrator.plan.contenders import contenders
+from orchestrator.runtimes.recipes import Pins
+from orchestrator.store import shipped
+from orchestrator.store.results import ResultFolder
+
+# With --resume. These limit how long things may take, or say where they wait their turn.
+MAY_CHANGE = (
+    *("max_time", "timeout", "idle_timeout"),
+    *("slurm_partition", "slurm_gpus", "slurm_time", "slurm_option"),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    catalog: Catalog
+    options: Options
+    contenders: list[Contender]
+    # Whether the user chose the devices, so that a missing one is an error.
+    devices_named: bool
+    published: Published | None = None
+    repeats: Manifest | None = None
+    pins: Pins = field(default_factory=Pins)
+    # Likewise for layouts that do not fit.
+    layouts_named: bool = True
+    # On a cluster's node, the part of the plan to measure.
+    job: CasePlan | None = None
+
+    @property
+    def contenders_sha256(self) -> dict[str, str]:
+        frameworks = self.catalog.frameworks
+        return {name: each.folder.sha256 for name, each in frameworks.items() if each.folder}
+
+
+def _without_hidden(stored: Values, given: Values) -> Values:
+    """Of an anonymized result, whose work needs the files that it no longer names."""
+    hidden = {name for name, value in stored.items() if re.search(HIDDEN, str(value))}
+    for name in sorted(hidden & {"model", "weights", "dataset", "contender_dir"} - given.keys()):
+        raise UsageError(
+            f"--from: the result is anonymized, and has lost its path. Add {flag(name)}."
+        )
+    return {name: value for name, value in stored.items() if name not in hidden}
+
+
+def _pins(folder: ResultFolder, manifest: Manifest) -> Pins:
+    environments, locks = manifest.environments, folder.locks()
+    for key, environment in environments.items():
+        if environment.lock_sha256 and key not in locks:
+            raise UsageError(f"{folder} has lost locks/{key}.txt. Restore it from a copy.")
+    bases = {key: each.base_image for key, each in environments.items() if each.base_image}
+    named = {key: base for key, base in bases.items() if not re.search(HIDDEN, base)}
+    return Pins(manifest.versions, locks, named)
+
+
+def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> Request:
+    """`flags` holds only those that were given, as typed."""
+    if suite and repeat:
+        raise UsageError("--from brings its own plan, so it cannot go with --suite. Keep one.")
+    variables, parsed = from_variables(), parse_flags(flags)
+    if "base_image" in variables and "base_image" in parsed:
+        parsed["base_image"] = variables["base_image"] | parsed["base_image"]
+    given = anchored(variables | parsed)
+    below: Values = {}
+    published, previous, pins, named = None, None, Pins(), True
+    if suite:
+        below, built_in = from_suite(suite)
+        published, named = (shipped.published(built_in), False) if built_in else (None, True)
+    if repeat:
+        folder = ResultFolder.find(repeat, given.get("results_dir", "results"))
+        previous = folder.manifest()
+        below, published = previous.options.model_dump(), previous.published
+        below = _without_hidden(below, given) if previous.anonymized else below
+        pins = _pins(folder, previous)
+        named = any(cell.contender.named for cell in previous.plan.cells)
+    options = Options(**over(below, given) | with_default_effort(below, given))
+    catalog = catalog_for(options)
+    options = with_known_names(options, catalog)
+    if "frameworks" not in below | given:
+        options = options.model_copy(update={"frameworks": unasked(options, catalog)})
+    # Beside published figures, a bare name is driven as it was for them.
+    names = [
+        f"{name}:{published.path}" if published and ":" not in name else name
+        for name in options.frameworks
+    ]
+    entered = contenders(names, catalog, named or "frameworks" in given)
+    check_size(options, len(entered), catalog)
+    check_flags(options, set(parsed), catalog)
+    check(options, catalog, len(entered))
+    return Request(
+        catalog,
+        options,
+        entered,
+        devices_named=named or bool(repeat) or "device" in given,
+        published=published,
+        repeats=previous,
+        pins=pins,
+        layouts_named=(named and not repeat) or bool(given.keys() & PLACING),
+    )
+
+
+def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, ResultFolder]:
+    """The result's own request. Flags may repeat what it says, so a command can be typed again."""
+    variables = from_variables()
+    given = over(from_suite(suite)[0] if suite else {}, anchored(parse_flags(flags)))
+    folder = ResultFolder.find(result, given.get("results_dir", "results"))
+    manifest = folder.manifest()
+    if manifest.imported or manifest.anonymized:
+        kind = "imported" if manifest.imported else "an anonymized copy"
+        raise UsageError(f"{folder} is {kind}, and cannot go on. --from measures the same afresh.")
+    stored = manifest.options.model_dump()
+    if "base_image" in given:
+        given["base_image"] = stored["base_image"] | given["base_image"]
+    if given.get("device") == ["auto"] or (suite and "device" not in flags):
+        given.pop("device", None)
+    network = anchored({name: value for name, value in variables.items() if name not in stored})
+    options = Options(**(stored | network | given))
+    catalog = catalog_for(options)
+    options = with_known_names(options, catalog)
+    for name, was in stored.items():
+        if name not in MAY_CHANGE and getattr(options, name) != was:
+            raise UsageError(
+                f"--resume goes on with the result's own plan, so {flag(name)} cannot change. "
+                "Leave it out, or start a new result with --from."
+            )
+    repeated = folder.path.with_name(manifest.repeats) if manifest.repeats else None
+    request = Request(
+        catalog,
+        options.model_copy(update={"runtime": manifest.runtime}),
+        [cell.contender for cell in manifest.plan.heats[0].cells],
+        devices_named=True,
+        repeats=ResultFolder(repeated).manifest() if repeated and repeated.exists() else None,
+        pins=_pins(folder, manifest),
+    )
+    return request, folder

@@ -1,0 +1,1 @@
+"""Working on stored results: reports, comparisons, merges, histories, imports and loading."""

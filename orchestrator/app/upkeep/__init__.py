@@ -1,0 +1,1 @@
+"""Preparing for measurements and clearing up after them."""

@@ -1,0 +1,74 @@
+"""`orchestrate clean`: remove what Fairlap made and can make again. Results are never touched."""
+
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from orchestrator.app.configure.request import Request
+from orchestrator.app.context.leftovers import remove_leftovers
+from orchestrator.app.context.run_context import open_workspace
+from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.progress import Progress
+from orchestrator.runtimes.docker.connect import connect
+from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, NoEngineError, explanation
+from orchestrator.runtimes.docker.images import REPOSITORY
+from orchestrator.runtimes.docker.transfer import VOLUME_PREFIX
+from orchestrator.runtimes.runtime import Workspace
+from orchestrator.store.cache import DISPOSABLE
+
+# The folders of the cache whose entries begin with their framework's name.
+_BY_FRAMEWORK = ("ceilings", "compiled", "converted", "environments", "images", "races")
+
+
+def _in_engine(workshop: Workspace, names: set[str] | None, dry: bool) -> Iterator[str]:
+    try:
+        docker = connect(workshop)
+    except NoEngineError as error:
+        workshop.progress.say(f"No images were looked for: {error}.")
+        return
+    if not dry:
+        remove_leftovers(workshop, docker)
+    api = docker.engine.api
+    things = {
+        f"image {tag} ({size / 1e9:.1f} GB)": partial(api.remove_image, tag)
+        for tag, size in sorted(docker.built_images().items())
+        if names is None or tag.removeprefix(REPOSITORY).partition(":")[0] in names
+    } | {
+        f"volume {volume}": partial(api.remove_volume, volume)
+        for volume in docker.volumes()
+        if names is None or volume.startswith(tuple(f"{VOLUME_PREFIX}{name}-" for name in names))
+    }
+    for thing, remove in things.items():
+        try:
+            if not dry:
+                remove()
+            yield thing
+        except ENGINE_ERRORS as error:
+            workshop.progress.say(f"The {thing} stays: {explanation(error)}.")
+
+
+def _paths(root: Path, names: set[str] | None) -> list[Path]:
+    if names is None:
+        return [root / folder for folder in DISPOSABLE if (root / folder).exists()]
+    return sorted(
+        p for folder in _BY_FRAMEWORK for n in names for p in root.glob(f"{folder}/{n}-*")
+    )
+
+
+def clean(request: Request, progress: Progress, dry: bool) -> Iterator[str]:
+    """Gives each thing as it is removed, or as it would be."""
+    everything = "all" in request.options.frameworks
+    names = None if everything else {each.framework for each in request.contenders}
+    with open_workspace(request.options, progress) as workshop:
+        if not dry and workshop.cache.living_owners() - {workshop.scratch.name}:
+            raise FairlapError("another Fairlap is using the cache. Try again when it has ended.")
+        if not dry:
+            remove_leftovers(workshop, None)
+        yield from _in_engine(workshop, names, dry)
+        for path in _paths(workshop.cache.root, names):
+            if not dry and path.is_dir():
+                shutil.rmtree(path)
+            elif not dry:
+                path.unlink()
+            yield str(path)

@@ -1,0 +1,220 @@
+"""Where each contender runs: an image, a locked local environment, or the user's own."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.domain.catalog import Catalog, Framework
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.host import TURING, Host
+from orchestrator.domain.options import Options
+from orchestrator.domain.records import Environment
+from orchestrator.domain.work import CellError, Contender, Status
+from orchestrator.measure import obstacles
+from orchestrator.runtimes import installation
+from orchestrator.runtimes.recipes import Recipe, RecipeResolver
+from orchestrator.runtimes.runtime import Runtime, WorkerEnvironment
+
+
+@dataclass(frozen=True)
+class PendingEnvironment:
+    """A site that may have yet to be built."""
+
+    runtime: Runtime
+    recipe: Recipe
+
+    @property
+    def built(self) -> bool:
+        return self.runtime.has(self.recipe)
+
+
+def _version_in(environment: Environment, framework: Framework) -> str | None:
+    held = (environment.packages.get(name) for name in framework.distributions)
+    return next((version.partition("+")[0] for version in held if version), None)
+
+
+def _same_release(a: str | None, b: str | None) -> bool:
+    return re.sub(r"(\.0)+$", "", a or "") == re.sub(r"(\.0)+$", "", b or "")
+
+
+def _refuse(obstacle: str | None) -> None:
+    if obstacle:
+        raise CellError(Status.UNAVAILABLE, obstacle)
+
+
+class WorkerEnvironments:
+    def __init__(
+        self,
+        catalog: Catalog,
+        options: Options,
+        cookbook: RecipeResolver,
+        main: Runtime,
+        local: Runtime,
+    ) -> None:
+        """Checks the user's interpreters and installations, and builds nothing."""
+        self._catalog = catalog
+        self._options = options
+        self._cookbook = cookbook
+        self._main = main
+        self._local = local
+        self._own = {name: self._own_site(name, python) for name, python in options.python.items()}
+        self._installations = {
+            name: installation.as_one_prefix(
+                installation.find(framework, framework.installation, prefix),
+                main.workshop.temporary(name),
+            )
+            for name, framework in catalog.frameworks.items()
+            if framework.installation and (prefix := options.installations.get(name))
+        }
+        self._built: dict[tuple[str, str], WorkerEnvironment | CellError] = {}
+
+    def _own_site(self, name: str, python: str) -> WorkerEnvironment:
+        framework_name, _, wanted = name.partition("@")
+        framework = self._catalog.framework(framework_name)
+
+        def refusal(why: str) -> UsageError:
+            return UsageError(f"--python {name}: cannot use {python}: {why}.")
+
+        if framework.installation:
+            raise refusal(f"{framework.title} is no Python package; use --{framework.name} FOLDER")
+        if not framework.distributions:
+            raise refusal(f"the manifest of {framework.title} names no `distributions`; add them")
+        if not Path(python).is_file():
+            raise refusal("there is no such file; give the path of an environment's `python`")
+        try:
+            environment = self._local.described(python)
+        except CellError as error:
+            raise refusal(f"it does not run as Python 3.10 or later ({error.reason})") from None
+        version = _version_in(environment, framework)
+        if not version or "numpy" not in environment.packages:
+            raise refusal(f"it needs {framework.distributions[0]} and numpy; install them there")
+        if wanted and not _same_release(wanted, version):
+            raise refusal(f"it holds {framework.title} {version}, not {wanted}")
+        return WorkerEnvironment(f"{framework.name}-{version}-own", self._local, environment)
+
+    @property
+    def own_packages(self) -> list[dict[str, str]]:
+        return [site.environment.packages for site in self._own.values()]
+
+    def _own_for(self, framework: Framework, version: str | None) -> WorkerEnvironment | None:
+        site = self._own.get(f"{framework.name}@{version}") or self._own.get(framework.name)
+        held = _version_in(site.environment, framework) if site else None
+        return site if version is None or _same_release(version, held) else None
+
+    def _runtime_for(self, framework: Framework) -> Runtime:
+        return self._local if framework.name in self._options.local else self._main
+
+    def check(self, contender: Contender) -> None:
+        """Raises UsageError for a version that does not exist."""
+        framework = self._catalog.frameworks[contender.framework]
+        unlocked = contender.version or framework.folder
+        if unlocked and not self._own_for(framework, contender.version):
+            self._cookbook.recipe(framework, contender.version, "cpu")
+
+    def order(
+        self, contender: Contender, device: str, host: Host
+    ) -> WorkerEnvironment | PendingEnvironment:
+        """Resolves a lock if need be. Raises CellError for a contender that cannot be had."""
+        framework = self._catalog.frameworks[contender.framework]
+        if own := self._own_for(framework, contender.version):
+            return own
+        kind, _, index = device.partition(":")
+        brought = self._installations.get(framework.name)
+        if framework.installation and not brought:
+            raise CellError(
+                Status.UNAVAILABLE,
+                f"no build of it was given; add one with --{framework.name} FOLDER or "
+                f"FAIRLAP_{framework.name.upper()} (see docs/{framework.name}.md)",
+            )
+        if brought and kind == "cuda" and not brought.cuda:
+            raise CellError(
+                Status.UNAVAILABLE,
+                "the installation was built without CUDA; give one with it, or use --device cpu",
+            )
+        library = brought.library if brought else None
+        if brought and library and brought.flavour() not in framework.flavours:
+            raise CellError(
+                Status.UNAVAILABLE,
+                f"the library was built with CUDA {library.cuda_major}; build it with 12 or 13",
+            )
+        if kind == "cuda":
+            _refuse(obstacles.without_cuda(framework, host))
+        gpu = host.gpus[int(index or 0)] if kind == "cuda" and host.gpus else None
+        recipe = self._cookbook.recipe(
+            framework,
+            contender.version,
+            kind,
+            brought,
+            host.instruction_set if brought else "",
+            for_volta=gpu is not None and gpu.capability < TURING,
+        )
+        runtime = self._runtime_for(framework)
+        if library and runtime is not self._local:
+            _refuse(obstacles.in_image(framework, library, recipe, host))
+        if gpu:
+            version = contender.version or self._cookbook.default_version(framework)
+            _refuse(obstacles.on_gpu(framework, version, recipe, host, gpu))
+        return PendingEnvironment(runtime, recipe)
+
+    def build(self, order: WorkerEnvironment | PendingEnvironment) -> WorkerEnvironment:
+        """A build that failed is not tried twice in one run."""
+        if isinstance(order, WorkerEnvironment):
+            return order
+        runtime, recipe = order.runtime, order.recipe
+        key = runtime.name, recipe.key
+        if key not in self._built:
+            try:
+                self._built[key] = WorkerEnvironment(
+                    recipe.key, runtime, runtime.provide(recipe), recipe.lock
+                )
+            except CellError as error:
+                self._built[key] = error
+        built = self._built[key]
+        if isinstance(built, CellError):
+            raise built
+        return built
+
+    def built(self, framework: Framework, device: str, host: Host) -> WorkerEnvironment | None:
+        """A framework's default version, if that needs no building."""
+        contender = Contender(name="", framework=framework.name, version=None, path="", named=False)
+        try:
+            order = self.order(contender, device, host)
+            return (
+                self.build(order) if isinstance(order, WorkerEnvironment) or order.built else None
+            )
+        except CellError:
+            return None
+
+    def reference_orders(self, model: str) -> list[WorkerEnvironment | PendingEnvironment]:
+        """Where a fixture can be made, the preferred first.
+
+        The pinned environment comes first unless it would have to be built for this alone. The
+        others keep one framework's broken image from costing every contender its fixture.
+        """
+        framework = self._catalog.frameworks[self._catalog.models[model].reference]
+        recipe = self._cookbook.recipe(framework, None, "cpu")
+        main = self._runtime_for(framework)
+        pinned = [
+            PendingEnvironment(runtime, recipe) for runtime in dict.fromkeys((main, self._local))
+        ]
+        own = [site for name, site in self._own.items() if name.partition("@")[0] == framework.name]
+        # Only the user's own environment has the packages that their factory may import.
+        first = pinned[0].built and not self._catalog.models[model].factory
+        return [pinned[0], *own, *pinned[1:]] if first else [*own, *pinned]
+
+    def reference(self, model: str) -> WorkerEnvironment:
+        errors = []
+        for order in self.reference_orders(model):
+            try:
+                return self.build(order)
+            except CellError as error:
+                errors.append(error)
+                if error.outside:
+                    break
+        reason = f"the fixture could not be made: {errors[0].reason}"
+        raise CellError(Status.FAILED, reason, errors[0].outside)
+
+
+# Earlier names, which released programs may still import.
+Sites = WorkerEnvironments
+Order = PendingEnvironment

@@ -1,0 +1,1 @@
+"""A model's forward pass on a batch that is ready."""

@@ -1,0 +1,1 @@
+"""Decoding photos into batches, to see whether a loader can keep a model fed."""

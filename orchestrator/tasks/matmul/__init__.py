@@ -1,0 +1,1 @@
+"""The multiplication of two square matrices."""

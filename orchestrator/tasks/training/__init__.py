@@ -1,0 +1,1 @@
+"""One step of training: forward, loss, backward and the optimiser."""

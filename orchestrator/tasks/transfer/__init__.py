@@ -1,0 +1,1 @@
+"""A copy between the host's memory and a device's."""
