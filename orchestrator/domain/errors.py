@@ -23,6 +23,7 @@ class UnansweredError(FairlapError):
 
 
 def unknown(kind: str, word: str, choices: Iterable[str]) -> UsageError:
+    """The error for a word that is not among the choices. It suggests the nearest one."""
     word = word[:100]
     options = list(dict.fromkeys(choices))
     nearest = difflib.get_close_matches(word.lower(), options, n=1, cutoff=0.5)

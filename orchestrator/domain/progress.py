@@ -1,4 +1,4 @@
-"""How long work tells the user where it is. This base class says nothing."""
+"""How lengthy work tells the user where it stands."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +8,11 @@ from time import monotonic
 
 @dataclass
 class Step:
+    """One lengthy piece of work, such as a build or the rounds of a case."""
+
     title: str
-    # Time left is reckoned from the share done, or from a guess until some is.
+    # The time left is estimated from `done` and `total`. Until something is done, it comes from
+    # `expected_s`, which is a guess at the whole step's seconds.
     total: float | None = None
     expected_s: float | None = None
     done: float = 0
@@ -34,8 +37,10 @@ class Step:
 
 
 class Progress:
+    """Shows nothing. Its subclasses write to the console or call a program's callback."""
+
     def say(self, message: str) -> None:
-        """One line that stays on the screen."""
+        """Shows one line, which stays on the screen."""
 
     @contextmanager
     def step(

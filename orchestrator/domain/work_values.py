@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from orchestrator.domain import registry
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.values import (
     COUNT,
@@ -26,7 +27,7 @@ cores = whole(1, 4096)
 
 @parser({**_side.schema, "type": ["integer", "string"], "pattern": "^(.+=)?[0-9]+(x[0-9]+)?$"})
 def image_size(value: Any) -> int | str:
-    """224, or 224x224. MODEL=224, for that model alone, stays text."""
+    """Parses 224 or 224x224 to a number. MODEL=224, which is for one model, stays text."""
     model, _, side = word(value).rpartition("=")
     width, cross, height = side.replace("\u00d7", "x").partition("x")
     if cross and width.strip() != height.strip():
@@ -39,19 +40,20 @@ _PRECISION = {"type": "string", "pattern": f"^((cpu|cuda)=)?({'|'.join(PRECISION
 
 @parser(several(Parser(word, _PRECISION)).schema)
 def precisions(value: Any) -> list[str]:
-    """One that is written DEVICE=PRECISION is for that kind of device alone."""
+    """A precision that is written DEVICE=PRECISION is for that kind of device alone."""
     names: list[str] = []
     for given in several(word)(value):
-        on, _, name = (part.strip() for part in given.rpartition("="))
-        on = on and choice("cpu", "cuda")(re.sub("^gpu$", "cuda", on)) + "="
+        kind, _, name = (part.strip() for part in given.rpartition("="))
+        prefix = choice("cpu", "cuda")(re.sub("^gpu$", "cuda", kind)) + "=" if kind else ""
         name = _PRECISION_NAMES.get(name, name)
         if name not in (*PRECISIONS, "both"):
             raise unknown("precision", name, (*PRECISIONS, "both"))
-        names += [on + each for each in (["fp32", "bf16"] if name == "both" else [name])]
+        meant = ["fp32", "bf16"] if name == "both" else [name]
+        names += [prefix + precision for precision in meant]
     return list(dict.fromkeys(names))
 
 
-_tasks = several(choice("inference", "training", "matmul", "transfer", "loader"))
+_tasks = several(choice(*registry.TASK_NAMES))
 tasks = Parser(lambda value: ",".join(_tasks(value)), _tasks.schema)
 _count = whole(1, 1_000_000)
 
@@ -70,7 +72,7 @@ _BYTES = {"": 1} | {
 
 @parser({"type": ["integer", "string"], "examples": [4096, "1MB", "256MiB"]})
 def byte_size(value: Any) -> int:
-    """Whole fp32 values."""
+    """A number of bytes that holds a whole number of fp32 values."""
     match = re.fullmatch(rf"{NUMBER}\s?([kmg]i?)?b?", word(value))
     size = round(float(match[1]) * _BYTES[match[2] or ""]) if match else 0
     if not 4 <= size <= 2**34 or size % 4:
@@ -105,17 +107,17 @@ _PRICE = {"type": "number", "exclusiveMinimum": 0}
 
 @parser({"anyOf": [{"type": "object", "additionalProperties": _PRICE}, several(text).schema]})
 def prices(value: Any) -> dict[str, float]:
-    named, found = assignments(value), {}
+    named, by_device = assignments(value), {}
     if "" in named or "auto" in named:
         raise UsageError("write DEVICE=PRICE, with a decimal point, as in cpu=0.40,cuda=3.00.")
     for name, price in named.items():
         match = re.fullmatch(rf"[$€£]?\s?{NUMBER}", price)
         if not match or not float(match[1]):
             raise UsageError(f"an hour's price must be a number above 0, not {price!r:.80}.")
-        if device(name) in found:
+        if device(name) in by_device:
             raise UsageError(f"is given twice for {device(name)}. Keep one.")
-        found[device(name)] = float(match[1])
-    return found
+        by_device[device(name)] = float(match[1])
+    return by_device
 
 
 @parser({"anyOf": [cores.schema, {"enum": ["socket"]}]})
