@@ -12,6 +12,7 @@ from orchestrator.runtimes.network import Network
 from orchestrator.store import shipped
 from orchestrator.store.cache import Cache
 from orchestrator.store.files import digest, folder_digest, write_atomically
+from orchestrator.store.shipped import ImageSpec
 
 PROBE = "probe"
 # Seen with a fast connection. It only feeds the guess at the time left.
@@ -22,9 +23,14 @@ def key_of(name: str, version: str | None, flavour: str) -> str:
     return "-".join(filter(None, (name, version, flavour)))
 
 
-def _dockerfile(folder: Path) -> Path:
-    own = folder / "Dockerfile"
-    return own if own.is_file() else shipped.docker() / "contender/Dockerfile"
+def shared_dockerfile() -> Path:
+    return shipped.docker() / "contender/Dockerfile"
+
+
+def dockerfile_in(folder: Path) -> Path:
+    """The folder's Dockerfile, or the shared one if it has none."""
+    dockerfile = folder / "Dockerfile"
+    return dockerfile if dockerfile.is_file() else shared_dockerfile()
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,11 @@ class Recipe:
     installation: Installation | None = None
     # The processor's, for what is compiled with -march=native.
     instruction_set: str = ""
-    # Where it is not the one under docker/ that bears the recipe's name.
+    # Set only for a --contender-dir. Any other recipe's is looked for in docker/NAME/.
     dockerfile: Path | None = None
     # The major and minor version of the lock's cuDNN; empty if it has none.
     cudnn: tuple[int, ...] = ()
+    image: ImageSpec = field(default_factory=ImageSpec)
 
     @property
     def expected_s(self) -> float:
@@ -81,7 +88,10 @@ class RecipeResolver:
     def probe(self, spec: Flavour) -> Recipe:
         key = key_of(PROBE, None, "cpu")
         lock = self._kept_lock(PROBE, key, "cpu", spec, is_default=True) or ""
-        return Recipe(PROBE, key, spec, lock, self._base(PROBE, key, spec, None))
+        base = self._base(PROBE, key, spec, None)
+        return Recipe(
+            PROBE, key, spec, lock, base, image=shipped.image_spec(shipped.PROBE_MANIFEST)
+        )
 
     def recipe(
         self,
@@ -123,10 +133,23 @@ class RecipeResolver:
             write_atomically(locks.own_file(self._cache, key, spec), lock)
         cuda = spec.cuda or locks.cuda_major(lock)
         base = self._base(name, key, spec, cuda)
-        dockerfile = _dockerfile(framework.folder.path) if framework.folder else None
+        if framework.folder:
+            dockerfile, image = dockerfile_in(framework.folder.path), ImageSpec()
+        else:
+            dockerfile, image = None, shipped.image_spec(f"{name}/manifest.yaml")
         cudnn = locks.cudnn_version(lock)
         return Recipe(
-            name, key, spec, lock, base, cuda, installation, instruction_set, dockerfile, cudnn
+            name,
+            key,
+            spec,
+            lock,
+            base,
+            cuda,
+            installation,
+            instruction_set,
+            dockerfile,
+            cudnn,
+            image,
         )
 
     def resolve(self, framework: Framework, version: str | None, spec: Flavour) -> str:

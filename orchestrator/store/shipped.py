@@ -6,10 +6,20 @@ from typing import Any
 
 import yaml
 
-from orchestrator.domain.catalog import Catalog
+from orchestrator.domain.catalog import Catalog, Spec
 from orchestrator.domain.published import Published
 
+PROBE_MANIFEST = "probe/environment.yaml"
 _PACKAGE = Path(__file__).resolve().parent.parent
+
+
+class ImageSpec(Spec):
+    """The `image` key of a manifest: what the shared Dockerfile does for that framework."""
+
+    # The apt packages to install besides Python.
+    system_packages: tuple[str, ...] = ()
+    # The build fails unless these Python modules can be imported. By default it tries NumPy.
+    imports: tuple[str, ...] = ()
 
 
 def in_wheel() -> bool:
@@ -30,12 +40,29 @@ def docker() -> Path:
     return root() / "docker"
 
 
-def _defined(manifest: Path, models: dict[str, Any]) -> dict[str, Any]:
-    """A framework, with every model whose definition is among its modules."""
-    found = {"name": manifest.parent.name, **yaml.safe_load(manifest.read_bytes())}
+def has_unversioned_harness() -> bool:
+    """Whether FAIRLAP_DATA_DIR names a copy of workloads/ from before the protocol had versions."""
+    return not (workloads() / "harness/protocol.py").exists()
+
+
+def image_spec(manifest: str) -> ImageSpec:
+    """Reads the `image` key of a manifest, whose path is given relative to workloads/."""
+    content = yaml.safe_load((workloads() / manifest).read_bytes())
+    return ImageSpec.model_validate(content.get("image", {}))
+
+
+def _catalog_entry(manifest: Path) -> dict[str, Any]:
+    """A manifest without its `image` key, which only the Docker runtime needs."""
+    content = yaml.safe_load(manifest.read_bytes())
+    return {key: value for key, value in content.items() if key != "image"}
+
+
+def _framework(manifest: Path, models: dict[str, Any]) -> dict[str, Any]:
+    """A framework's manifest, with every model added that its models/ folder defines."""
+    framework = {"name": manifest.parent.name, **_catalog_entry(manifest)}
     modules = {path.stem for path in manifest.parent.glob("models/*")}
     defined = [name for name, model in models.items() if model["definition"] in modules]
-    return found | {"models": [*found.get("models", ()), *defined]}
+    return framework | {"models": [*framework.get("models", ()), *defined]}
 
 
 def catalog() -> Catalog:
@@ -47,9 +74,9 @@ def catalog() -> Catalog:
     manifests = sorted(workloads().glob("*/manifest.yaml"))
     return Catalog.model_validate(
         {
-            "frameworks": {path.parent.name: _defined(path, models) for path in manifests},
+            "frameworks": {path.parent.name: _framework(path, models) for path in manifests},
             "models": models,
-            "probe": yaml.safe_load((workloads() / "probe/environment.yaml").read_bytes()),
+            "probe": _catalog_entry(workloads() / PROBE_MANIFEST),
         }
     )
 

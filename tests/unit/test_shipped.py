@@ -3,12 +3,16 @@
 import itertools
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
 from orchestrator.runtimes import bases, locks
+from orchestrator.runtimes.docker import images
 from orchestrator.runtimes.network import Network
+from orchestrator.runtimes.recipes import Pins, RecipeResolver
 from orchestrator.store.cache import Cache
+from orchestrator.store.shipped import ImageSpec
 from tests.helpers import ROOT
 from tests.unit.samples import CATALOG, manifest
 
@@ -47,6 +51,39 @@ def test_each_framework_has_its_paths_locks_and_pinned_base(framework):
         base = bases.image(Cache(), spec.base, spec.cuda or locks.cuda_major(lock))
         kind = "nvidia/cuda" if flavour.startswith("cuda") else "ubuntu"
         assert re.fullmatch(rf"{kind}:\S+@sha256:[0-9a-f]{{64}}", base)
+
+
+def recipe_of(name):
+    resolver = RecipeResolver(Cache(), None, None, {}, Pins())
+    if name == "probe":
+        return resolver.probe(CATALOG.probe)
+    return resolver.recipe(CATALOG.frameworks[name], None, "cpu")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("pytorch", {"SYSTEM_PACKAGES": "python3-dev g++", "IMPORTS": "numpy, torch"}),
+        ("tensorflow", {"IMPORTS": "keras, tensorflow"}),
+        ("probe", {"IMPORTS": "pynvml"}),
+    ],
+)
+def test_the_shared_dockerfile_gets_its_arguments_from_the_manifest(name, arguments):
+    assert images.manifest_arguments(recipe_of(name)) == arguments
+    dockerfile = (ROOT / "docker/contender/Dockerfile").read_text()
+    for argument in arguments:
+        assert f"\nARG {argument}=" in dockerfile
+        assert f"${{{argument}}}" in dockerfile
+
+
+def test_other_build_arguments_give_another_image():
+    recipe = recipe_of("pytorch")
+    assert images.tag(replace(recipe, image=ImageSpec())) != images.tag(recipe)
+
+
+def test_a_framework_with_a_dockerfile_of_its_own_gets_no_further_arguments():
+    recipe = replace(recipe_of("opennn"), image=ImageSpec(imports=("numpy",)))
+    assert images.manifest_arguments(recipe) == {}
 
 
 def test_compose_uses_the_pinned_base_and_reserves_no_gpu():

@@ -20,6 +20,8 @@ precisions:
 gpu_support:
   # Read from the wheel's CUDA provider, which has no PTX and nothing for a B200 (sm_100).
   code: {x86_64: [sm_75, sm_80, sm_86, sm_89, sm_90, sm_120]}
+image:
+  imports: [onnx, onnxruntime]
 flavours:
   cpu:
     requirements: ["onnxruntime=={version}", onnx, sympy]

@@ -13,6 +13,8 @@ reads: [onnx]
 host_inputs: true
 precisions:
   cpu: *all
+image:
+  imports: [nncf, onnx, openvino]
 flavours:
   cpu:
     requirements: ["openvino=={version}", nncf, onnx]

@@ -18,6 +18,10 @@ reads: [torch]
 precisions:
   cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
   cuda: [fp32, fp32-strict, bf16, fp16]
+image:
+  # Inductor and Triton compile C and C++ at run time.
+  system_packages: [python3-dev, g++]
+  imports: [numpy, torch]
 # PyTorch's Linux wheel is its CUDA build, which serves the CPU too.
 flavours:
   cuda:

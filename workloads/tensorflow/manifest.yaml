@@ -20,6 +20,8 @@ precisions:
 gpu_support:
   # https://github.com/tensorflow/tensorflow/issues/121157
   no_cuda_on: [aarch64]
+image:
+  imports: [keras, tensorflow]
 flavours:
   cpu:
     requirements:

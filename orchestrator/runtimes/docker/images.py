@@ -12,7 +12,7 @@ from orchestrator.domain.work import Status
 from orchestrator.runtimes.docker import build_output
 from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, Engine, explanation, is_outage
 from orchestrator.runtimes.network import ADVICE
-from orchestrator.runtimes.recipes import Recipe
+from orchestrator.runtimes.recipes import Recipe, dockerfile_in, shared_dockerfile
 from orchestrator.runtimes.runtime import BuildError, Workspace
 from orchestrator.runtimes.wheels import missing_wheel
 from orchestrator.store import shipped
@@ -22,16 +22,34 @@ REPOSITORY = "fairlap/"
 _NETWORK_SIGNS = ("resolv", "certificate", "Unable to locate package", "onnect", "fetch")
 
 
-def _own_files(recipe: Recipe) -> dict[str, Path]:
+def _dockerfile(recipe: Recipe) -> Path:
+    return recipe.dockerfile or dockerfile_in(shipped.docker() / recipe.name)
+
+
+def manifest_arguments(recipe: Recipe) -> dict[str, str]:
+    """The build arguments that come from the manifest. Only the shared Dockerfile gets any."""
+    if _dockerfile(recipe) != shared_dockerfile():
+        return {}
+    arguments = {
+        "SYSTEM_PACKAGES": " ".join(recipe.image.system_packages),
+        "IMPORTS": ", ".join(recipe.image.imports),
+    }
+    return {name: value for name, value in arguments.items() if value}
+
+
+def _scripts(recipe: Recipe) -> dict[str, Path]:
+    """The Dockerfile and the files of docker/common/, by their names in the build context."""
     docker = shipped.docker()
     files = {str(path.relative_to(docker)): path for path in source_files(docker / "common")}
-    return files | {"Dockerfile": recipe.dockerfile or docker / recipe.name / "Dockerfile"}
+    return files | {"Dockerfile": _dockerfile(recipe)}
 
 
 def tag(recipe: Recipe) -> str:
     """Named by content: an image that exists is never stale."""
-    scripts = {name: path.read_text(encoding="utf-8") for name, path in _own_files(recipe).items()}
-    content = digest(recipe.content_digest(), recipe.base_image, scripts)
+    scripts = {name: path.read_text(encoding="utf-8") for name, path in _scripts(recipe).items()}
+    content = digest(
+        recipe.content_digest(), recipe.base_image, scripts | manifest_arguments(recipe)
+    )
     variant = recipe.key.removeprefix(f"{recipe.name}-").replace("+", "_")
     return f"{REPOSITORY}{recipe.name}:{variant}-{content[:12]}"
 
@@ -73,8 +91,8 @@ class Builder:
         recipe, folder = self._recipe, self._workshop.temporary("context")
         (folder / "lock").write_text(recipe.lock, encoding="utf-8")
         (folder / "empty").touch()
-        scripts = {name: folder / "scripts" / name for name in _own_files(recipe)}
-        for name, original in _own_files(recipe).items():
+        scripts = {name: folder / "scripts" / name for name in _scripts(recipe)}
+        for name, original in _scripts(recipe).items():
             # Reading as text turns CRLF line ends, which the image's shell would reject, into LF.
             write_atomically(scripts[name], original.read_text(encoding="utf-8"))
         files = scripts | {
@@ -97,6 +115,7 @@ class Builder:
         """Run the build, and give the engine's error if there is one."""
         network = self._workshop.network
         arguments = {"BASE_IMAGE": self._recipe.base_image, **network.proxies}
+        arguments |= manifest_arguments(self._recipe)
         if network.index_url:
             arguments["INDEX_URL"] = network.index_url
         with (
