@@ -1,62 +1,23 @@
-"""What a worker hands back, taken on no trust: its replies, its outputs and its record."""
+"""Reads and validates what a worker hands back: its replies, its outputs and its run.json.
+
+None of it is trusted, since a worker may be broken or may be anyone's code.
+"""
 
 import os
 import stat
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from orchestrator.analysis.check import Tensors
-from orchestrator.domain import limits
-from orchestrator.domain.records import Operator
-from orchestrator.domain.run import ReadBack, Seconds, Turn
+from orchestrator.domain import limits, protocol
 from orchestrator.domain.work import CellError, Status
 
 Answer = TypeVar("Answer", bound=BaseModel)
-Duration = Annotated[float, Field(ge=0, le=1e7)]
-
-
-class Warm(BaseModel):
-    seconds: list[Seconds] = Field(min_length=1)
-    sync_s: Duration = 0
-    in_flight: int = Field(1, ge=1, le=4096)
-
-
-class Outputs(BaseModel):
-    read_back: ReadBack
-    # The processors that it may run on.
-    cpus: list[int] | None = None
-    # Of input b's pass, and of taking its outputs.
-    pass_s: Duration = 0
-    fetch_s: Duration = 0
-
-
-class Turned(BaseModel):
-    seconds: Duration = 0
-    cpu_s: Duration = 0
-
-
-class Kernel(BaseModel):
-    kernel: str
-    flop: int = Field(gt=0)
-    pass_s: Seconds
-
-
-class Profiled(BaseModel):
-    trace: str = Field(pattern=r"^\w[\w.-]{0,99}$")
-    operators: list[Operator]
-
-
-class Record(BaseModel):
-    first_pass_s: Duration
-    compile_s: Duration | None = None
-    warmup_s: list[Seconds]
-    turns: list[Turn]
-    peak_memory_bytes: int = Field(0, ge=0, lt=2**63)
 
 
 def malformed(what: str) -> CellError:
@@ -68,7 +29,8 @@ def reply(kind: type[Answer], fields: dict[str, Any]) -> Answer:
         # Through JSON again, which shows that a result can store it.
         return kind.model_validate_json(kind.model_validate(fields).model_dump_json())
     except (ValueError, PydanticSerializationError):
-        raise malformed(f"'{kind.__name__.lower()}' reply") from None
+        event = kind.event if issubclass(kind, protocol.Reply) else kind.__name__.lower()
+        raise malformed(f"'{event}' reply") from None
 
 
 def content(path: Path, most: int) -> bytes:
@@ -86,9 +48,9 @@ def content(path: Path, most: int) -> bytes:
         raise malformed(path.name) from None
 
 
-def record(path: Path) -> Record:
+def record(path: Path) -> protocol.RunFile:
     try:
-        return Record.model_validate_json(content(path, limits.RECORD_BYTES))
+        return protocol.RunFile.model_validate_json(content(path, limits.RECORD_BYTES))
     except ValueError:
         raise malformed(path.name) from None
 
@@ -101,3 +63,13 @@ def tensors(path: Path, reference: Tensors, rows: list[int], batch: int) -> Tens
         return load(content(path, most))
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise malformed(path.name) from None
+
+
+# The protocol's types, under the names that they were released with.
+Duration = protocol.Duration
+Warm = protocol.WarmReply
+Turned = protocol.TurnReply
+Outputs = protocol.OutputsReply
+Profiled = protocol.ProfileReply
+Kernel = protocol.CeilingReadyReply
+Record = protocol.RunFile

@@ -31,7 +31,14 @@ public:
     fairlap::Tensors outputs() override { return outputs_; }
     fairlap::ReadBack read_back() override {
         const std::string uuid = job_.settings.value("uuid", "");
-        return {"0", "cpu", "fp32", job_.path, 3, false, {}, {{"blas", "Eigen 5"}}, uuid};
+        const std::vector<std::string> warnings{job_.parameters.dump()};
+        return {"0", "cpu", "fp32", job_.path, 3, false, warnings, {{"blas", "Eigen 5"}}, uuid};
+    }
+    bool outputs_cover_both_inputs() const override { return job_.settings.contains("trains"); }
+    fairlap::Profile profile(int passes) override {
+        fairlap::Profile profile;
+        profile.operators["echo"] = {0.5, passes};
+        return profile;
     }
 
 private:

@@ -1,6 +1,7 @@
 """Whatever a worker answers, its run ends with a status and can be stored and summed up."""
 
 import json
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,6 +24,7 @@ from orchestrator.runtimes.output import Output
 from orchestrator.runtimes.process import Process
 from orchestrator.runtimes.runtime import Workspace
 from tests.fuzz.mutations import changed, damaged
+from tests.protocol_schema import validate_strictly
 from tests.unit.samples import CATALOG, manifest
 
 MANIFEST = manifest(frameworks="pytorch:eager", batch=2, run_seconds=0.4)
@@ -55,17 +57,20 @@ class Replaying(Process):
 
     freeze = thaw = remove = _close_stdin = _cpu_seconds = lambda self: None
 
-    def __init__(self, launch, script):
+    def __init__(self, launch, script, commands):
+        """Every command that it is sent is appended to `commands`."""
         super().__init__(launch.log)
-        self.script = script
+        self.script, self.commands = script, commands
         for name in (name for name in script if "." in name):
             (launch.mounts["out"].path / name).write_bytes(encoded(script[name]))
-        self._write(b'{"command": "ready"}')
+        self._reply("ready")
+
+    def _reply(self, event):
+        self._output.stdout(b"\n@fairlap " + encoded(self.script[event]) + b"\n")
 
     def _write(self, line):
-        self._output.stdout(
-            b"\n@fairlap " + encoded(self.script[json.loads(line)["command"]]) + b"\n"
-        )
+        self.commands.append(json.loads(line))
+        self._reply(self.commands[-1]["command"])
 
     def _death(self):
         return CellError(Status.FAILED, "it died")
@@ -86,8 +91,9 @@ def run_with(tmp_path_factory):
     (cell,) = MANIFEST.plan.cells
     pace, framework = Pace.of(MANIFEST.options, cell.case), CATALOG.frameworks["pytorch"]
 
-    def run(script):
-        site = SimpleNamespace(key="k", runtime=runtime, start=lambda at: Replaying(at, script))
+    def run(script, commands=None):
+        start = partial(Replaying, script=script, commands=[] if commands is None else commands)
+        site = SimpleNamespace(key="k", runtime=runtime, start=start)
         entry = PreparedCell(cell, framework, site, fixture, "eager", 4, (), (), pace, 1, 1)
         runner = Runner(entry, Run(cell=cell.id, round=1), Path("/dev/null"), False)
         (done,) = run_round([runner], False, lambda _: None)
@@ -100,8 +106,12 @@ def run_with(tmp_path_factory):
     return run
 
 
-def test_the_sound_script_passes(run_with):
-    assert run_with(SOUND).status == Status.OK
+def test_the_sound_script_passes_and_is_sent_commands_that_fit_the_schema(run_with):
+    commands = []
+    assert run_with(SOUND, commands).status == Status.OK
+    assert {command["command"] for command in commands} == {"warm", "outputs", "turn", "finish"}
+    for command in commands:
+        validate_strictly(command, "Command")
 
 
 @pytest.mark.parametrize("name", [name for name in SOUND if not name.startswith("after")])

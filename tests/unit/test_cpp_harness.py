@@ -69,7 +69,15 @@ def test_it_exits_when_stdin_closes(start, program, tmp_path):
     done = subprocess.run(
         [program], env=env, input=b"", capture_output=True, timeout=60, check=False
     )
-    assert (done.returncode, done.stdout.strip()) == (0, b'@fairlap {"event":"ready"}')
+    only_reply = json.loads(done.stdout.strip().removeprefix(b"@fairlap "))
+    assert (done.returncode, only_reply["event"]) == (0, "ready")
+
+
+def test_an_adapter_that_covers_both_inputs_is_asked_for_its_outputs_once(start, tmp_path):
+    with start(settings={"trains": True}) as worker:
+        worker.expect("ready", 60)
+        worker.ask("outputs", 60, label="x")
+    assert [file.name for file in tmp_path.glob("x-*")] == ["x-a.safetensors"]
 
 
 def test_its_errors_have_a_status_and_a_reason(start, tmp_path):

@@ -36,7 +36,11 @@ class Job:
     # Of a transfer, and of a loader.
     copy: str | None = None
     workers: int | None = None
+    # Only every nth value along an output's last axis is written. The harness does that.
     thinning: int = 1
+    # Any other values that the task sweeps over, by name.
+    parameters: dict[str, int | str] = field(default_factory=dict)
+    protocol_version: int = 1
     compile_times: list[float] = field(default_factory=list, init=False)
 
     @contextmanager

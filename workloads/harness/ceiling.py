@@ -11,6 +11,7 @@ from time import perf_counter
 from workloads.harness import program
 from workloads.harness.adapter import Job, UnsupportedError
 from workloads.harness.channel import Channel
+from workloads.harness.protocol import PROTOCOL_VERSION
 
 Run = Callable[[], object]
 
@@ -61,7 +62,13 @@ def _obey(prepare: Callable[[Job, Kernel], Run], channel: Channel) -> None:
     if not tried:
         raise UnsupportedError(f"no large product runs in {job.precision}")
     speed, kernel, run = max(tried, key=lambda each: each[0])
-    channel.reply("ready", kernel=kernel.name, flop=kernel.flop, pass_s=kernel.flop / speed)
+    channel.reply(
+        "ready",
+        protocol_version=PROTOCOL_VERSION,
+        kernel=kernel.name,
+        flop=kernel.flop,
+        pass_s=kernel.flop / speed,
+    )
     for line in sys.stdin:
         channel.reply("time", seconds=[_seconds(run) for _ in range(json.loads(line)["passes"])])
 

@@ -4,10 +4,12 @@ import json
 import os
 import traceback
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 
 from workloads.harness.adapter import Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
+from workloads.harness.protocol import check_version
 
 _OUT_OF_MEMORY = (
     *("out of memory", "can't allocate memory", "resourceexhausted", "memoryerror"),
@@ -16,7 +18,11 @@ _OUT_OF_MEMORY = (
 
 
 def job() -> Job:
-    return Job(**json.loads((folder("out") / "job.json").read_text(encoding="utf-8")))
+    """Reads job.json. As the protocol asks, keys that this harness does not know are ignored."""
+    content = json.loads((folder("out") / "job.json").read_text(encoding="utf-8"))
+    check_version(content.get("protocol_version", 1))
+    known = {field.name for field in fields(Job) if field.init}
+    return Job(**{name: value for name, value in content.items() if name in known})
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,4 +1,4 @@
-"""Obeys the orchestrator's commands and times passes. The protocol is in docs/architecture.md."""
+"""Obeys the orchestrator's commands and times passes. The protocol is in docs/protocol.md."""
 
 import importlib
 import json
@@ -12,6 +12,7 @@ from typing import Any, cast
 from workloads.harness import gpu, memory, program, tensors, training
 from workloads.harness.adapter import Adapter, DeviceTimer, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
+from workloads.harness.protocol import PROTOCOL_VERSION
 
 _MOST_PASSES = 100_000
 # Queuing the second event takes a few microseconds of the host's timing. Shorter timings go without
@@ -84,7 +85,7 @@ class Worker:
         kept = tensors.thinned(outputs, self._job.thinning)
         tensors.write(folder("out") / f"{name}.safetensors", kept)
 
-    def _both_inputs(self, label: str) -> dict[str, float]:
+    def _write_both_outputs(self, label: str) -> dict[str, float]:
         """Input a's output is that of the latest timed or warm-up pass itself."""
         self._write(f"{label}-a", self._adapter.outputs())
         self._adapter.load(self._job.inputs("b"))
@@ -95,6 +96,12 @@ class Worker:
         self._adapter.load(self._job.inputs("a"))
         return {"pass_s": pass_s, "fetch_s": fetch_s}
 
+    def _write_first_steps(self, label: str) -> dict[str, float]:
+        """Writes the losses and the weight updates of the first training steps, in one file."""
+        steps = training.trial(cast(training.Trainer, self._adapter), self._job)
+        tensors.write(folder("out") / f"{label}-a.safetensors", steps)
+        return {}
+
     def _read_back(self) -> dict[str, Any]:
         seen = asdict(self._adapter.read_back())
         if self._job.device == "cuda":
@@ -103,12 +110,8 @@ class Worker:
         return seen
 
     def outputs(self, label: str) -> dict[str, Any]:
-        times = {}
-        if self._job.task == "training":
-            found = training.trial(cast(training.Trainer, self._adapter), self._job)
-            tensors.write(folder("out") / f"{label}-a.safetensors", found)
-        else:
-            times = self._both_inputs(label)
+        write = _OUTPUT_WRITERS.get(self._job.task, Worker._write_both_outputs)
+        times = write(self, label)
         return {
             "read_back": self._read_back(),
             "cpus": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
@@ -128,6 +131,11 @@ class Worker:
     def finish(self) -> dict[str, Any]:
         (folder("out") / "run.json").write_text(json.dumps(self._record), encoding="utf-8")
         return {}
+
+
+# The tasks that are checked by something other than their outputs for inputs a and b. The adapter
+# cannot tell which applies, since a contender's one Adapter class may serve several tasks.
+_OUTPUT_WRITERS = {"training": Worker._write_first_steps}
 
 
 def _check(arguments: dict[str, Any]) -> None:
@@ -161,7 +169,7 @@ def serve(make_adapter: Callable[[Job], Adapter]) -> int:
             "profile": worker.profile,
             "finish": worker.finish,
         }
-        channel.reply("ready")
+        channel.reply("ready", protocol_version=PROTOCOL_VERSION)
         for line in sys.stdin:
             command = json.loads(line)
             name = command.pop("command")

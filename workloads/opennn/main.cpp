@@ -5,6 +5,19 @@
 
 namespace {
 
+using AdapterFactory = std::unique_ptr<fairlap::Adapter> (*)(const fairlap::Job&);
+
+std::unique_ptr<fairlap::Adapter> make_adapter(const fairlap::Job& job) {
+    const std::map<std::string, AdapterFactory> by_task{
+        {"inference", &fairlap::make_inference},
+        {"training", &fairlap::make_training},
+    };
+    if (!by_task.contains(job.task))
+        throw fairlap::Unsupported("OpenNN has no adapter for the task " + job.task);
+    fairlap::configure(job);
+    return by_task.at(job.task)(job);
+}
+
 int self_test() {
     fairlap::Job job;
     job.device = "cpu";
@@ -24,10 +37,6 @@ int self_test() {
 
 int main(int count, char** arguments) {
     if (count == 2 && std::string(arguments[1]) == "--self-test") return self_test();
-    const auto make_adapter = [](const fairlap::Job& job) {
-        fairlap::configure(job);
-        return job.task == "training" ? fairlap::make_training(job) : fairlap::make_inference(job);
-    };
     // OpenNN reports cudaErrorMemoryAllocation, CUBLAS_STATUS_ALLOC_FAILED and cuDNN's failed
     // device allocation by number; cuDNN's frontend names it.
     const std::vector<std::string> out_of_memory{"CUDA Error: 2 ", "CuBLAS Error: 3 ",

@@ -19,7 +19,8 @@ struct Network {
     static Tensor arranged(const std::string& name, const Tensor& input);
 };
 
-// With its weights loaded. For training, it ends in a softmax, as OpenNN's loss expects.
-Network build(const Job& job);
+// Builds the job's network and loads its weights. Training asks for a softmax at the end, since
+// OpenNN's loss expects one.
+Network build(const Job& job, bool ends_in_softmax = false);
 
 }  // namespace fairlap

@@ -34,7 +34,7 @@ public:
     explicit Training(const Job& job)
         : DeviceAdapter(job),
           job_(job),
-          network_(build(job)),
+          network_(build(job, /*ends_in_softmax=*/true)),
           layers_(*network_.layers),
           shapes_(layers_),
           loss_(&layers_, &shapes_),
@@ -92,6 +92,8 @@ public:
         restart();
         return found;
     }
+
+    bool outputs_cover_both_inputs() const override { return true; }
 
     ReadBack read_back() override {
         ReadBack seen = observed(layers_, pass_->get_outputs(), job_.path);

@@ -9,7 +9,6 @@ from typing import Any
 
 from workloads.harness import program
 from workloads.harness.channel import Channel, folder
-from workloads.reference.maker import Maker
 from workloads.reference.subject import RefusalError, Request
 
 
@@ -29,11 +28,9 @@ def _subject(request: Request, source: Path, shared: Path) -> Any:
 
 def _facts(request: Request, out: Path) -> dict[str, Any]:
     subject = _subject(request, out / "source", out / "shared")
-    if request.task == "training":
-        from workloads.reference import steps
-
-        return steps.make(request, subject, out)
-    return Maker(request, subject, out).make()
+    maker = importlib.import_module(f"workloads.reference.{request.kind.maker}")
+    facts: dict[str, Any] = maker.make(request, subject, out)
+    return facts
 
 
 def _make(channel: Channel) -> None:

@@ -70,7 +70,7 @@ class Maker:
         """For a model with one output, which is a score for each class."""
         ((name, scores), *others), request = exact["a"].items(), self._request
         rows = self._rows or list(range(request.batch))
-        if request.task != "inference" or request.sequence_length:
+        if not request.kind.classifies or request.sequence_length:
             return None
         if others or scores.ndim != 2 or len(scores) != len(rows) or scores.shape[1] < 2:
             return None
@@ -132,3 +132,7 @@ class Maker:
             "classes": self._classes(exact, emulated.get("int8")),
             "reference": subject.about,
         }
+
+
+def make(request: Request, subject: Subject, out: Path) -> dict[str, Any]:
+    return Maker(request, subject, out).make()

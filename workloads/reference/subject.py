@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from workloads.harness.tensors import Array, Tensors
 from workloads.reference import images
 from workloads.reference.arithmetic import Arithmetic
+from workloads.reference.tasks import FixtureKind, fixture_kind
 
 
 class RefusalError(Exception):
@@ -45,6 +46,10 @@ class Request:
     calibration_batch: int
     # 0 unless the fixture is for int8.
     int8_batches: int
+
+    @property
+    def kind(self) -> FixtureKind:
+        return fixture_kind(self.task)
 
 
 class Subject(Protocol):

@@ -7,7 +7,6 @@ import importlib
 import json
 import pickle
 import re
-import struct
 import sys
 import zipfile
 from collections import OrderedDict
@@ -20,7 +19,6 @@ from workloads.harness import tensors
 from workloads.harness.tensors import Tensors
 from workloads.models.blueprint import Sizes
 
-_LARGEST_HEADER = 100_000_000
 _NOT_WEIGHTS = "it is neither a safetensors file nor a state dict saved by PyTorch 1.6 or later"
 
 
@@ -64,19 +62,29 @@ def _is_state_dict(path: Path) -> bool:
         return file.read(4) == b"PK\x03\x04"
 
 
+def _safetensors_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    # The check runs in the orchestrator's Python, which has this library. PyTorch's environment,
+    # which imports this module for `load`, does not.
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(str(path), framework="numpy") as file:
+            names = file.keys()
+            return {name: tuple(file.get_slice(name).get_shape()) for name in names}
+    except SafetensorError as error:
+        # That is the library's word for a sound header that does not match the file's length.
+        if "incomplete" in str(error).lower():
+            raise WeightsError("it is cut short or damaged; copy or download it again") from error
+        raise
+
+
 def _stored_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     if _is_state_dict(path):
         with zipfile.ZipFile(path) as archive:
             member = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
             saved = _ShapeReader(archive.open(member)).load()
         return {name: value.shape for name, value in _state_dict(saved).items()}
-    with path.open("rb") as file:
-        (length,) = struct.unpack("<Q", file.read(8))
-        header = json.loads(file.read(min(length, _LARGEST_HEADER)))
-    header.pop("__metadata__", None)
-    if any(8 + length + e["data_offsets"][1] > path.stat().st_size for e in header.values()):
-        raise WeightsError("it is cut short; copy or download it again")
-    return {name: tuple(entry["shape"]) for name, entry in header.items()}
+    return _safetensors_shapes(path)
 
 
 def _renamed(family: str, stored: dict[str, Any]) -> dict[str, Any]:

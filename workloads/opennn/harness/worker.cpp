@@ -50,8 +50,20 @@ std::string label_of(const json& command) {
     return label;
 }
 
+void check_version(const json& job) {
+    const int version =
+        job.contains("protocol_version") ? count(job, "protocol_version", INT_MAX) : 1;
+    if (version > protocol_version)
+        throw std::runtime_error("the job uses version " + std::to_string(version) +
+                                 " of the worker protocol, but this worker speaks only up to "
+                                 "version " +
+                                 std::to_string(protocol_version) +
+                                 "; use the workloads/ folder that came with this Fairlap");
+}
+
 Job read_job() {
     const json job = json::parse(std::ifstream(folder("WORKER_OUT") / "job.json"));
+    check_version(job);
     const Job read{
         .model = job.at("model"),
         .task = job.value("task", "inference"),
@@ -64,6 +76,7 @@ Job read_job() {
         .host_inputs = job.value("host_inputs", false),
         .threads = count(job, "threads", INT_MAX),
         .settings = job.at("settings"),
+        .parameters = job.value("parameters", json::object()),
     };
     if (!read.thinning) throw std::runtime_error("thinning is out of range");
     return read;
@@ -174,7 +187,7 @@ private:
         const auto out = folder("WORKER_OUT");
         write_tensors(out / (label + "-a.safetensors"),
                       thinned(adapter_->outputs(), job_.thinning));
-        if (job_.task != "training") {
+        if (!adapter_->outputs_cover_both_inputs()) {
             adapter_->load(job_.inputs("b"));
             time(1);
             write_tensors(out / (label + "-b.safetensors"),
@@ -231,7 +244,7 @@ int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapte
     try {
         const Job job = read_job();
         Worker worker(job, make_adapter(job));
-        channel.reply("ready");
+        channel.reply("ready", {{"protocol_version", protocol_version}});
         for (std::string line; std::getline(std::cin, line);) {
             const json command = json::parse(line);
             const std::string name = command.at("command");

@@ -13,6 +13,9 @@
 
 namespace fairlap {
 
+// The newest version of the protocol that this harness speaks. See docs/protocol.md.
+constexpr int protocol_version = 2;
+
 // The framework cannot do this job here; the message says why.
 struct Unsupported : std::runtime_error {
     using std::runtime_error::runtime_error;
@@ -25,6 +28,8 @@ struct Job {
     bool host_inputs = false;
     int threads = 0;
     nlohmann::json settings;
+    // Any other values that the task sweeps over, by name.
+    nlohmann::json parameters = nlohmann::json::object();
 
     Tensors weights() const;
     // layers.json.
@@ -67,6 +72,9 @@ public:
     // A host copy of what the latest pass returned; in training, what the check of the first steps
     // needs, as workloads/harness/training.py has it.
     virtual Tensors outputs() = 0;
+    // Whether `outputs` goes through both inputs by itself, as it does in training. Otherwise the
+    // harness runs a pass on input "b" and asks for the outputs again.
+    virtual bool outputs_cover_both_inputs() const { return false; }
     virtual ReadBack read_back() = 0;
     virtual Profile profile(int /*passes*/) { throw Unsupported("the adapter has no profiler"); }
 };

@@ -43,8 +43,8 @@ private:
 
 class Builder {
 public:
-    Builder(const Job& job, Network& network)
-        : job_(job), network_(*network.layers), rewrites_(job.settings) {
+    Builder(const Job& job, Network& network, bool ends_in_softmax)
+        : ends_in_softmax_(ends_in_softmax), network_(*network.layers), rewrites_(job.settings) {
         Index place = 0;
         for (const std::string& name : network.inputs) values_[name] = {--place};
         if (!values_.contains("images")) return;
@@ -102,7 +102,7 @@ private:
         if (kind == "Dense") {
             static const std::map<json, std::string> activations{
                 {nullptr, "Identity"}, {"relu", "ReLU"}, {"gelu", "GELU"}, {"tanh", "Tanh"}};
-            const std::string activation = job_.task == "training" && name == "fc"
+            const std::string activation = ends_in_softmax_ && name == "fc"
                                                ? "Softmax"
                                                : activations.at(layer.at("activation"));
             return add(std::make_unique<opennn::Dense>(
@@ -209,7 +209,7 @@ private:
         return add(std::move(attention), is_cross ? reads : Sources{reads[0]});
     }
 
-    const Job& job_;
+    const bool ends_in_softmax_;
     opennn::NeuralNetwork& network_;
     Rewrites rewrites_;
     std::map<std::string, Sources> values_;
@@ -229,12 +229,12 @@ Tensor Network::arranged(const std::string& name, const Tensor& input) {
     return shifted;
 }
 
-Network build(const Job& job) {
+Network build(const Job& job, bool ends_in_softmax) {
     const json blueprint = job.blueprint();
     Network network{std::make_unique<opennn::NeuralNetwork>(), {}, {}, {}};
     for (const std::string name : blueprint.at("inputs"))
         if (name != mask) network.inputs.push_back(name);
-    Builder builder(job, network);
+    Builder builder(job, network, ends_in_softmax);
     for (const json& layer : blueprint.at("layers")) builder.build(layer);
     for (const auto& [name, layer] : blueprint.at("outputs").items())
         network.outputs[name] = builder.giving(layer);

@@ -35,7 +35,7 @@ class Layered:
             request.image_size or 0,
             request.sequence_length or 0,
             len(given.get("fc.bias", ())) or request.classes,
-            request.task == "training",
+            request.kind.trains,
         )
         module = importlib.import_module(f"workloads.models.{family}")
         self._blueprint: Blueprint = module.blueprint(request.config, sizes)
