@@ -51,6 +51,7 @@ MOVED_MODULES = {
     "plan.outlook": "plan.estimates",
     "analysis.training": "tasks.training.check",
     "inputs.onnx_model": "sources.onnx_file.signature",
+    "report.loader_section": "tasks.loader.report",
     "plan.shapes": "sources.onnx_file.shapes",
 }
 _PREFIX = "orchestrator."

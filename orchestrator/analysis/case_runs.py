@@ -7,11 +7,11 @@ counts, so both sides of a pair always ran side by side. A contender's own failu
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from orchestrator.analysis.passes import pass_time
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import Case, CasePlan, Plan, Status
 
-# A cell's throughput, by round.
+# A cell's score by round: the value of its task's deciding metric, turned so that more is better.
 Speeds = dict[int, float]
 
 
@@ -24,8 +24,11 @@ def _duration_s(runs: list[Run]) -> float:
 
 
 class CaseRuns:
+    """The runs of one case so far."""
+
     def __init__(self, heat: CasePlan) -> None:
         self.heat = heat
+        self._metric = task_named(heat.case.task).metric
         self._by_cell: dict[str, list[Run]] = {cell.id: [] for cell in heat.cells}
         self._by_round: dict[int, dict[int, list[Run]]] = defaultdict(dict)
         self._speeds: dict[tuple[str, int, int], float] = {}
@@ -33,8 +36,8 @@ class CaseRuns:
     def add(self, run: Run) -> None:
         self._by_cell[run.cell].append(run)
         self._by_round[run.round].setdefault(run.attempt, []).append(run)
-        if run.status == Status.OK:
-            self._speeds[run.cell, run.round, run.attempt] = self.heat.case.batch / pass_time(run)
+        if run.status == Status.OK and (value := self._metric.value(run, self.heat.case)):
+            self._speeds[run.cell, run.round, run.attempt] = self._metric.score(value)
 
     def attempts(self, number: int) -> int:
         return max(self._by_round.get(number, ()), default=0)
@@ -49,8 +52,8 @@ class CaseRuns:
         return [run for run in self._by_cell[cell] if not self._counts(run)]
 
     def speeds(self, cell: str) -> Speeds:
-        passed = (run for run in self.counted(cell) if run.status == Status.OK)
-        return {run.round: self._speeds[cell, run.round, run.attempt] for run in passed}
+        keys = {run.round: (cell, run.round, run.attempt) for run in self.counted(cell)}
+        return {number: self._speeds[key] for number, key in keys.items() if key in self._speeds}
 
     def is_out(self, cell: str) -> bool:
         """Whether it has failed by a fault of its own, after which more runs only cost time."""
@@ -88,7 +91,7 @@ def runs_by_case(plan: Plan, runs: Iterable[Run]) -> dict[Case, CaseRuns]:
 
 
 def pairs(a: Speeds, b: Speeds) -> tuple[list[float], list[float]]:
-    """The throughputs of the rounds that both have."""
+    """The scores of the rounds that both have."""
     both = sorted(a.keys() & b.keys())
     return [a[number] for number in both], [b[number] for number in both]
 

@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from operator import eq
-from statistics import fmean, median, stdev
+from statistics import fmean, median
 from typing import Any
 
-from orchestrator.analysis import passes, statistics
+from orchestrator.analysis import passes
 from orchestrator.analysis.case_runs import CaseRuns
+from orchestrator.analysis.metrics import BATCH_TIME, THROUGHPUT, summarize_metric
 from orchestrator.analysis.readings import disturbances, readings
 from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.records import Manifest, Reported, Setup
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
-from orchestrator.domain.summary import BatchTime, CellSummary, Throughput
-from orchestrator.domain.work import CasePlan, Cell, Status
+from orchestrator.domain.summary import BatchTime, CellSummary, MetricSummary, Throughput
+from orchestrator.domain.work import Case, CasePlan, Cell, Status
 
 NEVER_RAN = "the measurement ended before this cell had run"
 STILL_QUEUED = "its Slurm job has not ended, or --resume has yet to take it in"
@@ -36,36 +38,45 @@ def _startup_s(run: Run) -> float | None:
     return max(0, run.setup_s - (run.compile_s or 0) - (run.first_pass_s or 0))
 
 
-def _figures(cell: Cell, runs: list[Run], speeds: list[float]) -> dict[str, Any]:
-    # By Little's law, a pass lasts as long as all that are under way take to come out.
-    samples = cell.case.batch * cell.case.instances * runs[0].in_flight
+def _measured_figures(case: Case, runs: list[Run]) -> dict[str, Any]:
+    """The fields of a cell that is ok which come from its runs."""
+    summaries = (
+        (metric.name, summarize_metric(metric, runs, case))
+        for metric in task_named(case.task).metrics
+    )
+    metrics = {name: summary for name, summary in summaries if summary}
+    # These two have fields of their own, whichever metrics the task has.
+    throughput = metrics.get(THROUGHPUT.name) or summarize_metric(THROUGHPUT, runs, case)
+    batch_time = metrics.get(BATCH_TIME.name) or summarize_metric(BATCH_TIME, runs, case)
+    assert throughput
+    assert batch_time
     percentiles = {
         f"p{percent}": _median((passes.latency(run, percent) for run in runs), 1000)
         for percent in (50, 90, 99)
     }
     started_alone = [run for run in runs if run.started_alone] or runs
     return {
+        "metrics": metrics,
         "throughput": Throughput(
-            median=median(speeds),
-            stdev=stdev(speeds) if len(speeds) > 1 else None,
-            ci95=statistics.geometric_mean(speeds).interval(),
+            median=throughput.median, stdev=throughput.stdev, ci95=throughput.ci95
         ),
-        "batch_ms": BatchTime(
-            median=median(1000 * samples / speed for speed in speeds), **percentiles
-        ),
+        "batch_ms": BatchTime(median=batch_time.median, **percentiles),
         "device_batch_ms": _median(map(passes.device_pass_time, runs), 1000),
         "setup_s": _median(run.setup_s for run in started_alone),
         "startup_s": _median(map(_startup_s, started_alone)),
         "compile_s": _median(run.compile_s for run in started_alone),
         "first_pass_s": _median(run.first_pass_s for run in started_alone),
-        "readings": readings(runs, cell.case),
+        "readings": readings(runs, case),
         "top1": runs[0].top1,
     }
 
 
-def _as_reported(reported: Reported) -> dict[str, Any]:
+def _imported_figures(reported: Reported) -> dict[str, Any]:
+    throughput = Throughput(median=reported.samples_per_s, stdev=reported.stdev)
+    summary = MetricSummary(**dict(throughput), unit=THROUGHPUT.unit, more_is_better=True)
     return {
-        "throughput": Throughput(median=reported.samples_per_s, stdev=reported.stdev),
+        "metrics": {THROUGHPUT.name: summary},
+        "throughput": throughput,
         "batch_ms": BatchTime(median=reported.batch_ms),
         **reported.model_dump(include={"runs", "version"}),
     }
@@ -79,23 +90,29 @@ def _part(manifest: Manifest, setup: Setup) -> str | None:
     return f"nodes-{kinds.index(manifest.nodes[setup.node].kind) + 1}"
 
 
-def _of_the_work(setup: Setup, fixture: Fixture | None, speed: float | None) -> dict[str, Any]:
+def _fixture_figures(setup: Setup, fixture: Fixture | None, speed: float | None) -> dict[str, Any]:
     if fixture is None:
         return {}
-    found: dict[str, Any] = {"reference": fixture.reference, "profile": setup.profile}
+    figures: dict[str, Any] = {
+        "reference": fixture.reference,
+        "input_shapes": fixture.input_shapes,
+        "profile": setup.profile,
+    }
     if classes := fixture.classes:
-        found["top1_samples"] = 2 * len(classes.rows)
+        figures["top1_samples"] = 2 * len(classes.rows)
         if classes.labels:
-            found["reference_accuracy"] = fmean(map(eq, classes.labels, classes.reference["a"]))
+            figures["reference_accuracy"] = fmean(map(eq, classes.labels, classes.reference["a"]))
     if speed and fixture.flop_per_sample:
-        found["flop_per_s"] = flop_per_s = speed * fixture.flop_per_sample
+        figures["flop_per_s"] = flop_per_s = speed * fixture.flop_per_sample
         if setup.peaks:
-            found["ceiling"] = setup.peaks[0]
-            found["ceiling_share"] = flop_per_s / setup.peaks[0].flop_per_s
-    return found
+            figures["ceiling"] = setup.peaks[0]
+            figures["ceiling_share"] = flop_per_s / setup.peaks[0].flop_per_s
+    return figures
 
 
-def _of_use(heat: CasePlan, prices: dict[str, float], speed: float | None) -> dict[str, Any]:
+def _figures_in_other_units(
+    heat: CasePlan, prices: dict[str, float], speed: float | None
+) -> dict[str, Any]:
     case = heat.case
     price = prices.get(f"{case.device_kind}:{case.gpu_index}", prices.get(case.device_kind))
     return {
@@ -116,12 +133,15 @@ def _least(values: Iterable[float | None]) -> float | None:
     return min((value for value in values if value is not None), default=None)
 
 
+def _run_warnings(run: Run) -> Iterator[str]:
+    yield from run.warnings
+    if passes.drifted(run):
+        yield _DRIFTED
+    yield from disturbances(run)
+
+
 def _warnings(runs: list[Run], set_aside: list[Run]) -> Iterator[str]:
-    counts = Counter(
-        warning
-        for run in runs
-        for warning in (*run.warnings, *[_DRIFTED] * passes.drifted(run), *disturbances(run))
-    )
+    counts = Counter(warning for run in runs for warning in _run_warnings(run))
     for warning, count in counts.items():
         yield warning if count == len(runs) else f"{warning} (in {count} of {len(runs)} runs)"
     for run in set_aside:
@@ -141,10 +161,10 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: CaseRuns) -> CellSumma
             reason = "none of its files in runs/ can be read; --resume measures it again"
     seen = [run.read_back for run in runs if run.read_back]
     environment = manifest.environments.get(setup.environment or "")
-    speeds = [] if status else list(tally.speeds(cell.id).values())
+    figures = _measured_figures(cell.case, runs) if runs and not status else {}
     fixture = manifest.fixtures.get(setup.fixture or "")
     reported = setup.reported.samples_per_s if setup.reported else None
-    speed = median(speeds) if speeds else reported
+    speed = figures["throughput"].median if figures else reported
     host = manifest.host_of(cell.id)
     summary = CellSummary(
         **cell.case.model_dump(),
@@ -153,7 +173,8 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: CaseRuns) -> CellSumma
         framework=cell.contender.framework,
         version=seen[0].version.partition("+")[0] if seen else cell.contender.version,
         path=cell.contender.path,
-        path_used="/".join(dict.fromkeys(each.path for each in seen)) or None,
+        path_used="/".join(dict.fromkeys(read_back.path for read_back in seen)) or None,
+        metric=task_named(cell.case.task).metric.name,
         machine=host.machine,
         part=_part(manifest, setup),
         gpu_uuid=next(filter(None, host.uuids(cell.case)), None),
@@ -172,9 +193,11 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: CaseRuns) -> CellSumma
         warnings=[*setup.warnings, *_warnings(runs, tally.set_aside(cell.id))],
         top1_agreement=_least(run.top1_agreement for run in runs),
         accuracy=_least(run.accuracy for run in runs),
-        int8_share=_least(each.int8_share for each in seen),
-        **_of_the_work(setup, fixture, speed),
-        **_of_use(tally.heat, manifest.options.price, speed),
-        **(_figures(cell, runs, speeds) if speeds else {}),
+        int8_share=_least(read_back.int8_share for read_back in seen),
+        **_fixture_figures(setup, fixture, speed),
+        **_figures_in_other_units(tally.heat, manifest.options.price, speed),
+        **figures,
     )
-    return summary.model_copy(update=_as_reported(setup.reported)) if setup.reported else summary
+    return (
+        summary.model_copy(update=_imported_figures(setup.reported)) if setup.reported else summary
+    )

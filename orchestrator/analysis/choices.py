@@ -9,14 +9,16 @@ from typing import Any
 
 from orchestrator.analysis import statistics
 from orchestrator.analysis.measured import Measured
+from orchestrator.analysis.metrics import THROUGHPUT
 from orchestrator.analysis.statistics import Estimate
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import Choice
 
-# A choice, less its goal and work.
+# The fields of a Choice, without its goal and its work.
 Found = dict[str, Any]
 
 
-def _untold(reason: str) -> Found:
+def _no_choice(reason: str) -> Found:
     return {"cell": None, "reason": reason}
 
 
@@ -42,65 +44,78 @@ def _best(
     return {"cell": None if rivals else among[0], "among": among, "reason": reason}
 
 
-def _speed(each: Measured) -> float:
-    return geometric_mean(each.speeds.values())
+def _speed(option: Measured) -> float:
+    return geometric_mean(option.speeds.values())
 
 
 def _cheapest(cells: Sequence[Measured], margin: float) -> Found:
-    prices = {each.cell.id: each.cell.price_per_hour or 0 for each in cells}
-    if unpriced := sorted({each.case.device for each in cells if not prices[each.cell.id]}):
-        return _untold(f"--price gives none for {' or '.join(unpriced)}")
+    prices = {option.cell.id: option.cell.price_per_hour or 0 for option in cells}
+    if unpriced := sorted({option.case.device for option in cells if not prices[option.cell.id]}):
+        return _no_choice(f"--price gives none for {' or '.join(unpriced)}")
 
     def over(a: Measured, b: Measured) -> Estimate | None:
         speed, shift = a.over(b), math.log(prices[b.cell.id] / prices[a.cell.id])
         return speed and replace(speed, centre=speed.centre + shift)
 
-    return _best(cells, lambda each: _speed(each) / prices[each.cell.id], over, margin)
+    return _best(cells, lambda option: _speed(option) / prices[option.cell.id], over, margin)
 
 
 def _most_frugal(cells: Sequence[Measured], margin: float) -> Found:
     """Beside a cell on the CPU, a GPU's counts what its host's processors drew too."""
-    host = all(e.joules["cpu"] for e in cells) or any(e.case.device == "cpu" for e in cells)
+    any_on_cpu = any(option.case.device == "cpu" for option in cells)
+    counts_host = any_on_cpu or all(option.joules["cpu"] for option in cells)
     per_joule = {}
-    for each in cells:
-        sources = ["gpu"] * (each.case.device != "cpu") + ["cpu"] * host
-        if lacking := [source for source in sources if not each.joules[source]]:
-            return _untold(f"the {lacking[0].upper()}'s energy was not measured")
-        runs = zip(*(each.joules[source] for source in sources), strict=False)
-        per_joule[each.cell.id] = [1 / sum(run) for run in runs]
+    for option in cells:
+        sources = [] if option.case.device == "cpu" else ["gpu"]
+        if counts_host:
+            sources.append("cpu")
+        if lacking := [source for source in sources if not option.joules[source]]:
+            return _no_choice(f"the {lacking[0].upper()}'s energy was not measured")
+        runs = zip(*(option.joules[source] for source in sources), strict=False)
+        per_joule[option.cell.id] = [1 / sum(run) for run in runs]
     return _best(
         cells,
-        lambda each: geometric_mean(per_joule[each.cell.id]),
+        lambda option: geometric_mean(per_joule[option.cell.id]),
         lambda a, b: a.unpaired(b, per_joule[a.cell.id], per_joule[b.cell.id]),
         margin,
     )
 
 
 def _within(cells: Sequence[Measured], budget_s: float, margin: float) -> Found:
-    budget, times = 1000 * budget_s, {each.cell.id: each.cell.batch_ms for each in cells}
+    budget, times = 1000 * budget_s, {option.cell.id: option.cell.batch_ms for option in cells}
     if any(t.p99 is None and (t.p90 or t.median or 0) <= budget for t in times.values()):
-        return _untold("a cell that may meet it has no p99; run again with --latency-budget")
-    if able := [each for each in cells if (times[each.cell.id].p99 or math.inf) <= budget]:
+        return _no_choice("a cell that may meet it has no p99; run again with --latency-budget")
+    if able := [option for option in cells if (times[option.cell.id].p99 or math.inf) <= budget]:
         return _best(able, _speed, Measured.over, margin)
-    return _untold("no cell's p99 meets it")
+    return _no_choice("no cell's p99 meets it")
+
+
+def _by_work(measured: Sequence[Measured]) -> dict[tuple[str, object], list[Measured]]:
+    """The cells among which a user can choose, by the label of their work and their material."""
+    cells = [cell for cell in measured if task_named(cell.case.task).runs_model]
+    has_both_scenarios = len({cell.case.scenario for cell in cells}) > 1
+    works: dict[tuple[str, object], list[Measured]] = defaultdict(list)
+    for cell in cells:
+        label = cell.case.work
+        if has_both_scenarios and cell.case.scenario == "latency":
+            label += ", one pass at a time"
+        if cell.cell.checked:
+            works[label, cell.material].append(cell)
+    return works
 
 
 def choices(
     measured: Sequence[Measured], margin: float, budget_s: float | None
 ) -> Iterator[Choice]:
-    works: dict[tuple[str, object], list[Measured]] = defaultdict(list)
-    mixed = len({each.case.scenario for each in measured if each.case.task != "loader"}) > 1
-    for each in measured:
-        if each.case.task in ("inference", "training") and each.cell.checked:
-            timing = ", one pass at a time" * (mixed and each.case.scenario == "latency")
-            works[each.case.work + timing, each.material].append(each)
-    for (work, _), cells in works.items():
-        found = {}
-        if budget_s and cells[0].case.task == "inference":
-            found["within_budget"] = _within(cells, budget_s, margin)
+    for (work, _), cells in _by_work(measured).items():
+        task, by_goal = task_named(cells[0].case.task), {}
+        if budget_s and task.serves_requests:
+            by_goal["within_budget"] = _within(cells, budget_s, margin)
         if len(cells) > 1:
-            found["fastest"] = _best(cells, _speed, Measured.over, margin)
-            found["cheapest"] = _cheapest(cells, margin)
-            found["most_frugal"] = _most_frugal(cells, margin)
-        for goal, choice in found.items():
+            by_goal["fastest"] = _best(cells, _speed, Measured.over, margin)
+        # Money and energy are counted by the sample, which only suits a choice by throughput.
+        if len(cells) > 1 and task.metric.name == THROUGHPUT.name:
+            by_goal["cheapest"] = _cheapest(cells, margin)
+            by_goal["most_frugal"] = _most_frugal(cells, margin)
+        for goal, choice in by_goal.items():
             yield Choice.model_validate({"goal": goal, "work": work, **choice})

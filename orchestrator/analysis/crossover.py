@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from orchestrator.analysis.measured import Measured
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import Crossover, Gain, Point
 
 Axis = Literal["batch", "size"]
@@ -27,7 +28,7 @@ def crossovers(measured: Sequence[Measured], gains: Sequence[Gain]) -> list[Cros
     sweeps: dict[tuple[Axis, object], list[Point]] = defaultdict(list)
     for gain in (gain for gain in gains if gain.across == "device"):
         a, b = cells[gain.a], cells[gain.b]
-        axis: Axis = "size" if a.case.size else "batch"
+        axis: Axis = "size" if task_named(a.case.task).sweep_axis == "size" else "batch"
         rest = a.who, a.case.but(**{axis: 0}), b.case.precision, a.cell.part, b.cell.part
         sweeps[axis, rest].append(Point(at=getattr(a.case, axis), gain=gain))
     return [_crossover(axis, points) for (axis, _), points in sweeps.items()]

@@ -1,4 +1,4 @@
-"""--fail-slower: whether any cell has lost more than a share of its baseline's throughput."""
+"""--fail-slower: whether any cell has lost more than a share of its baseline's speed."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ class Candidate:
     cell: str | None
     baseline: str
     label: str
-    # The cell's throughput over the baseline's, or why there is none.
+    # The ratio of the cell's score to the baseline's, or why there is none.
     estimate: Estimate | str
-    # It no longer works at all.
+    # Whether the cell no longer works at all.
     broken: bool = False
 
 

@@ -16,7 +16,7 @@ _Key = tuple[Case, str, int, str]
 def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> History:
     sightings: dict[_Key, list[HistoryPoint]] = defaultdict(list)
     skipped: list[str] = []
-    for manifest, summary in sorted(results, key=lambda each: (each[0].created, each[0].id)):
+    for manifest, summary in sorted(results, key=lambda result: (result[0].created, result[0].id)):
         for note in skipped_file_notes(manifest.skipped_files):
             skipped.append(f"Result {manifest.id}: {note}")
         seen: Counter[tuple[Case, str]] = Counter()
@@ -24,14 +24,15 @@ def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> Hi
             if cell.status in (Status.UNAVAILABLE, Status.UNSUPPORTED):
                 continue
             case, host = cell.plain, summary.host_of(cell)
-            name = cell.framework + f":{cell.path}" * (cell.path != BEST)
+            name = cell.framework if cell.path == BEST else f"{cell.framework}:{cell.path}"
             seen[case, name] += 1
-            name += f" ({seen[case, name]})" * (seen[case, name] > 1)
+            if seen[case, name] > 1:
+                name += f" ({seen[case, name]})"
             machine = host.gpu_name(cell) or host.cpu
             # A cluster's nodes differ, and a failed cell has read nothing back.
             threads = cell.threads if manifest.jobs and not cell.layout else None
             key = case, machine, threads or manifest.plan.threads, name
-            before = [each.cell.version for each in sightings[key] if each.cell.version]
+            before = [point.cell.version for point in sightings[key] if point.cell.version]
             changed = before and cell.version and before[-1] != cell.version
             sightings[key].append(
                 HistoryPoint(
@@ -43,7 +44,7 @@ def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> Hi
                 )
             )
     tracks = [
-        HistorySeries(case=case, machine=machine, threads=threads, contender=name, sightings=found)
-        for (case, machine, threads, name), found in sightings.items()
+        HistorySeries(case=case, machine=machine, threads=threads, contender=name, sightings=points)
+        for (case, machine, threads, name), points in sightings.items()
     ]
     return History(tracks=tracks, notes=[*notes, *skipped])

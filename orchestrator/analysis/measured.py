@@ -19,12 +19,13 @@ class Measured:
     # The contender's name, and how often it stands before this cell in its case.
     who: tuple[str, int]
     speeds: Speeds
-    # Of a sample, in each run, by what was read.
+    # The joules for one sample in each run, by what drew them: `gpu` or `cpu`.
     joules: dict[str, list[float]]
-    # Equal for equal weights and inputs; and for equal weights and source of inputs, at any batch.
+    # Equal for two cells with the same weights and inputs.
     fixture: frozenset[tuple[str, str]]
+    # Equal for two cells with the same weights and source of inputs, whatever their batch.
     material: tuple[object, ...]
-    # Whether it is no basis for a verdict.
+    # Whether it is from a quick run or imported, and so no basis for a verdict.
     quick: bool
     node: str | None
     # With --settle, the round after which its case could first have stopped.
@@ -61,7 +62,7 @@ class Measured:
         return statistics.unpaired_ratio(own, theirs, drift)
 
     def over(self, other: "Measured") -> Estimate | None:
-        """Of the throughputs. None for two cells of a case that share no round."""
+        """The ratio of their scores. None for two cells of a case that share no round."""
         if not self.ran_beside(other):
             return self.unpaired(other, list(self.speeds.values()), list(other.speeds.values()))
         own, theirs = pairs(self.speeds, other.speeds)

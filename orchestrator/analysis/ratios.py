@@ -6,8 +6,8 @@ from statistics import median
 
 from orchestrator.analysis import statistics
 from orchestrator.analysis.measured import Measured
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import Gain, Ratio
-from orchestrator.domain.work import Case
 
 
 def between(a: Measured, b: Measured, margin: float) -> Ratio | None:
@@ -29,38 +29,42 @@ def between(a: Measured, b: Measured, margin: float) -> Ratio | None:
     )
 
 
-def _fed(case: Case) -> tuple[object, ...]:
-    return case.model, case.image_size, case.batch
+def _batch_of_images(cell: Measured) -> tuple[object, ...]:
+    """Equal for a loader and the model that it is to feed."""
+    return cell.who, cell.cell.part, cell.case.model, cell.case.image_size, cell.case.batch
 
 
 def gains(measured: Sequence[Measured], margin: float) -> Iterator[Gain]:
-    """Each other precision over fp32, each GPU over the CPU and over the first GPU, inputs from
-    the host over resident ones, and a loader over the model that it is to feed. Only a GPU and the
-    CPU are compared across parts."""
-    first_gpu = next((each.case.device for each in measured if each.case.device != "cpu"), "cuda")
-    found, models = defaultdict(list), defaultdict(list)
-    for each in measured:
-        found[each.who, each.case].append(each)
-        if each.case.task in ("inference", "training"):
-            models[each.who, each.cell.part, _fed(each.case)].append(each)
+    """Holds each contender against itself in other cases.
 
-    def alike(a: Measured, **changes: str) -> list[Measured]:
-        case = a.case.but(**changes)
-        return [b for b in found[a.who, case] if b.fixture == a.fixture and case != a.case]
+    That is each other precision over fp32, each GPU over the CPU and over the first GPU, inputs
+    from the host over resident ones, and a loader over the model that it is to feed. Only a GPU
+    and the CPU are compared across the parts of a merged result.
+    """
+    first_gpu = next((cell.case.device for cell in measured if cell.case.device != "cpu"), "cuda")
+    by_contender_and_case, models_by_input = defaultdict(list), defaultdict(list)
+    for cell in measured:
+        by_contender_and_case[cell.who, cell.case].append(cell)
+        if task_named(cell.case.task).runs_model:
+            models_by_input[_batch_of_images(cell), cell.cell.metric].append(cell)
 
-    for a in measured:
-        baselines = {
-            "precision": alike(a, precision="fp32"),
+    def alike(cell: Measured, **changes: str) -> list[Measured]:
+        if (case := cell.case.but(**changes)) == cell.case:
+            return []
+        others = by_contender_and_case[cell.who, case]
+        return [other for other in others if other.fixture == cell.fixture]
+
+    for cell in measured:
+        baselines = {"precision": alike(cell, precision="fp32")}
+        if cell.case.device != "cpu":
             # A CPU seldom has the GPU's lower precisions.
-            "device": alike(a, device="cpu") or alike(a, device="cpu", precision="fp32"),
-            "gpu": alike(a, device=first_gpu) * (a.case.device != "cpu"),
-            "inputs": alike(a, inputs="resident"),
-            "loader": models[a.who, a.cell.part, _fed(a.case)] * (a.case.task == "loader"),
-        }
+            on_cpu = alike(cell, device="cpu") or alike(cell, device="cpu", precision="fp32")
+            baselines |= {"device": on_cpu, "gpu": alike(cell, device=first_gpu)}
+        baselines["inputs"] = alike(cell, inputs="resident")
+        if task_named(cell.case.task).feeds_model:
+            baselines["loader"] = models_by_input[_batch_of_images(cell), cell.cell.metric]
         for across, others in baselines.items():
-            for b in others:
-                wanted = (
-                    a.case.device != "cpu" if across == "device" else a.cell.part == b.cell.part
-                )
-                if wanted and (ratio := between(a, b, margin)):
+            for other in others:
+                is_wanted = across == "device" or cell.cell.part == other.cell.part
+                if is_wanted and (ratio := between(cell, other, margin)):
                     yield Gain.model_validate(dict(ratio) | {"across": across})

@@ -115,6 +115,8 @@ def readings(runs: Sequence[Run], case: Case) -> Readings:
     for name, combine in _COMBINED.items():
         found[name] = combine(values) if (values := _values(windows, name)) else None
         missing[name] = _why_missing(runs, name, case)
+    if found["gpu_throttling"]:
+        found["gpu_throttling"] = _union(_values(windows, "gpu_throttling_causes"))
 
     alone = [window for window in windows if window.workers == 1]
     for peak, name in _GPU_MEMORY.items():

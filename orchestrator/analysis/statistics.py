@@ -1,4 +1,4 @@
-"""Intervals and verdicts. Throughputs err by factors, so everything works on logarithms."""
+"""Intervals and verdicts. Speeds err by factors, so everything works on logarithms."""
 
 import math
 from bisect import bisect_left
@@ -113,8 +113,8 @@ def rounds_needed(paired: Estimate, margin: float) -> int | None:
     to_margin = min(math.log1p(margin) - centre, centre - math.log1p(-margin))
     reach = max(abs(centre), to_margin)
     counts = range(done + 1, _MOST_ROUNDS)
-    at = bisect_left(counts, True, key=lambda n: _quantile(n - 1) * deviation < reach * n**0.5)
-    return counts[at] if at < len(counts) else None
+    index = bisect_left(counts, True, key=lambda n: _quantile(n - 1) * deviation < reach * n**0.5)
+    return counts[index] if index < len(counts) else None
 
 
 def percentile(values: Sequence[float], percent: int) -> float | None:

@@ -30,12 +30,12 @@ _STRICT_LOOKS = 3
 # A stretched run is timed for this many times as long as its worker took to start, up to a limit.
 _TIMED_OVER_START = 2.5
 _LONGEST_RUN_S = 12.0
-# Of a case's time. The rest is for the rounds that an unsettled case adds.
+# The share of a case's time for its planned rounds. The rest is for those that settling adds.
 _SHARE_OF_PLANNED_ROUNDS = 2 / 3
 
 
 def series(speeds: Sequence[Speeds]) -> list[list[float]]:
-    """What --until narrows: each pair's ratios by round, or a lone cell's throughputs."""
+    """What --until narrows: each pair's ratios by round, or a lone cell's scores."""
     if len(speeds) == 1:
         return [list(speeds[0].values())]
     return [

@@ -89,10 +89,13 @@ def _resume_notes(manifest: Manifest, by_case: dict[Case, CaseRuns]) -> list[str
 def _node_notes(manifest: Manifest) -> list[str]:
     if not manifest.jobs:
         return []
-    return [
+    note = (
         "Each case was a job of Slurm's, so its contenders shared a node. Two cases may have had "
-        "two nodes." + " Other jobs may have run on them." * (not manifest.options.slurm_exclusive)
-    ]
+        "two nodes."
+    )
+    if not manifest.options.slurm_exclusive:
+        note += " Other jobs may have run on them."
+    return [note]
 
 
 def _parts(manifest: Manifest, cells: list[CellSummary]) -> list[Part]:

@@ -6,7 +6,7 @@ from orchestrator.domain.work import Frozen
 
 
 class Match(Frozen):
-    """The same work in two results. The ratio is the new throughput over the old."""
+    """The same work in two results. The ratio is how many times as good the new is."""
 
     old: CellSummary
     new: CellSummary

@@ -1,8 +1,8 @@
-"""What a result records of a fixture."""
+"""What a result records of a fixture: the weights, inputs and reference outputs of a case."""
 
 from orchestrator.domain.work import Frozen
 
-# Among a fixture's files.
+# The names of two of a fixture's files.
 WEIGHTS, CALIBRATION = "weights.safetensors", "inputs-calibration.safetensors"
 
 
@@ -16,19 +16,19 @@ class Classes(Frozen):
     meaningful: bool = False
     # The simulated 8-bit reference's share of equal classes.
     simulated_agreement: float | None = None
-    # The data set's own, for input a.
+    # The data set's true classes, for input a.
     labels: list[int] | None = None
 
 
 class Training(Frozen):
-    # Those that are trained, and those whose updates stand clear of rounding.
+    # How many tensors are trained, and how many of their updates stand clear of rounding.
     tensors: int
     checked: int
-    # Of the reference's own updates, in the case's arithmetic.
+    # The error of the reference's own updates, when it is run in the case's arithmetic.
     update_error: float
-    # The highest rate, while timed.
+    # The highest dropout rate among the layers while they are timed.
     dropout: float
-    # Of the same updates with bf16 operands; set only for a case that allows TF32.
+    # The error of the same updates with bf16 operands; set only for a case that allows TF32.
     bf16_update_error: float | None = None
 
 
@@ -36,7 +36,7 @@ class Fixture(Frozen):
     id: str
     weights: str
     dataset: str
-    # Of the files that workers read.
+    # The hash of each file that workers read.
     sha256: dict[str, str]
     # The rows of the batch that have a reference; none where it covers each output whole.
     rows: list[int]
@@ -56,3 +56,7 @@ class Fixture(Frozen):
     training: Training | None = None
     # How many values of the smallest output are checked. The fewer, the more an error varies.
     fewest_values: int | None = None
+    # By output, the name of its comparator, where that is not the default.
+    comparators: dict[str, str] = {}
+    # The shape of each input, by name; set only for a model of the user's.
+    input_shapes: dict[str, list[int]] = {}

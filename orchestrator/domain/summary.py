@@ -51,6 +51,8 @@ class CellIdentity(Frozen):
     # The part that measured it, where a result has several.
     part: str | None = None
     gpu_uuid: str | None = None
+    # The shape of each input, by name; set only for a model of the user's.
+    input_shapes: dict[str, list[int]] = {}
     # What the worker computed with, as in {"blas": "MKL 2025.3", "cudnn": "9.24.0"}.
     libraries: dict[str, str] = {}
 

@@ -40,8 +40,9 @@ class Footprint:
     loads_weights: bool = True
     # Compilers and converters hold the weights several times over.
     weight_copies: int = 5
-    # Of all layers' activations, the share that is usually held at once, and the least that must.
+    # The share of all layers' activations that is usually held at once.
     usual_activations: float = 0.3
+    # The share of that without which no framework can manage.
     least_activations: float = 0.05
 
 

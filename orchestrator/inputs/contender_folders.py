@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import yaml
 from pydantic import Field, StringConstraints, ValidationError
@@ -10,6 +10,7 @@ from pydantic import Field, StringConstraints, ValidationError
 from orchestrator.domain import limits
 from orchestrator.domain.catalog import Flavour, Format, Framework, PathSpec, Spec, UserFiles
 from orchestrator.domain.errors import UsageError, unknown
+from orchestrator.domain.registry import TASK_NAMES
 from orchestrator.domain.work import BEST
 from orchestrator.domain.work_values import PRECISIONS
 from orchestrator.store import documents, hostpaths
@@ -19,13 +20,17 @@ MANIFEST = "manifest.yaml"
 # It becomes part of an image's name and of files' names.
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+([_-][a-z0-9]+)*$", max_length=40)]
 Device = Literal["cpu", "cuda"]
+if TYPE_CHECKING:
+    TaskName = str
+else:
+    TaskName = Literal[TASK_NAMES]
 
 
 class ContenderPath(Spec):
     about: str = ""
     devices: list[Device] = Field(["cpu", "cuda"])
     precisions: list[str] = Field([])
-    tasks: list[Literal["inference", "training", "matmul"]] = Field(["inference"])
+    tasks: list[TaskName] = Field(["inference"])
     settings: dict[str, Any] = Field({})
     env: dict[str, str] = Field({})
 

@@ -61,10 +61,12 @@ class Ceilings:
         log, title = self.logs / f"ceiling-{file.stem}.log", entry.framework.title
         step = entry.workshop.progress.step(f"Measuring the ceiling in {title}", expected_s=8)
         try:
-            with step, closing(WorkerGroup(entry, log)) as crew:
-                kernels = [answers.reply(answers.Kernel, r) for r in crew.start(entry.timeout)[1]]
+            with step, closing(WorkerGroup(entry, log)) as workers:
+                kernels = [
+                    answers.reply(answers.Kernel, r) for r in workers.start(entry.timeout)[1]
+                ]
                 passes = min(10_000, math.ceil(_SECONDS / kernels[0].pass_s))
-                times = [answers.reply(answers.Warm, r) for r in crew.ask("time", passes=passes)]
+                times = [answers.reply(answers.Warm, r) for r in workers.ask("time", passes=passes)]
         except CellError as error:
             if error.status == Status.UNSUPPORTED:
                 write_atomically(file, "")

@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrator.domain.catalog import Catalog, Framework
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import TURING, Host
+from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Environment
 from orchestrator.domain.work import CellError, Contender, Status
@@ -18,7 +19,7 @@ from orchestrator.runtimes.runtime import Runtime, WorkerEnvironment
 
 @dataclass(frozen=True)
 class PendingEnvironment:
-    """A site that may have yet to be built."""
+    """An environment that may have yet to be built."""
 
     runtime: Runtime
     recipe: Recipe
@@ -199,8 +200,9 @@ class WorkerEnvironments:
         ]
         own = [site for name, site in self._own.items() if name.partition("@")[0] == framework.name]
         # Only the user's own environment has the packages that their factory may import.
-        first = pinned[0].built and not self._catalog.models[model].factory
-        return [pinned[0], *own, *pinned[1:]] if first else [*own, *pinned]
+        if pinned[0].built and not source_of(self._catalog.models[model]).runs_user_code:
+            return [pinned[0], *own, *pinned[1:]]
+        return [*own, *pinned]
 
     def reference(self, model: str) -> WorkerEnvironment:
         errors = []

@@ -12,16 +12,23 @@ from typing import Any
 from orchestrator.analysis.check import arithmetic
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.fixture import Fixture
+from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case, CellError, Status
 from orchestrator.inputs import datasets
 from orchestrator.inputs.weights import Weights
-from orchestrator.measure.stored_fixture import StoredFixture, digests, intact, share_weights
+from orchestrator.measure.stored_fixture import (
+    StoredFixture,
+    digests,
+    input_shapes,
+    intact,
+    share_weights,
+)
 from orchestrator.plan import costs
 from orchestrator.runtimes.process import Launch, Mount
 from orchestrator.runtimes.runtime import WorkerEnvironment, Workspace
-from orchestrator.sources.onnx_file.shapes import shapes
-from orchestrator.store import hostpaths, shipped
+from orchestrator.store import shipped
 from orchestrator.store.files import digest, file_digest, folder_digest
 
 _MOST_SAMPLES = 32
@@ -38,46 +45,46 @@ class Fixtures:
     workshop: Workspace
     catalog: Catalog
     options: Options
-    # By the model's name.
+    # The user's weights, by the model's name.
     weights: dict[str, Weights]
     dataset: datasets.Dataset | None
-    # Those of the user's own environments, which a factory may import.
+    # The packages of the user's own environments, which a factory may import.
     own_packages: list[dict[str, str]]
 
     def _given(self, case: Case) -> tuple[Model, Weights | None, datasets.Dataset | None]:
-        """A loader needs nothing of its model but the size of the images."""
-        model = self.catalog.models[case.model]
-        if case.task == "loader":
-            return Model(name="loader", about="", definition="loader"), None, self.dataset
-        takes_photos = not (case.size or case.sequence_length)
-        return model, self.weights.get(case.model), self.dataset if takes_photos else None
+        """What a case's fixture is made from."""
+        task = task_named(case.task)
+        model = task.fixture_model(self.catalog.models[case.model])
+        takes_photos = "dataset" in task.option_names and not case.sequence_length
+        return model, self.weights.get(model.name), self.dataset if takes_photos else None
 
     def _request(self, case: Case) -> dict[str, Any]:
-        (model, _, dataset), axes = self._given(case), self.options.axes
-        int8, classified = case.precision == "int8", dataset if case.task == "inference" else None
-        # So that seeded weights are the same whatever the task.
-        inference = case.but(task="inference")
+        """What the fixture maker is told: see Request in workloads/reference/subject.py."""
+        task, (model, _, dataset) = task_named(case.task), self._given(case)
+        photo_rows = int8_batches = 0
+        if dataset and task_named(task.worker_task).classifies_photos:
+            photo_rows = min(case.batch, len(dataset.labels), _MOST_CLASSIFIED)
+        if case.precision == "int8":
+            int8_batches = math.ceil(_FEWEST_TO_CALIBRATE / case.batch)
         return {
             **model.model_dump(include={"family", "definition", "config", "format", "factory"}),
-            **case.model_dump(include={"task", "image_size", "sequence_length", "size", "batch"}),
+            **case.model_dump(include={"image_size", "sequence_length", "size", "batch"}),
+            **source_of(model).fixture_request(model, case, self.options.axes),
+            "task": task.worker_task,
             "file": model.file and model.file.path.name,
-            "axes": axes if model.factory else {},
-            "shapes": shapes(model, case, axes) if model.format == "onnx" else {},
             "seed": self.options.seed,
             "classes": dataset and dataset.classes,
             "rows": costs.reference_rows(model, case),
             "arithmetic": arithmetic(case),
             "thinning": model.thinning,
-            "photo_rows": min(case.batch, len(classified.labels), _MOST_CLASSIFIED)
-            if classified
-            else 0,
-            "calibration_batch": costs.affordable_rows(model, inference) if model.image_size else 0,
-            "int8_batches": math.ceil(_FEWEST_TO_CALIBRATE / case.batch) if int8 else 0,
+            "photo_rows": photo_rows,
+            "calibration_batch": costs.calibration_rows(model, case) if model.image_size else 0,
+            "int8_batches": int8_batches,
         }
 
     @cached_property
     def _maker_digests(self) -> tuple[str, list[str], str]:
-        """Of the code that makes fixtures. It is hashed once, since a sweep has many cases."""
+        """Hashes of the code that makes fixtures, taken once, since a sweep has many cases."""
         code = shipped.workloads()
         return (
             folder_digest(code / "reference", code / "models"),
@@ -95,7 +102,7 @@ class Fixtures:
             model.file and (model.file.sha256, model.surroundings),
             reference_code,
             harness_code,
-            model.factory and (factory_code, self.own_packages),
+            source_of(model).runs_user_code and (factory_code, self.own_packages),
         )
         return self.workshop.cache.root / "fixtures" / content[:16]
 
@@ -128,21 +135,14 @@ class Fixtures:
         source.mkdir()
         if weights:
             shutil.copyfile(weights.file, source / "weights")
-        if dataset and case.task == "loader":
+        if dataset and task_named(case.task).decodes_files:
             datasets.copy_files(dataset, source / "photos")
         elif dataset:
             count = max(request["calibration_batch"], request["int8_batches"] * case.batch)
             batches = {"a": case.batch, "b": case.batch, "calibration": count}
             datasets.write_batches(dataset, batches, case.image_size or 0, source)
-        if not model.file:
-            return {}
-        if model.factory:
-            return {"model": Mount(model.file.path.parent)}
-        # Copied, since they may be links that lead out of any folder that could be mounted.
-        for name in (model.file.path.name, *model.data_files):
-            (source / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(hostpaths.followed(model.file.path.parent / name), source / name)
-        return {"model": Mount(source)}
+        folder = source_of(model).folder_for_reference(model, source)
+        return {"model": Mount(folder)} if folder else {}
 
     def _made(self, case: Case, out: Path, site: WorkerEnvironment, log: Path) -> dict[str, Any]:
         request, model = self._request(case), self._given(case)[0]
@@ -185,6 +185,7 @@ class Fixtures:
             weights="",
             dataset="",
             sha256=digests(out, model),
+            input_shapes=input_shapes(out) if model.file else {},
             samples=dataset.labels[: min(case.batch, _MOST_SAMPLES)] if dataset and classes else [],
             **facts,
         )

@@ -33,14 +33,14 @@ class Measurement:
         self._manifest = manifest
         self._folder = folder
         self._preparation = preparation
-        self._tallies = list(runs_by_case(manifest.plan, folder.runs(manifest)).values())
+        self._case_runs = list(runs_by_case(manifest.plan, folder.runs(manifest)).values())
         self._next_round = partial(stopping.next_round, all_checks=stopping.gate_checks(manifest))
 
     def due(self) -> Iterator[tuple[CaseRuns, list[Cell], float]]:
         """The cases with a round to run, each with its cells and its share of the time."""
         options, spent_s = self._manifest.options, 0.0
         ready = {cell for cell, setup in self._manifest.setups.items() if setup.status is None}
-        cases = [t for t in self._tallies if any(cell.id in ready for cell in t.heat.cells)]
+        cases = [t for t in self._case_runs if any(cell.id in ready for cell in t.heat.cells)]
         for done, tally in enumerate(cases):
             cells = [c for c in tally.heat.cells if c.id in ready and not tally.is_out(c.id)]
             share_s = stopping.time_share_s(options, spent_s, len(cases) - done)
@@ -77,7 +77,7 @@ class Measurement:
     def _may_fit(self, cell: Cell) -> bool:
         """A sweep ends at a contender's first lack of memory."""
         setups = self._manifest.setups
-        if smaller := sweeps.ran_out_before(cell, self._tallies, setups):
+        if smaller := sweeps.ran_out_before(cell, self._case_runs, setups):
             setups[cell.id].status = Status.OUT_OF_MEMORY
             setups[cell.id].reason = f"not tried, since it ran out of memory on {smaller}"
         return not smaller
@@ -93,17 +93,15 @@ class Measurement:
         heat, options = tally.heat, self._manifest.options
         if not (number := self._next_round(tally, entries, options, share_s)):
             return
-        title = f"Case {self._tallies.index(tally) + 1} of {len(self._tallies)}: {heat.case}"
+        title = f"Case {self._case_runs.index(tally) + 1} of {len(self._case_runs)}: {heat.case}"
         left = sum(not tally.is_whole(n + 1, entries) for n in range(len(heat.rounds)))
         guess = min(options.max_time or float("inf"), left * len(entries) * _GUESS_PER_RUN_S)
         # How many rounds --until takes is not known beforehand.
-        outlook: tuple[float | None, float | None] = (
-            (None, None) if options.until else (left, guess)
-        )
+        total_rounds, expected_s = (None, None) if options.until else (left, guess)
         if options.settle and len(entries) > 1:
-            outlook = (None, share_s)
+            total_rounds, expected_s = None, share_s
         mishaps: Counter[str] = Counter()
-        with self._preparation.workshop.progress.step(title, *outlook) as step:
+        with self._preparation.workshop.progress.step(title, total_rounds, expected_s) as step:
             while number:
                 monitor.start()
                 with closing(self._round(tally, number, entries, share_s, monitor, step)) as runs:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from orchestrator.domain.options import Options
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case
 
 # Short enough that a neighbour's burst falls on every contender of a round alike.
@@ -43,16 +44,17 @@ class Pace:
 
     @classmethod
     def of(cls, options: Options, case: Case) -> "Pace":
-        gpu, loader = case.device_kind == "cuda", case.workers is not None
+        task, gpu = task_named(case.task), case.device_kind == "cuda"
+        buffered = task.buffered_batches(case)
         return cls(
-            turns=math.ceil(options.run_seconds / (_LOADER_TURN_S if loader else _TURN_S)),
+            turns=math.ceil(options.run_seconds / (_LOADER_TURN_S if buffered else _TURN_S)),
             # A GPU's clocks take longer to rise than a CPU's caches to fill.
             window_s=0.5 if gpu else 0.2,
             warmup_cap_s=1.0 if options.quick else 10.0,
             queued=case.scenario == "throughput",
             least_queue_s=_GPU_QUEUE_S if gpu else 0,
-            latency_budget=(options.latency_budget or 0) * (case.task == "inference"),
-            buffered=(2 * (case.workers or 0) + 1) * loader,
+            latency_budget=(options.latency_budget or 0) if task.serves_requests else 0,
+            buffered=buffered,
         )
 
     def lasting(self, seconds: float) -> "Pace":
@@ -63,7 +65,10 @@ class Pace:
         return replace(self, turn_s=turn_s, turns=max(1, round(seconds / turn_s)))
 
     def pass_s(self, seconds: list[float]) -> float:
-        """Of a window. Most of a loader's batches may come at once, after one long wait."""
+        """The time of a pass in one window of the warm-up.
+
+        Most of a loader's batches may come at once, after one long wait, so it needs the mean.
+        """
         return fmean(seconds) if self.buffered else median(seconds)
 
     def window_passes(self, pass_s: float) -> int:
@@ -83,7 +88,8 @@ class Pace:
         self, pass_s: float, sync_s: float, thawed: bool, in_flight: int = 1
     ) -> dict[str, int]:
         """The arguments of one `turn` command. `pass_s` includes a synchronisation."""
-        work_s, short = max(pass_s - sync_s, pass_s / 1000), pass_s < _LEAD_IN_UNDER_S
+        work_s = max(pass_s - sync_s, pass_s / 1000)
+        needs_lead_in = thawed and pass_s < _LEAD_IN_UNDER_S
         queue_s = min(_LONGEST_QUEUE_S, max(self.least_queue_s, sync_s / _SYNC_SHARE))
         depth = min(100_000, max(1, math.ceil(queue_s / work_s))) if self.queued else 1
         if self.buffered:
@@ -94,11 +100,11 @@ class Pace:
         if self.queued and in_flight > 1:
             # Every stream is kept busy for the whole turn, and all end together.
             depth = min(100_000, in_flight * max(_FEWEST_WAVES, round(self.turn_s / pass_s)))
-            return {"lead_in": in_flight * int(thawed and short), "timings": 1, "depth": depth}
+            return {"lead_in": in_flight if needs_lead_in else 0, "timings": 1, "depth": depth}
         # A cell whose median is far over the budget needs no p99 to be ruled out.
         fewest = math.ceil(_PASSES_FOR_P99 / self.turns) if pass_s < 2 * self.latency_budget else 1
         return {
-            "lead_in": int(thawed and short),
+            "lead_in": 1 if needs_lead_in else 0,
             "timings": min(10_000, max(fewest, round(self.turn_s / (work_s * depth + sync_s)))),
             "depth": depth,
         }

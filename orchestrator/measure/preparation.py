@@ -1,4 +1,4 @@
-"""Gets cells ready to run: each one's site, fixture and path, as the manifest then records."""
+"""Gets cells ready to run: each one's environment, fixture and path, as the manifest then records."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orchestrator.analysis.check import band
 from orchestrator.domain.catalog import Catalog, Framework
+from orchestrator.domain.model_source import source_of
 from orchestrator.domain.records import Manifest, Peak
 from orchestrator.domain.work import BEST, Case, Cell, CellError, Status
 from orchestrator.measure import setup_warnings
@@ -123,7 +124,7 @@ class Preparation:
         model = entry.fixture.model
         if not entry.framework.needs_onnx(model):
             return None
-        if model.format == "onnx":
+        if source_of(model).is_onnx:
             return entry.fixture.shared
         exporter, site = (
             self._catalog.frameworks[model.reference],
@@ -144,7 +145,7 @@ class Preparation:
             if able and framework.ceiling and name not in entered:
                 site = self._sites.built(framework, case.device, self._manifest.host)
                 found |= {site.key: (framework, site)} if site else {}
-        return [each for each in found.values() if each[0].ceiling]
+        return [(framework, site) for framework, site in found.values() if framework.ceiling]
 
     def peaks(self, entries: dict[str, PreparedCell]) -> list[Peak]:
         return self._ceilings.peaks(next(iter(entries.values())), self.libraries(entries))
@@ -153,16 +154,18 @@ class Preparation:
         setups = [self._manifest.setups[cell] for cell in entries]
         computes = any(entry.fixture.record.flop_per_sample for entry in entries.values())
         if computes and self._manifest.options.ceiling != "off":
-            peaks = next((setup.peaks for setup in setups if setup.peaks), []) or self.peaks(
-                entries
-            )
+            known = next((setup.peaks for setup in setups if setup.peaks), None)
+            peaks = known or self.peaks(entries)
             for setup in setups:
                 setup.peaks = peaks
 
     def _entry(self, cell: Cell, site: WorkerEnvironment, fixture: StoredFixture) -> PreparedCell:
         manifest, case = self._manifest, cell.case
         if case.precision == "int8" and not fixture.record.flop_per_sample:
-            reason = "this model's products cannot be counted, and so neither their share in int8"
+            reason = (
+                "int8 is not available for this model: Fairlap cannot count its FLOPs, and so "
+                "cannot tell what share of them runs in int8; choose another --precision"
+            )
             raise CellError(Status.UNSUPPORTED, reason)
         setup, allowed = manifest.setups[cell.id], band(fixture.record, case)
         if setup.fixture is None:

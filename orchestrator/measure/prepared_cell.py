@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.catalog import Framework
+from orchestrator.domain.model_source import source_of
 from orchestrator.domain.work import Cell, Placement
 from orchestrator.measure.job import job_for
 from orchestrator.measure.pace import Pace
@@ -26,7 +27,7 @@ class PreparedCell:
     site: WorkerEnvironment
     fixture: StoredFixture
     path: str
-    # Of each instance.
+    # The number of threads of each instance.
     threads: int
     gpus: tuple[str, ...]
     placements: tuple[Placement, ...]
@@ -49,15 +50,15 @@ class PreparedCell:
     def job(self) -> dict[str, Any]:
         return job_for(self.cell.case, self.fixture, self.threads, self.path, self.settings)
 
-    def _sources(self) -> dict[str, Path | None]:
-        framework, model, own = self.framework, self.fixture.model, self.framework.folder
-        calls_factory = model.format == "torch" and "torch" in framework.reads
+    def _read_only_folders(self) -> dict[str, Path | None]:
+        model, contender = self.fixture.model, self.framework.folder
+        cache = self.workshop.cache
         return {
             "fixture": self.fixture.shared,
             "onnx": self.onnx,
             "converted": self.converted,
-            "model": model.file.path.parent if model.file and calls_factory else None,
-            "contender": self.workshop.cache.snapshot(own.path, own.sha256) if own else None,
+            "model": source_of(model).folder_for_worker(model, self.framework),
+            "contender": cache.snapshot(contender.path, contender.sha256) if contender else None,
         }
 
     def launch(self, out: Path, log: Path) -> Launch:
@@ -71,7 +72,7 @@ class PreparedCell:
             | (_DRIVER_CACHE if self.gpus else {})
             | self.framework.env
             | self.framework.paths[self.path].env,
-            mounts={name: Mount(path) for name, path in self._sources().items() if path}
+            mounts={name: Mount(path) for name, path in self._read_only_folders().items() if path}
             | {"out": Mount(out, writable=True), "cache": Mount(compiled, writable=True)},
             gpus=self.gpus,
         )

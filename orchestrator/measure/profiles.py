@@ -26,13 +26,13 @@ def record(entry: PreparedCell, folder: ResultFolder) -> Profile:
     try:
         with (
             step,
-            closing(WorkerGroup(replace(entry, placements=entry.placements[:1]), log)) as crew,
+            closing(WorkerGroup(replace(entry, placements=entry.placements[:1]), log)) as workers,
         ):
-            crew.start(entry.timeout)
-            crew.ask("warm", passes=_PASSES)
-            seen = answers.reply(answers.Profiled, crew.ask("profile", passes=_PASSES)[0])
-            crew.collect(seen.trace)
-            trace = answers.content(crew.outs[0] / seen.trace, limits.TRACE_BYTES)
+            workers.start(entry.timeout)
+            workers.ask("warm", passes=_PASSES)
+            seen = answers.reply(answers.Profiled, workers.ask("profile", passes=_PASSES)[0])
+            workers.collect(seen.trace)
+            trace = answers.content(workers.outs[0] / seen.trace, limits.TRACE_BYTES)
     except CellError as error:
         return Profile(profiler=profiler, reason=f"{error.reason} (log: logs/{log.name})")
     name = f"profiles/{cell.id}/{seen.trace}"

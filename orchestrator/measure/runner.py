@@ -7,7 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
-from orchestrator.analysis import check, passes
+from orchestrator.analysis import passes
+from orchestrator.analysis.check import check_for
+from orchestrator.analysis.read_back import check_placement, check_read_back
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.measure import answers
@@ -15,7 +18,6 @@ from orchestrator.measure.disk import blaming_a_full_disk
 from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.worker_group import WorkerGroup
 from orchestrator.monitor.watch import Monitor
-from orchestrator.tasks.training import check
 
 
 class Runner:
@@ -30,7 +32,7 @@ class Runner:
         self._log = log
         self._shares = shares
         self._monitor = monitor
-        self._crew = WorkerGroup(entry, log)
+        self._workers = WorkerGroup(entry, log)
         self._turn: dict[str, int] = {}
         self._warm: answers.Warm | None = None
         # The mean time of a pass in each turn so far, by which tuning judges a worker early.
@@ -38,7 +40,7 @@ class Runner:
 
     @property
     def is_resident(self) -> bool:
-        return bool(self._crew.processes)
+        return bool(self._workers.processes)
 
     @property
     def pass_s(self) -> float:
@@ -52,19 +54,19 @@ class Runner:
         """Does `launch`, `wait_until_ready` and `warm_up` in one go."""
         self.run.started = time.time()
         with self._noting_faults():
-            self.run.setup_s, _ = self._crew.start(timeout or self.entry.timeout)
+            self.run.setup_s, _ = self._workers.start(timeout or self.entry.timeout)
             self._prepare_for_turns()
 
     def launch(self) -> None:
         """Set-up goes on beside other workers', so its times are marked as such."""
         self.run.started, self.run.started_alone = time.time(), False
         with self._noting_faults():
-            self._crew.launch_first()
+            self._workers.launch_first()
 
     def wait_until_ready(self, timeout: float | None = None) -> None:
         if self.is_resident:
             with self._noting_faults():
-                self.run.setup_s, _ = self._crew.start(timeout or self.entry.timeout)
+                self.run.setup_s, _ = self._workers.start(timeout or self.entry.timeout)
                 self._rest()
 
     def warm_up(self) -> None:
@@ -89,7 +91,9 @@ class Runner:
             try:
                 self._ask_for_turn()
             finally:
-                count = (turn["lead_in"] + turn["timings"] * turn["depth"]) * len(self._crew.outs)
+                count = (turn["lead_in"] + turn["timings"] * turn["depth"]) * len(
+                    self._workers.outs
+                )
                 if monitor and (window := monitor.end(count, resident)):
                     self.run.windows.append(window)
                 elif monitor:
@@ -101,15 +105,15 @@ class Runner:
             with self._noting_faults():
                 self._wake()
                 self._check("after")
-                self._crew.ask("finish")
-                self._crew.collect("run.json")
+                self._workers.ask("finish")
+                self._workers.collect("run.json")
                 self._collect()
         self.close()
         self.run.ended = time.time()
         return self.run
 
     def close(self) -> None:
-        self._crew.close()
+        self._workers.close()
 
     @contextmanager
     def _noting_faults(self) -> Iterator[None]:
@@ -134,15 +138,15 @@ class Runner:
 
     def _wake(self) -> None:
         if self._shares:
-            self._crew.thaw()
+            self._workers.thaw()
 
     def _rest(self) -> None:
         if self._shares:
-            self._crew.freeze()
+            self._workers.freeze()
 
     def _ask_for_turn(self) -> None:
         turn, began = self._turn, time.monotonic()
-        replies = [answers.reply(answers.Turned, r) for r in self._crew.ask("turn", **turn)]
+        replies = [answers.reply(answers.Turned, r) for r in self._workers.ask("turn", **turn)]
         timed = turn["timings"] * turn["depth"]
         if all(reply.seconds for reply in replies):
             self.turn_pass_s.append(fmean(reply.seconds for reply in replies) / timed)
@@ -167,8 +171,10 @@ class Runner:
         count = 2 * pace.buffered or 1
         windows: list[float] = []
         while not pace.settled(windows) and not pace.gives_up(windows, spent_s):
-            replies = [answers.reply(answers.Warm, r) for r in self._crew.ask("warm", passes=count)]
-            warm = max(replies, key=lambda each: sum(each.seconds))
+            replies = [
+                answers.reply(answers.Warm, r) for r in self._workers.ask("warm", passes=count)
+            ]
+            warm = max(replies, key=lambda reply: sum(reply.seconds))
             pass_s, window_s = pace.pass_s(warm.seconds), sum(warm.seconds)
             spent_s = max(spent_s + window_s, time.monotonic() - started)
             # The first passes only tell how many make a window.
@@ -183,56 +189,43 @@ class Runner:
             )
 
     def _check(self, label: str) -> None:
-        crew = self._crew
-        replies = crew.ask("outputs", label=label)
-        crew.collect(*(f"{label}-{which}.safetensors" for which in self.entry.fixture.references))
-        for reply, out, placement in zip(replies, crew.outs, crew.placements, strict=True):
-            self._check_one(answers.reply(answers.Outputs, reply), out / label, placement)
+        workers, inputs = self._workers, check_for(self.entry.cell.case).inputs
+        replies = workers.ask("outputs", label=label)
+        workers.collect(*(f"{label}-{which}.safetensors" for which in inputs))
+        for reply, out, placement in zip(replies, workers.outs, workers.placements, strict=True):
+            self._check_worker(answers.reply(answers.Outputs, reply), out / label, placement)
 
-    def _check_one(self, said: answers.Outputs, stem: Path, placement: Placement | None) -> None:
-        entry, run = self.entry, self.run
-        case, fixture, references = entry.cell.case, entry.fixture.record, entry.fixture.references
-        run.read_back = said.read_back
+    def _check_worker(
+        self, reply: answers.Outputs, stem: Path, placement: Placement | None
+    ) -> None:
+        prepared, run = self.entry, self.run
+        case, fixture = prepared.cell.case, prepared.fixture.record
+        run.read_back = reply.read_back
         run.warnings = list(dict.fromkeys(run.warnings + run.read_back.warnings))
-        check.check_read_back(run.read_back, case, entry.threads, entry.gpus)
-        check.check_placement(said.cpus, placement)
+        check_read_back(run.read_back, case, prepared.threads, prepared.gpus)
+        check_placement(reply.cpus, placement)
+        check = check_for(case)
+        references = {which: prepared.fixture.references[which] for which in check.inputs}
         outputs = {
             which: answers.tensors(
                 Path(f"{stem}-{which}.safetensors"), exact, fixture.rows, case.batch
             )
             for which, exact in references.items()
         }
-        if fixture.training:
-            check.check(run, outputs["a"], references["a"], fixture, case)
-            return
-        error = max(
-            check.output_error(outputs[which], exact, fixture.rows, case.batch)
-            for which, exact in references.items()
-        )
-        run.output_error = max(error, run.output_error or 0)
-        if classes := fixture.classes:
-            top1 = {which: each[classes.output].argmax(axis=1) for which, each in outputs.items()}
-            run.top1 = top1["a"][: len(fixture.samples)].tolist() or None
-            agreement, run.accuracy = (
-                check.agreement(top1, classes),
-                check.accuracy(top1["a"], classes),
-            )
-            run.top1_agreement = min(
-                agreement, 1 if run.top1_agreement is None else run.top1_agreement
-            )
-        check.check_outputs(outputs, error, check.band(fixture, case), case.precision)
-        if classes and case.precision == "int8":
-            check.check_agreement(agreement, classes)
+        check.verify(run, outputs, references, fixture, case)
 
     def _collect(self) -> None:
-        records, run = [answers.record(out / "run.json") for out in self._crew.outs], self.run
+        records, run = [answers.record(out / "run.json") for out in self._workers.outs], self.run
         asked = [(self._turn["depth"], self._turn["timings"])] * len(self.turn_pass_s)
-        if any([(t.depth, len(t.seconds)) for t in each.turns] != asked for each in records):
+        if any([(t.depth, len(t.seconds)) for t in record.turns] != asked for record in records):
             raise CellError(Status.FAILED, "the worker's run.json holds other turns than it took")
         first = records[0]
-        run.turns, *run.other_instances = (each.turns for each in records)
+        run.turns, *run.other_instances = (record.turns for record in records)
         run.warmup_s = first.warmup_s
         run.first_pass_s, run.compile_s = first.first_pass_s, first.compile_s
-        run.peak_host_memory_bytes = sum(each.peak_memory_bytes for each in records) or None
+        run.peak_host_memory_bytes = sum(record.peak_memory_bytes for record in records) or None
         if not passes.is_timed(run):
             raise CellError(Status.FAILED, "the instances never computed at the same time")
+        case = self.entry.cell.case
+        if not (metric := task_named(case.task).metric).value(run, case):
+            raise CellError(Status.FAILED, f"the worker's run.json gives no {metric.title}")

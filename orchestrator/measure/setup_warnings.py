@@ -2,30 +2,18 @@
 
 from collections.abc import Iterator
 
-from orchestrator.analysis.check import band, update_tolerance
-from orchestrator.domain.fixture import Fixture, Training
+from orchestrator.analysis.check import check_for
+from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.host import Host
 from orchestrator.domain.records import TuningResult
 from orchestrator.domain.work import Case, Status
 
 
-def _blunt_training(training: Training) -> str:
-    return (
-        f"rounding blunts this check: it covers {training.checked} of {training.tensors} tensors' "
-        f"updates, within {update_tolerance(training):.0%}; confirm the path in fp32, at a batch "
-        "of 4 or more"
-    )
-
-
 def of_case(case: Case, fixture: Fixture, host: Host) -> Iterator[str]:
-    allowed = band(fixture, case)
+    check = check_for(case)
+    allowed = check.band(fixture, case)
     if not allowed.sharp:
-        yield (
-            _blunt_training(fixture.training)
-            if fixture.training
-            else f"with these weights and inputs, rounding to {case.precision} errs almost as "
-            "much as a structural fault; confirm the path in fp32, or with other weights"
-        )
+        yield check.weakness(fixture, case)
     if allowed.admits_bf16:
         yield (
             "the output check cannot tell TF32 from bf16 in this case, so only the framework's "
@@ -39,10 +27,10 @@ def of_case(case: Case, fixture: Fixture, host: Host) -> Iterator[str]:
 
 
 def of_race(race: TuningResult) -> Iterator[str]:
-    when = " in an earlier result (a larger --tune-budget races again)" if race.cached else ""
-    for each in race.entrants:
-        if each.status not in (None, Status.OK, Status.UNSUPPORTED):
-            yield f"the candidate {each.path} was dropped{when}: {each.reason}"
+    when = " in an earlier result (a larger --tune-budget tunes again)" if race.cached else ""
+    for candidate in race.entrants:
+        if candidate.status not in (None, Status.OK, Status.UNSUPPORTED):
+            yield f"the candidate {candidate.path} was dropped{when}: {candidate.reason}"
     if race.untried:
         yield (
             f"best did not try {', '.join(race.untried)}; a larger --tune-budget may find a "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from orchestrator.analysis.check import Tensors
@@ -27,18 +28,23 @@ class StoredFixture:
 
     @cached_property
     def references(self) -> dict[str, Tensors]:
-        return {
-            which: load_file(self.folder / f"reference-{which}.safetensors")
-            for which in ("a" if self.record.training else "ab")
-        }
+        """The reference's outputs, by the name of the input. No worker ever sees them."""
+        files = sorted(self.folder.glob("reference-*.safetensors"))
+        return {file.stem.removeprefix("reference-"): load_file(file) for file in files}
 
 
 def digests(folder: Path, model: Model) -> dict[str, str]:
     code = {model.file.path.name: model.file.sha256} if model.file and model.factory else {}
-    found = {path.name: file_digest(path) for path in sorted((folder / "shared").iterdir())}
-    # A loader's are hundreds.
-    photos = [found.pop(name) for name in tuple(found) if name.startswith("photo-")]
-    return code | found | ({"photos": digest(photos)} if photos else {})
+    hashes = {path.name: file_digest(path) for path in sorted((folder / "shared").iterdir())}
+    # A loader has hundreds of photos, so they share one hash.
+    photos = [hashes.pop(name) for name in tuple(hashes) if name.startswith("photo-")]
+    return code | hashes | ({"photos": digest(photos)} if photos else {})
+
+
+def input_shapes(folder: Path) -> dict[str, list[int]]:
+    with safe_open(folder / "shared/inputs-a.safetensors", framework="numpy") as inputs:
+        names = inputs.keys()
+        return {name: inputs.get_slice(name).get_shape() for name in names}
 
 
 def share_weights(folder: Path, record: Fixture) -> None:

@@ -214,7 +214,7 @@ class Tuning:
         runs = [runner.run for runners in self._launches.values() for runner in runners]
         # Such a search would crown whichever candidate happened to be spared.
         if spoilt := next((run for run in runs if run.outside), None):
-            raise CellError(spoilt.status, f"the race was broken off: {spoilt.reason}", True)
+            raise CellError(spoilt.status, f"tuning was broken off: {spoilt.reason}", True)
         times = self._times(self._working())
         winner = tuning.leader(self._times(self._contending())) if times else None
         pass_s = tuning.pass_times(times, winner) if winner else {}

@@ -7,22 +7,16 @@ from typing import Any
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import MAX, Options
+from orchestrator.domain.registry import task_named
+from orchestrator.domain.task import Axes as Axes
+from orchestrator.domain.task import SharedAxes, tasks_to_run
 from orchestrator.domain.work import Case, Unit
 from orchestrator.plan.support import gpu_computes_in
 
-# What --batch max found: for each case with a batch of 0, those that its contenders reached.
+# What --batch max found: for each case with a batch of 0, the batches that its contenders reached.
 Largest = Mapping[Case, Sequence[int]]
-Axes = dict[str, Sequence[Any]]
 
 _DEFAULT_PRECISIONS = {"cpu": ["fp32"], "cuda": ["fp32", "bf16"]}
-_TRANSFERS = {
-    "cpu": ["host to host"],
-    "cuda": [
-        f"{way}, {memory}"
-        for way in ("host to device", "device to host")
-        for memory in ("pageable", "pinned")
-    ],
-}
 
 
 def _kind(device: str) -> str:
@@ -30,8 +24,8 @@ def _kind(device: str) -> str:
 
 
 def _requested_precisions(options: Options, kind: str) -> list[str]:
-    given = (each.rpartition("=") for each in options.precision or ())
-    return list(dict.fromkeys(name for on, _, name in given if on in ("", kind)))
+    requested = (value.rpartition("=") for value in options.precision or ())
+    return list(dict.fromkeys(name for device, _, name in requested if device in ("", kind)))
 
 
 def _precisions(options: Options, device: str) -> list[str]:
@@ -53,63 +47,64 @@ def with_gpu_precisions(options: Options, host: Host) -> Options:
 
 
 def _batches(options: Options, model: Model) -> list[int | str]:
-    """Each device's own on all of them, so that they can be compared."""
-    own = sorted({model.batch_on(_kind(device)) for device in options.device})
-    return options.batch or [*own]
+    """Runs every device at each device's default batch, so that their results can be compared."""
+    defaults = sorted({model.batch_on(_kind(device)) for device in options.device})
+    return options.batch or [*defaults]
 
 
-def _workers(threads: int) -> list[int]:
-    return sorted({threads, *(2**n for n in range(threads.bit_length()))})
+def _input_sizes(options: Options, model: Model) -> Axes:
+    if model.sequence_length:
+        return {"sequence_length": options.sequence_length or [model.sequence_length]}
+    return {"image_size": [*options.image_sizes(model.name)] or [model.image_size]}
 
 
 def axes(options: Options, task: str, model: Model, device: str, threads: int) -> Axes:
     """The values that each of a case's fields takes. The last varies fastest."""
-    precisions, kind = _precisions(options, device), _kind(device)
-    if task == "matmul":
-        return {"precision": precisions, "size": options.matrix_size or model.sizes}
-    if task == "transfer":
-        return {"transfer": _TRANSFERS[kind], "size": options.transfer_size or model.sizes}
-    found: Axes = {}
-    if model.sequence_length:
-        found["sequence_length"] = options.sequence_length or [model.sequence_length]
-    else:
-        found["image_size"] = [*options.image_sizes(model.name)] or [model.image_size]
-    if task == "loader":
-        workers = options.workers or _workers(threads)
-        return found | {"device": ["cpu"], "batch": _batches(options, model), "workers": workers}
-    more: Axes = {"inputs": options.inputs, "precision": precisions}
-    return found | more | {"batch": _batches(options, model)}
+    shared = SharedAxes(
+        device_kind=_kind(device),
+        threads=threads,
+        precisions=_precisions(options, device),
+        batches=_batches(options, model),
+        input_sizes=_input_sizes(options, model),
+    )
+    return task_named(task).axes(options, model, shared)
 
 
 def subjects(options: Options, catalog: Catalog) -> Iterator[tuple[str, Model]]:
-    """Each task with each model that it runs. A loader needs a model's speed to be held against."""
-    tasks = options.tasks
-    if "loader" in tasks and not {"inference", "training"} & set(tasks):
-        tasks.append("inference")
-    for task in tasks:
-        own = [model for model in catalog.models.values() if model.tasks == [task]]
-        for model in own or map(catalog.model, options.model):
-            if task != "loader" or not model.sequence_length:
-                yield task, model
+    """The name of each task to run, with each model that it runs."""
+    for task in tasks_to_run(options):
+        for model in task.models(options, catalog):
+            yield task.name, model
+
+
+def _case(values: dict[str, Any]) -> Case:
+    parameters = {name: value for name, value in values.items() if name not in Case.model_fields}
+    return Case.model_validate(values | {"parameters": parameters})
 
 
 def cases(
     options: Options, task: str, model: Model, device: str, threads: int, largest: Largest
 ) -> Iterator[Case]:
-    sizes = ",".join(f"{name}={size}" for name, size in options.axes.items() if model.format)
-    shared = {"model": model.name, "task": task, "device": device, "axes": sizes or None}
-    # A loader's batches come in bursts, so only many together have a time.
-    shared["scenario"] = "throughput" if task == "loader" else options.scenario
+    axis_sizes = ",".join(f"{name}={size}" for name, size in options.axes.items())
+    defaults = {
+        "model": model.name,
+        "task": task,
+        "device": device,
+        "scenario": options.scenario,
+        "axes": axis_sizes if axis_sizes and model.format else None,
+        "image_size": None,
+        "precision": "fp32",
+        "batch": 1,
+    }
     swept = axes(options, task, model, device, threads)
-    for values in itertools.product(*swept.values()):
-        fields = {"image_size": None, "precision": "fp32", "batch": 1, **shared}
-        fields |= dict(zip(swept, values, strict=True))
-        if fields["batch"] != MAX:
-            yield Case.model_validate(fields)
+    for combination in itertools.product(*swept.values()):
+        values = defaults | dict(zip(swept, combination, strict=True))
+        if values["batch"] != MAX:
+            yield _case(values)
             continue
-        case = Case.model_validate(fields | {"batch": 0})
-        for batch in sorted(set(largest.get(case, ()))) or [model.batch_on(_kind(device))]:
-            yield case.but(batch=batch)
+        any_batch = _case(values | {"batch": 0})
+        for batch in sorted(set(largest.get(any_batch, ()))) or [model.batch_on(_kind(device))]:
+            yield any_batch.but(batch=batch)
 
 
 def unit(model: Model, case: Case) -> Unit:

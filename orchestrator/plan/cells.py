@@ -10,13 +10,14 @@ from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
-from orchestrator.domain.work import Case, CasePlan, Cell, Contender, Epoch, Plan, rotated
+from orchestrator.domain.registry import task_named
+from orchestrator.domain.work import Case, CasePlan, Cell, Contender, Plan, rotated
 from orchestrator.plan import cases, costs
 from orchestrator.plan.layouts import Layout, wishes
 
 
 def check_size(options: Options, contenders: int, catalog: Catalog, threads: int = 1) -> None:
-    """By counting, so that a plan too large is never made."""
+    """Refuses a plan that is too large. It only counts, so the refusal is quick."""
     count = contenders * (len(wishes(options)) or 1)
     count *= sum(
         math.prod(map(len, cases.axes(options, task, model, device, threads).values()))
@@ -44,11 +45,11 @@ def _placed(
 ) -> Iterator[tuple[Case, Layout]]:
     subjects = cases.subjects(options, catalog)
     for (task, model), device, layout in itertools.product(subjects, options.device, layouts):
-        own = {"batch": [layout.batch]} if layout.batch and not options.batch else {}
+        own_batch = {"batch": [layout.batch]} if layout.batch and not options.batch else {}
         cores = len(layout.placements[0].cpus) if layout.placements else None
         placed = {"layout": layout.label, "instances": len(layout.placements) or 1}
         for case in cases.cases(
-            options.model_copy(update=own), task, model, device, threads, largest
+            options.model_copy(update=own_batch), task, model, device, threads, largest
         ):
             yield case.but(**placed, cores_per_instance=cores), layout
 
@@ -56,7 +57,7 @@ def _placed(
 def rounds(ids: list[str], count: int, seed: str) -> list[list[str]]:
     """A seeded order, rotated by one each round, so that every cell takes every place in turn."""
     order = random.Random(seed).sample(ids, len(ids))
-    return [rotated(order, r) for r in range(count)]
+    return [rotated(order, shift) for shift in range(count)]
 
 
 def plan(
@@ -72,12 +73,13 @@ def plan(
     heats, numbers = [], itertools.count(1)
     for case, layout in dict(_placed(options, threads, catalog, layouts, largest or {})).items():
         model = catalog.models[case.model]
-        epoch = (
-            Epoch(samples=n) if (n := options.epoch_samples) else model.epoch_at(case.image_size)
-        )
         cells = [
-            Cell(id=f"{next(numbers):03d}-{each.framework}-{each.path}", contender=each, case=case)
-            for each in contenders
+            Cell(
+                id=f"{next(numbers):03d}-{contender.framework}-{contender.path}",
+                contender=contender,
+                case=case,
+            )
+            for contender in contenders
         ]
         heat = CasePlan(
             case=case,
@@ -85,7 +87,7 @@ def plan(
             rounds=rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}"),
             placements=list(layout.placements),
             unit=cases.unit(model, case),
-            epoch=epoch if case.task == "training" else None,
+            epoch=task_named(case.task).epoch(options, model, case),
         )
         heats.append(heat)
     return Plan(seed=options.seed, threads=threads, heats=heats)
@@ -94,10 +96,8 @@ def plan(
 def schedule(options: Options, case: Case, workers: int, catalog: Catalog, host: Host) -> str:
     if options.schedule != "auto":
         return options.schedule
-    each = costs.memory_bytes(catalog.models[case.model], case)
-    fits = workers * case.instances * each < 0.8 * host.available_bytes
-    return (
-        "alternate"
-        if case.device_kind == "cpu" and fits and not options.seeks_largest
-        else "sequential"
-    )
+    worker_bytes = costs.memory_bytes(catalog.models[case.model], case)
+    all_fit = workers * case.instances * worker_bytes < 0.8 * host.available_bytes
+    if case.device_kind == "cpu" and all_fit and not options.seeks_largest:
+        return "alternate"
+    return "sequential"

@@ -1,9 +1,13 @@
 """Options that cannot go together."""
 
+from collections.abc import Mapping
+
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError, unknown
+from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options, flag
-from orchestrator.sources.onnx_file.shapes import check_axes, has_dynamic_batch
+from orchestrator.domain.registry import all_tasks
+from orchestrator.domain.task import needs_photo_files, requested_tasks
 
 
 def _check_layouts(options: Options) -> None:
@@ -14,24 +18,10 @@ def _check_layouts(options: Options) -> None:
             "an instance has a thread for each of its cores, so --threads cannot go with "
             "instances. Use --cores-per-instance."
         )
-    if options.is_pinned and (options.seeks_largest or "loader" in options.tasks):
-        raise UsageError("instances go with neither --batch max nor --task loader. Keep one.")
+    if options.is_pinned and options.seeks_largest:
+        raise UsageError("--batch max cannot run in pinned instances. Keep one of the two.")
     if options.is_pinned and set(options.device) - {"auto", "cpu"}:
         raise UsageError("instances share out a processor's cores. Use --device cpu.")
-
-
-# Each flag, and the tasks of which it needs one.
-_TASKS_OF = {
-    "matrix_size": ("matmul",),
-    "transfer_size": ("transfer",),
-    "workers": ("loader",),
-    "epoch_samples": ("training",),
-    "latency_budget": ("inference", "loader"),
-    **dict.fromkeys(
-        ("model", "batch", "image_size", "sequence_length", "inputs", "weights", "dataset"),
-        ("inference", "training", "loader"),
-    ),
-}
 
 
 def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
@@ -39,32 +29,45 @@ def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
     models = [catalog.model(name) for name in options.model]
     if "image_size" in given and all(model.sequence_length for model in models):
         raise UsageError(f"--image-size: {models[0].name} takes text. Use --sequence-length.")
-    for name in sorted(name for name in given if name.startswith("slurm_") and not options.slurm):
-        raise UsageError(f"{flag(name)} does nothing without --slurm. Add that, or leave it out.")
-    for name in sorted(given & _TASKS_OF.keys()):
-        if not set(_TASKS_OF[name]) & set(options.tasks):
+    for name in sorted(given):
+        if name.startswith("slurm_") and not options.slurm:
+            raise UsageError(
+                f"{flag(name)} does nothing without --slurm. Add that, or leave it out."
+            )
+        heeding = [task for task in all_tasks() if name in task.option_names]
+        if heeding and set(heeding).isdisjoint(requested_tasks(options)):
             raise UsageError(
                 f"{flag(name)} does nothing for --task {options.task}. Leave it out, or add "
-                f"--task {_TASKS_OF[name][0]}."
+                f"--task {heeding[0].name}."
             )
 
 
+def check_axes(axes: Mapping[str, int], models: list[Model]) -> None:
+    for name in axes:
+        if "batch" in name or any(name in source_of(model).batch_axes(model) for model in models):
+            raise UsageError(f"--axes: {name} is the batch. Give it with --batch.")
+    names_by_model = [source_of(model).axis_names(model) for model in models]
+    if not axes or None in names_by_model:
+        return
+    known = [name for names in names_by_model for name in names or ()]
+    if not known:
+        raise UsageError("--axes: no model here has a dynamic axis. Leave it out.")
+    if strangers := sorted(axes.keys() - known):
+        raise UsageError(f"--axes: {unknown('axis', strangers[0], known)}")
+
+
 def _check_sizes(options: Options, models: list[Model], built_in: list[str]) -> None:
-    texts = [model for model in models if model.sequence_length]
-    if options.sequence_length and not texts:
+    text_models = [model for model in models if model.sequence_length]
+    if options.sequence_length and not text_models:
         raise UsageError(
             "--sequence-length is for the built-in models of text, such as bert-base. Leave it "
             "out; your own model takes --axes."
         )
-    if len(texts) == len(models) and options.tasks == ["loader"]:
-        raise UsageError("--task loader decodes photos. Give a model for images, such as resnet50.")
-    if len(texts) == len(models) and options.dataset != "synthetic":
-        raise UsageError(f"--dataset holds images, and {texts[0].name} takes text. Leave it out.")
+    if len(text_models) == len(models) and options.dataset != "synthetic":
+        raise UsageError(f"--dataset holds images, and {models[0].name} takes text. Leave it out.")
     names = [model.name.lower() for model in models]
-    for name in (
-        each.rpartition("=")[0] for each in options.image_size or () if isinstance(each, str)
-    ):
-        if name not in (*names, *built_in):
+    for size in options.image_size or ():
+        if isinstance(size, str) and (name := size.rpartition("=")[0]) not in (*names, *built_in):
             raise UsageError(f"--image-size: {unknown('model', name, names)}")
     for model in models:
         if model.longest and max(options.sequence_length or [0]) > model.longest:
@@ -75,22 +78,30 @@ def _check_sizes(options: Options, models: list[Model], built_in: list[str]) -> 
             raise UsageError(f"--image-size: {model.name} needs at least {model.smallest}.")
 
 
+def _check_own_model(options: Options, model: Model) -> None:
+    if options.weights:
+        raise UsageError(f"--weights: {model.name} brings its own. Leave it out.")
+    if options.seeks_largest and not source_of(model).has_dynamic_batch(model):
+        raise UsageError(f"--batch max: the batch of {model.name} is fixed. Leave it out.")
+    takes_photos = options.dataset != "synthetic" or needs_photo_files(options)
+    if takes_photos and not (options.image_sizes(model.name) or model.image_size):
+        raise UsageError(
+            f"--dataset: the size of {model.name}'s images is unknown. Add --image-size."
+        )
+
+
 def _check_models(options: Options, catalog: Catalog) -> None:
     models = [catalog.model(name) for name in options.model]
-    for model in (model for model in models if "inference" not in model.tasks):
-        raise UsageError(f"--model: {model.name} is a task. Write --task {model.name}.")
+    for model in models:
+        if not model.is_selectable:
+            raise UsageError(f"--model: {model.name} is a task. Write --task {model.name}.")
+    for task in requested_tasks(options):
+        task.check_options(options, models)
     check_axes(options.axes, models)
     _check_sizes(options, models, list(catalog.models))
-    for model in (model for model in models if model.format):
-        if options.weights:
-            raise UsageError(f"--weights: {model.name} brings its own. Leave it out.")
-        if options.seeks_largest and not has_dynamic_batch(model):
-            raise UsageError(f"--batch max: the batch of {model.name} is fixed. Leave it out.")
-        takes_photos = options.dataset != "synthetic" or "loader" in options.tasks
-        if takes_photos and not (options.image_sizes(model.name) or model.image_size):
-            raise UsageError(
-                f"--dataset: the size of {model.name}'s images is unknown. Add --image-size."
-            )
+    for model in models:
+        if model.format:
+            _check_own_model(options, model)
 
 
 def check(options: Options, catalog: Catalog, contenders: int) -> None:
@@ -102,8 +113,6 @@ def check(options: Options, catalog: Catalog, contenders: int) -> None:
     if options.quick and (options.until or options.settle):
         other = "--until" if options.until else "--settle"
         raise UsageError(f"--quick gives no verdicts, so it cannot go with {other}. Keep one.")
-    if options.seeks_largest and "loader" in options.tasks:
-        raise UsageError("--task loader has no largest batch. Give --batch as a number.")
     if options.latency_budget and options.scenario != "latency":
         raise UsageError("--latency-budget needs each pass's time. Leave --scenario out.")
     if options.slurm and options.runtime == "docker":

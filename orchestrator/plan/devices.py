@@ -3,6 +3,7 @@
 from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
+from orchestrator.domain.task import requested_tasks
 
 
 def _missing(device: str, host: Host) -> str | None:
@@ -30,7 +31,7 @@ def devices(asked: list[str], host: Host, named: bool) -> tuple[list[str], list[
             )
         if why:
             notes.append(f"{device} is left out: {why}.")
-        elif device.removesuffix(":0") not in (each.removesuffix(":0") for each in chosen):
+        elif device.removesuffix(":0") not in (other.removesuffix(":0") for other in chosen):
             chosen.append(device)
     return chosen or ["cpu"], notes
 
@@ -39,8 +40,8 @@ def missing_half(options: Options, asked: list[str]) -> list[str]:
     """What a comparison of devices lacks on a host with no GPU. `options` has those in use."""
     if options.device != ["cpu"]:
         return []
-    lacking = ["speed-ups and crossovers"] * (len(asked) > 1)
-    lacking += ["transfers to and from a device"] * ("transfer" in options.tasks)
+    lacking = ["speed-ups and crossovers"] if len(asked) > 1 else []
+    lacking += [task.needs_gpu_for for task in requested_tasks(options) if task.needs_gpu_for]
     if not lacking:
         return []
     return [

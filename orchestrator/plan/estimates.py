@@ -6,7 +6,7 @@ from orchestrator.domain import limits
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
-from orchestrator.domain.work import BEST, Case, Plan
+from orchestrator.domain.work import BEST, Case, Cell, Plan
 from orchestrator.plan import costs
 
 # About what frameworks reach: on one core with AVX2, and on a GPU of the last few years.
@@ -21,8 +21,17 @@ def _duration(seconds: float) -> str:
     return f"{max(1, seconds / 60):.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _seconds(case: Case, model: Model, races: list[int], options: Options, threads: int) -> float:
-    """`races` has the number of candidates of each cell, or 0."""
+def _candidate_count(cell: Cell, catalog: Catalog) -> int:
+    """How many paths tuning has to choose among."""
+    if cell.contender.path != BEST:
+        return 0
+    return len(catalog.frameworks[cell.contender.framework].candidates_for(cell.case))
+
+
+def _seconds(
+    case: Case, model: Model, candidate_counts: list[int], options: Options, threads: int
+) -> float:
+    """`candidate_counts` has one entry for each cell that runs."""
     on_cpu, flop = _CORE_FLOP_PER_S * threads, costs.flop_per_sample(model, case)
     pass_s = case.batch * flop / (on_cpu if case.device_kind == "cpu" else _GPU_FLOP_PER_S)
     start_s = _START_S + costs.weights_bytes(model, case) / _WEIGHT_BYTES_PER_S
@@ -30,11 +39,14 @@ def _seconds(case: Case, model: Model, races: list[int], options: Options, threa
     run_s = start_s + _UNTIMED_PASSES * pass_s + options.run_seconds * max(1, pass_s / 0.4)
     # Compiling for the first time takes several starts' worth, but many candidates are skipped.
     candidate_s = run_s + start_s
-    tuning_s = sum(min(n * candidate_s, options.tune_budget + candidate_s) for n in races if n > 1)
+    longest_tuning_s = options.tune_budget + candidate_s
+    tuning_s = sum(
+        min(count * candidate_s, longest_tuning_s) for count in candidate_counts if count > 1
+    )
     rows = len(costs.reference_rows(model, case)) or 1
     fixture_s = start_s + _FIXTURE_PASSES * rows * flop / on_cpu
-    rounds_s = len(races) * options.runs * run_s
-    if options.settle and len(races) > 1:
+    rounds_s = len(candidate_counts) * options.runs * run_s
+    if options.settle and len(candidate_counts) > 1:
         rounds_s = max(rounds_s, limits.SETTLE_S)
     return fixture_s + tuning_s + rounds_s
 
@@ -46,16 +58,12 @@ def lines(
     total, most = 0.0, 0.0
     for heat in plan.heats:
         case, model = heat.case, catalog.models[heat.case.model]
-        races = [
-            len(catalog.frameworks[each.framework].candidates_for(case)) * (each.path == BEST)
-            for each in (cell.contender for cell in heat.cells if cell.id in able)
-        ]
-        if races:
-            seconds = _seconds(case, model, races, options, case.cores_per_instance or plan.threads)
-            needed, room = (
-                case.instances * costs.memory_bytes(model, case),
-                costs.room_bytes(case, host),
-            )
+        counts = [_candidate_count(cell, catalog) for cell in heat.cells if cell.id in able]
+        if counts:
+            threads = case.cores_per_instance or plan.threads
+            seconds = _seconds(case, model, counts, options, threads)
+            needed = case.instances * costs.memory_bytes(model, case)
+            room = costs.room_bytes(case, host)
             total, most = total + seconds, max(most, needed)
             tight = f", where the device has {room / 1e9:.0f} GB" if room and needed > room else ""
             time = _duration(seconds)

@@ -26,7 +26,7 @@ class LayoutRequest:
 class Layout:
     label: str | None = None
     placements: tuple[Placement, ...] = ()
-    # Unless --batch is given.
+    # The layout's own batch size, which --batch overrides.
     batch: int | None = None
 
 
@@ -50,7 +50,7 @@ def _grouped(cores: list[Core], key: Callable[[Core], object]) -> Groups:
 
 
 def _in_turn(lists: list[Groups]) -> Groups:
-    return [each for row in itertools.zip_longest(*lists) for each in row if each]
+    return [group for row in itertools.zip_longest(*lists) for group in row if group]
 
 
 def _cuts(cores: list[Core], size: int) -> Iterator[Groups]:
@@ -58,7 +58,7 @@ def _cuts(cores: list[Core], size: int) -> Iterator[Groups]:
     sockets and their nodes in turn, so that its first few do not crowd one memory controller."""
 
     def cut(group: list[Core]) -> Groups:
-        return [group[at : at + size] for at in range(0, len(group) - size + 1, size)]
+        return [group[first : first + size] for first in range(0, len(group) - size + 1, size)]
 
     sockets = _grouped(cores, lambda core: core.socket)
     nodes = (_grouped(socket, lambda core: core.node) for socket in sockets)
@@ -79,16 +79,20 @@ def _groups(wish: LayoutRequest, host: Host) -> Groups:
     most = host.cores // size if size else 0
     if (count or 1) > most:
         return []
-    enough = (each for each in _cuts(host.topology, size) if len(each) >= (count or 1))
+    enough = (groups for groups in _cuts(host.topology, size) if len(groups) >= (count or 1))
     return next(enough, [])[: count or most]
+
+
+def _counted(count: object, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _label(wish: LayoutRequest) -> str:
     if wish.instances == "socket":
         return "1 instance per socket"
     if wish.instances:
-        return f"{wish.instances} instance{'s' * (wish.instances != 1)}"
-    return f"{wish.cores} core{'s' * (wish.cores != 1)} per instance"
+        return _counted(wish.instances, "instance")
+    return f"{_counted(wish.cores, 'core')} per instance"
 
 
 def _placement(cores: list[Core]) -> Placement:
@@ -109,8 +113,8 @@ def layouts(options: Options, host: Host, named: bool) -> tuple[list[Layout], li
             sockets = len({core.socket for core in host.topology})
             size = f" of {wish.cores} cores" if wish.instances and wish.cores else ""
             raise UsageError(
-                f"{label}{size}: that does not fit the {host.cores} physical cores, in {sockets} "
-                f"socket{'s' * (sockets != 1)}, that may be used here. Ask for fewer."
+                f"{label}{size}: that does not fit the {host.cores} physical cores, in "
+                f"{_counted(sockets, 'socket')}, that may be used here. Ask for fewer."
             )
         if not groups:
             wish = LayoutRequest(None, host.cores, wish.batch)

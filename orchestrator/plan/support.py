@@ -2,6 +2,8 @@
 
 from orchestrator.domain.catalog import Catalog, Framework, Model
 from orchestrator.domain.host import Gpu, Host
+from orchestrator.domain.model_source import source_of
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import BEST, Case, Cell
 
 _FIRST_GPU_WITH = {"bf16": (8, 0), "fp16": (7, 0)}
@@ -13,20 +15,18 @@ def _model_problem(framework: Framework, model: Model, catalog: Catalog) -> str 
         return None
     if model.format is None:
         return f"{framework.title} has no definition of {model.name}"
-    kind = "an ONNX file" if model.format == "onnx" else "a PyTorch module or its export"
-    others = ", ".join(name for name, each in catalog.frameworks.items() if each.runs(model))
-    return f"{framework.title} does not read {kind}; these do: {others}"
+    readers = ", ".join(name for name, other in catalog.frameworks.items() if other.runs(model))
+    return f"{framework.title} does not read {source_of(model).description}; these do: {readers}"
 
 
 def _task_problem(framework: Framework, model: Model, case: Case) -> str | None:
-    if not any(case.task in path.tasks for path in framework.paths.values()):
+    task = task_named(case.task)
+    if not any(task.worker_task in path.tasks for path in framework.paths.values()):
         return f"Fairlap does not run --task {case.task} in {framework.title}"
-    if case.task == "training" and model.format:
-        return "only built-in models have a loss to train by"
-    if case.task == "training" and case.precision in ("int8", "bf32"):
-        return f"{case.precision} is for inference"
-    if case.task == "matmul" and case.precision == "int8":
-        return "int8 needs a model's weights to quantise"
+    if task.worker_task not in model.tasks:
+        return f"{model.name} is not defined for --task {case.task}"
+    if problem := task.unsupported(framework, model, case):
+        return problem
     if case.inputs == "host" and (case.precision == "int8" or not framework.host_inputs):
         return f"Fairlap gives {framework.title} resident inputs only, in {case.precision}"
     return None
@@ -34,13 +34,15 @@ def _task_problem(framework: Framework, model: Model, case: Case) -> str | None:
 
 def _path_problem(framework: Framework, path: str, case: Case) -> str | None:
     if path == BEST:
-        found = framework.candidates_for(case)
-        return None if found else f"{framework.title} has no candidate of best for this case"
+        if framework.candidates_for(case):
+            return None
+        return f"{framework.title} has no candidate of best for this case"
     spec, able = framework.paths[path], framework.paths_for(case.precision, case.task)
     if case.device_kind not in spec.devices:
         return f"the path {path} is for {' and '.join(spec.devices)} only"
     if path not in able:
-        what = case.precision if case.task in spec.tasks else f"--task {case.task}"
+        runs_the_task = task_named(case.task).worker_task in spec.tasks
+        what = case.precision if runs_the_task else f"--task {case.task}"
         return f"the path {path} does not run {what}; these do: best, {', '.join(able)}"
     return None
 
@@ -65,9 +67,9 @@ def _hardware_problem(case: Case, host: Host) -> str | None:
 def unsupported(cell: Cell, catalog: Catalog, host: Host) -> str | None:
     case, framework = cell.case, catalog.frameworks[cell.contender.framework]
     model, precisions = catalog.models[case.model], framework.precisions.get(case.device_kind, [])
-    if problem := _task_problem(framework, model, case) or _model_problem(
-        framework, model, catalog
-    ):
+    if problem := _task_problem(framework, model, case):
+        return problem
+    if problem := _model_problem(framework, model, catalog):
         return problem
     if not precisions:
         return f"Fairlap does not run {framework.title} on {case.device_kind}"

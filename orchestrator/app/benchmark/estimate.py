@@ -5,6 +5,7 @@ from orchestrator.app.benchmark.planning import Planned
 from orchestrator.app.configure.request import Request
 from orchestrator.app.context.run_context import RunContext, open_run_context
 from orchestrator.domain.progress import Progress
+from orchestrator.domain.task import needs_photo_files
 from orchestrator.inputs import cifar, datasets, weights
 from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.measure.fixtures import Fixtures
@@ -67,7 +68,7 @@ def dry_run(request: Request, progress: Progress) -> Planned:
         if name in cifar.RELEASES and not cifar.cached_archive(name, workshop).exists():
             downloads[name] = _CIFAR_GB
         else:
-            dataset = datasets.find(name, workshop, "loader" in options.tasks)
+            dataset = datasets.find(name, workshop, needs_photo_files(options))
         inputs = (
             None
             if downloads

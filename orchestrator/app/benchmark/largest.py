@@ -13,6 +13,7 @@ from orchestrator.app.benchmark.planning import Planned
 from orchestrator.app.context.run_context import RunContext
 from orchestrator.domain.options import MAX, QUICK
 from orchestrator.domain.records import Manifest, Setup
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import CasePlan, Cell, Status
 from orchestrator.measure.preparation import Preparation
@@ -90,8 +91,12 @@ def replanned(bench: RunContext, planned: Planned, begin: Begin) -> Planned:
     seeking = planned.options.model_copy(update={"batch": [MAX]})
     request, reached, largest, notes = bench.request, {}, defaultdict(list), []
     starts = cells.plan(seeking, request.contenders, planned.plan.threads, request.catalog).cells
-    able = (c for c in starts if c.case.task in ("inference", "training") and _key(c) in order_of)
-    for key, cell in {_key(each): each for each in able}.items():
+    able = {
+        _key(cell): cell
+        for cell in starts
+        if task_named(cell.case.task).runs_model and _key(cell) in order_of
+    }
+    for key, cell in able.items():
         seeker = _Search(bench, planned, begin, order_of)
         try:
             reached[key] = batch = search.largest(partial(seeker.fits, cell), cell.case.batch)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from orchestrator.app.context.run_context import RunContext
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
+from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Setup
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case, Cell, CellError, Plan, Status
 from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.plan import cells, costs, jobs
@@ -16,7 +18,6 @@ from orchestrator.plan.devices import devices, missing_half
 from orchestrator.plan.layouts import layouts
 from orchestrator.plan.support import unsupported
 from orchestrator.runtimes.runtime import WorkerEnvironment
-from orchestrator.sources.onnx_file.shapes import shapes
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Planned:
     options: Options
     plan: Plan
     setups: dict[str, Setup]
-    # For the cells that can run.
+    # The environment of each cell that can run, by the cell's id.
     orders: dict[str, WorkerEnvironment | PendingEnvironment]
     notes: list[str]
 
@@ -78,15 +79,16 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
         notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
     setups, orders = {}, {}
     for heat, refusal in zip(plan.heats, refusals, strict=True):
-        if (model := catalog.models[heat.case.model]).format == "onnx":
-            shapes(model, heat.case, options.axes)
+        model = catalog.models[heat.case.model]
+        # This raises for sizes that the model cannot take, before anything is built.
+        source_of(model).fixture_request(model, heat.case, options.axes)
+        anyone_runs_it = task_named(heat.case.task).runs_everywhere and not model.format
         for cell in heat.cells:
             setups[cell.id] = setup = Setup()
             why = unsupported(cell, catalog, host)
             try:
                 # What the user has yet to bring is unavailable, unless it could not run this.
-                lacking = options.lacks(cell.contender.framework)
-                if why and not (lacking and not model.format and heat.case.task == "inference"):
+                if why and not (anyone_runs_it and options.lacks(cell.contender.framework)):
                     raise CellError(Status.UNSUPPORTED, why)
                 order = bench.sites.order(cell.contender, cell.case.device, host)
                 if missing := _missing_exporter(bench, cell):
@@ -105,7 +107,7 @@ def _missing_exporter(bench: RunContext, cell: Cell) -> str | None:
     model, framework = catalog.models[cell.case.model], catalog.frameworks[cell.contender.framework]
     if (
         not bench.request.options.python
-        or model.format == "onnx"
+        or source_of(model).is_onnx
         or not framework.needs_onnx(model)
     ):
         return None

@@ -19,6 +19,7 @@ from orchestrator.domain.errors import UnansweredError, UsageError
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Manifest
+from orchestrator.domain.task import needs_photo_files
 from orchestrator.domain.work import CellError
 from orchestrator.inputs import datasets, weights
 from orchestrator.measure.environments import PendingEnvironment
@@ -41,7 +42,7 @@ def now() -> str:
 def fixtures(bench: RunContext) -> Fixtures:
     options, workshop, catalog = bench.request.options, bench.workshop, bench.request.catalog
     given = weights.find(options.weights, [*map(catalog.model, options.model)], workshop)
-    dataset = datasets.find(options.dataset, workshop, "loader" in options.tasks)
+    dataset = datasets.find(options.dataset, workshop, needs_photo_files(options))
     return Fixtures(workshop, catalog, options, given, dataset, bench.sites.own_packages)
 
 

@@ -41,25 +41,25 @@ def _whole_run(name: str, entry: PreparedCell, log: Path) -> Finding:
     return Finding(name, "ok", f"{detail} {runner.run.output_error:.1e} on two inputs")
 
 
-def _conduct(name: str, entry: PreparedCell, crew: WorkerGroup) -> Iterator[Finding]:
+def _conduct(name: str, entry: PreparedCell, workers: WorkerGroup) -> Iterator[Finding]:
     """What a run would not notice, and would report a wrong speed for."""
-    crew.start(entry.timeout)
-    crew.ask("warm", passes=_TRIES)
-    replies = (crew.ask("outputs", label="check")[0] for _ in range(_TRIES))
+    workers.start(entry.timeout)
+    workers.ask("warm", passes=_TRIES)
+    replies = (workers.ask("outputs", label="check")[0] for _ in range(_TRIES))
     waits = [answers.reply(answers.Outputs, reply) for reply in replies]
     if all(each.fetch_s > max(0.002, 2 * each.pass_s) for each in waits):
         fix = "make `synchronize` wait until every pass that `forward` started has ended"
         yield Finding(name, "problem", "the work is done in `outputs`, outside the timing", fix)
     elif waits[0].pass_s:
         yield Finding(name, "ok", "a pass has ended when `synchronize` returns")
-    busy = answers.reply(answers.Turned, crew.ask("turn", lead_in=1, timings=5, depth=1)[0])
+    busy = answers.reply(answers.Turned, workers.ask("turn", lead_in=1, timings=5, depth=1)[0])
     if entry.cell.case.device_kind == "cpu" and busy.seconds:
         if busy.cpu_s > _MOST_BUSY * entry.threads * busy.seconds:
             detail = f"it kept {busy.cpu_s / busy.seconds:.1f} cores busy, for {entry.threads}"
             yield Finding(name, "problem", detail, "give the framework `job.threads`")
         else:
             yield Finding(name, "ok", "it keeps to its threads")
-    if crew.processes[0].hang_up(_GOODBYE_S):
+    if workers.processes[0].hang_up(_GOODBYE_S):
         yield Finding(name, "ok", "it ends when its stdin closes")
     else:
         fix = "make its threads daemons, so that it cannot outlive the orchestrator"
@@ -71,14 +71,14 @@ def _findings(entry: PreparedCell, logs: Path) -> Iterator[Finding]:
     yield (first := _whole_run(name, entry, log))
     if first.state == "ok":
         try:
-            with closing(WorkerGroup(entry, log)) as crew:
-                yield from _conduct(name, entry, crew)
+            with closing(WorkerGroup(entry, log)) as workers:
+                yield from _conduct(name, entry, workers)
         except CellError as error:
             yield Finding(name, "problem", f"{error.status}: {error.reason}")
 
 
 def _request(contender: str, flags: dict[str, Any]) -> request.Request:
-    """For every path of a framework or of a folder's, or for the one that is named."""
+    """A request for every path of a framework or of a folder's, or for the one that is named."""
     # The user's model may have a fixed batch.
     flags = _DEFAULTS | ({} if "model" in flags else {"batch": "8"}) | flags
     path = hostpaths.reach(contender)

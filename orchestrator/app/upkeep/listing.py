@@ -36,13 +36,15 @@ def _model(model: Model) -> dict[str, Any]:
 def listing(results_dir: str, catalog: Catalog) -> dict[str, Rows]:
     paths = []
     for name, framework in catalog.frameworks.items():
-        races = "; ".join(f"{on}: {', '.join(each)}" for on, each in framework.candidates.items())
+        candidates = "; ".join(
+            f"{device}: {', '.join(names)}" for device, names in framework.candidates.items()
+        )
         paths.append(
             {
                 "contender": f"{name}:{BEST}",
                 "devices": list(framework.precisions),
                 "tasks": sorted({task for path in framework.paths.values() for task in path.tasks}),
-                "about": f"races {races}",
+                "about": f"the fastest of {candidates}",
             }
         )
         paths += [
@@ -56,11 +58,11 @@ def listing(results_dir: str, catalog: Catalog) -> dict[str, Rows]:
         ]
     return {
         "frameworks": [
-            {"name": name, "version": each.version, "aliases": each.aliases}
-            for name, each in catalog.frameworks.items()
+            {"name": name, "version": framework.version, "aliases": framework.aliases}
+            for name, framework in catalog.frameworks.items()
         ],
         "paths": paths,
-        "models": [_model(each) for each in catalog.models.values() if "inference" in each.tasks],
+        "models": [_model(model) for model in catalog.models.values() if model.is_selectable],
         "suites": [
             {
                 "name": name,

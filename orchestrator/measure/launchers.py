@@ -1,0 +1,64 @@
+"""Launchers: how the worker processes of one run start and meet."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from orchestrator.domain.work import Placement
+from orchestrator.measure.prepared_cell import PreparedCell
+from orchestrator.runtimes.process import Launch
+
+
+class Launcher:
+    """Starts one process, wherever the system puts it."""
+
+    # What a message and a log's name call one of several processes.
+    noun: ClassVar[str] = "process"
+
+    def __init__(self, prepared: PreparedCell) -> None:
+        self._prepared = prepared
+
+    @classmethod
+    def suits(cls, prepared: PreparedCell) -> bool:
+        return True
+
+    @property
+    def placements(self) -> tuple[Placement | None, ...]:
+        """One for each process: the cores that it is pinned to, if it is."""
+        return (None,)
+
+    @property
+    def first_wave(self) -> int:
+        """How many processes start at once. The others start when those are ready."""
+        return 1
+
+    def launch(self, index: int, common: Launch) -> Launch:
+        """How one of the processes is started, from what all have in common."""
+        return common
+
+
+class PinnedInstances(Launcher):
+    """Starts independent copies of a worker, each on cores of its own.
+
+    The first starts alone, and so fills the compilers' caches for the others.
+    """
+
+    noun = "instance"
+
+    @classmethod
+    def suits(cls, prepared: PreparedCell) -> bool:
+        return bool(prepared.placements)
+
+    @property
+    def placements(self) -> tuple[Placement | None, ...]:
+        return self._prepared.placements
+
+    def launch(self, index: int, common: Launch) -> Launch:
+        return replace(common, placement=self.placements[index])
+
+
+# A cell gets the first that suits it.
+LAUNCHERS: tuple[type[Launcher], ...] = (PinnedInstances, Launcher)
+
+
+def launcher_for(prepared: PreparedCell) -> Launcher:
+    return next(kind for kind in LAUNCHERS if kind.suits(prepared))(prepared)

@@ -1,0 +1,1 @@
+"""The models under workloads/models/, which the catalog lists."""

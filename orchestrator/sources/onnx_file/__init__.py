@@ -1,0 +1,1 @@
+"""`--model FILE.onnx`."""

@@ -1,0 +1,1 @@
+"""`--model FILE.py:FACTORY`: a function of the user's that makes a PyTorch module."""
