@@ -14,6 +14,8 @@ import yaml
 ROOT = Path(__file__).resolve().parent.parent
 # Kept between test runs, so that the frameworks are installed once.
 CACHE = Path(os.environ.get("FAIRLAP_TEST_CACHE", ROOT / ".test-cache"))
+# Files that the release e15074e wrote, or that describe it.
+RELEASED = ROOT / "tests/stored/e15074e"
 STAND_IN_GPUS = {"PYTHONPATH": str(ROOT / "tests/stand_ins")}
 # The cheapest case. Tests share it, and so its fixture.
 SMALL = ("--batch", "2", "--run-seconds", "0.8")
