@@ -18,13 +18,13 @@ from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.docker.images import pull
 
 
-def _pull_pins(bench: RunContext) -> bool:
-    if bench.request.options.base_image:
+def _pull_pins(context: RunContext) -> bool:
+    if context.request.options.base_image:
         print("The pinned bases are NOT checked: FAIRLAP_BASE_IMAGE names another.")
         return True
     failures = {
-        tag: pull(Engine(), f"{tag}@{digest}", bench.workshop.progress)
-        for tag, digest in bases.digests(bench.workshop.cache).items()
+        tag: pull(Engine(), f"{tag}@{digest}", context.workshop.progress)
+        for tag, digest in bases.digests(context.workshop.cache).items()
     }
     for tag, failure in failures.items():
         print(f"{tag}: {failure or 'pulled by its digest'}")
@@ -34,21 +34,23 @@ def _pull_pins(bench: RunContext) -> bool:
 def _run_images(flavour: str) -> bool:
     names = "all:eager,openvino:stock,onnxruntime:stock"
     flags = {"frameworks": names, "runtime": "docker", "quick": True, "batch": "8"}
-    asked = request.read(
+    wanted = request.read(
         flags | {"precision": "fp32", "device": "cpu" if flavour == "cpu" else "auto"}
     )
-    with open_run_context(asked, ConsoleProgress()) as bench:
-        pulled = flavour != "cpu" or _pull_pins(bench)
-        planned = planning.plan(bench, bench.host())
+    with open_run_context(wanted, ConsoleProgress()) as context:
+        pulled = flavour != "cpu" or _pull_pins(context)
+        planned = planning.plan(context, context.host())
         orders = {}
         for cell in (cell for cell in planned.plan.cells if cell.id in planned.orders):
             try:
-                orders[cell.id] = bench.sites.order(cell.contender, flavour, planned.host)
+                orders[cell.id] = context.sites.order(cell.contender, flavour, planned.host)
             except CellError as error:
                 setup = planned.setups[cell.id]
                 setup.status, setup.reason = error.status, error.reason
-        folder, stopped = run.measure(bench, replace(planned, orders=orders), run.fixtures(bench))
-        finished = run.finished(folder, bench.request.options, bench.workshop.progress, stopped)
+        folder, stopped = run.measure(
+            context, replace(planned, orders=orders), run.fixtures(context)
+        )
+        finished = run.finished(folder, context.request.options, context.workshop.progress, stopped)
     print(terminal.render(finished.summary))
     for key, environment in finished.folder.manifest().environments.items():
         print(f"{key} ran as {environment.location}, on {environment.base_image}")
@@ -63,4 +65,4 @@ if __name__ == "__main__":
     except FairlapError as problem:
         sys.exit(f"Error: {problem}")
     print("Passed." if all(outcomes) else "FAILED.")
-    sys.exit(int(not all(outcomes)))
+    sys.exit(0 if all(outcomes) else 1)

@@ -35,15 +35,15 @@ def reply(kind: type[Answer], fields: dict[str, Any]) -> Answer:
 
 def content(path: Path, most: int) -> bytes:
     try:
-        # A link could lead to the host's own files, and a pipe would never end.
+        # Only a regular file is read: a link could lead to the host's files, and a pipe never ends.
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            found = os.fstat(file.fileno())
-            if not stat.S_ISREG(found.st_mode):
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
                 raise malformed(path.name)
-            if found.st_size > most:
+            if status.st_size > most:
                 reason = f"the worker's {path.name} is over {most / 1e6:.0f} MB"
                 raise CellError(Status.FAILED, reason)
-            return file.read(found.st_size)
+            return file.read(status.st_size)
     except OSError:
         raise malformed(path.name) from None
 
@@ -56,7 +56,10 @@ def record(path: Path) -> protocol.RunFile:
 
 
 def tensors(path: Path, reference: Tensors, rows: list[int], batch: int) -> Tensors:
-    """The file may be as large as the right outputs would be in float64, and a megabyte more."""
+    """Reads a worker's outputs.
+
+    The file may be as large as the right outputs would be in float64, and a megabyte more.
+    """
     size = sum(exact.size for exact in reference.values())
     most = 8 * (size * batch // len(rows) if rows else size) + 1_000_000
     try:

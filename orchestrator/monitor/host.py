@@ -13,18 +13,18 @@ from orchestrator.store import hostpaths
 
 # WSL2 has no NVIDIA kernel module. The device is there for a GPU of any make, and Windows adds the
 # library when it has NVIDIA's driver.
-_WSL2_SIGNS = ("/dev/dxg", "/usr/lib/wsl/lib/libnvidia-ml.so.1")
+_WSL2_GPU_FILES = ("/dev/dxg", "/usr/lib/wsl/lib/libnvidia-ml.so.1")
 
 
 def _has_wsl2_gpu() -> bool:
-    """Looked for here, since a container to which no GPU could be attached has neither file."""
-    return all(os.path.exists(hostpaths.reach(path)) for path in _WSL2_SIGNS)  # noqa: PTH110 (never raises)
+    """Checked on the host, since a container to which no GPU could be attached has neither file."""
+    return all(os.path.exists(hostpaths.reach(path)) for path in _WSL2_GPU_FILES)  # noqa: PTH110 (never raises)
 
 
 def probe_site(runtime: Runtime, recipe: Recipe | None) -> WorkerEnvironment:
     """Without a recipe, the probe runs in the orchestrator's own interpreter."""
-    own = Environment(runtime=runtime.name, location=sys.executable, python="", packages={})
-    return WorkerEnvironment(PROBE, runtime, runtime.provide(recipe) if recipe else own)
+    this_python = Environment(runtime=runtime.name, location=sys.executable, python="", packages={})
+    return WorkerEnvironment(PROBE, runtime, runtime.provide(recipe) if recipe else this_python)
 
 
 def probe(runtime: Runtime, recipe: Recipe | None) -> Host:

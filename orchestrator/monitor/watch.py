@@ -18,7 +18,7 @@ _TIMEOUT_S = 30
 
 
 def _mounts_to_try(is_remote: bool) -> list[dict[str, Mount]]:
-    """All of the counters' folders, then fewer and fewer, the one that more hosts lack going first.
+    """The sets of counter folders to mount, from all of them down to none.
 
     An engine may be unable to mount a folder, which should cost only that folder's readings.
     """
@@ -35,22 +35,26 @@ def _mounts_to_try(is_remote: bool) -> list[dict[str, Mount]]:
 
 
 class Monitor:
-    """Never raises: a monitor that fails costs its readings, and `problem` says why."""
+    """Never raises. If the monitor fails, its readings are missing and `problem` says why."""
 
     def __init__(self, site: WorkerEnvironment | None, gpus: tuple[str, ...], log: Path) -> None:
-        """Without a site, monitoring is off."""
-        self._site = site
+        """`site` is the environment in which the monitor runs. With None, monitoring is off."""
+        self._environment = site
         self._gpus = gpus
         self._log = log
         self._process: Process | None = None
         self.problem = "monitoring was switched off"
 
     def start(self) -> None:
-        """Before each round, so that a monitor lost in one is back for the next. It takes the
-        processes that are already on the GPU for strangers, so start it before the workers."""
-        if self._process or not self._site:
+        """Starts the monitor unless it is running.
+
+        Call it before each round, so that a monitor that failed in one round is back for the next.
+        Call it before the workers start, since processes that are already on the GPU count as other
+        programs.
+        """
+        if self._process or not self._environment:
             return
-        for mounts in _mounts_to_try(self._site.runtime.is_remote):
+        for mounts in _mounts_to_try(self._environment.runtime.is_remote):
             command = ["{python}", "-m", "workloads.probe.watch", *self._gpus]
             launch = Launch(
                 command,
@@ -60,11 +64,11 @@ class Monitor:
                 sees_host_processes=bool(self._gpus),
             )
             try:
-                self._process = self._site.start(launch)
+                self._process = self._environment.start(launch)
                 self._process.expect("ready", _TIMEOUT_S)
                 return
             except (CellError, FairlapError) as error:
-                self._lose(error)
+                self._give_up(error)
 
     def begin(self) -> None:
         self._ask("begin")
@@ -82,9 +86,9 @@ class Monitor:
         try:
             return self._process.ask(command, _TIMEOUT_S) if self._process else None
         except CellError as error:
-            self._lose(error)
+            self._give_up(error)
             return None
 
-    def _lose(self, error: Exception) -> None:
+    def _give_up(self, error: Exception) -> None:
         self.problem = f"the monitor failed: {error} (log: logs/{self._log.name})"
         self.close()

@@ -11,7 +11,7 @@ _PLAIN = "ubuntu:"
 
 
 def writable_file(cache: Cache) -> Path:
-    """An installed package is never written to: its refreshed pins go beside the locks."""
+    """Where refreshed digests go. An installed package is never changed, so its go to the cache."""
     return (cache.root / "locks" if shipped.in_wheel() else shipped.docker()) / "bases.json"
 
 
@@ -24,7 +24,10 @@ def digests(cache: Cache) -> dict[str, str]:
 
 
 def image(cache: Cache, tag: str | None, cuda: int | None) -> str:
-    """The named base; else NVIDIA's for that CUDA; else the plain one: wheels bring CUDA too."""
+    """The base image with its digest: the named one, NVIDIA's for that CUDA, or plain Ubuntu.
+
+    Plain Ubuntu also serves a CUDA version that has no pinned image, since wheels bring CUDA too.
+    """
     pinned = digests(cache)
     matching = [t for t in pinned if t.startswith(f"nvidia/cuda:{cuda}.") and "-base-" in t]
     tag = tag or next(iter(matching or [t for t in pinned if t.startswith(_PLAIN)]))
@@ -32,5 +35,5 @@ def image(cache: Cache, tag: str | None, cuda: int | None) -> str:
 
 
 def glibc(base_image: str) -> tuple[int, int] | None:
-    """None for a base whose name does not say that it is Ubuntu 24.04, as the pinned ones do."""
+    """The glibc version of a base image. It is known only if the name says Ubuntu 24.04."""
     return (2, 39) if re.search(r"ubuntu:?24\.04", base_image) else None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.domain.work import CellError, Status
 
-_TOLD_TO_STOP = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def oom_kills() -> int | None:
@@ -21,7 +21,11 @@ def oom_kills() -> int | None:
 
 
 def explain(code: int, for_memory: bool | None, last_line: str) -> CellError:
-    """`code` is negative for a signal. `for_memory` is None where that cannot be known."""
+    """The error for a worker that has ended.
+
+    `code` is negative if a signal ended it. `for_memory` says whether the kernel killed it because
+    memory ran out, and is None if that cannot be known.
+    """
     if -code == signal.SIGKILL and for_memory is False:
         return CellError(
             Status.FAILED,
@@ -40,4 +44,4 @@ def explain(code: int, for_memory: bool | None, last_line: str) -> CellError:
         )
     ending = f"ended by signal {-code}" if code < 0 else f"exited with code {code}"
     reason = f"the worker {ending}" + (f": {last_line}" if last_line else "")
-    return CellError(Status.FAILED, reason, outside=-code in _TOLD_TO_STOP)
+    return CellError(Status.FAILED, reason, outside=-code in _STOP_SIGNALS)

@@ -25,9 +25,9 @@ _SYSTEM_LIBRARIES = ("/usr/local/lib", "/usr/lib/{platform}-linux-gnu", "/usr/li
 
 @dataclass(frozen=True)
 class Installation:
-    # The library's own prefix first, then those of what it needs.
+    # The library's own prefix first, then the prefixes of its dependencies.
     prefixes: tuple[Path, ...]
-    # By their place under a prefix.
+    # The files, by their path under a prefix.
     files: dict[str, Path]
     library_sha256: str
     sha256: str
@@ -38,7 +38,7 @@ class Installation:
     needs: dict[str, object] = field(default_factory=dict)
 
     def flavour(self, for_volta: bool = False) -> str:
-        """The environment that has the libraries it was built on."""
+        """The name of the environment that has the CUDA and MKL that it was built with."""
         parts = ["cuda" if self.cuda else "cpu"]
         if self.library and self.library.cuda_major not in (None, 12):
             parts = [f"cuda{self.library.cuda_major}"]
@@ -69,15 +69,15 @@ class _UnusableError(Exception):
     """Says what is wrong with the folder that the user gave, and what to do."""
 
 
-def _shows(prefix: Path, sign: Sign) -> bool:
+def _has_sign(prefix: Path, sign: Sign) -> bool:
     return any(sign.holds.encode() in path.read_bytes() for path in prefix.glob(sign.file))
 
 
-def _holder(package: Package, prefixes: list[Path]) -> Path | None:
+def _prefix_holding(package: Package, prefixes: list[Path]) -> Path | None:
     return next((prefix for prefix in prefixes if any(prefix.glob(package.marker))), None)
 
 
-def _elsewhere() -> list[Path]:
+def _search_prefixes() -> list[Path]:
     listed = [os.environ.get(name, "") for name in ("CMAKE_PREFIX_PATH", "CONDA_PREFIX")]
     names = [*":".join(listed).split(":"), "/usr/local", "/usr"]
     return [hostpaths.reach(name) for name in names if name]
@@ -93,7 +93,7 @@ def _files(folder: Path, patterns: Iterable[str]) -> Iterator[tuple[Path, Path]]
 def _in_prefix(prefix: Path, spec: InstallationSpec) -> _Contents:
     package = spec.packages[0]
     name, file = next(_files(prefix, [spec.library]), (None, None))
-    if file and _holder(package, [prefix]):
+    if file and _prefix_holding(package, [prefix]):
         return _Contents(str(name), {str(name): file}, [prefix], spec.packages)
     if (prefix / "CMakeLists.txt").exists():
         raise _UnusableError(
@@ -149,7 +149,7 @@ def _in_build_folder(folder: Path, spec: InstallationSpec, layout: BuildFolderSp
 def _add_packages(contents: _Contents, packages: Iterable[Package]) -> None:
     around = [hostpaths.reach(p) for path in contents.found_by_build for p in path.parents]
     for package in packages:
-        holder = _holder(package, [contents.prefixes[0], *around, *_elsewhere()])
+        holder = _prefix_holding(package, [contents.prefixes[0], *around, *_search_prefixes()])
         if holder is None:
             raise _UnusableError(
                 f"{package.name}, which it was built with, is not in it; install that into the "
@@ -188,14 +188,14 @@ def _read(folder: Path, spec: InstallationSpec) -> Installation:
     else:
         contents = _in_prefix(folder, spec)
     # The wrong version is named before whatever else is missing beside it.
-    own = spec.packages[0]
-    _add_packages(contents, (package for package in contents.packages if package == own))
+    main_package = spec.packages[0]
+    _add_packages(contents, (package for package in contents.packages if package == main_package))
     required = (
         file for name, file in contents.files.items() if Path(name).match(spec.requires.file)
     )
     if not any(spec.requires.holds.encode() in file.read_bytes() for file in required):
         raise _UnusableError(spec.requires.otherwise)
-    _add_packages(contents, (package for package in contents.packages if package != own))
+    _add_packages(contents, (package for package in contents.packages if package != main_package))
     compiled = library.read(contents.files[contents.library])
     _add_carried(contents, compiled, spec.carried)
     digests = {name: file_digest(path) for name, path in contents.files.items()}
@@ -204,7 +204,7 @@ def _read(folder: Path, spec: InstallationSpec) -> Installation:
         files=contents.files,
         library_sha256=digests[contents.library],
         sha256=digest(digests),
-        cuda=compiled.cuda_major is not None or _shows(folder, spec.cuda_if),
+        cuda=compiled.cuda_major is not None or _has_sign(folder, spec.cuda_if),
         compile=spec.compile,
         library=compiled,
         needs={

@@ -33,8 +33,8 @@ class Library:
     gcc: tuple[int, ...]
     is_clang: bool
     link_time_code: bool
-    # Only a shared library has these two: the newest glibc whose functions it calls, and its own
-    # soname with those of the libraries that it loads.
+    # The next two are known only for a shared library. `glibc` is the newest version whose
+    # functions it calls. `sonames` has its own soname and those of the libraries that it loads.
     glibc: tuple[int, ...]
     sonames: tuple[str, ...]
     mkl: bool

@@ -27,7 +27,7 @@ def shipped_file(name: str, flavour: str) -> Path:
 
 
 def own_file(cache: Cache, key: str, spec: Flavour) -> Path:
-    """For other versions than the default, and for pins refreshed outside a checkout."""
+    """The lock in the cache, for another version or for pins refreshed outside a checkout."""
     return cache.root / "locks" / f"{key}-{digest(spec.requirements)[:8]}.txt"
 
 
@@ -41,7 +41,7 @@ def cuda_major(lock: str) -> int | None:
 
 
 def cudnn_version(lock: str) -> tuple[int, ...]:
-    """Its major and minor version; empty for a lock without cuDNN."""
+    """The major and minor version of the lock's cuDNN. Empty for a lock without cuDNN."""
     versions = [version for name, version in pins(lock) if name.startswith("nvidia-cudnn-cu")]
     return max((tuple(map(int, version.split(".")[:2])) for version in versions), default=())
 
@@ -66,8 +66,8 @@ def explain(framework: Framework, version: str, cause: Exception, network: Netwo
     distribution, nearest = framework.distributions[0], []
     for bound, resolution in (("<=", "highest"), (">=", "lowest")):
         arguments = (*_COMPILE, "--no-deps", "--resolution", resolution)
-        found = uv_tool.run(network, *arguments, stdin=f"{distribution}{bound}{version}")
-        nearest += [release for _, release in sorted(pins(found.stdout))]
+        resolved = uv_tool.run(network, *arguments, stdin=f"{distribution}{bound}{version}")
+        nearest += [release for _, release in sorted(pins(resolved.stdout))]
     if not nearest or len(set(nearest)) < len(nearest):
         return UsageError(
             f"{framework.title} {version} cannot be installed: {cause}. Try another version."

@@ -1,4 +1,4 @@
-"""How builds reach the outside, and keeping the secrets of that out of logs and messages."""
+"""The network settings for builds and downloads, and keeping their secrets out of logs."""
 
 import os
 import re
@@ -18,14 +18,16 @@ class Network:
     build_network: str | None
     ca_bundle: Path | None
     index_url: str | None
-    # In both letter cases, since programs differ in which they read.
+    # The proxy variables in both upper and lower case, since programs differ in which they read.
     proxies: dict[str, str]
 
     @classmethod
     def of(cls, options: Options) -> "Network":
         bundle = hostpaths.reach(options.ca_bundle) if options.ca_bundle else None
         if bundle and not bundle.is_file():
-            raise UsageError(f"--ca-bundle: {options.ca_bundle} is no file. Give one of PEM text.")
+            raise UsageError(
+                f"--ca-bundle: {options.ca_bundle} is no file. Give a PEM file of certificates."
+            )
         proxies = {
             name: value
             for name in _PROXY_VARIABLES
@@ -37,7 +39,7 @@ class Network:
         return cls(options.build_network, bundle, options.index_url, proxies)
 
     def variables(self) -> dict[str, str]:
-        """For programs that download on this host."""
+        """The environment variables for programs that download on this host."""
         variables = dict(self.proxies)
         if self.ca_bundle:
             variables |= dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(self.ca_bundle))

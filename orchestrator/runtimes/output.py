@@ -1,4 +1,4 @@
-"""What a worker prints: replies on one side, its log on the other, and neither without bound."""
+"""Splits what a worker prints into replies and its log, and limits the size of both."""
 
 import json
 import queue
@@ -11,7 +11,7 @@ from orchestrator.domain.work import CellError, Status
 
 Reply = dict[str, Any]
 _MARKER = b"@fairlap "
-# A worker replies once to each command, so a backlog is a flood.
+# A worker replies once to each command, so this many unread replies mean that it is broken.
 _MOST_UNREAD = 10
 
 
@@ -22,7 +22,7 @@ class Output:
         self._tail = b""
         self._pending = b""
         self._refused = False
-        # None once stdout has ended.
+        # A None is put into this queue when stdout has ended.
         self.replies: queue.SimpleQueue[Reply | CellError | None] = queue.SimpleQueue()
 
     @property
@@ -49,7 +49,7 @@ class Output:
         if self._logged > limits.LOG_BYTES:
             self._refuse(f"the worker printed over {limits.LOG_BYTES // 10**6} MB")
             return
-        # A full disk costs the log, not the run.
+        # On a full disk the log is lost, but the run goes on.
         with suppress(OSError), self._log.open("ab") as log:
             log.write(data)
 
@@ -68,7 +68,7 @@ class Output:
         if not marked:
             self.stderr(line)
         elif self.replies.qsize() >= _MOST_UNREAD:
-            self._refuse("the worker kept replying unasked")
+            self._refuse("the worker kept replying without being asked")
         elif reply := _parsed(text):
             self.replies.put(reply)
         else:

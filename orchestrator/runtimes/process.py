@@ -15,7 +15,7 @@ from orchestrator.runtimes.deaths import oom_kills
 from orchestrator.runtimes.memory import MemoryGuard
 from orchestrator.runtimes.output import Output, Reply
 
-# Of one core. Below this a process is only waking to see whether it may go on.
+# A process that uses less than this share of one core is taken to be idle.
 _AT_WORK = 0.01
 
 
@@ -23,13 +23,15 @@ _AT_WORK = 0.01
 class Mount:
     path: Path
     writable: bool = False
-    # The path is one of the machine on which the process runs, which may not be ours.
+    # Whether the path is on the machine where the process runs, which may be a remote one.
     of_host: bool = False
 
 
 @dataclass(frozen=True)
 class Launch:
-    """`{python}`, `{bin}` and a mount's `{name}` are filled in, in the command and in `env`.
+    """How to start a process.
+
+    In the command and in `env`, `{python}`, `{bin}` and each mount's `{name}` are replaced.
 
     The process also finds each mount in the variable WORKER_<NAME>.
     """
@@ -38,7 +40,7 @@ class Launch:
     log: Path
     env: dict[str, str] = field(default_factory=dict)
     mounts: dict[str, Mount] = field(default_factory=dict)
-    # UUIDs; None for all there are.
+    # The UUIDs of the GPUs that the process may use. None means all of them.
     gpus: tuple[str, ...] | None = ()
     placement: Placement | None = None
     # For the monitor alone: NVML lists only the processes that its caller can see.
@@ -48,7 +50,7 @@ class Launch:
         places = {"python": python, "bin": str(Path(python).parent), **folders}
 
         def fill(text: str) -> str:
-            return re.sub(r"\{(\w+)\}", lambda found: places.get(found[1], found[0]), text)
+            return re.sub(r"\{(\w+)\}", lambda match: places.get(match[1], match[0]), text)
 
         env = {name: fill(value) for name, value in self.env.items()}
         env |= {f"WORKER_{name.upper()}": path for name, path in folders.items()}
@@ -57,7 +59,7 @@ class Launch:
 
 class Process(ABC):
     def __init__(self, log: Path, is_here: bool = True) -> None:
-        """This host's memory says nothing of a process on another."""
+        """`is_here` is false for a remote process, for which this host's memory is not watched."""
         self._output = Output(log)
         self._oom_kills = oom_kills() if is_here else None
         self._guard = MemoryGuard(self.remove) if is_here else None
@@ -76,11 +78,11 @@ class Process(ABC):
 
     @abstractmethod
     def _death(self) -> CellError:
-        """Once its output has ended."""
+        """Why the process ended. Call this only after its output has ended."""
 
     @abstractmethod
     def _cpu_seconds(self) -> float | None:
-        """Used so far, with its children. None if that cannot be had."""
+        """The processor time that it and its children have used, or None if that is not known."""
 
     @abstractmethod
     def freeze(self) -> None: ...
@@ -93,10 +95,10 @@ class Process(ABC):
         """End the process, frozen or not, and leave nothing of it. Safe to repeat."""
 
     def collect(self, folder: Path, *names: str) -> None:  # noqa: B027 (most write in place)
-        """Brings what it has written to a mounted scratch folder: the named files, or all."""
+        """Fetches the named files, or all, that the process wrote to a mounted scratch folder."""
 
     def _kernel_has_killed(self) -> bool | None:
-        """For memory, since this process started."""
+        """Whether the kernel has killed any process for lack of memory since this one started."""
         return None if self._oom_kills is None else oom_kills() != self._oom_kills
 
     def ask(
@@ -106,7 +108,7 @@ class Process(ABC):
         return self.expect(command, timeout, idle_s)
 
     def send(self, command: str, **arguments: Any) -> None:
-        # A process that has died says so when its reply is due.
+        # If the process has died, that is reported when its reply is awaited.
         with suppress(OSError):
             self._write(json.dumps({"command": command, **arguments}).encode() + b"\n")
 
@@ -119,35 +121,35 @@ class Process(ABC):
         return False
 
     def expect(self, event: str, timeout: float, idle_s: float | None = None) -> Reply:
-        """Waits for `timeout`, but no longer than `idle_s` on a process that computes nothing."""
+        """Waits up to `timeout` for a reply, but only `idle_s` if the process computes nothing."""
         reply = self._next(event, timeout, idle_s or timeout)
         if reply is None:
             raise self._death()
         if isinstance(reply, CellError):
             raise reply
-        found = reply.pop("event")
-        if found == "error":
+        received = reply.pop("event")
+        if received == "error":
             known = reply.get("status") in (Status.UNSUPPORTED, Status.OUT_OF_MEMORY)
             reason = str(reply.get("reason")).strip().partition("\n")[0][:400]
             reason = reason.encode(errors="replace").decode()
             raise CellError(Status(reply["status"]) if known else Status.FAILED, reason)
-        if found != event:
-            reason = f"the worker replied {found!a:.80} where {event!r} was due"
+        if received != event:
+            reason = f"the worker replied {received!a:.80} where {event!r} was due"
             raise CellError(Status.FAILED, reason)
         return reply
 
     def _next(self, event: str, timeout: float, idle_s: float) -> Reply | CellError | None:
         started = worked = monotonic()
-        look_s, used = idle_s / 4, None
+        poll_s, used = idle_s / 4, None
         while (left := started + timeout - monotonic()) > 0:
             with suppress(queue.Empty):
-                replies, wait_s = self._output.replies, min(left, look_s)
+                replies, wait_s = self._output.replies, min(left, poll_s)
                 return (
                     self._guard.wait(replies, wait_s) if self._guard else replies.get(True, wait_s)
                 )
             before, used = used, self._cpu_seconds()
-            # The total falls when a child leaves with its share, which is a sign of life too.
-            if before is None or used is None or abs(used - before) > _AT_WORK * look_s:
+            # The total can also fall, when a child process ends. That too shows activity.
+            if before is None or used is None or abs(used - before) > _AT_WORK * poll_s:
                 worked = monotonic()
             elif monotonic() - worked >= idle_s:
                 return CellError(

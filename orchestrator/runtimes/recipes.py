@@ -1,4 +1,4 @@
-"""A recipe is all that decides what an environment holds; either runtime can build it."""
+"""A recipe holds everything that decides an environment's contents. Both runtimes build from it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,7 @@ from orchestrator.store.files import digest, folder_digest, write_atomically
 from orchestrator.store.shipped import ImageSpec
 
 PROBE = "probe"
-# Seen with a fast connection. It only feeds the guess at the time left.
+# Measured with a fast connection. It is used only to estimate the time left.
 _SECONDS_PER_GB = 30
 
 
@@ -42,7 +42,7 @@ class Recipe:
     base_image: str
     cuda: int | None = None
     installation: Installation | None = None
-    # The processor's, for what is compiled with -march=native.
+    # A hash of the processor's instruction set, for code that is compiled with -march=native.
     instruction_set: str = ""
     # Set only for a --contender-dir. Any other recipe's is looked for in docker/NAME/.
     dockerfile: Path | None = None
@@ -63,7 +63,10 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Pins:
-    """What a repeated result brings along. Versions are by framework, the rest by recipe key."""
+    """The versions, locks and base images of a result that is being repeated.
+
+    Versions are keyed by framework, and the other two by the recipe's key.
+    """
 
     versions: dict[str, str] = field(default_factory=dict)
     locks: dict[str, str] = field(default_factory=dict)
@@ -74,7 +77,7 @@ class RecipeResolver:
     def __init__(
         self, cache: Cache, network: Network, progress: Progress, chosen: dict[str, str], pins: Pins
     ) -> None:
-        """`chosen` are the user's base images, by recipe name; the empty name stands for all."""
+        """`chosen` has the user's base images by recipe name. The empty name applies to all."""
         self._cache = cache
         self._network = network
         self._progress = progress
@@ -87,7 +90,7 @@ class RecipeResolver:
 
     def probe(self, spec: Flavour) -> Recipe:
         key = key_of(PROBE, None, "cpu")
-        lock = self._kept_lock(PROBE, key, "cpu", spec, is_default=True) or ""
+        lock = self._existing_lock(PROBE, key, "cpu", spec, is_default=True) or ""
         base = self._base(PROBE, key, spec, None)
         return Recipe(
             PROBE, key, spec, lock, base, image=shipped.image_spec(shipped.PROBE_MANIFEST)
@@ -125,7 +128,7 @@ class RecipeResolver:
             flavour = next(iter(framework.flavours))
         name, spec = framework.name, framework.flavours[flavour]
         key = key_of(name, version, flavour)
-        lock = self._kept_lock(
+        lock = self._existing_lock(
             name, key, flavour, spec, version == framework.version and not framework.folder
         )
         if lock is None:
@@ -166,7 +169,7 @@ class RecipeResolver:
                     raise
                 raise locks.explain(framework, version, error, self._network) from None
 
-    def _kept_lock(
+    def _existing_lock(
         self, name: str, key: str, flavour: str, spec: Flavour, is_default: bool
     ) -> str | None:
         if key in self._pins.locks:

@@ -1,4 +1,4 @@
-"""What a runtime does, and the site that results: a place where workers can be started."""
+"""The interface of a runtime, and the environments in which it starts workers."""
 
 import shutil
 import uuid
@@ -33,7 +33,7 @@ class BuildError(CellError):
 
 @dataclass(frozen=True)
 class Workspace:
-    """What every runtime works with."""
+    """What every runtime needs: the cache, a scratch folder, the network and progress."""
 
     cache: Cache
     scratch: Path
@@ -78,8 +78,11 @@ class Runtime(ABC):
 
     @abstractmethod
     def remove_leftovers(self, dead: Collection[str]) -> bool:
-        """Remove our own workers, those of the `dead` owners, and those of dead orchestrators
-        that used this cache. Says whether it could."""
+        """Removes leftover workers, and returns whether that was possible.
+
+        Those are this orchestrator's workers, those of the owners in `dead`, and those of any dead
+        orchestrator that used the same cache.
+        """
 
     def claiming(
         self, names: Iterable[str], probe: Callable[[], "WorkerEnvironment"]
@@ -91,7 +94,7 @@ class Runtime(ABC):
         """Gives the runtime time to come back from a restart."""
 
     def free_bytes(self) -> int | None:
-        """Room for environments, where it can be known."""
+        """The free space on the disk that holds the environments, or None if it is not known."""
         return shutil.disk_usage(self.workshop.cache.root).free
 
     def disk_gb(self, recipe: Recipe) -> float:
@@ -101,7 +104,7 @@ class Runtime(ABC):
     def inquire(
         self, environment: Environment, module: str, event: str, gpus: tuple[str, ...] | None = ()
     ) -> dict[str, Any]:
-        """The one reply of a small program under workloads/."""
+        """Runs a small program from workloads/, and returns its only reply."""
         log = self.workshop.temporary("inquiry") / "log"
         with self.start(environment, Launch(["{python}", "-m", module], log, gpus=gpus)) as process:
             return process.expect(event, timeout=120)
@@ -117,7 +120,7 @@ class WorkerEnvironment:
     key: str
     runtime: Runtime
     environment: Environment
-    # None for the user's own environment.
+    # The text of its lock. None for the user's own environment.
     lock: str | None = None
 
     def start(self, launch: Launch) -> Process:

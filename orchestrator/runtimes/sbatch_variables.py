@@ -17,7 +17,8 @@ _ALWAYS_IGNORED = (
     *("JOB_NAME", "COMMENT", "ARRAY_INX", "CLUSTERS", "WAIT", "OUTPUT", "ERROR", "OPEN_MODE"),
     *("SIGNAL", "EXPORT", "GET_USER_ENV", "EXCLUSIVE"),
 )
-# An option's variable is its name in capitals. These have another name, or rivals as well.
+# An option's variable is usually its name in capitals. These options have a variable with another
+# name, or further variables that conflict with them.
 _OTHER_NAMES = {
     "time": ("TIMELIMIT",),
     "requeue": ("NO_REQUEUE",),
@@ -38,7 +39,7 @@ def overriding(options: Collection[str]) -> list[str]:
 
 @contextmanager
 def unset(variables: Collection[str]) -> Iterator[None]:
-    """submitit starts sbatch in this process's environment, and takes no other."""
+    """Hides variables for a while. submitit can only start sbatch in this process's environment."""
     saved = {name: os.environ.pop(name) for name in variables}
     try:
         yield

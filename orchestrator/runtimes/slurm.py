@@ -1,4 +1,4 @@
-"""One result's jobs in Slurm's queue. submitit sends them; their name tells them from others'."""
+"""One result's jobs in Slurm's queue. submitit submits them, and they are found by their name."""
 
 import contextlib
 import io
@@ -32,7 +32,7 @@ _HOPELESS = (
 
 
 class SlurmError(FairlapError):
-    """Its message is Slurm's own."""
+    """Slurm refused a request or did not answer. The message is Slurm's own."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def parameters(options: Options, case: Case) -> dict[str, Any]:
         "time": time and math.ceil(time / 60),
         "gres": gpus and f"gpu:{gpus}",
         "exclusive": exclusive or None,
-        # All of the node's, which --exclusive alone does not grant.
+        # 0 asks for all of the node's memory, which --exclusive alone does not grant.
         "mem": "0" if exclusive else None,
         "cpus-per-task": None if exclusive else options.threads,
         "requeue": True,
@@ -105,12 +105,12 @@ class Queue:
             raise SlurmError(_complaint(str(error))) from None
 
     def _ask(self, *command: str) -> str:
-        ours = (f"--name={self._name}", f"--user={os.getuid()}")
+        filters = (f"--name={self._name}", f"--user={os.getuid()}")
         # SQUEUE_STATES and its like would change the answer.
         env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
         try:
             done = subprocess.run(
-                [*command, *ours],
+                [*command, *filters],
                 capture_output=True,
                 text=True,
                 env=env,
@@ -125,11 +125,14 @@ class Queue:
         return done.stdout
 
     def jobs(self) -> dict[int, Queued]:
-        """Those that wait or run, by number. submitit would ask sacct, which needs accounting."""
+        """The jobs that are waiting or running, by their number.
+
+        This asks squeue. submitit would ask sacct, which needs accounting to be set up.
+        """
         listed = self._ask("squeue", "--all", "--noheader", "--format=%k|%i|%T|%r")
         rows = (line.split("|", 3) for line in listed.splitlines())
         return {int(row[0]): Queued(*row[1:]) for row in rows if row[0].isdigit()}
 
     def cancel(self, *ids: str) -> None:
-        """With no ids, all of them."""
+        """Cancels these jobs, or all of this result's jobs if no id is given."""
         self._ask("scancel", *ids)

@@ -34,5 +34,5 @@ def run(
 
 def complaint(stderr: str) -> str:
     """uv's error on one line."""
-    _, found, rest = stderr.partition("error:")
-    return " ".join((rest if found else stderr).split())[:400].rstrip(".")
+    _, marker, rest = stderr.partition("error:")
+    return " ".join((rest if marker else stderr).split())[:400].rstrip(".")

@@ -1,4 +1,4 @@
-"""Everything that Fairlap can make again: environments, fixtures, winners of races."""
+"""The cache: everything that Fairlap can make again, such as environments, fixtures and tuning."""
 
 import os
 import shutil
@@ -44,7 +44,7 @@ class Cache:
         return path
 
     def making(self, name: str) -> FileLock:
-        """Held while something is made, so that two orchestrators make it once."""
+        """A lock to hold while making something, so that two orchestrators do not both make it."""
         return FileLock(self.folder("busy") / f"{name}.lock")
 
     @cached_property
@@ -53,7 +53,7 @@ class Cache:
 
     @cached_property
     def code(self) -> Path:
-        """A folder with a copy of workloads/ alone, which an engine can mount and no edit moves."""
+        """A folder with a snapshot of workloads/, which can be mounted and no edit changes."""
         return self.snapshot(shipped.workloads(), self.workloads_sha256).parent
 
     def snapshot(self, source: Path, sha256: str) -> Path:
@@ -71,7 +71,7 @@ class Cache:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """One orchestrator's folder. Its lock tells others that the owner is alive."""
+        """This orchestrator's temporary folder. Its lock tells others that the owner is alive."""
         path = self.folder("scratch") / uuid.uuid4().hex[:12]
         with FileLock(path.with_suffix(".lock")):
             try:

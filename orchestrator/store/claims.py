@@ -1,6 +1,7 @@
-"""Who is measuring on a device of this host, whatever their cache, runtime or user.
+"""Claims on this host's devices, so that only one Fairlap at a time measures on each.
 
-A claim is a lock on a file, which the kernel drops however its holder ends.
+A claim is a lock on a file, which the kernel releases however its holder ends. It applies across
+caches, runtimes and users.
 """
 
 import fcntl
@@ -19,7 +20,7 @@ from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.progress import Progress
 from orchestrator.store import hostpaths
 
-# Not $TMPDIR, which differs between users.
+# $TMPDIR is not used, since it differs between users.
 FOLDER = "/tmp"
 _POLL_S = 0.25
 FLAGS = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -35,7 +36,10 @@ def file_name(name: str) -> str:
 
 @contextmanager
 def opened(name: str) -> Iterator[int]:
-    """filelock will not do: it empties the file, and cannot open another user's under /tmp."""
+    """Opens a lock file.
+
+    The filelock library is not used: it empties the file, and cannot open another user's in /tmp.
+    """
     path = folder() / file_name(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,7 +48,7 @@ def opened(name: str) -> Iterator[int]:
             os.fchmod(file, 0o666)
         except FileExistsError:
             file = os.open(path, FLAGS)
-        if not stat.S_ISREG((found := os.fstat(file)).st_mode) or found.st_nlink > 1:
+        if not stat.S_ISREG((status := os.fstat(file)).st_mode) or status.st_nlink > 1:
             raise OSError(0, "it is no plain file")
     except OSError as error:
         raise FairlapError(
@@ -66,7 +70,7 @@ def try_lock(file: int) -> bool:
 
 
 def sign(file: int, words: str) -> None:
-    # The lock holds without its note, as on a full disk.
+    # The lock is valid even if the note cannot be written, as on a full disk.
     with suppress(OSError):
         os.ftruncate(file, 0)
         os.pwrite(file, words.encode(errors="replace"), 0)
@@ -77,7 +81,7 @@ def read_note(file: int) -> str:
 
 
 def note(from_afar: bool = False) -> str:
-    """Who claims a device, for those who wait."""
+    """A note that tells those who wait for a device who is holding it."""
     try:
         user = getpass.getuser()
     except (KeyError, OSError):
@@ -88,10 +92,10 @@ def note(from_afar: bool = False) -> str:
 
 
 def wait_for(name: str, take: Callable[[str], str | None], progress: Progress) -> None:
-    """`take` gives None once it has the device, and else its holder's note."""
+    """Waits for a device. `take` returns None once it has it, and else the holder's note."""
     if take(name) is None:
         return
-    # For a holder that has only just come to sign.
+    # Give a holder that has only just taken the lock time to write its note.
     time.sleep(_POLL_S)
     if (holder := take(name)) is None:
         return
@@ -111,7 +115,7 @@ def _take_device(file: int, _: str) -> str | None:
 
 @contextmanager
 def devices(names: Iterable[str], progress: Progress) -> Iterator[None]:
-    """Waits for each, in one order for all, so that no two orchestrators wait for each other."""
+    """Claims the devices in sorted order, so that two orchestrators never wait for each other."""
     with ExitStack() as held:
         for name in sorted(set(names)):
             wait_for(name, partial(_take_device, held.enter_context(opened(name))), progress)

@@ -1,4 +1,4 @@
-"""Text and YAML as people save and paste them, within limits."""
+"""Reads text and YAML within size limits, and forgives what editors and pasting do to them."""
 
 import codecs
 import re
@@ -26,7 +26,7 @@ TOO_DEEP = (
 
 
 def text(path: Path, name: str, kind: str, most: int = limits.SUITE_BYTES, quote: str = "'") -> str:
-    """`quote` is what stands for curly quotes."""
+    """Reads a file as plain text. Curly quotes are replaced by `quote`."""
     try:
         with path.open("rb") as file:
             content = file.read(most + 1)
@@ -50,12 +50,15 @@ def text(path: Path, name: str, kind: str, most: int = limits.SUITE_BYTES, quote
 
 
 def _check_shape(text: str, name: str, deepest: int) -> None:
-    """Event by event, so that the refusal comes before anything is built of it."""
+    """Checks the depth and the aliases on the parser's events, before any document is built."""
     depth = aliases = 0
     for event in yaml.parse(text, yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        aliases += isinstance(event, yaml.AliasEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        elif isinstance(event, yaml.AliasEvent):
+            aliases += 1
         where = f"{name}, line {event.start_mark.line + 1 if event.start_mark else 1}"
         if depth > deepest:
             raise UsageError(f"{where}: {TOO_DEEP}")
@@ -68,13 +71,15 @@ def document(path: Path, name: str, kind: str, depth: int) -> yaml.Node | None:
     try:
         _check_shape(written, name, depth)
         # A last `---` begins a document with nothing in it.
-        found = [node for node in yaml.compose_all(written, yaml.SafeLoader) if node.value != ""]
+        documents = [
+            node for node in yaml.compose_all(written, yaml.SafeLoader) if node.value != ""
+        ]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UsageError(f"{name}, line {line}: not valid YAML: {error.problem}.") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise UsageError(f"{name} is not text in UTF-8. Save it in that encoding.") from None
-    if len(found) > 1:
-        line = found[1].start_mark.line + 1
+    if len(documents) > 1:
+        line = documents[1].start_mark.line + 1
         raise UsageError(f"{name}, line {line}: a second {kind} begins. Keep one to a file.")
-    return found[0] if found else None
+    return documents[0] if documents else None

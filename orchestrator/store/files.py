@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-# How programs that Fairlap starts put it.
+# The words with which other programs report a full disk.
 DISK_FULL = "No space left on device"
 
 
@@ -33,7 +33,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         with writing_to(path), partial.open("wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
-            # Or a power cut could leave the new name on an empty file.
+            # Without this, a power cut could leave an empty file under the new name.
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
@@ -63,14 +63,14 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
 
 
 def source_files(folder: Path) -> Iterator[Path]:
-    """Without hidden files, such as a repository's or an environment's, and bytecode."""
-    found = []
+    """A folder's files in sorted order, without hidden files and folders, bytecode and results/."""
+    paths = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
         # Results may be written into a contender's own folder.
         folders[:] = [name for name in folders if Path(parent, name) != folder / "results"]
-        found += [Path(parent, name) for name in files if not name.startswith(".")]
-    yield from (path for path in sorted(found) if path.is_file())
+        paths += [Path(parent, name) for name in files if not name.startswith(".")]
+    yield from (path for path in sorted(paths) if path.is_file())
 
 
 def folder_digest(*folders: Path) -> str:

@@ -1,5 +1,8 @@
-"""A result that a cluster measures. Each job keeps a result of its own under jobs/, and only the
-orchestrator that submitted them writes the one around it."""
+"""A result that is measured on a cluster.
+
+Each job writes a separate result under jobs/. Only the orchestrator that submitted the jobs writes
+the enclosing result.
+"""
 
 import itertools
 import shutil
@@ -15,7 +18,7 @@ from orchestrator.store.results import ResultFolder
 
 class JobFolder(ResultFolder):
     def __init__(self, result: ResultFolder, number: int) -> None:
-        """The first job is 1."""
+        """Jobs are numbered from 1."""
         super().__init__(result.path / "jobs" / f"{number:03d}")
         self.logs = result.logs
         self._error = self.path / "error.txt"
@@ -47,7 +50,7 @@ class JobFolder(ResultFolder):
         return digest(slurm_id, written, self.error, names)
 
     def mark_ended(self, slurm_id: str) -> None:
-        """A job's last act, which lets another host tell whether it sees all that the job wrote."""
+        """Writes a receipt, by which another host can tell whether it sees all the job's files."""
         write_atomically(self._receipt, self._state(slurm_id))
 
     def has_arrived(self, slurm_id: str) -> bool:
@@ -62,46 +65,51 @@ class JobFolder(ResultFolder):
         self.path.rename(next(name for name in names if not name.exists()))
 
 
-def _sound_runs(folder: ResultFolder, manifest: Manifest | None) -> dict[str, bytes]:
+def _counted_runs(folder: ResultFolder, manifest: Manifest | None) -> dict[str, bytes]:
     """The contents of the run files that count, by their proper names."""
     counted = folder.run_files(manifest).counted if manifest else {}
     return {run_files.file_name(run): path.read_bytes() for path, run in counted.items()}
 
 
-def _take_in(manifest: Manifest, job: CasePlan, own: Manifest | None, error: str | None) -> None:
+def _merge_manifest(
+    manifest: Manifest, job: CasePlan, job_manifest: Manifest | None, error: str | None
+) -> None:
     heats = manifest.plan.heats
-    places = [at for at, heat in enumerate(heats) if belongs(heat.cells[0].id, job)]
-    heats[places[0] : places[-1] + 1] = own.plan.heats if own else [job]
-    setups = {cell: each for cell, each in manifest.setups.items() if not belongs(cell, job)}
-    if own is None:
+    places = [index for index, case_plan in enumerate(heats) if belongs(case_plan.cells[0].id, job)]
+    heats[places[0] : places[-1] + 1] = job_manifest.plan.heats if job_manifest else [job]
+    setups = {cell: setup for cell, setup in manifest.setups.items() if not belongs(cell, job)}
+    if job_manifest is None:
         failed = Setup(status=Status.FAILED, reason=error, outside=True) if error else Setup()
         manifest.setups = setups | {cell.id: failed for cell in job.cells}
         return
     # Slurm shows a job only the GPUs that it was given.
-    node = f"{own.host_id}-{own.host.machine}"
+    node = f"{job_manifest.host_id}-{job_manifest.host.machine}"
     used = {setup.node for setup in setups.values()}
     manifest.nodes = {name: host for name, host in manifest.nodes.items() if name in used}
     if manifest.host not in manifest.nodes.values():
-        manifest.host, manifest.host_id = own.host, own.host_id
-        manifest.plan = manifest.plan.model_copy(update={"threads": own.plan.threads})
-    manifest.nodes[node] = own.host
+        manifest.host, manifest.host_id = job_manifest.host, job_manifest.host_id
+        manifest.plan = manifest.plan.model_copy(update={"threads": job_manifest.plan.threads})
+    manifest.nodes[node] = job_manifest.host
     manifest.setups = setups | {
-        cell: setup.model_copy(update={"node": node}) for cell, setup in own.setups.items()
+        cell: setup.model_copy(update={"node": node}) for cell, setup in job_manifest.setups.items()
     }
-    manifest.environments |= own.environments
-    manifest.fixtures |= own.fixtures
-    manifest.notes = list(dict.fromkeys([*manifest.notes, *own.notes]))
+    manifest.environments |= job_manifest.environments
+    manifest.fixtures |= job_manifest.fixtures
+    manifest.notes = list(dict.fromkeys([*manifest.notes, *job_manifest.notes]))
 
 
 def fold(result: ResultFolder, numbers: Iterable[int]) -> Manifest:
-    """Takes in what these jobs have stored, which must not be running. Safe to repeat."""
+    """Merges what these jobs have stored into the result. It is safe to repeat.
+
+    The jobs must not be running.
+    """
     manifest = result.manifest()
     arriving: dict[str, bytes] = {}
     for number in numbers:
         folder, job = JobFolder(result, number), manifest.jobs[number - 1]
         job_manifest = folder.begun()
-        _take_in(manifest, job, job_manifest, folder.error)
-        runs = _sound_runs(folder, job_manifest)
+        _merge_manifest(manifest, job, job_manifest, folder.error)
+        runs = _counted_runs(folder, job_manifest)
         for path in (p for cell in job.cells for p in result.path.glob(f"runs/{cell.id}*.json")):
             if path.name in runs and runs[path.name] == path.read_bytes():
                 del runs[path.name]
@@ -112,8 +120,8 @@ def fold(result: ResultFolder, numbers: Iterable[int]) -> Manifest:
         for name in ("locks", "profiles"):
             if (folder.path / name).is_dir():
                 shutil.copytree(folder.path / name, result.path / name, dirs_exist_ok=True)
-    begun = (JobFolder(result, at + 1).begun() for at in range(len(manifest.jobs)))
-    manifest.complete = all(own and own.complete for own in begun)
+    begun = (JobFolder(result, index + 1).begun() for index in range(len(manifest.jobs)))
+    manifest.complete = all(job_manifest and job_manifest.complete for job_manifest in begun)
     # In this order, every run that is there belongs to a cell of the manifest.
     result.write("manifest.json", manifest)
     for name, content in arriving.items():

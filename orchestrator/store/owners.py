@@ -1,4 +1,4 @@
-"""Which orchestrators on this host have died without clearing up, by locks as claims.py's."""
+"""Finds the orchestrators on this host that died without cleaning up, by their lock files."""
 
 import fcntl
 import os
@@ -18,7 +18,7 @@ from orchestrator.store.claims import (
 
 @contextmanager
 def living(owner: str, runtime: str) -> Iterator[None]:
-    """Held while an orchestrator may have workers. Its file stays until it is forgotten."""
+    """Held while an orchestrator may have workers. Its file stays until `forget` removes it."""
     with opened(f"owner-{owner}") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         sign(file, runtime)
@@ -30,7 +30,7 @@ def dead_owners() -> dict[str, str]:
     dead = {}
     for path in folder().glob("fairlap-owner-*.lock"):
         with suppress(OSError), os.fdopen(os.open(path, FLAGS), "rb") as file:
-            # An empty one is still being made.
+            # An empty file belongs to an orchestrator that is still starting.
             if (runtime := read_note(file.fileno())) and try_lock(file.fileno()):
                 dead[path.stem.removeprefix("fairlap-owner-")] = runtime
     return dead

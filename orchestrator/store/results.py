@@ -19,7 +19,7 @@ from orchestrator.store.run_files import RunFiles
 from orchestrator.store.run_files import run_name as run_name
 
 MERGE = "merge.json"
-# Less than the smallest result with its page takes.
+# The size of a trial write, which is less than the smallest result with its HTML report.
 _TRIAL_WRITE_BYTES = 32_000
 
 
@@ -72,7 +72,7 @@ class ResultFolder:
 
     @classmethod
     def stored(cls, results_dir: str) -> list["ResultFolder"]:
-        """Oldest first."""
+        """The results in a folder, oldest first."""
         return [
             cls(path)
             for path in sorted(hostpaths.reach(results_dir).glob("[0-9]*"))
@@ -81,7 +81,7 @@ class ResultFolder:
 
     @classmethod
     def find(cls, name: str, results_dir: str) -> "ResultFolder":
-        """A folder, the id of one under `results_dir`, or `latest`."""
+        """Finds a result by its folder, by its id under `results_dir`, or as `latest`."""
         parent = hostpaths.reach(results_dir)
         if name.strip().lower() == "latest":
             if not (stored := cls.stored(results_dir)):
@@ -109,7 +109,7 @@ class ResultFolder:
         return read_record(file, Merge, lambda _: True) if file.exists() else None
 
     def parts(self) -> list["ResultFolder"]:
-        """The results that it joins, or itself."""
+        """The results that a merged result joins. For any other result, the result itself."""
         merge = self.merge()
         return [ResultFolder(self.path / "parts" / n) for n in merge.parts] if merge else [self]
 
@@ -122,7 +122,7 @@ class ResultFolder:
         return run_files.read(self.path / "runs", manifest.setups)
 
     def runs(self, manifest: Manifest) -> list[Run]:
-        """Without damaged files and copies, which `contents` names."""
+        """The runs that count. Damaged files and copies are left out; `contents` lists those."""
         return list(self.run_files(manifest).counted.values())
 
     def contents(self) -> tuple[Manifest, list[Run]]:
@@ -144,7 +144,7 @@ def _is_consistent(manifest: Manifest) -> bool:
         bool(setups)
         and setups.keys() == {cell.id for cell in manifest.plan.cells}
         and all(re.fullmatch(r"\w[\w.+-]*", cell) for cell in setups)
-        and {each.fixture for each in setups.values()} <= {None, *manifest.fixtures}
-        and {each.node for each in setups.values()} <= {None, *manifest.nodes}
-        and {each.environment for each in setups.values()} <= {None, *manifest.environments}
+        and {setup.fixture for setup in setups.values()} <= {None, *manifest.fixtures}
+        and {setup.node for setup in setups.values()} <= {None, *manifest.nodes}
+        and {setup.environment for setup in setups.values()} <= {None, *manifest.environments}
     )

@@ -28,7 +28,7 @@ class RunFiles:
 
 
 def run_name(cell: str, round_: int, attempt: int) -> str:
-    """Of a run's file and of its log."""
+    """The name that a run's file and its log share, without the extension."""
     return f"{cell}-r{round_:03d}" + (f"-attempt{attempt}" if attempt > 1 else "")
 
 

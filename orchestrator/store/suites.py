@@ -23,12 +23,12 @@ def _typed(node: yaml.Node, nested: bool = False) -> Any:
 
 def read(path: Path, name: str) -> dict[str, Any]:
     """The suite's parsed values, by the name of their field in Options."""
-    found = document(path, name, "suite", depth=2)
-    if not isinstance(found, yaml.MappingNode):
+    root = document(path, name, "suite", depth=2)
+    if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{name} is no suite. Write one `key: value` a line, as in `batch: 64`.")
     values: dict[str, Any] = {}
     lines: dict[str, int] = {}
-    for key, value in found.value:
+    for key, value in root.value:
         line = key.start_mark.line + 1
         where = f"{name}, line {line}"
         try:

@@ -18,6 +18,8 @@ class UnsupportedError(Exception):
 
 @dataclass(frozen=True)
 class Job:
+    """What the worker is asked to run: the contents of job.json (see docs/protocol.md)."""
+
     model: str
     task: str
     image_size: int | None
@@ -27,14 +29,15 @@ class Job:
     threads: int
     path: str
     settings: dict[str, Any]
-    # In the products of one pass, as the reference counts them.
+    # The FLOPs of one pass's matrix multiplications and convolutions, as the reference counts them.
     flop: float = 0
     # The module that defines a built-in model, in each framework's models/.
     definition: str | None = None
     # Whether each pass begins by copying its input from the host's memory.
     host_inputs: bool = False
-    # Of a transfer, and of a loader.
+    # The direction of the copy and the kind of memory, in words; set only for the transfer task.
     copy: str | None = None
+    # The number of data-loading processes or threads; set only for the loader task.
     workers: int | None = None
     # Only every nth value along an output's last axis is written. The harness does that.
     thinning: int = 1
@@ -45,7 +48,7 @@ class Job:
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
-        """Put around tracing, compiling and capturing, which are then a figure of their own."""
+        """Put this around tracing, compiling and capturing, to report their time separately."""
         start = perf_counter()
         yield
         self.compile_times.append(perf_counter() - start)
@@ -58,10 +61,13 @@ class Job:
         return tensors.read(folder("fixture") / f"inputs-{which}.safetensors")
 
     def calibration(self) -> list[Tensors]:
-        """For int8: the batches from which every engine takes its ranges."""
+        """The batches from which every framework takes its int8 quantisation ranges."""
         stacked = self.inputs("calibration")
         count = len(next(iter(stacked.values())))
-        return [{name: each[at, ...] for name, each in stacked.items()} for at in range(count)]
+        return [
+            {name: batches[index, ...] for name, batches in stacked.items()}
+            for index in range(count)
+        ]
 
     @property
     def onnx(self) -> Path:
@@ -81,7 +87,7 @@ class ReadBack:
     tf32: bool = False
     warnings: list[str] = field(default_factory=list)
     int8_share: float | None = None
-    # The highest rate among the layers, while they train.
+    # The highest dropout rate among the layers; set only for training.
     dropout: float | None = None
     # The versions of numerical libraries, by name. On a GPU the harness adds cuDNN's and cuBLAS's.
     libraries: dict[str, str] = field(default_factory=dict)
@@ -93,7 +99,10 @@ class ReadBack:
 
 @dataclass
 class Profile:
-    """What a framework's own profiler saw. `trace` names a file that it wrote."""
+    """What a framework's profiler recorded.
+
+    `trace` names the file that it wrote. `operators` has each operator's seconds and calls.
+    """
 
     trace: str
     operators: dict[str, tuple[float, int]] = field(default_factory=dict)
@@ -117,14 +126,14 @@ class DeviceTimer(Protocol):
 
 
 class Adapter(Protocol):
-    """Made from a job, with input `a` resident on the device.
+    """Drives one framework. Its constructor takes a Job, and puts input `a` on the device.
 
     It may also have `in_flight`, the number of passes that it computes side by side,
     `profile(folder, passes)`, which gives a Profile, and `device_timer`, a DeviceTimer.
     """
 
     def load(self, inputs: Tensors) -> None:
-        """Make these the resident input."""
+        """Put these inputs on the device, for all passes from now on."""
 
     def forward(self) -> None:
         """Start one pass. This is the timed callable."""
@@ -136,4 +145,4 @@ class Adapter(Protocol):
         """A host copy of what the latest pass returned, in fp32."""
 
     def read_back(self) -> ReadBack:
-        """Asked after the warm-up and again after the last turn."""
+        """Say how the framework really ran. Called after the warm-up and after the last turn."""

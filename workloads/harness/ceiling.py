@@ -1,4 +1,7 @@
-"""Times a library's largest products, which is as fast as it can compute on this machine."""
+"""Times a large matrix multiplication and a large convolution in one library.
+
+The faster of the two is the ceiling: the highest FLOP rate that the library reaches here.
+"""
 
 import json
 import sys
@@ -18,7 +21,7 @@ Run = Callable[[], object]
 
 @dataclass(frozen=True)
 class Kernel:
-    """A matrix product, or an unpadded convolution in NCHW and OIHW."""
+    """A matrix multiplication, or an unpadded convolution in NCHW and OIHW layout."""
 
     name: str
     data: tuple[int, ...]
@@ -31,11 +34,11 @@ class Kernel:
 
 
 def kernels(job: Job) -> list[Kernel]:
-    """Each gives every thread enough work to hide the cost of starting it."""
+    """The kernels to try, sized so that each thread's work hides the cost of starting it."""
     threads = 64 if job.device == "cuda" else job.threads
     side, batch = 2048 if threads < 16 else 4096 if threads < 64 else 8192, 8 * threads
     return [
-        Kernel(f"matrix product of {side}", (side, side), (side, side), 2 * side**3),
+        Kernel(f"{side}x{side} matrix multiplication", (side, side), (side, side), 2 * side**3),
         Kernel(
             "3x3 convolution of 256 channels",
             (batch, 256, 30, 30),
@@ -51,7 +54,7 @@ def _seconds(run: Run) -> float:
     return perf_counter() - start
 
 
-def _obey(prepare: Callable[[Job, Kernel], Run], channel: Channel) -> None:
+def _serve_commands(prepare: Callable[[Job, Kernel], Run], channel: Channel) -> None:
     job, tried = program.job(), []
     for kernel in kernels(job):
         try:
@@ -60,8 +63,10 @@ def _obey(prepare: Callable[[Job, Kernel], Run], channel: Channel) -> None:
         except UnsupportedError:
             traceback.print_exc()
     if not tried:
-        raise UnsupportedError(f"no large product runs in {job.precision}")
-    speed, kernel, run = max(tried, key=lambda each: each[0])
+        raise UnsupportedError(
+            f"no large matrix multiplication or convolution runs in {job.precision}"
+        )
+    speed, kernel, run = max(tried, key=lambda trial: trial[0])
     channel.reply(
         "ready",
         protocol_version=PROTOCOL_VERSION,
@@ -75,4 +80,4 @@ def _obey(prepare: Callable[[Job, Kernel], Run], channel: Channel) -> None:
 
 def serve(prepare: Callable[[Job, Kernel], Run]) -> int:
     """`prepare` gives a callable that computes the kernel, and returns when that is done."""
-    return program.run(partial(_obey, prepare))
+    return program.run(partial(_serve_commands, prepare))

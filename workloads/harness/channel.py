@@ -1,4 +1,4 @@
-"""A process's line to the orchestrator, and the folders that the runtime gave it."""
+"""How a worker sends replies to the orchestrator, and finds the folders that it was given."""
 
 import json
 import os

@@ -12,13 +12,13 @@ _METHODS = ("load", "forward", "synchronize", "outputs", "read_back")
 
 def _adapter(job: Job) -> Adapter:
     sys.path.insert(0, str(folder("contender")))
-    kind = getattr(importlib.import_module("adapter"), "Adapter", None)
-    if kind is None or kind is Adapter:
+    adapter_class = getattr(importlib.import_module("adapter"), "Adapter", None)
+    if adapter_class is None or adapter_class is Adapter:
         raise TypeError("adapter.py defines no class Adapter")
-    if missing := [name for name in _METHODS if not callable(getattr(kind, name, None))]:
+    if missing := [name for name in _METHODS if not callable(getattr(adapter_class, name, None))]:
         raise TypeError(f"the Adapter of adapter.py lacks {', '.join(missing)}")
-    made: Adapter = kind(job)
-    return made
+    adapter: Adapter = adapter_class(job)
+    return adapter
 
 
 if __name__ == "__main__":

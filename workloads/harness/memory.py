@@ -11,10 +11,10 @@ def reset_peak() -> None:
 
 
 def peak_bytes() -> int:
-    """0 where it is not known."""
+    """The peak since the last reset, or 0 if this system does not report it."""
     with suppress(OSError):
-        if found := re.search(
+        if match := re.search(
             r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text(encoding="utf-8")
         ):
-            return int(found[1]) * 1024
+            return int(match[1]) * 1024
     return 0

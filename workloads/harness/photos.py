@@ -1,4 +1,4 @@
-"""What a loader is given, the part of each photo that it keeps, and the batch that is checked."""
+"""What all data loaders share: the list of photos, the crop, and which batch is checked."""
 
 import json
 from collections.abc import Iterator
@@ -20,8 +20,10 @@ def files() -> list[str]:
 
 
 def box(width: Any, height: Any) -> tuple[Any, Any, Any, Any]:
-    """Left, top, right and bottom of the central square, of 7/8 of the shorter side. It takes a
-    framework's integers too."""
+    """The left, top, right and bottom of a centred square crop with 7/8 of the shorter side.
+
+    It uses only arithmetic, so the sizes may also be a framework's integer tensors.
+    """
     shorter = (width + height - abs(width - height)) // 2
     side = (7 * shorter + 7) // 8
     left, top = (width - side) // 2, (height - side) // 2
@@ -32,11 +34,11 @@ class Loader:
     """An adapter whose pass takes the next batch of a pipeline."""
 
     def pipeline(self, order: list[list[int]]) -> Iterator[Any]:
-        """Gives these batches of photos over and over, as bytes in NHWC."""
+        """Yields these batches of photos endlessly, as uint8 in NHWC layout."""
         raise NotImplementedError
 
     def load(self, inputs: Tensors) -> None:
-        # Which ends the workers of the one before.
+        # Dropping the previous pipeline first ends its worker processes.
         self._batches: Iterator[Any] = iter(())
         order = inputs["order"].T.tolist()
         self._batches, self._period, self._taken = self.pipeline(order), len(order), 0
@@ -46,10 +48,10 @@ class Loader:
         self._taken += 1
 
     def synchronize(self) -> None:
-        """A call returns when it has its batch."""
+        """There is nothing to wait for: `forward` returns only when it has its batch."""
 
     def outputs(self) -> Tensors:
-        """The same pipeline goes on to the last batch of the order."""
+        """Runs the pipeline on to the last batch of the order, which is the one that is checked."""
         while self._taken % self._period:
             self.forward()
         return {"images": np.asarray(self.latest)}

@@ -1,4 +1,4 @@
-"""What all of a framework's programs share: a job, and errors that become a reply."""
+"""What workers, converters and ceilings share: reading the job, and replying with errors."""
 
 import json
 import os
@@ -30,24 +30,27 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def described(error: BaseException) -> str:
-    """With the last line of the user's own code that it passed through."""
-    own = [os.environ.get(name) for name in ("WORKER_MODEL", "WORKER_CONTENDER")]
+    """The error in words, with the last line of the user's own code that it passed through."""
+    user_folders = [os.environ.get(name) for name in ("WORKER_MODEL", "WORKER_CONTENDER")]
     places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
-    said = str(error)
+    message = str(error)
     if isinstance(error, SyntaxError):
         places.append((error.filename or "", error.lineno))
-        said = error.msg
+        message = error.msg
     where = [
         f"{Path(file).relative_to(root)}, line {line}: "
         for file, line in places
-        for root in filter(None, own)
+        for root in filter(None, user_folders)
         if Path(file).is_relative_to(root) and "site-packages" not in file
     ]
-    return f"{''.join(where[-1:])}{type(error).__name__}: {said}"
+    return f"{''.join(where[-1:])}{type(error).__name__}: {message}"
 
 
 def run(work: Callable[[Channel], None]) -> int:
-    """Gives the exit code. Import the framework within `work`."""
+    """Runs `work`, turns any error into a reply, and returns the exit code.
+
+    Import the framework inside `work`, so that a failed import is reported too.
+    """
     channel = Channel()
     try:
         work(channel)
@@ -63,7 +66,7 @@ def run(work: Callable[[Channel], None]) -> int:
 
 
 def convert(write: Callable[[Job, Path], None]) -> int:
-    """For a converter or an exporter, which writes its files into the given folder."""
+    """Runs a converter or an exporter. `write` puts its files into the folder that it is given."""
 
     def work(channel: Channel) -> None:
         write(job(), folder("out"))

@@ -1,4 +1,8 @@
-"""Safetensors files with NumPy alone, which is all that a user's own environment must have."""
+"""Reads and writes safetensors files with NumPy alone.
+
+The safetensors library cannot be used here. Workers run in users' own environments and on the locks
+of stored results, and those are only required to have NumPy.
+"""
 
 import json
 import struct
@@ -41,7 +45,7 @@ def read(path: Path) -> Tensors:
 
 
 def write(path: Path, tensors: Mapping[str, Array]) -> None:
-    """Write in name order, so that equal tensors give equal bytes."""
+    """Writes the tensors in the order of their names, so that equal tensors give equal bytes."""
     header, offset = {}, 0
     for name, values in sorted(tensors.items()):
         header[name] = {
@@ -55,10 +59,10 @@ def write(path: Path, tensors: Mapping[str, Array]) -> None:
     with path.open("wb") as file:
         file.write(struct.pack("<Q", len(text)) + text)
         for name in header:
-            # Not `tofile`, whose error on a full disk does not say so.
+            # NumPy's `tofile` is avoided, because its error on a full disk does not name the cause.
             file.write(np.ascontiguousarray(tensors[name]).data)
 
 
 def thinned(tensors: Tensors, step: int) -> Tensors:
     """Every `step`th value along the last axis, for outputs too large to check whole."""
-    return tensors if step == 1 else {n: each[..., ::step] for n, each in tensors.items()}
+    return tensors if step == 1 else {n: values[..., ::step] for n, values in tensors.items()}

@@ -11,27 +11,28 @@ from workloads.harness.tensors import Array, Tensors
 # SGD with momentum, since the libraries' Adams differ in where they add epsilon.
 LEARNING_RATE = 1e-3
 MOMENTUM = 0.9
-# For fp16. The libraries' own start so high that they skip their first steps.
+# Loss scaling for fp16. The libraries' default scales are so high that the first steps would
+# overflow and be skipped.
 LOSS_SCALE = 1024.0
 LOSS_SCALE_STEPS = 2000
 _SAMPLES = 32
 
 
 class Trainer(Adapter, Protocol):
-    """Its `forward` is a whole step, with dropout on."""
+    """An adapter for training. Its `forward` is a whole step, with dropout on."""
 
     def loss(self) -> float:
-        """Of the latest step."""
+        """The loss of the latest step."""
 
     def weights(self) -> Iterable[tuple[str, Array]]:
-        """Those that are trained, in the fixture's names and shapes."""
+        """The trainable weights, with the names and shapes that they have in the fixture."""
 
     def restart(self, weights: Tensors, dropout: bool) -> None:
-        """From these weights, with no momentum and the first loss scale."""
+        """Start again from these weights, with zero momentum and the initial loss scale."""
 
 
 def digest(update: Array) -> Array:
-    """A tensor's norm, then values spread over it, scaled to about that norm."""
+    """Sums an update up: its norm, then evenly spaced values scaled to about that norm."""
     flat = update.ravel()
     places = np.arange(_SAMPLES) * (flat.size - 1) // (_SAMPLES - 1)
     norm = np.sqrt(np.einsum("i,i", flat, flat, dtype=np.float64))
@@ -39,20 +40,24 @@ def digest(update: Array) -> Array:
 
 
 def trial(trainer: Trainer, job: Job) -> Tensors:
-    """What the timed steps have left, then a step on each input from the start, without dropout."""
+    """Collects what the check of training needs.
+
+    First it notes the loss and the size of the updates that the timed steps have left. Then it
+    restarts from the initial weights and takes one step on each input, without dropout.
+    """
     initial = job.weights()
 
     def updates() -> Tensors:
-        return {name: digest(now - initial[name]) for name, now in trainer.weights()}
+        return {name: digest(current - initial[name]) for name, current in trainer.weights()}
 
-    timed, losses = [trainer.loss(), sum(each[0] for each in updates().values())], []
+    timed, losses = [trainer.loss(), sum(update[0] for update in updates().values())], []
     trainer.restart(initial, dropout=False)
     for which in "ab":
         trainer.load(job.inputs(which))
         trainer.forward()
         trainer.synchronize()
         losses.append(trainer.loss())
-    found = updates() | {"losses": np.array(losses), "timed": np.array(timed)}
+    results = updates() | {"losses": np.array(losses), "timed": np.array(timed)}
     trainer.restart(initial, dropout=True)
     trainer.load(job.inputs("a"))
-    return found
+    return results

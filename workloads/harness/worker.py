@@ -1,4 +1,4 @@
-"""Obeys the orchestrator's commands and times passes. The protocol is in docs/protocol.md."""
+"""Carries out the orchestrator's commands and times passes. See docs/protocol.md."""
 
 import importlib
 import json
@@ -86,7 +86,10 @@ class Worker:
         tensors.write(folder("out") / f"{name}.safetensors", kept)
 
     def _write_both_outputs(self, label: str) -> dict[str, float]:
-        """Input a's output is that of the latest timed or warm-up pass itself."""
+        """Writes the outputs for inputs a and b.
+
+        No new pass is run for input a, so what is checked is the result of a pass that was timed.
+        """
         self._write(f"{label}-a", self._adapter.outputs())
         self._adapter.load(self._job.inputs("b"))
         pass_s, start = self._time(1), perf_counter()
@@ -103,11 +106,11 @@ class Worker:
         return {}
 
     def _read_back(self) -> dict[str, Any]:
-        seen = asdict(self._adapter.read_back())
+        read_back = asdict(self._adapter.read_back())
         if self._job.device == "cuda":
-            seen["libraries"] = gpu.library_versions() | seen["libraries"]
-            seen["gpu_uuid"] = seen["gpu_uuid"] or gpu.uuid_in_use()
-        return seen
+            read_back["libraries"] = gpu.library_versions() | read_back["libraries"]
+            read_back["gpu_uuid"] = read_back["gpu_uuid"] or gpu.uuid_in_use()
+        return read_back
 
     def outputs(self, label: str) -> dict[str, Any]:
         write = _OUTPUT_WRITERS.get(self._job.task, Worker._write_both_outputs)
@@ -121,12 +124,12 @@ class Worker:
     def profile(self, passes: int) -> dict[str, Any]:
         if not (profile := getattr(self._adapter, "profile", None)):
             raise UnsupportedError("the adapter has no `profile`")
-        seen = profile(folder("out"), passes)
+        recorded = profile(folder("out"), passes)
         operators = [
             {"name": name[:1000], "seconds": seconds, "calls": calls}
-            for name, (seconds, calls) in seen.operators.items()
+            for name, (seconds, calls) in recorded.operators.items()
         ]
-        return {"trace": seen.trace, "operators": operators}
+        return {"trace": recorded.trace, "operators": operators}
 
     def finish(self) -> dict[str, Any]:
         (folder("out") / "run.json").write_text(json.dumps(self._record), encoding="utf-8")
@@ -138,22 +141,25 @@ class Worker:
 _OUTPUT_WRITERS = {"training": Worker._write_first_steps}
 
 
-def _check(arguments: dict[str, Any]) -> None:
-    """A label becomes part of a file's name, and all else counts passes."""
+def _check_arguments(arguments: dict[str, Any]) -> None:
+    """Refuses a label that is unfit for a file's name, and a count of passes out of range."""
     for name, value in arguments.items():
         if name == "label":
-            sound = isinstance(value, str) and value.isascii() and value.isalnum()
+            is_valid = isinstance(value, str) and value.isascii() and value.isalnum()
         else:
-            sound = type(value) is int and 0 <= value <= _MOST_PASSES
-        if not sound:
+            is_valid = type(value) is int and 0 <= value <= _MOST_PASSES
+        if not is_valid:
             raise ValueError(f"the command's {name} is out of range")
 
 
 def by_task(package: str, adapters: dict[str, str], job: Job) -> Adapter:
-    """`adapters` names each task's as MODULE:CLASS, so that only one is imported."""
+    """Makes the adapter for the job's task.
+
+    `adapters` maps each task to MODULE:CLASS within `package`, so that only one is imported.
+    """
     module, _, name = adapters[job.task].partition(":")
-    made: Adapter = getattr(importlib.import_module(f"{package}.{module}"), name)(job)
-    return made
+    adapter: Adapter = getattr(importlib.import_module(f"{package}.{module}"), name)(job)
+    return adapter
 
 
 def serve(make_adapter: Callable[[Job], Adapter]) -> int:
@@ -173,7 +179,7 @@ def serve(make_adapter: Callable[[Job], Adapter]) -> int:
         for line in sys.stdin:
             command = json.loads(line)
             name = command.pop("command")
-            _check(command)
+            _check_arguments(command)
             channel.reply(name, **handlers[name](**command))
             if name == "finish":
                 break

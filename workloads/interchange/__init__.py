@@ -1,1 +1,1 @@
-"""What is done to ONNX graphs, alike for every engine that reads them."""
+"""Operations on ONNX graphs, shared by every framework that reads ONNX."""

@@ -9,25 +9,28 @@ from onnx import helper
 
 
 def inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
-    """Old files list their weights among the inputs."""
-    weights = {each.name for each in model.graph.initializer}
-    return [each for each in model.graph.input if each.name not in weights]
+    """The model's real inputs, without the weights that old files list among them."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    return [value for value in model.graph.input if value.name not in weights]
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 def reads(node: onnx.NodeProto) -> Iterator[str]:
-    """Its inputs, and the names that its branches and bodies use."""
+    """The names that a node reads: its inputs, and whatever its branches and loop bodies use."""
     yield from filter(None, node.input)
-    for graph in (each.g for each in node.attribute if each.HasField("g")):
+    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
         yield from (name for inner in graph.node for name in reads(inner))
-        yield from (each.name for each in graph.output)
+        yield from (output.name for output in graph.output)
 
 
 def save(model: onnx.ModelProto, path: Path) -> None:
-    """Protobuf holds 2 GB at most, so large weights go beside the file. `model` loses them."""
+    """Saves the weights in a file beside the graph, since protobuf holds at most 2 GB.
+
+    This removes the weights from `model`.
+    """
     data = path.with_name(f"{path.name}.data")
     data.unlink(missing_ok=True)
     onnx.save(model, path, save_as_external_data=True, location=data.name)

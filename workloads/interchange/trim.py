@@ -1,4 +1,4 @@
-"""Trimming in any ONNX graph: see models/rewrites.py."""
+"""Removes from an ONNX graph's kernels the taps that meet only padding. See models/rewrites.py."""
 
 from collections import Counter
 from pathlib import Path
@@ -18,7 +18,7 @@ def _trim_node(node: onnx.NodeProto, shape: list[int], weights: onnx.TensorProto
         return 0
     strides, pads = given.get("strides", [1] * count), given.get("pads", [0] * 2 * count)
     axes = zip(shape[2:], weights.dims[2:], strides, pads[:count], pads[count:], strict=True)
-    taps = [each for axis in axes if (each := live_taps(*axis))]
+    taps = [live for axis in axes if (live := live_taps(*axis))]
     if len(taps) < count:
         return 0
     whole: Any = numpy_helper.to_array(weights)
@@ -30,17 +30,17 @@ def _trim_node(node: onnx.NodeProto, shape: list[int], weights: onnx.TensorProto
 
 
 def trim(model: onnx.ModelProto, shapes: dict[str, list[int]]) -> int:
-    """Gives the FLOP saved in a pass."""
+    """Trims the model in place, and returns the FLOPs that this saves in one pass."""
     graph = model.graph
     uses = Counter(name for node in graph.node for name in graphs.reads(node))
-    uses.update(each.name for each in (*graph.input, *graph.output))
-    weights = {each.name: each for each in graph.initializer if uses[each.name] == 1}
+    uses.update(value.name for value in (*graph.input, *graph.output))
+    weights = {tensor.name: tensor for tensor in graph.initializer if uses[tensor.name] == 1}
     saved = sum(
         _trim_node(node, shapes[node.input[0]], weights[node.input[1]])
         for node in graph.node
         if node.op_type == "Conv" and node.input[0] in shapes and node.input[1] in weights
     )
-    kept = [each for each in graph.value_info if each.name not in weights]
+    kept = [value for value in graph.value_info if value.name not in weights]
     del graph.value_info[:]
     graph.value_info.extend(kept)
     return saved
@@ -48,15 +48,18 @@ def trim(model: onnx.ModelProto, shapes: dict[str, list[int]]) -> int:
 
 def _shapes(file: Path) -> dict[str, list[int]]:
     graph = onnx.shape_inference.infer_shapes(onnx.load(file, load_external_data=False)).graph
-    found = {
-        each.name: [axis.dim_value for axis in each.type.tensor_type.shape.dim]
-        for each in (*graph.input, *graph.value_info, *graph.output)
+    shapes = {
+        value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim]
+        for value in (*graph.input, *graph.value_info, *graph.output)
     }
-    return {name: shape for name, shape in found.items() if shape and all(shape)}
+    return {name: shape for name, shape in shapes.items() if shape and all(shape)}
 
 
 def loaded(job: Job, out: Path) -> onnx.ModelProto:
-    """The job's model, trimmed if its path says so. For a converter, which writes into `out`."""
+    """Loads the job's model for a converter, trimmed if its path says so.
+
+    The FLOPs that remain are noted in the folder `out`.
+    """
     model = onnx.load(job.onnx)
     saved = trim(model, _shapes(job.onnx)) if job.settings.get("trim") else 0
     work.note(out, job.flop - saved)

@@ -1,11 +1,11 @@
-"""The FLOP of a graph's pass, which a converter leaves for its worker."""
+"""The FLOPs of one pass of a graph, which a converter writes down for its worker."""
 
 from pathlib import Path
 
 from workloads.harness.channel import folder
 
 _FILE = "flop"
-# Operators that hold products, of which no count is kept.
+# Operators that contain matrix multiplications or convolutions whose FLOPs are not counted.
 UNCOUNTED = ("LSTM", "GRU", "RNN", "Einsum", "Attention", "Loop", "Scan", "If", "DeformConv")
 
 

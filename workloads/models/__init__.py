@@ -1,1 +1,1 @@
-"""One folder a family of models: their manifest, and what every framework needs to know."""
+"""The built-in models. Each family is a folder, with its manifest and its layers."""

@@ -1,4 +1,4 @@
-"""Writing the blocks of a transformer, each with its norm after the shortcut."""
+"""Adds a transformer's blocks to a blueprint, each with its norm after the shortcut."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from workloads.models.blueprint import Blueprint
 from workloads.models.layers import Attention, Dense, Dropout, Norm
 
 MASK = "attention_mask"
-# At full strength, seeded blocks soon make all tokens alike.
+# Scales down the last layer of a block. At full strength, a few blocks with seeded weights would
+# make all tokens alike.
 _LAST_GAIN = 0.4
 
 
@@ -19,7 +20,7 @@ class Blocks:
     hidden: int
     activation: str
     epsilon: float
-    # 0 for inference.
+    # The dropout rate, which is 0 for inference.
     rate: float
 
     def dropout(self, x: str) -> str:

@@ -16,11 +16,11 @@ _FILE = "layers.json"
 
 @dataclass(frozen=True)
 class Sizes:
-    """What a case chooses of a model."""
+    """The properties of a model that depend on the case."""
 
     image_size: int = 0
     sequence_length: int = 0
-    # Those of the weights or the data set; None for the model's own.
+    # The number of classes in the weights or the data set, or None for the model's default.
     classes: int | None = None
     training: bool = False
 
@@ -31,7 +31,7 @@ class Blueprint:
     # The layer that gives each output. For training, it is `logits` alone.
     outputs: dict[str, str] = field(default_factory=dict)
     layers: list[Layer] = field(default_factory=list)
-    # The layer whose loss shows how large the error of a structural fault is.
+    # The layer that the reference drops, to learn how large an error a structural fault causes.
     fault: str = ""
 
     def add(self, layer: Layer) -> str:
@@ -48,23 +48,23 @@ class Blueprint:
         return max(rates + [a.dropout for a in self.layers if isinstance(a, Attention)], default=0)
 
     def wiring(self) -> list[tuple[str, tuple[str, ...], list[str]]]:
-        """Each layer's name, what it reads, and the values that none needs after it."""
+        """For each layer: its name, the values it reads, and those that can be freed after it."""
         last = {name: layer.name for layer in self.layers for name in layer.reads}
         spent = {name: by for name, by in last.items() if name not in self.outputs.values()}
         return [
-            (each.name, each.reads, [n for n in set(each.reads) if spent.get(n) == each.name])
-            for each in self.layers
+            (layer.name, layer.reads, [n for n in set(layer.reads) if spent.get(n) == layer.name])
+            for layer in self.layers
         ]
 
     def run(
         self, steps: Iterable[Callable[..., Value]], inputs: Mapping[str, Value]
     ) -> dict[str, Value]:
-        """`steps` has a function for each layer."""
+        """Runs the model. `steps` has one function for each layer, in the same order."""
         values = dict(inputs)
         for step, (name, reads, spent) in zip(steps, self.wiring(), strict=True):
-            values[name] = step(*(values[each] for each in reads))
-            for each in spent:
-                del values[each]
+            values[name] = step(*(values[read] for read in reads))
+            for value in spent:
+                del values[value]
         return {name: values[layer] for name, layer in self.outputs.items()}
 
     def write(self, into: Path) -> None:
@@ -73,11 +73,11 @@ class Blueprint:
 
     @classmethod
     def read(cls) -> "Blueprint":
-        """That of a worker's fixture."""
+        """Reads the blueprint from the worker's fixture."""
 
         def layer(kind: str, **fields: Any) -> Any:
             frozen = {n: tuple(v) if isinstance(v, list) else v for n, v in fields.items()}
             return getattr(layers, kind)(**frozen)
 
         stored = json.loads((folder("fixture") / _FILE).read_text(encoding="utf-8"))
-        return cls(**stored | {"layers": [layer(**each) for each in stored["layers"]]})
+        return cls(**stored | {"layers": [layer(**entry) for entry in stored["layers"]]})

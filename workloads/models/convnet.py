@@ -1,4 +1,4 @@
-"""Writing a convolutional classifier, with each value's shape kept track of."""
+"""Builds the blueprint of a convolutional classifier, and keeps track of each value's shape."""
 
 from typing import Any
 
@@ -22,13 +22,13 @@ class ConvNet:
         kernel: Pair = (1, 1),
         stride: int = 1,
         padded: bool = True,
-        **more: Any,
+        **options: Any,
     ) -> str:
         """`names` are the convolution's and its batch norm's."""
         (name, norm), (channels, side) = names, self._shapes[reads[0]]
         padding = (kernel[0] // 2, kernel[1] // 2) if padded else (0, 0)
         sizes = channels, outputs, side, kernel, stride, padding
-        conv = Conv(name, reads, norm, *sizes, self._epsilon, **more)
+        conv = Conv(name, reads, norm, *sizes, self._epsilon, **options)
         self._shapes[name] = outputs, conv.output_side
         return self.blueprint.add(conv)
 

@@ -27,12 +27,12 @@ class Layer:
 
 @dataclass(frozen=True)
 class Conv(Layer):
-    """A convolution and its batch norm; then a second value is added, if it reads one."""
+    """A convolution and its batch norm. If it reads a second value, that is added as a shortcut."""
 
     norm: str
     channels: int
     outputs: int
-    # Of its input, which is square.
+    # The height and width of its input, which is square.
     side: int
     kernel: Pair
     stride: int
@@ -40,7 +40,7 @@ class Conv(Layer):
     epsilon: float
     groups: int = 1
     relu: bool = True
-    # About which the batch norm's seeded weights lie.
+    # The means of the batch norm's seeded weight and bias.
     gain: float = 1
     shift: float = 0
 
@@ -58,7 +58,10 @@ class Conv(Layer):
 
 @dataclass(frozen=True)
 class Pool(Layer):
-    """An average counts the padding. A maximum follows a ReLU, so zeros may pad it."""
+    """Average or max pooling.
+
+    The average includes the padding. Max pooling always follows a ReLU, so it may pad with zeros.
+    """
 
     average: bool
     kernel: int
@@ -68,17 +71,17 @@ class Pool(Layer):
 
 @dataclass(frozen=True)
 class Concat(Layer):
-    """Along the channels."""
+    """Concatenates its inputs along the channels."""
 
 
 @dataclass(frozen=True)
 class Mean(Layer):
-    """Over each image."""
+    """Global average pooling: the mean over the pixels of each image."""
 
 
 @dataclass(frozen=True)
 class First(Layer):
-    """Each sequence's first token."""
+    """Selects the first token of each sequence."""
 
 
 @dataclass(frozen=True)
@@ -115,8 +118,8 @@ class Embed(Layer):
     tokens: int
     width: int
     length: int
-    # A learnt table, and its rows. Without one, positions are sinusoids, and tokens are scaled by
-    # the root of the width.
+    # The name of a learnt table of positions; `most` is its number of rows. Without one, positions
+    # are sinusoids, and tokens are scaled by the square root of the width.
     positions: str | None = None
     most: int = 0
     types: str | None = None
@@ -135,8 +138,10 @@ class Embed(Layer):
 
 @dataclass(frozen=True)
 class Attention(Layer):
-    """Reads the queries' sequence, the keys', and the padding mask. Padding comes last, so a causal
-    one has no use for the mask."""
+    """Multi-head attention. It reads the queries' sequence, the keys' and the padding mask.
+
+    Padding comes at the end of a sequence, so causal attention does not need the mask.
+    """
 
     # The dense layers of the query, key, value and output.
     projections: tuple[str, ...]
@@ -147,8 +152,8 @@ class Attention(Layer):
 
     @property
     def shapes(self) -> Shapes:
-        each = {"weight": (self.width, self.width), "bias": (self.width,)}
-        return {f"{n}.{part}": shape for n in self.projections for part, shape in each.items()}
+        parts = {"weight": (self.width, self.width), "bias": (self.width,)}
+        return {f"{n}.{part}": shape for n in self.projections for part, shape in parts.items()}
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,19 @@ from workloads.models.layers import NORM_PARTS, Attention, Conv, Pair
 
 
 def live_taps(side: int, kernel: int, stride: int, before: int, after: int) -> slice | None:
-    """Along one axis, the taps that give the same single output with no padding at all.
+    """The kernel's taps along one axis that give the same single output without any padding.
 
-    None where there are several outputs, or nothing to trim.
+    Returns None if there are several outputs, or if there is nothing to trim.
     """
     single = (side + before + after - kernel) // stride == 0
     return slice(before, before + side) if single and before + side <= kernel > side else None
 
 
 def folded(weights: Tensors, conv: Conv) -> tuple[Array, Array, Pair]:
-    """The kernel, bias and padding of a convolution that does the batch norm's work too, and has
-    no taps that meet nothing but padding."""
+    """Folds a batch norm into its convolution, and returns the new kernel, bias and padding.
+
+    Taps that meet nothing but padding are removed from the kernel.
+    """
     gain, shift, mean, variance = (
         weights[f"{conv.norm}.{part}"].astype(np.float64) for part in NORM_PARTS
     )
@@ -33,13 +35,15 @@ def folded(weights: Tensors, conv: Conv) -> tuple[Array, Array, Pair]:
 
 
 def projections(weights: Tensors, attention: Attention, merge: bool) -> list[tuple[Array, Array]]:
-    """Weights and biases, the output's last. `merge` makes one product of those that read the same
-    sequence."""
+    """The weight and bias of each projection of an attention layer, with the output's last.
+
+    With `merge`, projections that read the same sequence become one matrix multiplication.
+    """
     query, key, value, output = attention.projections
     groups = [[query], [key], [value]]
     if merge:
-        own = attention.reads[0] == attention.reads[1]
-        groups = [[query, key, value]] if own else [[query], [key, value]]
+        is_self_attention = attention.reads[0] == attention.reads[1]
+        groups = [[query, key, value]] if is_self_attention else [[query], [key, value]]
 
     def joined(names: list[str], part: str) -> Array:
         arrays = [weights[f"{name}.{part}"] for name in names]

@@ -20,7 +20,7 @@ class OnnxRuntimeAdapter:
         with job.compiling():
             bound = Bound(self._file, job.inputs("a"), job, folder("out") / "first-pass")
             # From here on the profiler is off.
-            self._ran = trace.steps(Path(bound.session.end_profiling()))
+            self._first_pass_steps = trace.steps(Path(bound.session.end_profiling()))
         self._session = bound.session
         self.forward, self.synchronize = bound.forward, bound.synchronize
         self.outputs, self._bound = bound.outputs, bound
@@ -35,10 +35,12 @@ class OnnxRuntimeAdapter:
             self._bound.load(inputs)
 
     def read_back(self) -> ReadBack:
-        provider, precision = trace.most_work(self._ran)
-        share = trace.int8_share(self._ran, work.flop())
+        provider, precision = trace.most_work(self._first_pass_steps)
+        share = trace.int8_share(self._first_pass_steps, work.flop())
         cuda = self._session.get_provider_options().get(CUDA, {})
-        stray = sorted({step.operator for step in self._ran if step.provider != provider})
+        stray = sorted(
+            {step.operator for step in self._first_pass_steps if step.provider != provider}
+        )
         return ReadBack(
             version=ort.__version__,
             device="cuda" if provider == CUDA else "cpu",
@@ -56,9 +58,9 @@ class OnnxRuntimeAdapter:
         for _ in range(passes):
             bound.forward()
         bound.synchronize()
-        seen = Profile("trace.json")
-        ran = trace.steps(Path(bound.session.end_profiling()).rename(folder / seen.trace))
-        # Without the pass that set the session up.
+        recorded = Profile("trace.json")
+        ran = trace.steps(Path(bound.session.end_profiling()).rename(folder / recorded.trace))
+        # Skip the first pass, which only set the session up.
         for step in ran[len(ran) // (passes + 1) :]:
-            seen.add(step.operator, step.seconds)
-        return seen
+            recorded.add(step.operator, step.seconds)
+        return recorded

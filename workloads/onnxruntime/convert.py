@@ -27,7 +27,7 @@ def _quantise(model: onnx.ModelProto, job: Job, target: Path) -> None:
     operators = None if graphs.has_convolutions(model) else ["MatMul", "Gemm"]
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         source, fused = Path(scratch, "source.onnx"), Path(scratch, "fused.onnx")
-        # In one file: the next step loses weights that lie beside it.
+        # Saved as one file, because the next step would lose weights that are stored beside it.
         onnx.save(model, source)
         quantization.quant_pre_process(source, fused, skip_symbolic_shape=True)
         quantization.quantize_static(

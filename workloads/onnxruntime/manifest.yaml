@@ -4,7 +4,7 @@ version: "1.32.0"
 distributions: [onnxruntime, onnxruntime-gpu]
 command: ["{python}", -m, workloads.onnxruntime]
 env:
-  # The official builds report to their maker unless told.
+  # The official builds send telemetry unless this is set.
   ORT_DISABLE_TELEMETRY: "1"
 converter:
   command: ["{python}", -m, workloads.onnxruntime.convert]

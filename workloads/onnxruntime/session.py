@@ -12,7 +12,7 @@ from workloads.harness.adapter import Job, UnsupportedError
 from workloads.harness.tensors import Tensors
 
 CUDA = "CUDAExecutionProvider"
-_OBSTACLES = (
+_MISSING_OPERATOR_PATTERNS = (
     r"Could not find an implementation for ([\w.:]+)",
     r"([\w.:]+)\(-?\d+\) is not a registered function/op",
     r"No Op registered for (\w+)",
@@ -36,8 +36,10 @@ def _opened(model: str | bytes, job: Job, trace: Path | None) -> ort.InferenceSe
     try:
         session = ort.InferenceSession(model, options, providers, enable_fallback=False)
     except Exception as error:
-        if found := next(filter(None, (re.search(o, str(error)) for o in _OBSTACLES)), None):
-            raise UnsupportedError(f"ONNX Runtime cannot run the operator {found[1]}") from error
+        if match := next(
+            filter(None, (re.search(o, str(error)) for o in _MISSING_OPERATOR_PATTERNS)), None
+        ):
+            raise UnsupportedError(f"ONNX Runtime cannot run the operator {match[1]}") from error
         raise
     if job.device == "cuda" and CUDA not in session.get_providers():
         raise RuntimeError(f"ONNX Runtime {ort.__version__} finds no CUDA device")
@@ -45,7 +47,7 @@ def _opened(model: str | bytes, job: Job, trace: Path | None) -> ort.InferenceSe
 
 
 def without_graph(job: Job) -> Job:
-    """For a profile: a replayed CUDA graph has no operators to see."""
+    """The job without a CUDA graph, since a profiler sees no operators in a replayed graph."""
     cuda = job.settings.get("cuda", {}) | {"enable_cuda_graph": "0"}
     return replace(job, settings=job.settings | {"cuda": cuda})
 
@@ -54,7 +56,7 @@ class Bound:
     def __init__(
         self, model: str | bytes, inputs: Tensors, job: Job, trace: Path | None = None
     ) -> None:
-        """With `trace`, passes are profiled into a file whose name begins so."""
+        """If `trace` is given, passes are profiled into a file whose name begins with it."""
         self.session = session = _opened(model, job, trace)
         self._binding = binding = session.io_binding()
         self._cuda = job.device == "cuda"
@@ -62,7 +64,7 @@ class Bound:
             name: ort.OrtValue.ortvalue_from_numpy(values.copy(), job.device)
             for name, values in inputs.items()
         }
-        self._names = [each.name for each in session.get_outputs()]
+        self._names = [output.name for output in session.get_outputs()]
         self._captures = job.settings.get("cuda", {}).get("enable_cuda_graph") == "1"
         self._bind(outputs=True)
         uncaptured = ort.RunOptions()
@@ -88,7 +90,7 @@ class Bound:
         self._binding.synchronize_inputs()
 
     def from_host(self, inputs: Tensors) -> None:
-        """A pass that begins by copying its input, once the one before has read its own."""
+        """Waits for the previous pass to read its input, then copies this one and starts a pass."""
         self.synchronize()
         self.load(inputs, keep_outputs=True)
         self.forward()
@@ -98,5 +100,5 @@ class Bound:
             self._binding.synchronize_outputs()
 
     def outputs(self) -> Tensors:
-        found = zip(self._names, self._binding.copy_outputs_to_cpu(), strict=True)
-        return {name: values.astype(np.float32) for name, values in found}
+        named_outputs = zip(self._names, self._binding.copy_outputs_to_cpu(), strict=True)
+        return {name: values.astype(np.float32) for name, values in named_outputs}

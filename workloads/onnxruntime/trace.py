@@ -12,7 +12,7 @@ from workloads.interchange.work import UNCOUNTED
 
 _TYPES = {"float": "fp32", "float16": "fp16", "bfloat16": "bf16"}
 _CONVOLUTIONS = ("Conv", "FusedConv", "NhwcConv", "NhwcFusedConv", "ConvTranspose")
-_MATRIX_PRODUCTS = ("MatMul", "FusedMatMul", "Gemm", "FusedGemm")
+_MATRIX_MULTIPLICATIONS = ("MatMul", "FusedMatMul", "Gemm", "FusedGemm")
 _IN_INT8 = ("QLinearConv", "QLinearMatMul", "QGemm", "MatMulInteger", "ConvInteger")
 
 
@@ -22,17 +22,17 @@ class Step:
     provider: str
     seconds: float
     dtype: str
-    # None unless it is a product of floats.
+    # Set only for a floating-point matrix multiplication or convolution.
     flop: int | None
 
 
 def _step(event: dict[str, Any]) -> Step:
     about, flop = event["args"], None
     inputs, outputs = (
-        [pair for each in about.get(f"{side}_type_shape", []) for pair in each.items()]
+        [pair for tensor in about.get(f"{side}_type_shape", []) for pair in tensor.items()]
         for side in ("input", "output")
     )
-    if about["op_name"] in _CONVOLUTIONS + _MATRIX_PRODUCTS and inputs and outputs:
+    if about["op_name"] in _CONVOLUTIONS + _MATRIX_MULTIPLICATIONS and inputs and outputs:
         # Weights that were packed beforehand are not listed.
         kernel = inputs[1][1][1:] if inputs[1:] else []
         terms = kernel if about["op_name"] in _CONVOLUTIONS else inputs[0][1][-1:]
@@ -43,11 +43,11 @@ def _step(event: dict[str, Any]) -> Step:
 
 def steps(file: Path) -> list[Step]:
     events = json.loads(file.read_bytes())
-    return [_step(each) for each in events if each["name"].endswith("_kernel_time")]
+    return [_step(event) for event in events if event["name"].endswith("_kernel_time")]
 
 
 def int8_share(ran: list[Step], flop: float) -> float | None:
-    """What is left of a pass's FLOP beside the products of floats."""
+    """The share of a pass's FLOPs that ran in int8: all that did not run in floating point."""
     if not any(step.operator.startswith(_IN_INT8) for step in ran):
         return None
     if opaque := [step.operator for step in ran if step.operator in UNCOUNTED]:
@@ -57,7 +57,7 @@ def int8_share(ran: list[Step], flop: float) -> float | None:
 
 
 def most_work(ran: list[Step]) -> tuple[str, str]:
-    """Its provider and its floating-point precision."""
+    """The execution provider and the floating-point precision that did most of the work."""
     work: Counter[tuple[str, str]] = Counter()
     for step in (step for step in ran if step.dtype in _TYPES):
         work[step.provider, _TYPES[step.dtype]] += step.flop or 1

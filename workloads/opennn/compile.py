@@ -70,7 +70,7 @@ def _step(failure: str, *command: str | Path) -> None:
 
 
 def _empty_library(compiler: str, file: Path) -> Path:
-    """Answers a shared library's request for a soname."""
+    """Builds an empty library, to satisfy a shared library that asks for this soname."""
     file.parent.mkdir(parents=True, exist_ok=True)
     arguments = ("-shared", "-x", "c++", os.devnull, f"-Wl,-soname,{file.name}", "-o", file)
     _step("the compiler does not work", compiler, *arguments)

@@ -72,7 +72,7 @@ public:
             parts_.emplace_back(job, network_, given, first,
                                 job.batch * (part + 1) / parts - first);
         }
-        // Or Eigen would block each thread's multiplications as if all threads shared them.
+        // Otherwise Eigen would split each thread's multiplications as if all threads shared them.
         if (parts > 1) Eigen::setNbThreads(1);
         load(given);
         for (Rows& part : parts_) part.upload_inputs();
@@ -142,7 +142,8 @@ public:
         return seen;
     }
 
-    // By layer type. A replayed graph has no layers to see, so these passes do without it.
+    // Profiles by layer type. A replayed CUDA graph shows no layers, so these passes run without
+    // it.
     Profile profile(int passes) override {
         if (cuda_) parts_.front().pass.set_cuda_graph(false);
         opennn::enabled() = true;

@@ -12,13 +12,13 @@ void configure_blas(int threads);
 // Throws, with CUDA's own reason, unless there is a GPU to run on.
 void require_gpu();
 
-// Those that do the work on this kind of device, and the compiler, each with its version.
+// The compiler and the libraries that do the work on this kind of device, with their versions.
 std::map<std::string, std::string> loaded_libraries(bool cuda);
 
-// How this build makes OpenNN look slower than it is.
+// Warnings about whatever in this build may make OpenNN look slower than it is.
 std::vector<std::string> build_warnings(bool cuda, const std::string& path);
 
-// As NVML spells it. Empty on a MIG slice, for which the CUDA runtime may name the whole card.
+// The GPU's UUID as NVML spells it. Empty on a MIG slice, where CUDA may name the whole card.
 std::string gpu_uuid();
 
 }  // namespace fairlap

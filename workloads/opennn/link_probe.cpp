@@ -1,4 +1,4 @@
-// The least program that shows whether a compiler can link the library. It builds in a second.
+// The smallest program that shows whether a compiler can link the library. It builds in a second.
 
 #include "opennn/configuration.h"
 

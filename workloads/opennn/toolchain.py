@@ -44,7 +44,7 @@ def _is_of(version: str, release: Release) -> bool:
 
 
 def wanted_releases(needs: Needs) -> list[Release]:
-    """Those worth trying, the likeliest first."""
+    """The GCC releases that are worth trying, the likeliest first."""
     if needs.is_clang or not needs.gcc or needs.gcc[0] < OLDEST_GCC:
         return [()]
     major, minor, patch = needs.gcc
@@ -130,7 +130,7 @@ def _candidates(needs: Needs, use_apt: bool) -> Iterator[str]:
 
 
 def compilers(needs: Needs, use_apt: bool) -> Iterator[str]:
-    """Each is installed only when those before it have been turned down."""
+    """Yields compilers to try. Each is installed only after those before it have failed."""
     tried = set()
     for compiler in _candidates(needs, use_apt):
         if (banner := output(compiler, "--version")) not in tried:

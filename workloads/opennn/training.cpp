@@ -86,11 +86,11 @@ public:
             synchronize();
             losses.values.push_back(take_loss());
         }
-        Tensors found = updates();
-        found["timed"] = timed;
-        found["losses"] = losses;
+        Tensors results = updates();
+        results["timed"] = timed;
+        results["losses"] = losses;
         restart();
-        return found;
+        return results;
     }
 
     bool outputs_cover_both_inputs() const override { return true; }
@@ -107,7 +107,7 @@ public:
     }
 
 private:
-    // Of the latest step; on a GPU, of all since the last call.
+    // The loss of the latest step. On a GPU it is the sum of all losses since the last call.
     float take_loss() {
         if (!layers_.is_gpu()) return back_->error;
         const opennn::TensorView view{sum_.data, opennn::Shape{1}, opennn::Type::FP32,
@@ -136,19 +136,19 @@ private:
 
     Tensors updates() {
         std::vector<float> moved = download(parameters()).values;
-        for (std::size_t at = 0; at < moved.size(); ++at) moved[at] -= initial_[at];
-        Tensors found;
+        for (std::size_t index = 0; index < moved.size(); ++index) moved[index] -= initial_[index];
+        Tensors results;
         for (const auto& [name, slot] : network_.slots) {
             double squares = 0;
-            for (std::size_t at = slot.offset; at < slot.offset + slot.size; ++at)
-                squares += double(moved[at]) * moved[at];
-            Tensor& digest = found[name] = {{samples + 1}, {float(std::sqrt(squares))}};
+            for (std::size_t index = slot.offset; index < slot.offset + slot.size; ++index)
+                squares += double(moved[index]) * moved[index];
+            Tensor& digest = results[name] = {{samples + 1}, {float(std::sqrt(squares))}};
             const float scale = std::sqrt(float(slot.size) / samples);
-            for (std::size_t at = 0; at < samples; ++at)
+            for (std::size_t index = 0; index < samples; ++index)
                 digest.values.push_back(scale *
-                                        moved[slot.place(at * (slot.size - 1) / (samples - 1))]);
+                                        moved[slot.place(index * (slot.size - 1) / (samples - 1))]);
         }
-        return found;
+        return results;
     }
 
     Job job_;

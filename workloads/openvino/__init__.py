@@ -2,6 +2,6 @@
 
 import sys
 
-# Its lock leaves the telemetry out, but the user's own environment may hold it. This makes the
-# import fail, which OpenVINO and NNCF both take in their stride.
+# The lock leaves the telemetry package out, but a user's own environment may have it. This makes
+# its import fail, which both OpenVINO and NNCF tolerate.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

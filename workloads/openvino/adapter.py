@@ -30,7 +30,7 @@ class OpenVinoAdapter:
 
     def load(self, inputs: Tensors) -> None:
         if self._job.host_inputs:
-            # A request copies what it is handed.
+            # An inference request copies the inputs that it is handed in each pass.
             self._on_host = inputs
             return
         for request in self._requests:
@@ -49,8 +49,11 @@ class OpenVinoAdapter:
             self._queue.wait_all()
 
     def outputs(self) -> Tensors:
-        found = self._requests[self._latest].output_tensors
-        return {n: each.data.astype(np.float32) for n, each in zip(self._names, found, strict=True)}
+        tensors = self._requests[self._latest].output_tensors
+        return {
+            n: tensor.data.astype(np.float32)
+            for n, tensor in zip(self._names, tensors, strict=True)
+        }
 
     def read_back(self) -> ReadBack:
         flop, model = self._flop, self._model
@@ -60,7 +63,7 @@ class OpenVinoAdapter:
             precision=compilation.precision(model, flop),
             threads=model.get_property("INFERENCE_NUM_THREADS"),
             path=self._job.path,
-            # Fused attention does not show among the products, so it counts as other work.
+            # Fused attention is not listed as a matrix multiplication, so it counts as not int8.
             int8_share=flop["int8"] / max(flop.total(), work.flop()) if flop["int8"] else None,
         )
 
@@ -70,12 +73,12 @@ class OpenVinoAdapter:
         ).create_infer_request()
         for _ in range(passes):
             request.infer(self._job.inputs("a"))
-        seen, layers = Profile("layers.json"), []
+        recorded, layers = Profile("layers.json"), []
         for layer in request.profiling_info:
             # The counters give the mean of a pass.
             if seconds := layer.real_time.total_seconds():
-                seen.add(f"{layer.node_type} ({layer.exec_type})", seconds * passes, passes)
+                recorded.add(f"{layer.node_type} ({layer.exec_type})", seconds * passes, passes)
                 about = {"name": layer.node_name, "type": layer.node_type}
                 layers.append(about | {"kernel": layer.exec_type, "seconds": seconds})
-        (folder / seen.trace).write_text(json.dumps(layers, indent=1), encoding="utf-8")
-        return seen
+        (folder / recorded.trace).write_text(json.dumps(layers, indent=1), encoding="utf-8")
+        return recorded

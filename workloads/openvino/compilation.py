@@ -11,7 +11,7 @@ from workloads.harness.adapter import Job, UnsupportedError
 # Left alone, OpenVINO runs bf16 wherever the processor has it.
 _TYPES = {"bf16": "bf16", "fp16": "f16"}
 _PRECISIONS = {"f32": "fp32", "bf16": "bf16", "f16": "fp16", "u8": "int8", "i8": "int8"}
-# Some 500 images of 224x224 in ResNet-50, whose activations take gigabytes.
+# This is about 500 images of 224x224 in ResNet-50, whose activations take gigabytes.
 _MOST_FLOP_IN_FLIGHT = 4e12
 
 
@@ -45,18 +45,18 @@ def _flop(node: ov.Node, kind: str) -> int:
 
 
 def flop_by_precision(model: ov.CompiledModel) -> Counter[str]:
-    """Of the products in the graph that the plug-in really runs."""
-    found: Counter[str] = Counter()
+    """The FLOPs of the matrix multiplications and convolutions in the graph that really runs."""
+    totals: Counter[str] = Counter()
     for node in model.get_runtime_model().get_ordered_ops():
         kind, ran_in = (
             node.get_rt_info()[k].astype(str) for k in ("layerType", "runtimePrecision")
         )
         if kind in ("Convolution", "Deconvolution", "FullyConnected", "MatMul"):
-            found[_PRECISIONS.get(ran_in, ran_in)] += _flop(node, kind)
-    return found
+            totals[_PRECISIONS.get(ran_in, ran_in)] += _flop(node, kind)
+    return totals
 
 
 def precision(model: ov.CompiledModel, flop: Counter[str]) -> str:
-    """That of most of the work."""
+    """The precision in which most of the FLOPs run."""
     hint = model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
     return flop.most_common(1)[0][0] if flop.total() else str(_PRECISIONS.get(hint, hint))

@@ -13,7 +13,7 @@ from workloads.harness.adapter import Job, UnsupportedError
 from workloads.interchange import graphs, trim
 from workloads.probe.processor import int8_saturates
 
-_OBSTACLES = (
+_MISSING_OPERATOR_PATTERNS = (
     r"No conversion rule found for operations?: *(.+)",
     r"Conversion is failed for:? *([\w.-]+)",
     r"Unsupported operation of type: *(\w+)",
@@ -26,7 +26,7 @@ def _quantised(model: ov.Model, job: Job, convolutional: bool) -> ov.Model:
     except ImportError:
         raise UnsupportedError("int8 needs nncf in this environment; install it") from None
     batches = job.calibration()
-    # NNCF's default guards only the first layer, which is enough behind a ReLU.
+    # By default NNCF protects only the first layer from overflow, which is enough after a ReLU.
     guard = nncf.OverflowFix.ENABLE if int8_saturates() and not convolutional else None
     return nncf.quantize(
         model,
@@ -40,7 +40,7 @@ def _quantised(model: ov.Model, job: Job, convolutional: bool) -> ov.Model:
 def _convert(job: Job, out: Path) -> None:
     source = trim.loaded(job, out)
     (out / "outputs.json").write_text(
-        json.dumps([each.name for each in source.graph.output]), encoding="utf-8"
+        json.dumps([output.name for output in source.graph.output]), encoding="utf-8"
     )
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         graphs.save(source, file := Path(scratch, "model.onnx"))
@@ -48,14 +48,16 @@ def _convert(job: Job, out: Path) -> None:
             model = ov.Core().read_model(file)
             ov.Core().compile_model(model, "CPU")
         except Exception as error:
-            if found := next(filter(None, (re.search(o, str(error)) for o in _OBSTACLES)), None):
+            if match := next(
+                filter(None, (re.search(o, str(error)) for o in _MISSING_OPERATOR_PATTERNS)), None
+            ):
                 raise UnsupportedError(
-                    f"OpenVINO cannot convert the operator {found[1]}"
+                    f"OpenVINO cannot convert the operator {match[1]}"
                 ) from error
             raise RuntimeError(" ".join(str(error).split())[-300:]) from error
         if job.precision == "int8":
             model = _quantised(model, job, graphs.has_convolutions(source))
-        # Unasked, it would round the weights to fp16.
+        # By default OpenVINO would round the weights to fp16.
         ov.save_model(model, out / "model.xml", compress_to_fp16=False)
 
 

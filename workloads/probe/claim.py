@@ -1,4 +1,4 @@
-"""Holds claims on this host's devices for an orchestrator elsewhere, until stdin closes."""
+"""Locks this host's devices on behalf of a remote orchestrator, until stdin closes."""
 
 import fcntl
 import json
@@ -13,12 +13,12 @@ from workloads.harness.channel import Channel, folder
 
 @cache
 def _opened(name: str) -> int:
-    """Whoever makes the file lets every user lock it."""
+    """Opens a lock file. A new one is made writable for all, so that every user can lock it."""
     path, flags = folder("locks") / name, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
     with suppress(FileExistsError):
         os.close(os.open(path, flags | os.O_CREAT | os.O_EXCL, 0o666))
     file = os.open(path, flags)
-    if not stat.S_ISREG((found := os.fstat(file)).st_mode) or found.st_nlink > 1:
+    if not stat.S_ISREG((status := os.fstat(file)).st_mode) or status.st_nlink > 1:
         sys.exit(f"the lock {name} is no plain file; remove it on the engine's host")
     return file
 
@@ -26,8 +26,8 @@ def _opened(name: str) -> int:
 def main() -> None:
     channel = Channel()
     os.umask(0)
-    for asked in map(json.loads, sys.stdin):
-        file = _opened(asked["file"])
+    for request in map(json.loads, sys.stdin):
+        file = _opened(request["file"])
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -36,7 +36,7 @@ def main() -> None:
             continue
         with suppress(OSError):
             os.ftruncate(file, 0)
-            os.pwrite(file, asked["note"].encode(errors="replace"), 0)
+            os.pwrite(file, request["note"].encode(errors="replace"), 0)
         channel.reply("take", taken=True)
 
 

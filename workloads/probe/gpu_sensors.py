@@ -69,7 +69,7 @@ def _worker_memory(samples: Sequence[list[Any]], earlier_ids: set[int]) -> int:
     return int(max(amounts))
 
 
-def _asking(handle: Callable[[], Any], call: Callable[[Any], Any]) -> Callable[[], Any]:
+def _nvml_reader(handle: Callable[[], Any], call: Callable[[Any], Any]) -> Callable[[], Any]:
     def read() -> Any:
         try:
             return call(handle())
@@ -80,7 +80,7 @@ def _asking(handle: Callable[[], Any], call: Callable[[Any], Any]) -> Callable[[
 
 
 def _processes(handle: Callable[[], Any]) -> Gauge:
-    read = _asking(handle, pynvml.nvmlDeviceGetComputeRunningProcesses)
+    read = _nvml_reader(handle, pynvml.nvmlDeviceGetComputeRunningProcesses)
     try:
         earlier_ids = {process.pid for process in read()}
     except UnreadableError:
@@ -109,13 +109,13 @@ def sensors(uuid: str) -> dict[str, Sensor]:
         return gpu()
 
     def clock(kind: int) -> Callable[[], Any]:
-        return _asking(card, lambda handle: pynvml.nvmlDeviceGetClockInfo(handle, kind))
+        return _nvml_reader(card, lambda handle: pynvml.nvmlDeviceGetClockInfo(handle, kind))
 
     # NVML gives energy in millijoules, and power in milliwatts.
-    energy = _asking(card, pynvml.nvmlDeviceGetTotalEnergyConsumption)
-    power_limit = _asking(card, lambda h: pynvml.nvmlDeviceGetEnforcedPowerLimit(h) / 1000)
-    memory = _asking(gpu, lambda h: pynvml.nvmlDeviceGetMemoryInfo(h).used)
-    utilisation = _asking(gpu, lambda h: pynvml.nvmlDeviceGetUtilizationRates(h).gpu / 100)
+    energy = _nvml_reader(card, pynvml.nvmlDeviceGetTotalEnergyConsumption)
+    power_limit = _nvml_reader(card, lambda h: pynvml.nvmlDeviceGetEnforcedPowerLimit(h) / 1000)
+    memory = _nvml_reader(gpu, lambda h: pynvml.nvmlDeviceGetMemoryInfo(h).used)
+    utilisation = _nvml_reader(gpu, lambda h: pynvml.nvmlDeviceGetUtilizationRates(h).gpu / 100)
     return {
         "gpu_energy_j": Counter(energy, _joules),
         "gpu_power_limit_w": Counter(power_limit, min),
@@ -125,9 +125,11 @@ def sensors(uuid: str) -> dict[str, Sensor]:
             clock(pynvml.NVML_CLOCK_SM), fmean, {"gpu_clock_min_mhz": min, "gpu_clock_max_mhz": max}
         ),
         "gpu_memory_clock_mhz": Gauge(clock(pynvml.NVML_CLOCK_MEM), fmean),
-        "gpu_temperature_c": Gauge(_asking(card, _temperature), max),
+        "gpu_temperature_c": Gauge(_nvml_reader(card, _temperature), max),
         "gpu_throttling": Gauge(
-            _asking(card, _clock_reasons), _causes, {"gpu_at_power_limit": _share_at_power_limit}
+            _nvml_reader(card, _clock_reasons),
+            _causes,
+            {"gpu_at_power_limit": _share_at_power_limit},
         ),
         "gpu_processes": _processes(gpu),
     }

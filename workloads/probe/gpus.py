@@ -82,18 +82,18 @@ def _visible(cards: list[_Card]) -> list[Gpu]:
 
 def facts() -> dict[str, Any]:
     # The kernel's module shows in a container even when no GPU was attached to it.
-    found: dict[str, Any] = {"nvidia_module": Path("/proc/driver/nvidia/version").exists()}
+    result: dict[str, Any] = {"nvidia_module": Path("/proc/driver/nvidia/version").exists()}
     try:
         pynvml.nvmlInit()
         cards = [_card(index) for index in range(pynvml.nvmlDeviceGetCount())]
-        found["gpus"] = _visible(cards)
-        found["driver"] = pynvml.nvmlSystemGetDriverVersion()
+        result["gpus"] = _visible(cards)
+        result["driver"] = pynvml.nvmlSystemGetDriverVersion()
     except pynvml.NVMLError as error:
-        found["gpu_problem"] = f"the NVIDIA driver does not answer ({error})"
-        return found
-    if not found["gpus"] and any(not card.gpus for card in cards):
-        found["gpu_problem"] = (
+        result["gpu_problem"] = f"the NVIDIA driver does not answer ({error})"
+        return result
+    if not result["gpus"] and any(not card.gpus for card in cards):
+        result["gpu_problem"] = (
             "MIG is enabled on the GPU, but no slice of it can be used; `nvidia-smi -L` lists the "
             "slices, and `nvidia-smi mig` creates them"
         )
-    return found
+    return result

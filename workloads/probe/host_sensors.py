@@ -21,9 +21,9 @@ def _text(path: Path) -> str:
         raise UnreadableError(f"cannot read {path.name}: {error.strerror}") from None
 
 
-def _numbers(paths: Sequence[Path], lack: str) -> list[int]:
+def _numbers(paths: Sequence[Path], reason_if_absent: str) -> list[int]:
     if not paths:
-        raise UnreadableError(lack)
+        raise UnreadableError(reason_if_absent)
     try:
         return [int(_text(path)) for path in paths]
     except ValueError:
@@ -38,11 +38,11 @@ def _named(paths: Sequence[Path], names: tuple[str, ...]) -> list[Path]:
 
 
 def _energy(powercap: Path | None) -> Counter:
-    # A package holds its sub-zones, and psys and intel-rapl-mmio count it again. AMD's go by
-    # Intel's name too.
+    # Only packages are read: each includes its sub-zones, and psys and intel-rapl-mmio would count
+    # the same energy again. AMD's counters are also named intel-rapl.
     zones = _named(list(powercap.glob("intel-rapl/*/name")) if powercap else [], ("package",))
 
-    def each(file: str) -> list[int]:
+    def read_zones(file: str) -> list[int]:
         try:
             return _numbers([zone / file for zone in zones], "this host shows no RAPL counter")
         except UnreadableError as error:
@@ -51,10 +51,10 @@ def _energy(powercap: Path | None) -> Counter:
             raise UnreadableError("only root may read RAPL's energy_uj on this host") from None
 
     def joules(before: list[int], after: list[int]) -> float:
-        counters = zip(before, after, each("max_energy_range_uj"), strict=True)
+        counters = zip(before, after, read_zones("max_energy_range_uj"), strict=True)
         return sum(now - was + (wrap if now < was else 0) for was, now, wrap in counters) / 1e6
 
-    return Counter(lambda: each("energy_uj"), joules)
+    return Counter(lambda: read_zones("energy_uj"), joules)
 
 
 def _share_of_time(root: Path, columns: Sequence[int]) -> Counter:
@@ -80,22 +80,22 @@ def _swapped(root: Path) -> Counter:
     return Counter(pages, lambda before, after: after - before)
 
 
-def _highest(paths: Sequence[Path], lack: str) -> Callable[[], float]:
+def _highest(paths: Sequence[Path], reason_if_absent: str) -> Callable[[], float]:
     """Linux gives clocks in kHz, and temperatures in thousandths of a degree."""
-    return lambda: max(_numbers(paths, lack)) / 1000
+    return lambda: max(_numbers(paths, reason_if_absent)) / 1000
 
 
 def _throttling(processors: Path) -> Counter:
     folders = list(processors.glob("cpu[0-9]*/thermal_throttle"))
     counts = [path for folder in folders for path in folder.glob("*_throttle_count")]
     # Docker 28 and later, and Podman, cover each of these folders with an empty one.
-    lack = (
+    reason_if_absent = (
         "the container engine hides the throttling counters; --runtime local reads them"
         if folders
         else "this host does not count throttling"
     )
     return Counter(
-        lambda: sum(_numbers(counts, lack)),
+        lambda: sum(_numbers(counts, reason_if_absent)),
         lambda before, after: ["thermal"] if after > before else [],
     )
 

@@ -1,4 +1,4 @@
-"""The processor and memory that this process may use, control groups considered."""
+"""The processor and memory that this process may use, within its control groups' limits."""
 
 import hashlib
 import os
@@ -56,13 +56,13 @@ def topology(allowed: set[int], root: Path = Path("/")) -> list[dict[str, Any]]:
         siblings = _text(folder / "topology/thread_siblings_list") or str(cpu)
         socket = _text(folder / "topology/physical_package_id")
         node = next((int(path.name[4:]) for path in folder.glob("node[0-9]*")), None)
-        found = {"cpus": [], "socket": int(socket) if socket.isdigit() else 0, "node": node}
-        cores.setdefault(siblings, found)["cpus"].append(cpu)
+        core = {"cpus": [], "socket": int(socket) if socket.isdigit() else 0, "node": node}
+        cores.setdefault(siblings, core)["cpus"].append(cpu)
     return list(cores.values())
 
 
 def usable_cores(allowed: set[int], root: Path = Path("/")) -> int:
-    """Within any CPU quota."""
+    """The number of physical cores among the allowed processors, capped by any CPU quota."""
     return min([len(topology(allowed, root)), *_quotas(root)])
 
 
@@ -72,13 +72,16 @@ def _flags(root: Path) -> str:
 
 
 def precisions(root: Path = Path("/")) -> list[str]:
-    """Those below fp32 that the processor has instructions for."""
+    """The precisions below fp32 that the processor has instructions for."""
     present = set(_flags(root).split())
     return [name for name, flags in _FLAGS.items() if flags & present]
 
 
 def int8_saturates() -> bool:
-    """Without VNNI, x86 adds pairs of 8-bit products in 16 bits, so one side must keep to 7."""
+    """Whether int8 sums can overflow, so that one operand must be limited to 7 bits.
+
+    That is so on x86 without VNNI, which adds pairs of 8-bit multiplications in 16 bits.
+    """
     return platform.machine() == "x86_64" and "int8" not in precisions()
 
 
@@ -94,7 +97,7 @@ def facts(root: Path = Path("/")) -> dict[str, Any]:
     ]
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     available = _fields(root / "proc/meminfo").get("MemAvailable")
-    name = cpu.get("model name") or _name_elsewhere()
+    name = cpu.get("model name") or _name_without_cpuinfo()
     if "cpu family" in cpu:
         # Virtual machines give little more than the make; family and model tell the generation.
         name += f" (family {cpu['cpu family']}, model {cpu.get('model')})"
@@ -110,7 +113,7 @@ def facts(root: Path = Path("/")) -> dict[str, Any]:
     }
 
 
-def _name_elsewhere() -> str:
+def _name_without_cpuinfo() -> str:
     if platform.system() == "Darwin":
         command = ["sysctl", "-n", "machdep.cpu.brand_string"]
         return subprocess.run(

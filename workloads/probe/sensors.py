@@ -12,12 +12,12 @@ _SAMPLE_EVERY_S = 0.1
 
 
 class UnreadableError(Exception):
-    """The message is the reason that the result gives."""
+    """A sensor cannot be read. The message is stored in the result as the reason."""
 
 
 @dataclass(frozen=True)
 class Counter:
-    """Read when a window begins and when it ends."""
+    """A sensor that is read when a window begins and when it ends."""
 
     read: Callable[[], Any]
     between: Callable[[Any, Any], Any]
@@ -25,7 +25,7 @@ class Counter:
 
 @dataclass(frozen=True)
 class Gauge:
-    """Sampled while a window lasts, and as it ends."""
+    """A sensor that is sampled throughout a window, and once more when it ends."""
 
     read: Callable[[], Any]
     combine: Callable[[Sequence[Any]], Any]

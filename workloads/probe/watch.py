@@ -21,7 +21,7 @@ def main(gpus: list[str]) -> None:
         from workloads.probe import gpu_sensors
 
         sensors |= gpu_sensors.sensors(uuid)
-    # Starting NVML takes long, and belongs in no turn.
+    # Starting NVML is slow, so it is done now and not during a timed turn.
     Window(sensors).end()
     channel.reply("ready")
     window = None

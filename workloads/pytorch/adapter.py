@@ -19,7 +19,7 @@ def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
 
 
 class Resident:
-    """What inference and training share."""
+    """What inference and training share: the settings, and the inputs on the device."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -31,7 +31,7 @@ class Resident:
         self._definition = definition.find(job)
         self._inputs = {name: self._placed(values) for name, values in job.inputs("a").items()}
         on_host = self._inputs if job.host_inputs else {}
-        self._on_host = {name: each.to("cpu", copy=True) for name, each in on_host.items()}
+        self._on_host = {name: tensor.to("cpu", copy=True) for name, tensor in on_host.items()}
         self._graphs_when_warm: int | None = None
         self.device_timer = EventTimer() if self._cuda else None
 
@@ -51,8 +51,8 @@ class Resident:
             (self._on_host or self._inputs)[name].copy_(torch.from_numpy(values))
 
     def _upload(self) -> None:
-        for name, each in self._on_host.items():
-            self._inputs[name].copy_(each)
+        for name, tensor in self._on_host.items():
+            self._inputs[name].copy_(tensor)
 
     def forward(self) -> None:
         raise NotImplementedError
@@ -79,14 +79,14 @@ class Resident:
             for _ in range(passes):
                 self.forward()
             self.synchronize()
-        seen = Profile("trace.json")
-        profiler.export_chrome_trace(str(folder / seen.trace))
+        recorded = Profile("trace.json")
+        profiler.export_chrome_trace(str(folder / recorded.trace))
         for event in profiler.key_averages():
             # On a GPU the kernels are listed, since a replayed graph has no operators.
             if (event.device_type == torch.autograd.DeviceType.CUDA) == self._cuda:
                 spent = event.self_device_time_total if self._cuda else event.self_cpu_time_total
-                seen.add(event.key, spent / 1e6, event.count)
-        return seen
+                recorded.add(event.key, spent / 1e6, event.count)
+        return recorded
 
     def _path_taken(self) -> tuple[str, list[str]]:
         path = self._job.path
@@ -118,9 +118,10 @@ class PyTorchAdapter(Resident):
             self._modes.enter_context(torch.autocast(job.device, self._precision))
         inputs = [self._inputs[name] for name in self._definition.inputs]
         model = int8.load() if job.precision == "int8" else self._module()
-        # Under autocast a model may end in fp32, as one does that ends in a norm.
+        # Under autocast the output's type can mislead: a model that ends in a norm returns fp32. So
+        # the type of its matrix multiplications is observed instead.
         opaque = mixed and (self._definition.is_the_users or not settings.cast)
-        self._product_type = precision.of_products(model, inputs) if opaque else None
+        self._matmul_dtype = precision.of_products(model, inputs) if opaque else None
 
         compiles = settings.trace or settings.cuda_graph or settings.compile is not None
         with job.compiling() if compiles else nullcontext():
@@ -152,6 +153,6 @@ class PyTorchAdapter(Resident):
 
     def read_back(self) -> ReadBack:
         output = self._tensors()[0]
-        ran_in = precision.name(self._product_type or output.dtype, output.is_cuda)
-        seen = self._seen(output, "int8" if (self._int8_share or 0) > 0.5 else ran_in)
-        return replace(seen, int8_share=self._int8_share, fused_convolutions=self._fused)
+        ran_in = precision.name(self._matmul_dtype or output.dtype, output.is_cuda)
+        read_back = self._seen(output, "int8" if (self._int8_share or 0) > 0.5 else ran_in)
+        return replace(read_back, int8_share=self._int8_share, fused_convolutions=self._fused)

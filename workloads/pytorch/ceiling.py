@@ -9,7 +9,7 @@ from workloads.pytorch import precision
 
 def _in_int8(kernel: ceiling.Kernel) -> ceiling.Run:
     if not kernel.is_convolution:
-        raise UnsupportedError("the convolution stands for int8")
+        raise UnsupportedError("PyTorch's int8 ceiling is measured on the convolution alone")
     layer = torch.ao.nn.quantized.Conv2d(kernel.weights[1], kernel.weights[0], kernel.weights[2])
     data = torch.rand(kernel.data).to(memory_format=torch.channels_last)
     data = torch.quantize_per_tensor(data, 1 / 127, 0, torch.quint8)
@@ -21,13 +21,15 @@ def _prepare(job: Job, kernel: ceiling.Kernel) -> ceiling.Run:
     if job.precision == "int8":
         return _in_int8(kernel)
     torch.backends.cudnn.benchmark = True
-    both = [torch.randn(s, dtype=dtype, device=job.device) for s in (kernel.data, kernel.weights)]
+    operands = [
+        torch.randn(s, dtype=dtype, device=job.device) for s in (kernel.data, kernel.weights)
+    ]
     if kernel.is_convolution:
-        both = [each.to(memory_format=torch.channels_last) for each in both]
-    product = torch.conv2d if kernel.is_convolution else torch.matmul
+        operands = [operand.to(memory_format=torch.channels_last) for operand in operands]
+    operation = torch.conv2d if kernel.is_convolution else torch.matmul
 
     def run() -> None:
-        product(*both)
+        operation(*operands)
         if job.device == "cuda":
             torch.cuda.synchronize()
 

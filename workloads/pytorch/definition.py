@@ -38,9 +38,9 @@ def find(job: Job) -> Definition:
     record = json.loads(file.read_text(encoding="utf-8"))
 
     def build(_: bool) -> torch.nn.Module:
-        made = factories.make(factories.Call(**record["call"]))[0]
+        model = factories.make(factories.Call(**record["call"]))[0]
         weights = {name: torch.from_numpy(values) for name, values in job.weights().items()}
-        made.load_state_dict(weights, strict=False)
-        return made
+        model.load_state_dict(weights, strict=False)
+        return model
 
     return Definition(build, record["inputs"], record["outputs"], True)

@@ -13,9 +13,9 @@ from workloads.harness.adapter import Job, UnsupportedError
 from workloads.pytorch import definition
 
 
-def _obstacle(error: BaseException) -> str:
-    said = "".join(traceback.format_exception(error))
-    if operator := re.search(r"No ONNX function found for <OpOverload\(op='([\w.]+)'", said):
+def _why_export_failed(error: BaseException) -> str:
+    details = "".join(traceback.format_exception(error))
+    if operator := re.search(r"No ONNX function found for <OpOverload\(op='([\w.]+)'", details):
         return f"PyTorch cannot export the operator {operator[1]} to ONNX"
     cause = program.described(error.__cause__ or error).strip().partition("\n")[0]
     return f"PyTorch cannot export the module to ONNX: {cause}"
@@ -24,22 +24,22 @@ def _obstacle(error: BaseException) -> str:
 def _export(job: Job, out: Path) -> None:
     if not importlib.util.find_spec("onnxscript"):
         raise UnsupportedError("exporting to ONNX needs onnxscript beside PyTorch; install it")
-    found = definition.find(job)
+    model = definition.find(job)
     # The fused layers of a transformer have no ONNX operator.
     torch.backends.mha.set_fastpath_enabled(False)
     try:
         with torch.no_grad():
             torch.onnx.export(
-                found.build(False),
-                found.examples(job),
+                model.build(False),
+                model.examples(job),
                 out / "model.onnx",
-                input_names=list(found.inputs),
-                output_names=list(found.outputs),
+                input_names=list(model.inputs),
+                output_names=list(model.outputs),
                 dynamo=True,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        raise UnsupportedError(_obstacle(error)) from error
+        raise UnsupportedError(_why_export_failed(error)) from error
 
 
 if __name__ == "__main__":

@@ -13,13 +13,13 @@ import torch
 
 from workloads.harness.channel import folder
 
-# In the fixture: the call, and the names of the module's inputs and outputs.
+# The file in the fixture that records the call and the names of the module's inputs and outputs.
 RECORD = "factory.json"
 _BATCH = ("batch", "batch_size")
 
 
 class FactoryError(Exception):
-    pass
+    """The user's factory cannot be used. The message says why, and what to do."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Call:
     name: str
     seed: int
     batch: int
-    # Keyword arguments, and those of them that the factory need not take.
+    # The factory's keyword arguments. `optional` names those that it need not accept.
     sizes: dict[str, int]
     optional: list[str]
 
@@ -37,12 +37,12 @@ def _leaves(value: Any) -> Iterator[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         yield value
     elif isinstance(value, Mapping | tuple | list):
-        for each in value.values() if isinstance(value, Mapping) else value:
-            yield from _leaves(each)
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(item)
 
 
 class Flat(torch.nn.Module):
-    """Tensors in and a tuple of tensors out, as tracers and exporters need."""
+    """Makes a module take tensors and return a flat tuple, as tracers and exporters need."""
 
     def __init__(self, module: torch.nn.Module, keywords: list[str] | None) -> None:
         super().__init__()
@@ -70,8 +70,10 @@ def _function(call: Call) -> Callable[..., Any]:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     if not callable(function := getattr(module, call.name, None)):
-        own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == spec.name]
-        raise FactoryError(f"it has no {call.name}. Name one of: {', '.join(own) or 'nothing yet'}")
+        defined = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == spec.name]
+        raise FactoryError(
+            f"it has no {call.name}. Name one of: {', '.join(defined) or 'nothing yet'}"
+        )
     return function  # type: ignore[no-any-return]
 
 
@@ -85,24 +87,24 @@ def _arguments(function: Callable[..., Any], call: Call) -> dict[str, int]:
 
 
 def make(call: Call) -> tuple[Flat, dict[str, torch.Tensor], bool]:
-    """The module, its examples, and whether the factory took the batch."""
+    """Calls the factory. Returns the module, its examples, and whether it took a batch size."""
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(call.seed % 2**32)
     function = _function(call)
     arguments = _arguments(function, call)
-    made = function(**arguments)
-    pair = isinstance(made, tuple | list) and len(made) == 2
-    if not (pair and isinstance(made[0], torch.nn.Module)):
+    returned = function(**arguments)
+    pair = isinstance(returned, tuple | list) and len(returned) == 2
+    if not (pair and isinstance(returned[0], torch.nn.Module)):
         raise FactoryError(
-            f"{call.name} returned a {type(made).__name__}. Return the module and its example "
+            f"{call.name} returned a {type(returned).__name__}. Return the module and its example "
             "inputs, as in `return model, (torch.randn(1, 3, 224, 224),)`"
         )
-    module, given = made
+    module, given = returned
     keywords = list(given) if isinstance(given, Mapping) else None
     if keywords is None:
         listed = given if isinstance(given, tuple | list) else [given]
-        given = {f"input_{number}": each for number, each in enumerate(listed)}
-    if not given or not all(isinstance(each, torch.Tensor) for each in given.values()):
+        given = {f"input_{number}": example for number, example in enumerate(listed)}
+    if not given or not all(isinstance(example, torch.Tensor) for example in given.values()):
         raise FactoryError(
             f"the example inputs of {call.name} must be a tensor, or a tuple or dict of tensors. "
             "Fix other arguments in a module that wraps yours"

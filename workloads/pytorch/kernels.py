@@ -27,8 +27,10 @@ def cudnn_fused(unit: Unit, x: Tensor, shortcut: Tensor | None = None) -> Tensor
 
 
 def matrix_multiplication(unit: Unit, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
-    """For a kernel that is 1x1 or as large as its input. In channels-last, the input and the
-    weights are then matrices as they lie in memory."""
+    """Runs a convolution whose kernel is 1x1, or as large as its input, as a matrix multiplication.
+
+    In channels-last, the input and the weights are then matrices as they lie in memory.
+    """
     conv = unit.convolution
     height, width = 1, 1
     if conv.kernel_size == (1, 1):

@@ -8,7 +8,7 @@ from workloads.models import layers
 
 
 class Unit(nn.Module):
-    """A convolution with its batch norm, if that is not folded; a shortcut; a ReLU."""
+    """A convolution, then its batch norm unless that is folded, an optional shortcut and a ReLU."""
 
     def __init__(self, convolution: nn.Module, relu: bool) -> None:
         super().__init__()
@@ -22,8 +22,11 @@ class Unit(nn.Module):
 
 
 class Pointwise(nn.Module):
-    """A dense layer as a 1x1 convolution. On a CPU that goes to oneDNN, with its weights packed
-    once, where a matrix product goes to MKL."""
+    """A dense layer as a 1x1 convolution.
+
+    On a CPU, a convolution goes to oneDNN, which packs its weights once. A matrix multiplication
+    would go to MKL.
+    """
 
     def __init__(self, convolution: nn.Module, activation: nn.Module) -> None:
         super().__init__()
@@ -76,17 +79,17 @@ class Attention(nn.Module):
         """The first projection reads the queries' sequence, and the last is the output's."""
         super().__init__()
         self.width, self.heads, self.causal = layer.width, layer.heads, layer.causal
-        # As nn.Dropout calls its rate.
+        # The dropout rate, under the same name as in nn.Dropout.
         self.p = layer.dropout
         self.first, *others, self.output = projections
         self.others = nn.ModuleList(others)
 
     def forward(self, x: Tensor, source: Tensor, mask: Tensor) -> Tensor:
-        projected = [self.first(x), *[each(source) for each in self.others]]
+        projected = [self.first(x), *[projection(source) for projection in self.others]]
         query, key, value = (
             part.unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for each in projected
-            for part in each.split(self.width, -1)
+            for tensor in projected
+            for part in tensor.split(self.width, -1)
         )
         x = functional.scaled_dot_product_attention(
             query,

@@ -6,7 +6,7 @@ import torch
 
 
 def on_the_cpu() -> dict[str, str]:
-    """Those that name their version: MKL, which only x86 builds have, and oneDNN."""
+    """The libraries that report a version: MKL, which only x86 builds have, and oneDNN."""
     # Both are linked statically. Unlike __config__.show(), this text does not start CUDA.
     text, versions = torch.__config__.parallel_info(), {}
     if mkl := re.search(r"Math Kernel Library Version (\d+(\.\d+)*)", text):

@@ -24,7 +24,7 @@ class _Photos(torch.utils.data.Dataset):
 
 class PyTorchLoader(photos.Loader):
     def __init__(self, job: Job) -> None:
-        # As the DataLoader sets for each of its workers.
+        # The DataLoader gives each of its workers one thread, so the main process gets one too.
         torch.set_num_threads(1)
         self._job = job
         self.load(job.inputs("a"))

@@ -110,7 +110,7 @@ paths:
     devices: [cuda]
     settings: {<<: *folded, compile: {options: {freezing: true}}, cuda_graph: true}
   autotune-graph:
-    about: inductor-graph with max-autotune, 1x1 convolutions as matrix products
+    about: inductor-graph with max-autotune, 1x1 convolutions as matrix multiplications
     devices: [cuda]
     settings:
       <<: *folded
@@ -118,7 +118,7 @@ paths:
       compile:
         options:
           {freezing: true, max_autotune: true, coordinate_descent_tuning: true, conv_1x1_as_mm: true}
-# Likely winners that are quick to set up come first, since the budget may end the race early.
+# Likely winners that are quick to set up come first, since tuning may run out of time.
 candidates:
   cpu:
     [traced, inductor-cpp, inductor, traced-heap, folded, fused, fused-inductor, eager, stock,

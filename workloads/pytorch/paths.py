@@ -23,7 +23,7 @@ class Settings:
     cudnn_benchmark: bool = False
     # In a built-in model, apply Fairlap's rewrites.
     fold: bool = False
-    # With them, run dense layers as 1x1 convolutions.
+    # Together with `fold`, run dense layers as 1x1 convolutions.
     pointwise: bool = False
     # In training, update all weights in one kernel.
     fused: bool = False

@@ -13,7 +13,11 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class Product(NamedTuple):
-    """The place of an operator's first operand, and the output axis of its second, if weights."""
+    """Describes an operator that is a matrix multiplication or a convolution.
+
+    `first` is the position of its first operand among the arguments. If the second operand is
+    weights, `axis` is their output axis.
+    """
 
     first: int
     axis: int | None
@@ -33,7 +37,7 @@ def _onednn_mode() -> str | None:
 
 
 def set_up(job: Job) -> torch.dtype:
-    """Gives the type in which products are stored."""
+    """Sets the threads and the precision, and returns the type in which results are stored."""
     torch.set_num_threads(job.threads)
     if job.device == "cuda":
         if not torch.cuda.is_available():
@@ -50,11 +54,11 @@ def set_up(job: Job) -> torch.dtype:
 
 def name(dtype: torch.dtype, cuda: bool) -> str:
     if dtype in (torch.bfloat16, torch.float16):
-        return next(known for known, each in _DTYPES.items() if each == dtype)
+        return next(known for known, candidate in _DTYPES.items() if candidate == dtype)
     return "bf32" if not cuda and _onednn_mode() == "bf16" else "fp32"
 
 
-class _Watching(TorchDispatchMode):
+class _DtypeCounter(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.sizes: Counter[torch.dtype] = Counter()
@@ -67,7 +71,7 @@ class _Watching(TorchDispatchMode):
 
 
 def of_products(model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> torch.dtype | None:
-    """The type of most of what one eager pass's products give."""
-    with _Watching() as watching:
+    """The type in which one eager pass does most of its matrix multiplications and convolutions."""
+    with _DtypeCounter() as counter:
         model(*inputs)
-    return next((dtype for dtype, _ in watching.sizes.most_common()), None)
+    return next((dtype for dtype, _ in counter.sizes.most_common()), None)

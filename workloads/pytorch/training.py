@@ -28,9 +28,9 @@ class PyTorchTrainer(Resident):
             fused=self._settings.fused or None,
         )
         self._scaler = self._new_scaler()
-        self._losing = self._forward_and_loss
+        self._compute_loss = self._forward_and_loss
         if self._settings.compile is not None:
-            self._losing = torch.compile(self._forward_and_loss, **self._settings.compile)
+            self._compute_loss = torch.compile(self._forward_and_loss, **self._settings.compile)
             with job.compiling():
                 self.forward()
                 self.synchronize()
@@ -53,7 +53,7 @@ class PyTorchTrainer(Resident):
         self._optimiser.zero_grad()
         mixed = self._precision != torch.float32
         with torch.autocast(self._job.device, self._precision if mixed else None, enabled=mixed):
-            self._loss, self._witness = self._losing(self._inputs)
+            self._loss, self._empty_output = self._compute_loss(self._inputs)
         self._scaler.scale(self._loss).backward()
         self._scaler.step(self._optimiser)
         self._scaler.update()
@@ -62,12 +62,15 @@ class PyTorchTrainer(Resident):
         return float(self._loss.item())
 
     def weights(self) -> Iterator[tuple[str, Array]]:
-        return ((name, each.detach().cpu().numpy()) for name, each in self._model.trained.items())
+        return (
+            (name, parameter.detach().cpu().numpy())
+            for name, parameter in self._model.trained.items()
+        )
 
     def restart(self, weights: Tensors, dropout: bool) -> None:
         with torch.no_grad():
-            for name, each in self._model.trained.items():
-                each.copy_(torch.from_numpy(weights[name]))
+            for name, parameter in self._model.trained.items():
+                parameter.copy_(torch.from_numpy(weights[name]))
         for state in self._optimiser.state.values():
             state["momentum_buffer"].zero_()
         self._scaler = self._new_scaler()
@@ -75,6 +78,6 @@ class PyTorchTrainer(Resident):
             module.train(dropout)
 
     def read_back(self) -> ReadBack:
-        ran_in = precision.name(self._witness.dtype, self._witness.is_cuda)
+        ran_in = precision.name(self._empty_output.dtype, self._empty_output.is_cuda)
         rate = max((module.p for module in self._dropouts if module.training), default=0)
-        return replace(self._seen(self._witness, ran_in), dropout=rate)
+        return replace(self._seen(self._empty_output, ran_in), dropout=rate)

@@ -13,7 +13,7 @@ from workloads.reference.subject import RefusalError, Request
 
 
 def _subject(request: Request, source: Path, shared: Path) -> Any:
-    """Each kind has an environment of its own, so only one is imported."""
+    """The model to make a fixture of. Each kind needs other packages, so only one is imported."""
     if request.format == "onnx":
         from workloads.reference.onnx_file import OnnxFile
 

@@ -7,7 +7,8 @@ import numpy as np
 from workloads.harness.tensors import Array
 
 LARGEST = {"bf16": 3.38e38, "fp16": 65504.0}
-# A mask holds fp32's lowest number, where a model in a smaller type would hold that type's.
+# A magnitude above this is taken for a mask. A mask holds fp32's lowest number, where a model that
+# ran in a smaller type would hold that type's lowest.
 MASKED = 1e30
 # Ten bits of mantissa, truncated: the worse of the two ways in which GPU kernels do it.
 TF32_BITS = ~0x1FFF
@@ -26,27 +27,40 @@ def rounded(x: Array, kind: str) -> Array:
     if kind == "fp16":
         with np.errstate(over="ignore"):
             return x.astype(np.float16).astype(np.float32)
-    # To the nearest, and to the even on a tie.
+    # bf16 rounds to the nearest, and to the even on a tie. A test holds these lines against
+    # ml_dtypes. That library is not used here, because a fixture may be made in a user's own
+    # environment, which need not have it.
     bits = x.view(np.uint32)
     nearest = (bits + np.uint32(0x7FFF) + (bits >> 16 & 1)) & np.uint32(0xFFFF0000)
     return np.asarray(nearest).view(np.float32)
 
 
 class Arithmetic:
-    """To what the operands of a product are rounded, and to what each stored value is."""
+    """An emulated precision.
+
+    `operand` is the type to which the operands of matrix multiplications and convolutions are
+    rounded, and `stored` the type to which every result is rounded. None means no rounding.
+    """
 
     def __init__(self, operand: str | None = None, stored: str | None = None) -> None:
         self.operand = operand
         self.stored = stored
 
     def operands(self, site: Hashable, x: Array, y: Array, axis: int | None) -> tuple[Array, Array]:
-        """`site` tells a model's products apart. Where y is weights, `axis` is its outputs'."""
+        """Rounds the two operands of one matrix multiplication or convolution.
+
+        `site` identifies that operation within the model. If `y` is weights, `axis` is their output
+        axis.
+        """
         return (rounded(x, self.operand), rounded(y, self.operand)) if self.operand else (x, y)
 
 
 class EightBit(Arithmetic):
-    """Post-training quantisation at its plainest: each activation over the range that calibration
-    saw, and weights symmetrically for each output channel."""
+    """The simplest post-training quantisation to int8.
+
+    Each activation is quantised over the range that it had during calibration. Weights are
+    quantised symmetrically, for each output channel.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -69,7 +83,7 @@ class EightBit(Arithmetic):
             return x, self._activation((site, 1), y)
         if self.calibrating:
             return x, y
-        others = tuple(each for each in range(y.ndim) if each != axis)
+        others = tuple(other for other in range(y.ndim) if other != axis)
         step = np.maximum(np.abs(y).max(axis=others, keepdims=True) / 127, 1e-30)
         return x, np.asarray(np.rint(y / step) * step, np.float32)
 

@@ -1,4 +1,4 @@
-"""The user's PyTorch module, as a fixture's subject."""
+"""Makes a fixture of the user's PyTorch module."""
 
 import copy
 import json
@@ -19,7 +19,8 @@ from workloads.reference.subject import RefusalError, Request, Subject, photos_f
 
 
 @contextmanager
-def _the_users() -> Iterator[None]:
+def _refusing_on_error() -> Iterator[None]:
+    """Turns an error in the user's code into a refusal that says what to do."""
     try:
         yield
     except factories.FactoryError as error:
@@ -30,8 +31,8 @@ def _the_users() -> Iterator[None]:
         advice = "Correct that"
         if isinstance(error, ImportError):
             advice = "If it needs more than PyTorch, add --python pytorch=INTERPRETER"
-        said = program.described(error).strip().partition("\n")[0][:300].rstrip(".")
-        raise RefusalError(f"{said}. {advice}") from error
+        message = program.described(error).strip().partition("\n")[0][:300].rstrip(".")
+        raise RefusalError(f"{message}. {advice}") from error
 
 
 def _array(tensor: torch.Tensor) -> Array:
@@ -40,7 +41,7 @@ def _array(tensor: torch.Tensor) -> Array:
 
 
 def _varied(example: Array, random: np.random.Generator) -> Array:
-    """Other input from the same values, which are the only ones known to be valid."""
+    """Makes another input by shuffling the example's values, the only ones known to be valid."""
     if example.ndim == 0:
         return example
     if example.dtype.kind != "f":
@@ -53,7 +54,8 @@ def _varied(example: Array, random: np.random.Generator) -> Array:
 class Factory(Subject):
     def __init__(self, request: Request, source: Path, shared: Path) -> None:
         torch.set_grad_enabled(False)
-        # Fused attention and recurrence would hide their products from emulation and count.
+        # Fused attention and recurrent layers would hide their matrix multiplications, which could
+        # then be neither emulated nor counted.
         torch.backends.mha.set_fastpath_enabled(False)
         torch.backends.mkldnn.enabled = False
         self._request, self._source = request, source
@@ -66,7 +68,7 @@ class Factory(Subject):
             sizes | request.axes,
             optional=list(sizes) if (source / "a.npy").exists() else [],
         )
-        with _the_users():
+        with _refusing_on_error():
             self._single, examples, self._sized = factories.make(call)
             self._examples = {name: _array(tensor.cpu()) for name, tensor in examples.items()}
             self._outputs = factories.output_names(self._single(*self._tensors(self._examples)))
@@ -83,7 +85,7 @@ class Factory(Subject):
 
     def _tensors(self, inputs: Tensors, dtype: torch.dtype = torch.float32) -> list[torch.Tensor]:
         given = (torch.tensor(inputs[name]) for name in self._examples)
-        return [each.to(dtype) if each.is_floating_point() else each for each in given]
+        return [tensor.to(dtype) if tensor.is_floating_point() else tensor for tensor in given]
 
     def _in_float64(self) -> torch.nn.Module | None:
         try:
@@ -97,20 +99,20 @@ class Factory(Subject):
         """The examples' rows, then variations of them, until there are enough."""
         examples, batch = self._examples, self._request.batch
         rows = next((len(values) for values in examples.values() if values.ndim), batch)
-        found = {}
+        inputs = {}
         for name, example in examples.items():
             flat = example.dtype.kind == "f" and example.size and example.min() == example.max()
             parts = [example if which == "a" and not flat else _varied(example, random)]
             if not self._sized and example.shape[:1] == (rows,):
                 parts += [_varied(example, random) for _ in range((batch - 1) // rows)]
                 parts = [np.concatenate(parts)[:batch]]
-            found[name] = parts[0]
-        return found
+            inputs[name] = parts[0]
+        return inputs
 
     def inputs(self, which: str, batches: int) -> list[Tensors]:
         random = images.stream(which, self._request.seed)
-        made = [self._batch(which, random) for _ in range(batches)]
-        return photos_for(made[0], which, batches, self._request, self._source) or made
+        seeded = [self._batch(which, random) for _ in range(batches)]
+        return photos_for(seeded[0], which, batches, self._request, self._source) or seeded
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
         exact = arithmetic is EXACT
@@ -119,13 +121,13 @@ class Factory(Subject):
             module, dtype = self._double, torch.float64
         given = self._tensors(inputs, dtype)
         mode = nullcontext() if exact else torch_arithmetic.Emulating(arithmetic)
-        with _the_users(), sdpa_kernel(SDPBackend.MATH), mode:
-            found = module(*given)
-        named = zip(self._outputs, found, strict=True)
-        return {name: each.detach().double().numpy() for name, each in named}
+        with _refusing_on_error(), sdpa_kernel(SDPBackend.MATH), mode:
+            outputs = module(*given)
+        named = zip(self._outputs, outputs, strict=True)
+        return {name: output.detach().double().numpy() for name, output in named}
 
     def flop(self, inputs: Tensors) -> float:
-        # The counter follows gradients, and trips over a parameter's view that wants one.
+        # PyTorch's FLOP counter fails on a view of a parameter that requires a gradient.
         self._single.requires_grad_(False)
         with sdpa_kernel(SDPBackend.MATH):
             return torch_arithmetic.flop(lambda: self._single(*self._tensors(inputs)))

@@ -15,7 +15,7 @@ from workloads.interchange import graphs
 from workloads.reference.arithmetic import EXACT, Arithmetic, rounded
 from workloads.reference.subject import RefusalError
 
-_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_MATMUL_OPERATORS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
 def _is_float(value: Any) -> bool:
@@ -35,7 +35,7 @@ def _flop(node: onnx.NodeProto, x: Array, weights: Array, result: Array) -> int:
 
 
 def _max_pool(node: onnx.NodeProto, x: Array) -> Array | None:
-    """The usual kind, for which ONNX's own loops in Python would take minutes."""
+    """Ordinary max pooling, on which ONNX's reference takes minutes. None for other kinds."""
     given = graphs.attributes(node)
     unusual = given.get("ceil_mode") or given.get("auto_pad", b"NOTSET") != b"NOTSET"
     dilated = math.prod(given.get("dilations", [])) != 1
@@ -56,10 +56,13 @@ class Evaluation:
         self._graph = model.graph
         self._opsets = list(model.opset_import)
         self._functions = list(model.functions)
-        self._weights = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
+        self._weights = {
+            tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer
+        }
         self._evaluators: dict[int, ReferenceEvaluator] = {}
+        # The nodes that ONNX's reference cannot compute, and that ONNX Runtime computes instead.
         self._borrowed: dict[int, str] = {}
-        # Of the latest run.
+        # The FLOPs of the latest run.
         self.flop = 0.0
 
     @property
@@ -77,32 +80,32 @@ class Evaluation:
             wide = np.asarray(value, dtype)
             return rounded(wide, arithmetic.stored) if arithmetic.stored else wide
 
-        values = {name: kept(each) for name, each in (self._weights | inputs).items()}
-        nodes, wanted = self._graph.node, [each.name for each in self._graph.output]
-        last_use = {name: at for at, node in enumerate(nodes) for name in graphs.reads(node)}
+        values = {name: kept(value) for name, value in (self._weights | inputs).items()}
+        nodes, wanted = self._graph.node, [output.name for output in self._graph.output]
+        last_use = {name: index for index, node in enumerate(nodes) for name in graphs.reads(node)}
         self.flop = 0
-        for at, node in enumerate(nodes):
+        for index, node in enumerate(nodes):
             given = {name: values[name] for name in graphs.reads(node) if name in values}
             with np.errstate(all="ignore"):
-                results = self._node(at, node, given, arithmetic)
+                results = self._node(index, node, given, arithmetic)
             values |= dict(zip(filter(None, node.output), map(kept, results), strict=True))
             for name in given.keys() - wanted:
-                if last_use[name] == at:
+                if last_use[name] == index:
                     del values[name]
         return {name: values[name] for name in wanted}
 
     def _node(
-        self, at: int, node: onnx.NodeProto, given: dict[str, Any], arithmetic: Arithmetic
+        self, index: int, node: onnx.NodeProto, given: dict[str, Any], arithmetic: Arithmetic
     ) -> list[Any]:
         if node.op_type == "MaxPool":
             pooled = _max_pool(node, given[node.input[0]])
-            return self._computed(at, node, given) if pooled is None else [pooled]
-        if node.op_type not in _PRODUCTS or not _is_float(given[node.input[0]]):
-            return self._computed(at, node, given)
+            return self._computed(index, node, given) if pooled is None else [pooled]
+        if node.op_type not in _MATMUL_OPERATORS or not _is_float(given[node.input[0]]):
+            return self._computed(index, node, given)
         first, second = node.input[:2]
         axis = _weights_axis(node, given[second])
-        x, y = arithmetic.operands(at, given[first], given[second], axis)
-        results = self._computed(at, node, given | {first: x, second: y})
+        x, y = arithmetic.operands(index, given[first], given[second], axis)
+        results = self._computed(index, node, given | {first: x, second: y})
         self.flop += _flop(node, x, y, results[0])
         return results
 
@@ -114,23 +117,23 @@ class Evaluation:
             return helper.make_tensor_value_info(name, kind, None)
 
         outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
-        graph = helper.make_graph([node], "node", [typed(*each) for each in given.items()], outputs)
+        graph = helper.make_graph([node], "node", [typed(*item) for item in given.items()], outputs)
         return helper.make_model(
             graph, opset_imports=self._opsets, functions=self._functions, ir_version=10
         )
 
-    def _computed(self, at: int, node: onnx.NodeProto, given: dict[str, Any]) -> list[Any]:
-        if at not in self._borrowed:
+    def _computed(self, index: int, node: onnx.NodeProto, given: dict[str, Any]) -> list[Any]:
+        if index not in self._borrowed:
             try:
-                if at not in self._evaluators:
-                    self._evaluators[at] = ReferenceEvaluator(self._model_of(node, given))
-                return list(self._evaluators[at].run(None, given))
+                if index not in self._evaluators:
+                    self._evaluators[index] = ReferenceEvaluator(self._model_of(node, given))
+                return list(self._evaluators[index].run(None, given))
             except MemoryError:
                 raise
-            except Exception:  # It lacks vendors' operators, and corners of the standard ones.
+            except Exception:  # It lacks vendors' operators, and rare uses of standard ones.
                 pass
         results = self._from_onnx_runtime(node, given)
-        self._borrowed[at] = node.op_type
+        self._borrowed[index] = node.op_type
         return results
 
     def _from_onnx_runtime(self, node: onnx.NodeProto, given: dict[str, Any]) -> list[Any]:
@@ -149,7 +152,7 @@ class Evaluation:
         try:
             return list(session.run(None, single))
         except Exception as error:
-            said = " ".join(str(error).split())[-200:].rstrip(".")
+            message = " ".join(str(error).split())[-200:].rstrip(".")
             raise RefusalError(
-                f"its {name} fails on these inputs: {said}. Check --batch and --axes"
+                f"its {name} fails on these inputs: {message}. Check --batch and --axes"
             ) from error

@@ -1,4 +1,4 @@
-"""The user's ONNX file, as a fixture's subject."""
+"""Makes a fixture of the user's ONNX file."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ _PASSING = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "E
 
 
 def _fix_shapes(model: onnx.ModelProto, sizes: dict[str, list[int]]) -> None:
-    """Every engine then compiles for the one shape that it is timed on."""
+    """Fixes the dynamic axes, so that every framework compiles for the shape that is timed."""
     for given in graphs.inputs(model):
         for axis, size in zip(given.type.tensor_type.shape.dim, sizes[given.name], strict=True):
             axis.dim_value = size
@@ -28,14 +28,14 @@ def _fix_shapes(model: onnx.ModelProto, sizes: dict[str, list[int]]) -> None:
 
 def _table_rows(graph: onnx.GraphProto, name: str) -> int | None:
     """The fewest rows among the tables that an integer input indexes."""
-    tables = {each.name: each.dims for each in graph.initializer}
-    names, found = {name}, []
+    tables = {tensor.name: tensor.dims for tensor in graph.initializer}
+    names, row_counts = {name}, []
     for node in graph.node:
         if node.op_type in _PASSING and node.input[0] in names:
             names.add(node.output[0])
         elif node.op_type == "Gather" and node.input[1] in names and node.input[0] in tables:
-            found.append(tables[node.input[0]][graphs.attributes(node).get("axis", 0)])
-    return min(found, default=None)
+            row_counts.append(tables[node.input[0]][graphs.attributes(node).get("axis", 0)])
+    return min(row_counts, default=None)
 
 
 class OnnxFile(Subject):
@@ -63,16 +63,22 @@ class OnnxFile(Subject):
 
     def inputs(self, which: str, batches: int) -> list[Tensors]:
         random, given = images.stream(which, self._request.seed), graphs.inputs(self._model)
-        made = [{each.name: self._drawn(each, random) for each in given} for _ in range(batches)]
-        return photos_for(made[0], which, batches, self._request, self._source) or made
+        seeded = [
+            {value.name: self._drawn(value, random) for value in given} for _ in range(batches)
+        ]
+        return photos_for(seeded[0], which, batches, self._request, self._source) or seeded
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
-        found = self._evaluation.run(inputs, arithmetic)
-        # Only a run shows which operators are borrowed.
+        outputs = self._evaluation.run(inputs, arithmetic)
+        # Only a run shows which operators have to be computed by ONNX Runtime.
         self.about = self._evaluation.about
-        if odd := [n for n, values in found.items() if np.asarray(values).dtype.kind not in "fiub"]:
-            raise RefusalError(f"its output {odd[0]} is no tensor of numbers. Export it without")
-        return {name: np.asarray(values, np.float64) for name, values in found.items()}
+        if odd := [
+            n for n, values in outputs.items() if np.asarray(values).dtype.kind not in "fiub"
+        ]:
+            raise RefusalError(
+                f"its output {odd[0]} is no tensor of numbers. Export it without that output"
+            )
+        return {name: np.asarray(values, np.float64) for name, values in outputs.items()}
 
     def flop(self, inputs: Tensors) -> float:
         if any(n.op_type in work.UNCOUNTED or n.domain for n in self._model.graph.node):

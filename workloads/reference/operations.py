@@ -1,4 +1,4 @@
-"""What contenders' layers are held against: eager, in plain operations, in any arithmetic."""
+"""The reference's layers: plain eager operations, in float64 or in an emulated precision."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 class Pass:
     weights: Values
     arithmetic: Arithmetic = EXACT
-    # A layer that gives zeros.
+    # The name of a layer whose output is replaced by zeros, to simulate a structural fault.
     dropped: str | None = None
     # For training: the share of the batch that each row stands for.
     shares: Tensor | None = None
@@ -93,13 +93,13 @@ class Pass:
 
     def attention(self, layer: layers.Attention, x: Tensor, source: Tensor, mask: Tensor) -> Tensor:
         query, key, value = (
-            self._linear(name, each).unflatten(2, (layer.heads, -1)).transpose(1, 2)
-            for name, each in zip(layer.projections, (x, source, source), strict=False)
+            self._linear(name, sequence).unflatten(2, (layer.heads, -1)).transpose(1, 2)
+            for name, sequence in zip(layer.projections, (x, source, source), strict=False)
         )
         query, key = self._operands(f"{layer.name} scores", query, key, None)
         scores = self._stored(query @ key.mT / query.shape[-1] ** 0.5)
-        seen = torch.ones(scores.shape[-2:]).tril() if layer.causal else mask[:, None, None]
-        shares = self._stored(scores.masked_fill(seen == 0, -torch.inf).softmax(-1))
+        visible = torch.ones(scores.shape[-2:]).tril() if layer.causal else mask[:, None, None]
+        shares = self._stored(scores.masked_fill(visible == 0, -torch.inf).softmax(-1))
         shares, value = self._operands(f"{layer.name} values", shares, value, None)
         x = self._linear(layer.projections[3], (shares @ value).transpose(1, 2).flatten(2))
         return 0 * x if layer.name == self.dropped else x

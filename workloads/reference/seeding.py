@@ -11,7 +11,8 @@ from workloads.models.blocks import MASK
 from workloads.models.blueprint import Blueprint
 from workloads.reference.operations import Pass
 
-# Of the query, key, value and output: each token attends to a dozen others, not to all alike.
+# The gains of the query, key, value and output projections. With these, each token attends to about
+# a dozen others and not to all alike.
 _ATTENTION_GAINS = (1.2, 1.2, 1, 1)
 
 
@@ -52,16 +53,16 @@ def _drawn(layer: layers.Layer, random: np.random.Generator) -> Iterator[tuple[s
 
 
 def weights(blueprint: Blueprint, seed: int, given: Tensors) -> Tensors:
-    """With those that `given` lacks, but for batch norms' statistics."""
-    found, random = dict(given), np.random.default_rng([seed, 0])
+    """Adds seeded weights for whatever `given` lacks, except the batch norms' statistics."""
+    filled, random = dict(given), np.random.default_rng([seed, 0])
     for layer in blueprint.layers:
-        if layer.shapes.keys() - found.keys():
-            found.update(_drawn(layer, random))
-    return found
+        if layer.shapes.keys() - filled.keys():
+            filled.update(_drawn(layer, random))
+    return filled
 
 
 def statistics(blueprint: Blueprint, drawn: Tensors, images: Array) -> Tensors:
-    """Those of each batch norm on these images."""
+    """The running mean and variance of each batch norm, measured on these images."""
     wide = {name: torch.from_numpy(values).double() for name, values in drawn.items()}
 
     def calibrate(conv: layers.Conv, x: torch.Tensor) -> None:
@@ -71,18 +72,21 @@ def statistics(blueprint: Blueprint, drawn: Tensors, images: Array) -> Tensors:
         wide[f"{conv.norm}.running_var"] = x.var(dim=(0, 2, 3)).bfloat16().double()
 
     Pass(wide, before_norm=calibrate).run(blueprint, {"images": torch.from_numpy(images).double()})
-    return {name: each.float().numpy() for name, each in wide.items() if name not in drawn}
+    return {name: values.float().numpy() for name, values in wide.items() if name not in drawn}
 
 
 def on_two_values(blueprint: Blueprint, rows: int) -> list[layers.Conv]:
-    """In training, a batch norm of two values gives their signs. A near tie makes the gradients of
-    all layers before it chaotic, in any precision."""
+    """The convolutions whose batch norm sees only two values for each channel in training.
+
+    Such a batch norm returns just the values' signs. If the two are nearly equal, the gradients of
+    all earlier layers become unstable, in any precision.
+    """
     convs = (layer for layer in blueprint.layers if isinstance(layer, layers.Conv))
     return [conv for conv in convs if rows * conv.output_side**2 == 2]
 
 
 def steadied(convs: list[layers.Conv], drawn: Tensors) -> Tensors:
-    """Larger kernels leave no tie within epsilon's reach, which keeps the losses steady."""
+    """Scales these kernels up, so that no two values lie within epsilon and the loss is stable."""
     return {f"{conv.name}.weight": 4096 * drawn[f"{conv.name}.weight"] for conv in convs}
 
 
@@ -91,9 +95,9 @@ def text(blueprint: Blueprint, rows: int, random: np.random.Generator) -> Tensor
     embeddings = [layer for layer in blueprint.layers if isinstance(layer, layers.Embed)]
     length = embeddings[0].length
     places, lengths = np.arange(length), random.integers((length + 1) // 2, length + 1, (rows, 1))
-    found = {MASK: (mask := (places < lengths).astype(np.int64))}
+    inputs = {MASK: (mask := (places < lengths).astype(np.int64))}
     for layer in embeddings:
-        found[layer.reads[0]] = mask * random.integers(1, layer.tokens, mask.shape)
+        inputs[layer.reads[0]] = mask * random.integers(1, layer.tokens, mask.shape)
         if layer.types:
-            found[layer.reads[1]] = mask * (2 * places >= lengths)
-    return found
+            inputs[layer.reads[1]] = mask * (2 * places >= lengths)
+    return inputs

@@ -16,12 +16,15 @@ class RefusalError(Exception):
 
 @dataclass(frozen=True)
 class Request:
+    """The contents of request.json: which fixture to make."""
+
     task: str
-    # Of a built-in model: its folder under models/, its module in reference/models/, its settings.
+    # For a built-in model: its folder under models/, its module in reference/models/, and its
+    # settings.
     family: str | None
     definition: str | None
     config: dict[str, Any]
-    # None for a built-in model; else `file` is its name in the user's folder.
+    # `onnx` or `torch` for the user's model, whose name in its folder is `file`. None if built in.
     format: str | None
     file: str | None
     factory: str | None
@@ -29,22 +32,23 @@ class Request:
     sequence_length: int | None
     size: int | None
     axes: dict[str, int]
-    # Of an ONNX file's inputs.
+    # The shapes of an ONNX file's inputs.
     shapes: dict[str, list[int]]
     batch: int
     seed: int
-    # The data set's, if it has any.
+    # The number of classes in the data set, if it has any.
     classes: int | None
+    # The rows of the batch for which a reference is computed.
     rows: list[int]
-    # The case's, as EMULATED names it, or int8.
+    # The case's precision: a key of arithmetic.EMULATED, or int8.
     arithmetic: str
-    # Of each output's last axis, every so many values are checked.
+    # Only every nth value along an output's last axis is checked.
     thinning: int
-    # The rows to classify, where there are real images.
+    # The number of rows to classify, if the inputs are real photos.
     photo_rows: int
-    # The images that seeded weights take their statistics from.
+    # The number of images on which the batch norms of seeded weights take their statistics.
     calibration_batch: int
-    # 0 unless the fixture is for int8.
+    # The number of calibration batches, which is 0 unless the fixture is for int8.
     int8_batches: int
 
     @property
@@ -53,7 +57,11 @@ class Request:
 
 
 class Subject(Protocol):
-    """Made from a request and its `source` folder. Writes the model itself into `shared`."""
+    """The model that a fixture is made of.
+
+    Its constructor takes the request, the folder `source` with the user's files, and the folder
+    `shared`, into which it writes the model for the workers.
+    """
 
     # What computes the reference, in words.
     about: str
@@ -61,18 +69,18 @@ class Subject(Protocol):
     def inputs(self, which: str, batches: int) -> list[Tensors]: ...
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
-        """In float64 for EXACT, else in fp32."""
+        """Computes the outputs: in float64 for EXACT, and in fp32 for any emulated precision."""
 
     def checked(self, inputs: Tensors, output: Array) -> Array | None:
-        """Where an output means something, if not everywhere."""
+        """A mask of the output's values that are checked, or None if all are."""
         return None
 
     def faulty(self, inputs: Tensors) -> Tensors | None:
-        """With a structural fault, if the model has one to show."""
+        """The outputs with a structural fault built in, or None if none can be simulated."""
         return None
 
     def flop(self, inputs: Tensors) -> float:
-        """0 where they cannot all be counted."""
+        """The FLOPs of one pass over these inputs, or 0 if they cannot all be counted."""
         return 0
 
 
@@ -91,4 +99,4 @@ def photos_for(
         )
     batch, name = request.batch, next(iter(like))
     whole = images.batch(which, batches * batch, request.image_size or 0, request.seed, source)
-    return [{name: whole[at * batch : (at + 1) * batch]} for at in range(batches)]
+    return [{name: whole[index * batch : (index + 1) * batch]} for index in range(batches)]

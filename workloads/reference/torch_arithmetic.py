@@ -1,4 +1,7 @@
-"""An arithmetic on PyTorch's tensors: asked for by a model, or laid over one that knows nothing."""
+"""Emulated precisions on PyTorch's tensors.
+
+The reference's own layers call these functions. `Emulating` applies them to any other module.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -32,7 +35,7 @@ def _in_tf32(x: torch.Tensor, kind: str) -> torch.Tensor:
 
 
 def _rounded(x: torch.Tensor, kind: str | None) -> torch.Tensor:
-    """As arithmetic.rounded, and many times faster."""
+    """Does what arithmetic.rounded does, many times faster."""
     if kind is None or not x.numel():
         return x
     if kind in TF32_OFFSETS:
@@ -63,23 +66,23 @@ def flop(work: Callable[[], object]) -> float:
 
 
 class Emulating(TorchDispatchMode):
-    """For one pass of any module."""
+    """Emulates a precision in any module. Use a new one for each pass."""
 
     def __init__(self, arithmetic: Arithmetic) -> None:
         super().__init__()
         self._arithmetic = arithmetic
-        self._products = 0
+        self._matmul_count = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         args, product = list(args), PRODUCTS.get(func.overloadpacket.__name__)
         if product and args[product.first].dtype == torch.float32:
-            self._products += 1
+            self._matmul_count += 1
             both = slice(product.first, product.first + 2)
             x, y = args[both]
-            args[both] = operands(self._arithmetic, self._products, x, y, product.axis)
+            args[both] = operands(self._arithmetic, self._matmul_count, x, y, product.axis)
         result = func(*args, **(kwargs or {}))
-        for each in result if isinstance(result, tuple) else (result,):
-            single = isinstance(each, torch.Tensor) and each.dtype == torch.float32
+        for output in result if isinstance(result, tuple) else (result,):
+            single = isinstance(output, torch.Tensor) and output.dtype == torch.float32
             if single and self._arithmetic.stored and not func.is_view:
-                each.copy_(stored(self._arithmetic, each))
+                output.copy_(stored(self._arithmetic, output))
         return result

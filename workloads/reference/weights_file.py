@@ -90,32 +90,32 @@ def _stored_shapes(path: Path) -> dict[str, tuple[int, ...]]:
 def _renamed(family: str, stored: dict[str, Any]) -> dict[str, Any]:
     rename = importlib.import_module(f"workloads.models.{family}").canonical_name
     return {
-        ours: value
+        canonical: value
         for name, value in stored.items()
         if not name.endswith("num_batches_tracked")
-        if (ours := rename(re.sub(r"^(module\.|model\.|_orig_mod\.)+", "", name)))
+        if (canonical := rename(re.sub(r"^(module\.|model\.|_orig_mod\.)+", "", name)))
     }
 
 
 def check(family: str, config: dict[str, Any], path: Path) -> None:
     try:
-        found = _renamed(family, _stored_shapes(path))
+        stored = _renamed(family, _stored_shapes(path))
     except WeightsError:
         raise
     except Exception as error:  # Either parser can fail in any way on arbitrary bytes.
         raise WeightsError(f"{_NOT_WEIGHTS}, or it is damaged") from error
-    sizes = Sizes(classes=(found.get("fc.weight") or (None,))[0])
+    sizes = Sizes(classes=(stored.get("fc.weight") or (None,))[0])
     expected = importlib.import_module(f"workloads.models.{family}").blueprint(config, sizes).shapes
     faults = [
-        f"{name} has shape {list(found[name])}, not {list(shape)}"
+        f"{name} has shape {list(stored[name])}, not {list(shape)}"
         for name, shape in expected.items()
-        if name in found and found[name] != shape
+        if name in stored and stored[name] != shape
     ]
-    faults += [f"{name} is missing" for name in expected if name not in found]
-    faults += [f"{name} is no part of the model" for name in found if name not in expected]
+    faults += [f"{name} is missing" for name in expected if name not in stored]
+    faults += [f"{name} is no part of the model" for name in stored if name not in expected]
     if faults:
-        more = f" (and {len(faults) - 1} more differences)" if len(faults) > 1 else ""
-        raise WeightsError(f"{faults[0]}{more}; give weights that were made for this model")
+        remainder = f" (and {len(faults) - 1} more differences)" if len(faults) > 1 else ""
+        raise WeightsError(f"{faults[0]}{remainder}; give weights that were made for this model")
 
 
 def load(family: str, path: Path) -> Tensors:

@@ -15,12 +15,12 @@ from workloads.harness.adapter import Job, Profile, ReadBack
 from workloads.harness.tensors import Tensors
 from workloads.tensorflow import precision, profiling
 
-_PRODUCTS = ("Conv2D", "MatMul", "BatchMatMulV2", "Einsum")
+_MATMUL_OPERATORS = ("Conv2D", "MatMul", "BatchMatMulV2", "Einsum")
 
 
 @dataclass(frozen=True)
 class Settings:
-    # Plain operations on folded constants in the case's precision, for Keras layers.
+    # Use plain operations on folded constants in the case's precision, instead of Keras layers.
     fold: bool = False
     # Trace with tf.function.
     graph: bool = False
@@ -41,7 +41,7 @@ def copied(tensor: Any, device: str) -> Any:
 
 
 class Resident:
-    """What inference and training share."""
+    """What inference and training share: the settings, and the inputs on the device."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -82,7 +82,7 @@ class Resident:
     def forward(self) -> None:
         inputs = self._inputs
         if self._job.host_inputs:
-            inputs = {name: copied(each, self._device) for name, each in inputs.items()}
+            inputs = {name: copied(tensor, self._device) for name, tensor in inputs.items()}
         self._latest = self._call(inputs)
 
     def synchronize(self) -> None:
@@ -103,7 +103,7 @@ class Resident:
             warnings.append("tf.function traced the model more than once; see the log")
         without_onednn = self._settings.xla or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0"
         if not on_gpu and without_onednn and self._precision() != "fp32":
-            warnings.append("emulated: without oneDNN, TensorFlow may widen its products to fp32")
+            warnings.append("emulated: without oneDNN, TensorFlow may compute in fp32 instead")
         return ReadBack(
             version=tf.__version__,
             device="cuda" if on_gpu else "cpu",
@@ -115,9 +115,11 @@ class Resident:
         )
 
     def _precision(self) -> str:
-        """The type in which most of the graph's products run; a head may be fp32 regardless."""
+        """The precision of most matrix multiplications and convolutions; a head may be fp32."""
         graph = self._function.get_concrete_function(self._inputs).graph
-        types = [op.get_attr("T").name for op in graph.get_operations() if op.type in _PRODUCTS]
+        types = [
+            op.get_attr("T").name for op in graph.get_operations() if op.type in _MATMUL_OPERATORS
+        ]
         commonest = max(types, key=types.count, default="unknown")
         return precision.name(commonest)
 

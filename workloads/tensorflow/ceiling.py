@@ -17,13 +17,13 @@ def _prepare(job: Job, kernel: ceiling.Kernel) -> ceiling.Run:
     data, weights = (tf.random.normal(s, dtype=dtype) for s in (kernel.data, kernel.weights))
     if kernel.is_convolution:
         data, weights = tf.transpose(data, (0, 2, 3, 1)), tf.transpose(weights, (2, 3, 1, 0))
-    product = tf.function(
+    operation = tf.function(
         lambda x: tf.nn.conv2d(x, weights, 1, "VALID") if kernel.is_convolution else x @ weights,
         autograph=False,
     )
 
     def run() -> None:
-        product(data)
+        operation(data)
         if job.device == "cuda":
             tf.test.experimental.sync_devices()
 

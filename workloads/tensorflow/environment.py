@@ -29,7 +29,7 @@ def expose_cuda_wheels() -> None:
 
 
 def set_math_mode(job: Job) -> None:
-    """bf32 is a mode of oneDNN's."""
+    """Switches oneDNN's bf16 math mode on for bf32, and off for every other precision."""
     if job.precision != "bf32":
         os.environ.pop(FPMATH, None)
         return

@@ -14,8 +14,8 @@ from workloads.harness.tensors import Array, Tensors
 from workloads.models import layers
 from workloads.models.blueprint import Blueprint
 
-# Drawing weights that are thrown away would only cost time.
-_UNDRAWN = {"kernel_initializer": "zeros"}
+# The weights are replaced at once, so initialising them at random would only cost time.
+_ZERO_INITIALISED = {"kernel_initializer": "zeros"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,10 @@ class _Tied(keras.layers.Layer):
 
 
 class _Split(keras.layers.Conv2D):
-    """On a CPU only XLA has the gradients of a grouped convolution, and takes minutes over them."""
+    """A grouped convolution, computed as one convolution for each group.
+
+    On a CPU only XLA has the gradients of a grouped convolution, and it takes minutes over them.
+    """
 
     def convolution_op(self, inputs: Any, kernel: Any) -> Any:
         pairs = zip(*(keras.ops.split(e, self.groups, -1) for e in (inputs, kernel)), strict=True)
@@ -83,10 +86,10 @@ class Builder:
             for name in blueprint.inputs
         }
         steps = (partial(getattr(self, type(n).__name__.lower()), n) for n in blueprint.layers)
-        made = keras.Model(inputs, blueprint.run(steps, inputs))
-        # Past Keras's tracking, which would wrap it.
-        vars(made)["held"] = self._held
-        return made
+        model = keras.Model(inputs, blueprint.run(steps, inputs))
+        # This bypasses Keras's attribute tracking, which would wrap the dictionary.
+        vars(model)["held"] = self._held
+        return model
 
     def _fill(self, variables: list[Any], *names: str, table: bool = False) -> None:
         for variable, name in zip(variables, names, strict=True):
@@ -106,7 +109,7 @@ class Builder:
             padding="same" if same else "valid",
             groups=layer.groups,
             use_bias=False,
-            **_UNDRAWN,
+            **_ZERO_INITIALISED,
         )
         norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=layer.epsilon)
         x = norm(convolution(x))
@@ -135,7 +138,9 @@ class Builder:
         if layer.tied:
             return _Tied(self._tables[layer.tied])(x)
         dtype = "float32" if layer.name == self._head else None
-        dense = keras.layers.Dense(layer.outputs, layer.activation, dtype=dtype, **_UNDRAWN)
+        dense = keras.layers.Dense(
+            layer.outputs, layer.activation, dtype=dtype, **_ZERO_INITIALISED
+        )
         x = dense(x)
         self._fill(dense.weights, *layer.shapes)
         return x
@@ -155,9 +160,11 @@ class Builder:
 
     def attention(self, layer: layers.Attention, x: Any, source: Any, mask: Any) -> Any:
         sizes = {"num_heads": layer.heads, "key_dim": layer.width // layer.heads}
-        attention = keras.layers.MultiHeadAttention(**sizes, dropout=layer.dropout, **_UNDRAWN)
-        seen = None if layer.causal else keras.ops.expand_dims(mask, 1)
-        x = attention(x, source, attention_mask=seen, use_causal_mask=layer.causal)
+        attention = keras.layers.MultiHeadAttention(
+            **sizes, dropout=layer.dropout, **_ZERO_INITIALISED
+        )
+        attention_mask = None if layer.causal else keras.ops.expand_dims(mask, 1)
+        x = attention(x, source, attention_mask=attention_mask, use_causal_mask=layer.causal)
         parts = (attention.query_dense, attention.key_dense, attention.value_dense)
         self._fill([v for p in (*parts, attention.output_dense) for v in p.weights], *layer.shapes)
         return x

@@ -16,7 +16,7 @@ from workloads.harness.threads import thread_count
 from workloads.models.blocks import MASK
 
 _FILE = "model.tflite"
-_PRODUCTS = ("CONV_2D", "FULLY_CONNECTED")
+_MATMUL_OPERATORS = ("CONV_2D", "FULLY_CONNECTED")
 
 
 def _quantise(job: Job, out: Path) -> None:
@@ -28,7 +28,9 @@ def _quantise(job: Job, out: Path) -> None:
     model, holder = definition.folded(job, tf.float32), tf.Module()
     holder.run = tf.function(lambda **inputs: model(inputs), autograph=False)
     given = definition.arrange(job.inputs("a"))
-    specs = {name: tf.TensorSpec(each.shape, each.dtype, name) for name, each in given.items()}
+    specs = {
+        name: tf.TensorSpec(values.shape, values.dtype, name) for name, values in given.items()
+    }
     function = holder.run.get_concrete_function(**specs)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], holder)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -45,21 +47,24 @@ class LiteAdapter:
             file = str(folder("converted") / _FILE)
             self._interpreter = tf.lite.Interpreter(file, num_threads=job.threads)
             self._interpreter.allocate_tensors()
-        # It tells no count, but has now started its pool, in which the caller takes part.
+        # The interpreter does not report its threads, but it has now started them. The calling
+        # thread works too.
         self._threads = 1 + thread_count() - before
         signature = self._interpreter.get_signature_runner()
-        self._inputs = {n: each["index"] for n, each in signature.get_input_details().items()}
-        self._outputs = {n: each["index"] for n, each in signature.get_output_details().items()}
+        self._inputs = {n: details["index"] for n, details in signature.get_input_details().items()}
+        self._outputs = {
+            n: details["index"] for n, details in signature.get_output_details().items()
+        }
         del signature
         self.forward = self._interpreter.invoke
         self._share = self._int8_share()
         self.load(job.inputs("a"))
 
     def _int8_share(self) -> float:
-        tensors = {each["index"]: each for each in self._interpreter.get_tensor_details()}
+        tensors = {details["index"]: details for details in self._interpreter.get_tensor_details()}
         flop = {True: 0, False: 0}
         for operator in self._interpreter._get_ops_details():
-            if operator["op_name"] in _PRODUCTS:
+            if operator["op_name"] in _MATMUL_OPERATORS:
                 x, weights = (tensors[index] for index in operator["inputs"][:2])
                 sizes = *tensors[operator["outputs"][0]]["shape"], *weights["shape"][1:]
                 flop[x["dtype"] == np.int8] += math.prod(map(int, sizes))
@@ -70,10 +75,10 @@ class LiteAdapter:
             self._interpreter.set_tensor(self._inputs[name], np.ascontiguousarray(values))
 
     def synchronize(self) -> None:
-        """A call returns when it is done."""
+        """There is nothing to wait for: `forward` returns only when its pass has ended."""
 
     def outputs(self) -> Tensors:
-        return {name: self._interpreter.get_tensor(at) for name, at in self._outputs.items()}
+        return {name: self._interpreter.get_tensor(index) for name, index in self._outputs.items()}
 
     def read_back(self) -> ReadBack:
         ran_in = "int8" if self._share > 0.5 else "fp32"

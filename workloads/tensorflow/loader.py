@@ -26,7 +26,7 @@ class TensorFlowLoader(photos.Loader):
         files, workers = photos.files(), self._job.workers or 0
         options = tf.data.Options()
         options.threading.private_threadpool_size = workers
-        # Or it would run in parallel where no workers were asked for.
+        # Otherwise tf.data would work in parallel even when no workers were asked for.
         options.experimental_optimization.map_parallelization = False
         options.experimental_optimization.inject_prefetch = False
         names = [files[number] for batch in order for number in batch]

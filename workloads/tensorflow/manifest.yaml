@@ -6,7 +6,7 @@ command: ["{python}", -m, workloads.tensorflow]
 env:
   KERAS_BACKEND: tensorflow
   KERAS_HOME: "{cache}/keras"
-  # TensorFlow takes all GPU memory unless told.
+  # Without this, TensorFlow reserves all of the GPU's memory.
   TF_FORCE_GPU_ALLOW_GROWTH: "true"
 converter:
   command: ["{python}", -m, workloads.tensorflow.lite]

@@ -28,12 +28,12 @@ class Operations:
         return tf.constant(values.astype(self.dtype.as_numpy_dtype, copy=False))
 
     def _captured(self, values: Array) -> Any:
-        """Held outside the graph: Grappler would spend minutes copying a transformer's matrices."""
+        """A constant outside the graph. Grappler would spend minutes copying large ones inside."""
         with tf.init_scope():
             return self._constant(values)
 
     def _linear(self, x: Any, weight: Array, bias: Array | None, activation: str | None) -> Any:
-        """In two dimensions throughout, or Grappler would not fuse the three."""
+        """Works in two dimensions, so that Grappler fuses the matmul, bias and activation."""
         matrix = (self._captured if x.shape.rank == 3 else self._constant)(weight.T)
         y = tf.matmul(tf.reshape(x, (-1, x.shape[-1])), matrix)
         y = y if bias is None else tf.nn.bias_add(y, self._constant(bias))
@@ -82,8 +82,8 @@ class Operations:
     def attention(self, layer: layers.Attention, x: Any, source: Any, mask: Any) -> Any:
         *first, last = rewrites.projections(self.weights, layer, merge=True)
         (batch, length, width), parts = x.shape, []
-        for each, pair in zip((x, source), first, strict=False):
-            y = self._linear(each, *pair, None)
+        for sequence, pair in zip((x, source), first, strict=False):
+            y = self._linear(sequence, *pair, None)
             y = tf.reshape(y, (batch, length, -1, layer.heads, width // layer.heads))
             parts += tf.unstack(tf.transpose(y, (2, 0, 3, 1, 4)))
         query, key, value = parts
@@ -92,12 +92,12 @@ class Operations:
         else:
             hidden = tf.cast(1 - mask, self.dtype)[:, None, None]
         scores = tf.matmul(query, key, transpose_b=True) * (width / layer.heads) ** -0.5
-        # Within fp16's range.
+        # Masked positions get -3e4 and not a larger number, so that they stay within fp16's range.
         y = tf.nn.softmax(scores + hidden * -3e4) @ value
         return self._linear(tf.reshape(tf.transpose(y, (0, 2, 1, 3)), x.shape), *last, None)
 
     def norm(self, layer: layers.Norm, x: Any, other: Any = None) -> Any:
-        # In fp32, as Keras has it: epsilon is below fp16's least number.
+        # Computed in fp32, as Keras does, because epsilon is smaller than any number in fp16.
         x = tf.cast(x if other is None else x + other, tf.float32)
         mean, variance = tf.nn.moments(x, [2], keepdims=True)
         gain, shift = (self.weights[f"{layer.name}.{part}"] for part in ("weight", "bias"))

@@ -11,7 +11,7 @@ _DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 
 def set_up(job: Job) -> tf.DType:
-    """Gives the type in which products are stored."""
+    """Sets the threads and the precision, and returns the type in which results are stored."""
     tf.config.threading.set_intra_op_parallelism_threads(job.threads)
     # Independent operators would otherwise compute on threads of their own.
     tf.config.threading.set_inter_op_parallelism_threads(1)
@@ -22,7 +22,7 @@ def set_up(job: Job) -> tf.DType:
 
 
 def name(dtype: str) -> str:
-    # TensorFlow does not show oneDNN's mode, so for bf32 the output error is the only witness.
+    # TensorFlow does not report oneDNN's mode, so only the output error can confirm that bf32 ran.
     if dtype == "float32" and os.environ.get(FPMATH) == "BF16":
         return "bf32"
-    return next((known for known, each in _DTYPES.items() if each == dtype), dtype)
+    return next((known for known, candidate in _DTYPES.items() if candidate == dtype), dtype)

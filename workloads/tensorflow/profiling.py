@@ -28,10 +28,10 @@ def record(work: Callable[[], None], folder: Path, cuda: bool) -> Profile:
 
     with tf.profiler.experimental.Profile(str(folder / "profile")):
         work()
-    seen = Profile("trace.xplane.pb")
-    trace = next((folder / "profile").rglob("*.xplane.pb")).rename(folder / seen.trace)
+    recorded = Profile("trace.xplane.pb")
+    trace = next((folder / "profile").rglob("*.xplane.pb")).rename(folder / recorded.trace)
     for plane in XSpace.FromString(trace.read_bytes()).planes:
         if plane.name.startswith("/device:GPU" if cuda else "/host:CPU"):
             for name, seconds in _operators(plane, cuda):
-                seen.add(name, seconds)
-    return seen
+                recorded.add(name, seconds)
+    return recorded

@@ -17,19 +17,21 @@ class TensorFlowTrainer(Resident):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._model = model = self._keras_model()
-        self._held = {name: each for name, each in model.held.items() if each.variable.trainable}
+        self._held = {name: held for name, held in model.held.items() if held.variable.trainable}
         self._optimiser = keras.optimizers.SGD(training.LEARNING_RATE, training.MOMENTUM)
         if job.precision == "fp16":
             self._optimiser = keras.optimizers.LossScaleOptimizer(
                 self._optimiser, training.LOSS_SCALE, training.LOSS_SCALE_STEPS
             )
         self._optimiser.build(model.trainable_variables)
-        # Only its velocities are tensors, and they start at zero.
+        # The optimiser's scalars, such as its learning rate, which `restart` must restore. Its only
+        # other variables are the velocities, which start at zero.
         self._constants = [(v, v.numpy()) for v in self._optimiser.variables if not v.ndim]
         self._rates = [(e, e.rate) for e in model.layers if isinstance(e, keras.layers.Dropout)]
         attentions = [e for e in model.layers if isinstance(e, keras.layers.MultiHeadAttention)]
-        self._attention_rates, self._training = [each.dropout for each in attentions], True
-        # A trace holds the rates, so there is one with dropout and one without.
+        self._attention_rates, self._training = [layer.dropout for layer in attentions], True
+        # A traced function has the dropout rates built in, so there is one with dropout and one
+        # without.
         self._functions = {
             on: self._traced(lambda given: self._step(given)) for on in (True, False)
         }
@@ -50,22 +52,25 @@ class TensorFlowTrainer(Resident):
         return float(self._latest["loss"])
 
     def weights(self) -> Iterator[tuple[str, Array]]:
-        return ((name, each.numpy()) for name, each in self._held.items())
+        return ((name, held.numpy()) for name, held in self._held.items())
 
     def restart(self, weights: Tensors, dropout: bool) -> None:
-        for name, each in self._held.items():
-            each.assign(weights[name])
+        for name, held in self._held.items():
+            held.assign(weights[name])
         for variable in self._optimiser.variables:
             variable.assign(tf.zeros(variable.shape, variable.dtype))
         for variable, value in self._constants:
             variable.assign(value)
         for layer, rate in self._rates:
-            layer.rate = rate * dropout
-        # An attention's rate cannot be set, but no model has both that and batch norm.
+            layer.rate = rate if dropout else 0.0
+        # An attention layer's dropout can be switched off only by leaving training mode. That would
+        # change batch norm too, but no model has both.
         self._training = dropout or not self._attention_rates
         self._function = self._functions[dropout or not self._rates]
         self._call = self._function if self._settings.graph else self._step
 
     def read_back(self) -> ReadBack:
-        rates = [each.rate for each, _ in self._rates] + self._attention_rates * self._training
+        rates = [layer.rate for layer, _ in self._rates]
+        if self._training:
+            rates += self._attention_rates
         return replace(super().read_back(), dropout=max(rates, default=0))

@@ -1,4 +1,4 @@
-"""`orchestrate build`."""
+"""`orchestrate build`: make the contenders' images or environments without measuring."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,22 +19,22 @@ class Built:
 
 
 def build(request: Request, progress: Progress) -> Iterator[Built]:
-    """A device that the user names need not be here: its images can be built regardless."""
-    with open_run_context(request, progress) as bench:
-        host = bench.host()
-        asked = request.options.device
-        chosen = devices(asked, host, named=False)[0] if asked == ["auto"] else asked
-        seen = set()
+    """Yields a line for each environment. A named device need not be present on this host."""
+    with open_run_context(request, progress) as context:
+        host = context.host()
+        requested = request.options.device
+        chosen = devices(requested, host, named=False)[0] if requested == ["auto"] else requested
+        reported = set()
         for contender in request.contenders:
             for device in chosen:
                 try:
-                    site = bench.sites.build(bench.sites.order(contender, device, host))
-                    built = Built(f"{site.key}: {site.environment.location}")
+                    environment = context.sites.build(context.sites.order(contender, device, host))
+                    built = Built(f"{environment.key}: {environment.environment.location}")
                 except CellError as error:
                     line = f"{contender.framework}: {error.status}: {error.reason}"
                     if isinstance(error, BuildError) and error.log:
                         line += f" (log: {hostpaths.shown(error.log)})"
                     built = Built(line, contender.named or error.status != Status.UNAVAILABLE)
-                if built not in seen:
-                    seen.add(built)
+                if built not in reported:
+                    reported.add(built)
                     yield built

@@ -21,16 +21,16 @@ from orchestrator.store.cache import DISPOSABLE
 _BY_FRAMEWORK = ("ceilings", "compiled", "converted", "environments", "images", "races")
 
 
-def _in_engine(workshop: Workspace, names: set[str] | None, dry: bool) -> Iterator[str]:
+def _in_engine(workspace: Workspace, names: set[str] | None, dry: bool) -> Iterator[str]:
     try:
-        docker = connect(workshop)
+        docker = connect(workspace)
     except NoEngineError as error:
-        workshop.progress.say(f"No images were looked for: {error}.")
+        workspace.progress.say(f"Docker's images are not cleaned: {error}.")
         return
     if not dry:
-        remove_leftovers(workshop, docker)
+        remove_leftovers(workspace, docker)
     api = docker.engine.api
-    things = {
+    removals = {
         f"image {tag} ({size / 1e9:.1f} GB)": partial(api.remove_image, tag)
         for tag, size in sorted(docker.built_images().items())
         if names is None or tag.removeprefix(REPOSITORY).partition(":")[0] in names
@@ -39,13 +39,13 @@ def _in_engine(workshop: Workspace, names: set[str] | None, dry: bool) -> Iterat
         for volume in docker.volumes()
         if names is None or volume.startswith(tuple(f"{VOLUME_PREFIX}{name}-" for name in names))
     }
-    for thing, remove in things.items():
+    for description, remove in removals.items():
         try:
             if not dry:
                 remove()
-            yield thing
+            yield description
         except ENGINE_ERRORS as error:
-            workshop.progress.say(f"The {thing} stays: {explanation(error)}.")
+            workspace.progress.say(f"The {description} was not removed: {explanation(error)}.")
 
 
 def _paths(root: Path, names: set[str] | None) -> list[Path]:
@@ -57,16 +57,16 @@ def _paths(root: Path, names: set[str] | None) -> list[Path]:
 
 
 def clean(request: Request, progress: Progress, dry: bool) -> Iterator[str]:
-    """Gives each thing as it is removed, or as it would be."""
+    """Yields the name of each item as it is removed. With `dry`, nothing is really removed."""
     everything = "all" in request.options.frameworks
-    names = None if everything else {each.framework for each in request.contenders}
-    with open_workspace(request.options, progress) as workshop:
-        if not dry and workshop.cache.living_owners() - {workshop.scratch.name}:
+    names = None if everything else {contender.framework for contender in request.contenders}
+    with open_workspace(request.options, progress) as workspace:
+        if not dry and workspace.cache.living_owners() - {workspace.scratch.name}:
             raise FairlapError("another Fairlap is using the cache. Try again when it has ended.")
         if not dry:
-            remove_leftovers(workshop, None)
-        yield from _in_engine(workshop, names, dry)
-        for path in _paths(workshop.cache.root, names):
+            remove_leftovers(workspace, None)
+        yield from _in_engine(workspace, names, dry)
+        for path in _paths(workspace.cache.root, names):
             if not dry and path.is_dir():
                 shutil.rmtree(path)
             elif not dry:

@@ -24,28 +24,28 @@ def _store(file: Path, previous: Path, lock: str) -> str:
     return f"{hostpaths.shown(file)}: {what if old else f'{len(changed)} packages'}"
 
 
-def _packages(request: Request, workshop: Workspace) -> Iterator[str]:
-    cache, catalog = workshop.cache, request.catalog
-    cookbook = RecipeResolver(cache, workshop.network, workshop.progress, {}, Pins())
+def _packages(request: Request, workspace: Workspace) -> Iterator[str]:
+    cache, catalog = workspace.cache, request.catalog
+    resolver = RecipeResolver(cache, workspace.network, workspace.progress, {}, Pins())
     wanted = [(c.framework, c.version) for c in request.contenders]
     if "all" in request.options.frameworks:
         wanted += [(name, None) for name in catalog.frameworks]
-    for name, asked in dict.fromkeys(wanted):
+    for name, requested in dict.fromkeys(wanted):
         framework = catalog.frameworks[name]
-        version = asked or framework.version
+        version = requested or framework.version
         for flavour, spec in framework.flavours.items():
             default = locks.shipped_file(name, flavour)
-            own = locks.own_file(cache, key_of(name, version, flavour), spec)
+            cached = locks.own_file(cache, key_of(name, version, flavour), spec)
             is_default = version == framework.version and not framework.folder
-            file = default if is_default and not shipped.in_wheel() else own
+            file = default if is_default and not shipped.in_wheel() else cached
             yield _store(
-                file, default if is_default else own, cookbook.resolve(framework, version, spec)
+                file, default if is_default else cached, resolver.resolve(framework, version, spec)
             )
     if "all" in request.options.frameworks:
         default = locks.shipped_file(PROBE, "cpu")
-        own = locks.own_file(cache, key_of(PROBE, None, "cpu"), catalog.probe)
-        lock = locks.resolve(catalog.probe, None, workshop.network)
-        yield _store(own if shipped.in_wheel() else default, default, lock)
+        cached = locks.own_file(cache, key_of(PROBE, None, "cpu"), catalog.probe)
+        lock = locks.resolve(catalog.probe, None, workspace.network)
+        yield _store(cached if shipped.in_wheel() else default, default, lock)
 
 
 def _repin_compose(old: dict[str, str], new: dict[str, str]) -> None:
@@ -58,8 +58,8 @@ def _repin_compose(old: dict[str, str], new: dict[str, str]) -> None:
         write_atomically(file, text)
 
 
-def _bases(workshop: Workspace) -> Iterator[str]:
-    pinned = bases.digests(workshop.cache)
+def _bases(workspace: Workspace) -> Iterator[str]:
+    pinned = bases.digests(workspace.cache)
     try:
         engine = Engine()
     except FairlapError as error:
@@ -71,14 +71,14 @@ def _bases(workshop: Workspace) -> Iterator[str]:
             fresh[tag] = engine.api.inspect_distribution(tag)["Descriptor"]["digest"]
             yield f"{tag}: {'unchanged' if fresh[tag] == old else fresh[tag]}"
         except ENGINE_ERRORS as error:
-            yield f"{tag} keeps its pin: {workshop.network.redact(explanation(error))}."
+            yield f"{tag} keeps its pin: {workspace.network.redact(explanation(error))}."
     if fresh != pinned:
-        write_atomically(bases.writable_file(workshop.cache), json.dumps(fresh, indent=2) + "\n")
+        write_atomically(bases.writable_file(workspace.cache), json.dumps(fresh, indent=2) + "\n")
         _repin_compose(pinned, fresh)
 
 
 def lock(request: Request, progress: Progress) -> Iterator[str]:
-    with open_workspace(request.options, progress) as workshop:
-        yield from _packages(request, workshop)
+    with open_workspace(request.options, progress) as workspace:
+        yield from _packages(request, workspace)
         if "all" in request.options.frameworks:
-            yield from _bases(workshop)
+            yield from _bases(workspace)

@@ -20,11 +20,11 @@ _KEEP_ALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3, "TCP_US
 
 class Attachment:
     def __init__(self, stream: Any) -> None:
-        """`stream` is what the SDK's attach_socket gives."""
+        """`stream` is what the SDK's attach_socket returns."""
         self._stream = stream
         self._socket: socket.socket = getattr(stream, "_sock", stream)
         # One TLS connection must not be read and written at once.
-        self._using = Lock()
+        self._socket_lock = Lock()
         self._closed = False
         if self._socket.family != socket.AF_UNIX:
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -37,7 +37,7 @@ class Attachment:
             selector.register(self._socket, selectors.EVENT_READ)
             while not self._closed:
                 try:
-                    with self._using:
+                    with self._socket_lock:
                         self._socket.settimeout(0)
                         chunk = self._socket.recv(1 << 16)
                 except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
@@ -48,7 +48,7 @@ class Attachment:
                 yield chunk
 
     def frames(self) -> Iterator[tuple[int, bytes]]:
-        """Each with its stream's number, until the connection ends in whatever way."""
+        """Yields each frame's stream number and data, until the connection closes or fails."""
         pending = bytearray()
         with suppress(OSError, ValueError):
             for chunk in self._chunks():
@@ -61,16 +61,17 @@ class Attachment:
                     del pending[:end]
 
     def send(self, data: bytes) -> None:
-        with self._using:
+        with self._socket_lock:
             self._socket.settimeout(_SEND_S)
             self._socket.sendall(data)
 
     def close_stdin(self) -> None:
-        # Beneath TLS, whose own shutdown would stop decrypting what still comes.
+        # This shuts down the plain socket. A TLS shutdown would stop decrypting the remaining
+        # output.
         socket.socket.shutdown(self._socket, socket.SHUT_WR)
 
     def close(self) -> None:
-        with self._using:
+        with self._socket_lock:
             self._closed = True
             # The SDK keeps the HTTP response on the socket; closing it closes both.
             self._stream._response.close()

@@ -7,7 +7,11 @@ from orchestrator.runtimes.runtime import Workspace
 
 
 def connect(workshop: Workspace) -> DockerRuntime:
-    """Raises NoEngineError if none is on this machine, and FairlapError if one was named that is
-    elsewhere and out of reach: measuring here instead would answer another question."""
+    """Connects to the engine that DOCKER_HOST or the current context names.
+
+    Raises NoEngineError if there is none on this machine. Raises FairlapError if a remote engine
+    was named and cannot be reached, since measuring this machine instead would answer another
+    question.
+    """
     engine = Engine()
     return (RemoteRuntime if engine.is_remote else DockerRuntime)(workshop, engine)

@@ -43,9 +43,9 @@ _START_FAULTS = {
 
 
 def start_fault(engine: Engine, error: Exception) -> CellError:
-    said = explanation(error)
-    known = (reason for sign, reason in _START_FAULTS.items() if sign in said)
-    reason = next(known, f"the container did not start: {said}")
+    message = explanation(error)
+    known = (reason for sign, reason in _START_FAULTS.items() if sign in message)
+    reason = next(known, f"the container did not start: {message}")
     return CellError(Status.FAILED, reason, not engine.answers() or is_outage(error))
 
 
@@ -53,7 +53,7 @@ class Container(Process):
     def __init__(
         self, engine: Engine, log: Path, carried: dict[Path, str], **configuration: Any
     ) -> None:
-        """`carried` are folders of ours that are copied into it, each with its place there."""
+        """`carried` maps local folders to the paths in the container to which they are copied."""
         super().__init__(log, is_here=not engine.is_remote)
         self._engine = engine
         self._absences = engine.absences
@@ -121,7 +121,7 @@ class Container(Process):
         if not self._engine.answers() or self._engine.absences != self._absences:
             return CellError(Status.FAILED, OUTAGE, outside=True)
         if code == 0 and self._engine.is_remote:
-            # That is how a worker ends whose stdin has closed.
+            # A worker exits with 0 when its stdin closes, which a dropped connection causes.
             return CellError(Status.FAILED, "the connection to the engine dropped", outside=True)
         self._reader.join(timeout=2)
         # Under cgroup v2 the engine can miss an OOM kill, so the kernel is asked too.
@@ -130,13 +130,13 @@ class Container(Process):
         return deaths.explain(signed, flagged or counted, self._output.last_line)
 
     def _outage(self) -> CellError:
-        # Asking notes the absence, by which frozen workers' deaths are then known for the same.
+        # Asking records the outage, so that the deaths of frozen workers are put down to it too.
         self._engine.answers()
         return CellError(Status.FAILED, OUTAGE, outside=True)
 
     def _cpu_seconds(self) -> float | None:
         if not self._engine.has_cgroups:
-            # Docker would give the whole host's.
+            # Without a control group, Docker would report the whole host's processor time.
             return None
         try:
             stats: Any = self._engine.api.stats(self.id or "", stream=False, one_shot=True)

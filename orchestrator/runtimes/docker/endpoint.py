@@ -15,7 +15,7 @@ from orchestrator.runtimes.docker import ssh
 
 # Short, so that a socket that never answers is given up soon.
 _TIMEOUT_S = 15
-_SIGNS = {
+_CAUSES_BY_KEYWORD = {
     "CERTIFICATE_VERIFY_FAILED": "its certificate is not trusted, or is for another name",
     "SSLError": "it refused our certificate, or speaks no TLS",
     "HTTP request to an HTTPS server": "it wants TLS; set DOCKER_TLS_VERIFY and DOCKER_CERT_PATH",
@@ -57,7 +57,7 @@ class Endpoint:
         else:
             api = APIClient(f"unix://{self._tunnel.socket}", version, _TIMEOUT_S)
             api.mount("http+docker://", ssh.SharedPool(str(self._tunnel.socket), _TIMEOUT_S))
-        # Or REQUESTS_CA_BUNDLE and https_proxy, which are meant for downloads, would apply.
+        # Otherwise REQUESTS_CA_BUNDLE and https_proxy, which are meant for downloads, would apply.
         api.trust_env = False
         return api
 
@@ -72,7 +72,9 @@ class Endpoint:
         return self._client(version)
 
     def cause(self, error: Exception) -> str:
-        """Of a failure to reach a remote engine."""
-        said = self._tunnel.complaint if self._tunnel else ""
-        known = (words for sign, words in _SIGNS.items() if sign in f"{error!r} {error}")
-        return (said or next(known, str(error)[:200])).strip().rstrip(".")
+        """The cause of a failure to reach a remote engine, in words."""
+        ssh_message = self._tunnel.complaint if self._tunnel else ""
+        known = (
+            words for sign, words in _CAUSES_BY_KEYWORD.items() if sign in f"{error!r} {error}"
+        )
+        return (ssh_message or next(known, str(error)[:200])).strip().rstrip(".")

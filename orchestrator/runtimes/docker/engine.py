@@ -18,7 +18,7 @@ from orchestrator.domain.progress import Progress
 from orchestrator.runtimes.docker.endpoint import Endpoint
 from orchestrator.store.files import DISK_FULL, is_disk_full
 
-# On every image that Fairlap builds; on a container, it names the cache whose scratch it uses.
+# Every image that Fairlap builds has this label. On a container, it names the cache in use.
 LABEL = "org.fairlap"
 OWNER_LABEL = "org.fairlap.owner"
 # The SDK lets the errors of its HTTP libraries through: OSErrors, and urllib3's from a stream.
@@ -28,11 +28,11 @@ _RESTART_S = 60
 
 
 class NoEngineError(FairlapError):
-    """None answers on this machine."""
+    """No Docker engine answers on this machine."""
 
 
 def is_outage(error: Exception) -> bool:
-    """Neither the engine's own refusal, nor a fault of a file here."""
+    """Whether the connection failed, and not the engine's handling of a request or a local file."""
     is_other = isinstance(error, APIError) or getattr(error, "filename", None)
     return isinstance(error, OSError | HTTPError) and not is_other
 
@@ -50,7 +50,10 @@ def explanation(error: Exception) -> str:
 
 
 def own_container_id() -> str | None:
-    """Docker mounts /etc/hostname from a folder named after the container."""
+    """The id of the container that this process runs in, if any.
+
+    Docker mounts /etc/hostname from a folder that is named after the container.
+    """
     try:
         mounts = Path("/proc/self/mountinfo").read_text(encoding="utf-8")
     except OSError:
@@ -72,9 +75,10 @@ class Engine:
             raise self._unreachable(error) from None
         self.is_podman = "BuildahVersion" in self.info
         self._given_up = False
-        # How often it was found away. No container lives through that.
+        # How often the engine failed to answer. No container survives such an outage.
         self.absences = 0
-        # Containers that were to go while it was away. One that was only cut off still has them.
+        # Containers that could not be removed during an outage. They still exist if only the
+        # connection was lost.
         self._unremoved: set[str] = set()
 
     def _unreachable(self, error: Exception) -> FairlapError:
@@ -119,7 +123,7 @@ class Engine:
             self.remove(container)
 
     def answers(self) -> bool:
-        """On a new connection: an engine that is stopping still serves those that it has."""
+        """Pings on a new connection, since a stopping engine still serves its open ones."""
         try:
             with closing(self._endpoint.connect(self.api.api_version)) as client:
                 return bool(client.ping())
@@ -148,7 +152,7 @@ class Engine:
 
     @property
     def user(self) -> str:
-        """Whom containers run as. A rootless engine's root is the caller already."""
+        """The user that containers run as. A rootless engine maps root to the caller."""
         return "0:0" if self.is_rootless else f"{os.getuid()}:{os.getgid()}"
 
     @cached_property
@@ -162,7 +166,7 @@ class Engine:
         return mounts and {Path(m["Destination"]): Path(m["Source"]) for m in mounts}
 
     def source(self, path: Path) -> str:
-        """A bind mount's source is resolved on the engine's host, not where we run."""
+        """The path by which the engine's host knows one of our paths, as a bind mount needs it."""
         path = path.resolve()
         if self.own_mounts is None:
             return str(path)

@@ -19,7 +19,7 @@ from orchestrator.store import shipped
 from orchestrator.store.files import digest, source_files, write_atomically
 
 REPOSITORY = "fairlap/"
-_NETWORK_SIGNS = ("resolv", "certificate", "Unable to locate package", "onnect", "fetch")
+_NETWORK_ERROR_WORDS = ("resolv", "certificate", "Unable to locate package", "onnect", "fetch")
 
 
 def _dockerfile(recipe: Recipe) -> Path:
@@ -45,7 +45,7 @@ def _scripts(recipe: Recipe) -> dict[str, Path]:
 
 
 def tag(recipe: Recipe) -> str:
-    """Named by content: an image that exists is never stale."""
+    """The image's tag. It has a hash of all the image's inputs, so an image is never stale."""
     scripts = {name: path.read_text(encoding="utf-8") for name, path in _scripts(recipe).items()}
     content = digest(
         recipe.content_digest(), recipe.base_image, scripts | manifest_arguments(recipe)
@@ -57,14 +57,14 @@ def tag(recipe: Recipe) -> str:
 class Builder:
     def __init__(self, engine: Engine, workshop: Workspace, recipe: Recipe) -> None:
         self._engine = engine
-        self._workshop = workshop
+        self._workspace = workshop
         self._recipe = recipe
 
     def build(self) -> None:
         recipe = self._recipe
         self._pull()
-        log = self._workshop.build_log(recipe)
-        with self._workshop.progress.step(
+        log = self._workspace.build_log(recipe)
+        with self._workspace.progress.step(
             f"Building {recipe.key}", None, recipe.expected_s
         ) as step:
             try:
@@ -79,16 +79,16 @@ class Builder:
 
     def _pull(self) -> None:
         base = self._recipe.base_image
-        if failure := pull(self._engine, base, self._workshop.progress):
+        if failure := pull(self._engine, base, self._workspace.progress):
             raise BuildError(
-                f"cannot pull {base}: {self._workshop.network.redact(failure)}. Name another base "
+                f"cannot pull {base}: {self._workspace.network.redact(failure)}. Name another base "
                 f"with --base-image {self._recipe.name}=IMAGE, refresh the pins with `orchestrate "
                 "lock`, or do without images with --runtime local",
                 outside=not self._engine.answers(),
             )
 
     def _context(self) -> Path:
-        recipe, folder = self._recipe, self._workshop.temporary("context")
+        recipe, folder = self._recipe, self._workspace.temporary("context")
         (folder / "lock").write_text(recipe.lock, encoding="utf-8")
         (folder / "empty").touch()
         scripts = {name: folder / "scripts" / name for name in _scripts(recipe)}
@@ -97,7 +97,7 @@ class Builder:
             write_atomically(scripts[name], original.read_text(encoding="utf-8"))
         files = scripts | {
             "requirements.txt": folder / "lock",
-            "ca-bundle.crt": self._workshop.network.ca_bundle or folder / "empty",
+            "ca-bundle.crt": self._workspace.network.ca_bundle or folder / "empty",
         }
         if recipe.installation:
             worker = shipped.workloads() / recipe.name
@@ -113,7 +113,7 @@ class Builder:
 
     def _follow(self, log: Path, step: Step) -> str | None:
         """Run the build, and give the engine's error if there is one."""
-        network = self._workshop.network
+        network = self._workspace.network
         arguments = {"BASE_IMAGE": self._recipe.base_image, **network.proxies}
         arguments |= manifest_arguments(self._recipe)
         if network.index_url:
@@ -141,17 +141,17 @@ class Builder:
         return None
 
     def _remove_stages(self, log: str) -> None:
-        """The stage that installs packages is gigabytes of waste, and holds the CA bundle."""
+        """Removes the intermediate stages, which take gigabytes and hold the CA bundle."""
         for image in build_output.last_images_of_later_stages(log):
             with suppress(*ENGINE_ERRORS):
                 if not (self._engine.image(image) or {}).get("RepoTags"):
                     self._engine.api.remove_image(image)
 
     def _error(self, failure: str, log: Path) -> BuildError:
-        said = build_output.output_of_last_step(log.read_text(encoding="utf-8"))
-        missing = missing_wheel("\n".join(said))
+        output = build_output.output_of_last_step(log.read_text(encoding="utf-8"))
+        missing = missing_wheel("\n".join(output))
         if missing is None:
-            return BuildError(self._workshop.network.redact(self._explained(failure, said)), log)
+            return BuildError(self._workspace.network.redact(self._explained(failure, output)), log)
         if missing.platform:
             return BuildError(missing.reason, log, status=Status.UNAVAILABLE)
         return BuildError(
@@ -160,16 +160,16 @@ class Builder:
             log,
         )
 
-    def _explained(self, failure: str, said: list[str]) -> str:
-        """`said` are the lines that the failing step printed."""
+    def _explained(self, failure: str, output: list[str]) -> str:
+        """The message for a failed build. `output` has the lines that the failing step printed."""
         recipe = self._recipe
         message = (
-            f"building {recipe.key} failed: {(said[-1] if said else failure)[:300].rstrip('.')}"
+            f"building {recipe.key} failed: {(output[-1] if output else failure)[:300].rstrip('.')}"
         )
         if recipe.installation and recipe.installation.compile in failure:
             way_out = f"measure it there, outside Compose: --local {recipe.name}"
             return f"{message}. If it suits this host, {way_out}"
-        if any(sign in line for line in said for sign in _NETWORK_SIGNS):
+        if any(sign in line for line in output for sign in _NETWORK_ERROR_WORDS):
             return f"{message}. {ADVICE}"
         return f"{message}. The base must be Ubuntu 24.04, Debian 13, or built on one of them"
 

@@ -30,7 +30,7 @@ class RemoteRuntime(DockerRuntime):
 
     def __init__(self, workshop: Workspace, engine: Engine) -> None:
         super().__init__(workshop, engine)
-        # Two laptops may well have their caches at one path.
+        # Two machines may have their caches at the same path, so the host's name is hashed in.
         self._labels[LABEL] = digest(platform.node(), self._labels[LABEL])[:12]
         self._labels[_VISITOR_LABEL] = "true"
         self._volumes = transfer.Volumes(engine, workshop, self._labels)
@@ -56,7 +56,7 @@ class RemoteRuntime(DockerRuntime):
     def claiming(
         self, names: Iterable[str], probe: Callable[[], WorkerEnvironment]
     ) -> Iterator[None]:
-        """A container takes the same locks there as a Fairlap on that host does."""
+        """Claims the devices by a container, which takes the same locks as a Fairlap there."""
         try:
             try:
                 self._claim(probe(), sorted(set(names)))
@@ -74,8 +74,10 @@ class RemoteRuntime(DockerRuntime):
         self._holder = holder = self.start(probe.environment, launch)
 
         def take(name: str) -> str | None:
-            said = holder.ask("take", _REPLY_S, file=claims.file_name(name), note=claims.note(True))
-            return None if said["taken"] else str(said["holder"])
+            reply = holder.ask(
+                "take", _REPLY_S, file=claims.file_name(name), note=claims.note(True)
+            )
+            return None if reply["taken"] else str(reply["holder"])
 
         for name in names:
             claims.wait_for(name, take, self.workshop.progress)
@@ -104,20 +106,27 @@ class RemoteRuntime(DockerRuntime):
         return self._holder.id if self._holder else None
 
     def remove_leftovers(self, dead: Collection[str]) -> bool:
-        """A frozen worker cannot see that its orchestrator has gone, and would hold its memory for
-        good. One whose orchestrator holds no claim is anyone's to remove."""
+        """Also removes the frozen workers of other remote orchestrators that hold no claim.
+
+        A frozen worker cannot notice that its orchestrator has gone, and would keep its memory
+        forever.
+        """
         with suppress(*ENGINE_ERRORS):
             visitors = self.engine.api.containers(all=True, filters={"label": _VISITOR_LABEL})
             holding = {
-                each["Labels"][OWNER_LABEL]
-                for each in visitors
-                if _HOLDER in each["Command"] and each["State"] == "running"
+                container["Labels"][OWNER_LABEL]
+                for container in visitors
+                if _HOLDER in container["Command"] and container["State"] == "running"
             }
-            frozen = {each["Labels"][OWNER_LABEL] for each in visitors if each["State"] == "paused"}
+            frozen = {
+                container["Labels"][OWNER_LABEL]
+                for container in visitors
+                if container["State"] == "paused"
+            }
             dead = {*dead, *(frozen - holding)}
         return super().remove_leftovers(dead)
 
     def volumes(self) -> list[str]:
-        ours = {"label": f"{LABEL}={self._labels[LABEL]}"}
-        found = self.engine.api.volumes(filters=ours)["Volumes"] or []
-        return sorted(each["Name"] for each in found)
+        filters = {"label": f"{LABEL}={self._labels[LABEL]}"}
+        volumes = self.engine.api.volumes(filters=filters)["Volumes"] or []
+        return sorted(volume["Name"] for volume in volumes)

@@ -32,7 +32,7 @@ _IMPLIED_REGISTRY = re.compile(r"^(docker\.io|localhost)/")
 
 @dataclass(frozen=True)
 class Placed:
-    """Where a container finds a folder, which is mounted there or else carried in."""
+    """Where a container finds a folder, which is either mounted there or copied in (`carried`)."""
 
     inside: str
     mount: types.Mount | None = None
@@ -91,8 +91,10 @@ class DockerRuntime(Runtime):
     def start(self, environment: Environment, launch: Launch) -> Container:
         self.wait_until_ready()
         mounts = {"code": Mount(self.workshop.cache.code), **launch.mounts}
-        placed = {n: self._place(each, f"/fairlap/{n}", environment) for n, each in mounts.items()}
-        folders = {name: each.inside for name, each in placed.items()}
+        placed = {
+            n: self._place(mount, f"/fairlap/{n}", environment) for n, mount in mounts.items()
+        }
+        folders = {name: place.inside for name, place in placed.items()}
         command, env = launch.filled(_PYTHON, folders)
         # The caller's uid has no entry in the image, and frameworks ask for its name and home.
         env |= {"PYTHONPATH": folders["code"], "HOME": "/tmp", "USER": "fairlap"}
@@ -105,7 +107,7 @@ class DockerRuntime(Runtime):
         return Container(
             self.engine,
             launch.log,
-            {each.carried: each.inside for each in placed.values() if each.carried},
+            {place.carried: place.inside for place in placed.values() if place.carried},
             image=environment.image_id,
             entrypoint=command,
             environment=env,
@@ -113,7 +115,7 @@ class DockerRuntime(Runtime):
             working_dir="/tmp",
             labels=self._labels,
             host_config=self.engine.api.create_host_config(
-                mounts=[each.mount for each in placed.values() if each.mount],
+                mounts=[place.mount for place in placed.values() if place.mount],
                 device_requests=hardware.device_requests(launch.gpus, self.engine.is_podman),
                 **cpuset,
                 network_mode="none",
@@ -121,7 +123,8 @@ class DockerRuntime(Runtime):
                 cap_drop=["ALL"],
                 # SELinux would keep a worker from its mounts, and relabelling alters the host.
                 security_opt=["no-new-privileges", "label=disable"],
-                # A loader's workers hand their batches over in it. Only what is used counts.
+                # A data loader's processes pass batches through shared memory. Only what is used
+                # takes RAM.
                 shm_size="16g",
                 oom_score_adj=FIRST_TO_GO,
                 log_config=types.LogConfig(type="none"),
@@ -129,7 +132,7 @@ class DockerRuntime(Runtime):
         )
 
     def _spared(self) -> str | None:
-        """A container of ours that is no leftover."""
+        """The id of a container that `remove_leftovers` must keep, if there is one."""
         return None
 
     def remove_leftovers(self, dead: Collection[str]) -> bool:
@@ -157,7 +160,11 @@ class DockerRuntime(Runtime):
         return recipe.spec.disk_gb + packed_gb
 
     def built_images(self) -> dict[str, int]:
-        """Bytes by tag. An image built on one of ours inherits the label, but not the name."""
+        """The size in bytes of each image that Fairlap built, by its tag.
+
+        The tag is checked too, since a user's image that is built on one of ours inherits the
+        label.
+        """
         sizes = {
             _IMPLIED_REGISTRY.sub("", tag): image["Size"]
             for image in self.engine.api.images(filters={"label": LABEL})
@@ -166,5 +173,5 @@ class DockerRuntime(Runtime):
         return {tag: size for tag, size in sizes.items() if tag.startswith(images.REPOSITORY)}
 
     def volumes(self) -> list[str]:
-        """Those that hold copies of our folders."""
+        """The volumes that hold copies of our folders. Only a remote engine has any."""
         return []

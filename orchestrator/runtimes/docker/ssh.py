@@ -27,7 +27,7 @@ _OPTIONS = (
 
 
 class SharedPool(UnixHTTPAdapter):
-    """The SDK keeps a pool for each URL, and here each connection costs a login."""
+    """One connection pool for all URLs, since here each new connection costs a login."""
 
     def get_connection(self, url: object, proxies: object = None) -> "object":  # type: ignore[override]
         return super().get_connection("")
@@ -48,7 +48,8 @@ class Tunnel:
 
     def _dial(self, connection: int, *_: object) -> None:
         try:
-            # In a session of its own, so that Ctrl-C leaves it for removing the workers.
+            # ssh gets its own session, so that it survives Ctrl-C and the workers can still be
+            # removed.
             done = subprocess.run(
                 self._command,
                 stdin=connection,

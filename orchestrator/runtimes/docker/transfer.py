@@ -17,13 +17,16 @@ from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store.files import digest, source_files
 
 VOLUME_PREFIX = "fairlap-"
-# Within a volume: the folder's files, and a mark that is copied after them.
+# A volume holds the folder's files, and a marker that is copied last to show that it is complete.
 FILES, _WHOLE = "files", "whole"
-_WORTH_A_WORD_BYTES = 20_000_000
+_ANNOUNCED_FROM_BYTES = 20_000_000
 
 
 def upload(engine: Engine, container: str, files: dict[str, Path | None], spool: Path) -> None:
-    """By their absolute paths in the container, with None for a folder. All are its user's."""
+    """Copies files into a container, where they belong to the container's user.
+
+    `files` maps each absolute path in the container to a local file, or to None for a folder.
+    """
     uid, gid = map(int, engine.user.split(":"))
     with tempfile.TemporaryFile(dir=spool) as spooled:
         with tarfile.open(fileobj=spooled, mode="w") as archive:
@@ -42,7 +45,7 @@ def upload(engine: Engine, container: str, files: dict[str, Path | None], spool:
 
 
 def listed(folder: Path, inside: str) -> dict[str, Path | None]:
-    """A folder, as `upload` takes it."""
+    """Lists a folder's contents in the form that `upload` takes."""
     files: dict[str, Path | None] = {inside: None}
     for path in source_files(folder):
         name = path.relative_to(folder)
@@ -52,7 +55,10 @@ def listed(folder: Path, inside: str) -> dict[str, Path | None]:
 
 
 def download(engine: Engine, container: str, inside: str, target: Path) -> None:
-    """A file or a folder, if it is there. Only plain files come: a link could lead anywhere."""
+    """Copies a file or a folder out of a container, if it exists.
+
+    Only regular files are copied, since a link could lead anywhere.
+    """
     try:
         chunks, _ = engine.api.get_archive(container, inside)
     except NotFound:
@@ -70,35 +76,39 @@ def download(engine: Engine, container: str, inside: str, target: Path) -> None:
 
 
 class Volumes:
-    """A read-only folder is copied into a volume once. A writable one only lends its name to a
-    volume that stays with the engine, as a compiler's cache should."""
+    """The volumes that stand in for mounted folders on a remote engine.
+
+    A read-only folder is copied into a volume once. A writable folder is not copied: it gets an
+    empty volume that stays on the engine, which suits a compiler's cache.
+    """
 
     def __init__(self, engine: Engine, workshop: Workspace, labels: dict[str, str]) -> None:
         self._engine = engine
-        self._workshop = workshop
+        self._workspace = workshop
         self._labels = labels
-        self._stocked: set[str] = set()
-        # Of the user's folders, in which a log may change from one worker to the next.
+        self._filled: set[str] = set()
+        # The volumes chosen for the user's folders. They are remembered, since a log file in such a
+        # folder may change from one worker to the next.
         self._names: dict[Path, str] = {}
 
     def volume(self, mount: Mount, image: str) -> str:
-        """`image` is any that the engine has: files reach a volume only through a container."""
+        """Returns the folder's volume. Filling it takes a container, of any `image`."""
         if mount.path in self._names:
             return self._names[mount.path]
         paths = [] if mount.writable else list(source_files(mount.path))
         stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
         key = digest(self._labels[LABEL], self._engine.user, mount.path, stamps)[:16]
         name = f"{VOLUME_PREFIX}{re.sub(r'[^a-zA-Z0-9.-]', '_', mount.path.name)[:60]}-{key}"
-        if name not in self._stocked:
-            with self._workshop.cache.making(name):
-                self._stock(name, mount, image, sum(size for _, size, _ in stamps))
-            self._stocked.add(name)
-        if not mount.path.is_relative_to(self._workshop.cache.root):
+        if name not in self._filled:
+            with self._workspace.cache.making(name):
+                self._fill(name, mount, image, sum(size for _, size, _ in stamps))
+            self._filled.add(name)
+        if not mount.path.is_relative_to(self._workspace.cache.root):
             self._names[mount.path] = name
         return name
 
-    def _stock(self, name: str, mount: Mount, image: str, size: int) -> None:
-        api, workshop = self._engine.api, self._workshop
+    def _fill(self, name: str, mount: Mount, image: str, size: int) -> None:
+        api, workshop = self._engine.api, self._workspace
         if size > limits.COPIED_BYTES and not mount.path.is_relative_to(workshop.cache.root):
             raise CellError(
                 Status.FAILED,
@@ -106,7 +116,7 @@ class Volumes:
                 "to the engine whole; give the model a folder of its own",
             )
         api.create_volume(name, labels={LABEL: self._labels[LABEL]})
-        porter = api.create_container(
+        helper = api.create_container(
             image,
             entrypoint=["true"],
             labels=self._labels,
@@ -115,18 +125,18 @@ class Volumes:
             ),
         )["Id"]
         try:
-            if not self._is_whole(porter):
-                if size > _WORTH_A_WORD_BYTES:
+            if not self._is_whole(helper):
+                if size > _ANNOUNCED_FROM_BYTES:
                     workshop.progress.say(f"Copying {size / 1e6:.0f} MB to the engine.")
                 inside = f"/volume/{FILES}"
                 files = {} if mount.writable else listed(mount.path, inside)
                 files = {inside: None, **files, f"/volume/{_WHOLE}": None}
-                upload(self._engine, porter, files, workshop.scratch)
+                upload(self._engine, helper, files, workshop.scratch)
         finally:
-            self._engine.remove(porter)
+            self._engine.remove(helper)
 
-    def _is_whole(self, porter: str) -> bool:
+    def _is_whole(self, helper: str) -> bool:
         try:
-            return bool(list(self._engine.api.get_archive(porter, f"/volume/{_WHOLE}")[0]))
+            return bool(list(self._engine.api.get_archive(helper, f"/volume/{_WHOLE}")[0]))
         except NotFound:
             return False

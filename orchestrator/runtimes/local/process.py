@@ -35,8 +35,9 @@ class LocalProcess(Process):
     def __init__(self, command: list[str], env: dict[str, str], cwd: Path, log: Path) -> None:
         super().__init__(log)
         try:
-            # A group of its own, so that signals reach its compilers too. It stays in our
-            # session: if we are killed, the kernel hangs up on a frozen, orphaned group.
+            # The worker gets its own process group, so that signals reach its compilers too. It
+            # stays in our session, so that if we are killed, the kernel sends SIGHUP to the frozen
+            # group.
             self._child = subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
@@ -80,7 +81,7 @@ class LocalProcess(Process):
         try:
             worker = psutil.Process(self._child.pid)
             # Its own user and system time, and that of the children it has waited for.
-            return sum(sum(each.cpu_times()[:4]) for each in (worker, *worker.children(True)))
+            return sum(sum(process.cpu_times()[:4]) for process in (worker, *worker.children(True)))
         except psutil.Error:
             return None
 

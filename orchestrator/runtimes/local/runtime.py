@@ -23,9 +23,9 @@ from orchestrator.store.files import digest, write_atomically
 
 # Written last, so that its presence means a whole environment.
 _RECORD = "fairlap.json"
-# Marks a worker and whatever it starts. Unlike a process id, it never passes to a stranger.
+# This variable marks a worker and its children. Unlike a process id, it is never reused.
 _OWNER = "WORKER_OWNER"
-# A worker needs none of these, and what it prints goes into the result.
+# Variables that may hold secrets. A worker needs none of them, and its log goes into the result.
 _SECRET = re.compile(
     r"(^|_)(PROXY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|APIKEY|INDEX_URL)(_|$)"
     r"|_KEY(_ID)?$|^(DOCKER_|UV_|PIP_|FAIRLAP_ARGS)",
@@ -35,7 +35,10 @@ _SECRET = re.compile(
 
 @contextmanager
 def _pinned(placement: Placement | None) -> Iterator[None]:
-    """A child inherits its thread's processors. Linux gives it memory from their own node."""
+    """Pins this thread for a while, so that a child that it starts inherits those processors.
+
+    Linux then gives the child memory from those processors' NUMA node.
+    """
     if placement is None:
         yield
         return
@@ -122,13 +125,13 @@ class LocalRuntime(Runtime):
             for process in psutil.process_iter(["environ"])
             if (owner := (process.info["environ"] or {}).get(_OWNER))
         ]
-        ours, living = self.workshop.scratch, self.workshop.cache.living_owners()
+        scratch, living = self.workshop.scratch, self.workshop.cache.living_owners()
         left = [
             process
             for process, owner in marked
             if owner.name in dead
-            or owner == ours
-            or (owner.parent == ours.parent and owner.name not in living)
+            or owner == scratch
+            or (owner.parent == scratch.parent and owner.name not in living)
         ]
         for process in left:
             with suppress(psutil.Error):

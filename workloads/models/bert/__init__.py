@@ -25,38 +25,42 @@ _DISTILLED = (
 def blueprint(config: dict[str, Any], sizes: Sizes) -> Blueprint:
     distilled, width, length = config["distilled"], config["width"], sizes.sequence_length
     ids = ("input_ids",) if distilled else ("input_ids", "token_type_ids")
-    made = Blueprint([*ids, MASK])
-    blocks = Blocks(made, width, width // 64, 4 * width, "gelu", 1e-12, 0.1 * sizes.training)
+    model = Blueprint([*ids, MASK])
+    dropout = 0.1 if sizes.training else 0.0
+    blocks = Blocks(model, width, width // 64, 4 * width, "gelu", 1e-12, dropout)
     words, positions, types = (
         f"embeddings.{name}_embeddings.weight" for name in ("word", "position", "token_type")
     )
     tables = positions, _POSITIONS, None if distilled else types
-    x = made.add(Embed("embeddings", ids, words, _TOKENS, width, length, *tables))
+    x = model.add(Embed("embeddings", ids, words, _TOKENS, width, length, *tables))
     x = blocks.dropout(blocks.norm("embeddings.LayerNorm", x))
     for index in range(config["layers"]):
-        at = f"{'transformer' if distilled else 'encoder'}.layer.{index}"
-        names = [f"{at}.{name}" for name in (_DISTILLED if distilled else _BERT)]
-        made.fault = made.fault or names[3]
+        prefix = f"{'transformer' if distilled else 'encoder'}.layer.{index}"
+        names = [f"{prefix}.{name}" for name in (_DISTILLED if distilled else _BERT)]
+        model.fault = model.fault or names[3]
         if distilled:
-            # It has no dropout behind its attention.
+            # DistilBERT has no dropout after its attention.
             x = blocks.norm(names[4], x, blocks.attention(names, x, x))
         else:
             x = blocks.attended(names, x, x)
         x = blocks.fed_forward(names[5:], x)
-    made.outputs = {"last_hidden_state": x}
+    model.outputs = {"last_hidden_state": x}
     if sizes.training or not distilled:
         name, activation = ("pre_classifier", "relu") if distilled else ("pooler.dense", "tanh")
-        x = made.add(Dense(name, (made.add(First("first", (x,))),), width, width, activation))
-        made.outputs["pooler_output"] = x
+        x = model.add(Dense(name, (model.add(First("first", (x,))),), width, width, activation))
+        model.outputs["pooler_output"] = x
     if sizes.training:
         head = Dense("classifier", (blocks.dropout(x),), width, config["classes"])
-        made.outputs = {"logits": made.add(head)}
-    return made
+        model.outputs = {"logits": model.add(head)}
+    return model
 
 
 def canonical_name(name: str) -> str | None:
-    """None for what is no part of the encoder: heads for training are always seeded."""
+    """Fairlap's name for a saved tensor, or None if it is not part of the encoder.
+
+    The heads that training needs always get seeded weights.
+    """
     name = re.sub(r"^(distil)?bert\.", "", name)
     name = re.sub(r"\.beta$", ".bias", re.sub(r"\.gamma$", ".weight", name))
-    ours = name.startswith(("embeddings.", "encoder.", "transformer.", "pooler."))
-    return name if ours and not name.endswith("position_ids") else None
+    is_encoder = name.startswith(("embeddings.", "encoder.", "transformer.", "pooler."))
+    return name if is_encoder and not name.endswith("position_ids") else None

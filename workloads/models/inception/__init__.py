@@ -6,7 +6,8 @@ from workloads.models.blueprint import Blueprint, Sizes
 from workloads.models.convnet import IMAGES, ConvNet
 from workloads.models.layers import Pair
 
-# With no shortcuts, seeded weights are chaotic unless most ReLUs are open.
+# The mean of the batch norms' seeded biases. In a network without shortcuts, seeded weights amplify
+# rounding errors unless most ReLUs are active.
 _SHIFT = 1.0
 _SQUARE, _ACROSS, _DOWN = (3, 3), (1, 7), (7, 1)
 
@@ -15,9 +16,9 @@ class _Block:
     def __init__(self, net: ConvNet, prefix: str) -> None:
         self.net, self.prefix = net, prefix
 
-    def conv(self, name: str, x: str, outputs: int, kernel: Pair = (1, 1), **more: Any) -> str:
+    def conv(self, name: str, x: str, outputs: int, kernel: Pair = (1, 1), **options: Any) -> str:
         names = f"{self.prefix}{name}.conv", f"{self.prefix}{name}.bn"
-        return self.net.conv(names, (x,), outputs, kernel, shift=_SHIFT, **more)
+        return self.net.conv(names, (x,), outputs, kernel, shift=_SHIFT, **options)
 
     def chain(self, name: str, x: str, *steps: tuple[int, Pair]) -> str:
         for number, (outputs, kernel) in enumerate(steps, 1):
@@ -86,7 +87,8 @@ def blueprint(config: dict[str, Any], sizes: Sizes) -> Blueprint:
     for name in config["blocks"]:
         x = net.concat(f"Mixed_{name}", *_branches(_Block(net, f"Mixed_{name}."), name, x))
     net.blueprint.fault = "Mixed_5b.branch5x5_2.conv"
-    return net.classified(x, sizes.classes or config["classes"], 0.5 * sizes.training)
+    dropout = 0.5 if sizes.training else 0.0
+    return net.classified(x, sizes.classes or config["classes"], dropout)
 
 
 def canonical_name(name: str) -> str | None:

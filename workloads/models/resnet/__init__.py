@@ -6,7 +6,8 @@ from typing import Any
 from workloads.models.blueprint import Blueprint, Sizes
 from workloads.models.convnet import IMAGES, ConvNet
 
-# With every gain near 1 a seeded network is chaotic: bf16 errs by 0.46, as much as a fault does.
+# Scales down the last batch norm of each block. With every gain near 1, a seeded network amplifies
+# rounding so much that bf16's error is 0.46, as large as that of a structural fault.
 _LAST_GAIN = 0.1
 
 
@@ -16,12 +17,12 @@ def blueprint(config: dict[str, Any], sizes: Sizes) -> Blueprint:
     for stage, count in enumerate(config["blocks"]):
         width, outputs, groups = config["width"] << stage, 256 << stage, config["groups"]
         for index in range(count):
-            at, stride = f"layer{stage + 1}.{index}", 2 if stage and not index else 1
-            first, second, third = ((f"{at}.conv{n}", f"{at}.bn{n}") for n in (1, 2, 3))
+            prefix, stride = f"layer{stage + 1}.{index}", 2 if stage and not index else 1
+            first, second, third = ((f"{prefix}.conv{n}", f"{prefix}.bn{n}") for n in (1, 2, 3))
             y = net.conv(first, (x,), width)
             y = net.conv(second, (y,), width, (3, 3), stride, groups=groups)
             if not index:
-                shortcut = f"{at}.downsample.0", f"{at}.downsample.1"
+                shortcut = f"{prefix}.downsample.0", f"{prefix}.downsample.1"
                 x = net.conv(shortcut, (x,), outputs, stride=stride, relu=False)
             x = net.conv(third, (y, x), outputs, gain=_LAST_GAIN)
     net.blueprint.fault = f"layer1.{min(1, config['blocks'][0] - 1)}.conv3"

@@ -15,24 +15,25 @@ _FEED_FORWARD = ("hidden", "output", "norm")
 
 
 def blueprint(config: dict[str, Any], sizes: Sizes) -> Blueprint:
-    made = Blueprint(["input_ids", "decoder_input_ids", MASK])
-    width, tokens, rate = config["width"], config["tokens"], config["dropout"] * sizes.training
-    blocks = Blocks(made, width, width // 64, 4 * width, "relu", 1e-6, rate)
+    model = Blueprint(["input_ids", "decoder_input_ids", MASK])
+    width, tokens = config["width"], config["tokens"]
+    rate = config["dropout"] if sizes.training else 0.0
+    blocks = Blocks(model, width, width // 64, 4 * width, "relu", 1e-6, rate)
 
     def stack(side: str, ids: str, memory: str | None) -> str:
         embedding = Embed(side, (ids,), _TABLE, tokens, width, sizes.sequence_length)
-        x = blocks.dropout(made.add(embedding))
-        for at in (f"{side}.{index}" for index in range(config["layers"])):
-            x = blocks.attended([f"{at}.self.{n}" for n in _ATTENTION], x, x, bool(memory))
+        x = blocks.dropout(model.add(embedding))
+        for prefix in (f"{side}.{index}" for index in range(config["layers"])):
+            x = blocks.attended([f"{prefix}.self.{n}" for n in _ATTENTION], x, x, bool(memory))
             if memory:
-                x = blocks.attended([f"{at}.cross.{n}" for n in _ATTENTION], x, memory)
-            x = blocks.fed_forward([f"{at}.feed_forward.{n}" for n in _FEED_FORWARD], x)
+                x = blocks.attended([f"{prefix}.cross.{n}" for n in _ATTENTION], x, memory)
+            x = blocks.fed_forward([f"{prefix}.feed_forward.{n}" for n in _FEED_FORWARD], x)
         return x
 
     x = stack("decoder", "decoder_input_ids", stack("encoder", "input_ids", None))
-    made.outputs = {"logits": made.add(Dense("output", (x,), width, tokens, tied=_TABLE))}
-    made.fault = "decoder.0.cross.output"
-    return made
+    model.outputs = {"logits": model.add(Dense("output", (x,), width, tokens, tied=_TABLE))}
+    model.fault = "decoder.0.cross.output"
+    return model
 
 
 def canonical_name(name: str) -> str | None:

@@ -8,7 +8,8 @@ namespace {
 using nlohmann::json;
 
 constexpr std::size_t alignment = 16;
-// A norm follows BERT's tables and ignores their scale. At this one, epsilon counts for nothing.
+// BERT's embedding tables are multiplied by this. The norm that follows them ignores their scale,
+// and at this scale its epsilon is negligible.
 constexpr float table_scale = 1024;
 
 void append(std::vector<float>& buffer, const std::vector<float>& values) {
@@ -19,10 +20,10 @@ void append(std::vector<float>& buffer, const std::vector<float>& values) {
 Tensor trimmed(const Tensor& kernel, std::int64_t side, std::int64_t padding) {
     const std::int64_t taps = kernel.shape.at(2);
     Tensor kept{{kernel.shape.at(0), kernel.shape.at(1), side, side}, {}};
-    for (std::size_t at = 0; at < kernel.values.size(); at += taps * taps)
+    for (std::size_t index = 0; index < kernel.values.size(); index += taps * taps)
         for (std::int64_t row = padding; row < padding + side; ++row)
             for (std::int64_t column = padding; column < padding + side; ++column)
-                kept.values.push_back(kernel.values.at(at + taps * row + column));
+                kept.values.push_back(kernel.values.at(index + taps * row + column));
     return kept;
 }
 
@@ -72,7 +73,7 @@ struct Packer {
     Rewrites rewrites;
     Packed packed{};
 
-    void as_it_is(const std::string& name) {
+    void pack_unchanged(const std::string& name) {
         Tensor tensor = weights.at(name);
         auto& shape = tensor.shape;
         if (shape.size() == 1) shape = {shape[0], 1, 1, 1};
@@ -83,8 +84,8 @@ struct Packer {
     }
 
     void dense(const std::string& name) {
-        as_it_is(name + ".bias");
-        as_it_is(name + ".weight");
+        pack_unchanged(name + ".bias");
+        pack_unchanged(name + ".weight");
     }
 
     void convolution(const json& layer) {
@@ -94,15 +95,15 @@ struct Packer {
             kernel = trimmed(kernel, layer.at("side"), layer.at("padding").at(0));
         const auto& mean = weights.at(norm + ".running_mean").values;
         auto variance = weights.at(norm + ".running_var").values;
-        const double own_epsilon = layer.at("epsilon");
+        const double layer_epsilon = layer.at("epsilon");
         if (!rewrites.folds(layer)) {
             if (rewrites.trims(layer))
                 append(packed.parameters, channels_last(kernel).values);
             else
-                as_it_is(name + ".weight");
-            as_it_is(norm + ".weight");
-            as_it_is(norm + ".bias");
-            for (float& value : variance) value = static_cast<float>(value + own_epsilon - epsilon);
+                pack_unchanged(name + ".weight");
+            pack_unchanged(norm + ".weight");
+            pack_unchanged(norm + ".bias");
+            for (float& value : variance) value = static_cast<float>(value + layer_epsilon - epsilon);
             append(packed.states, mean);
             append(packed.states, variance);
             return;
@@ -111,10 +112,10 @@ struct Packer {
         auto shift = weights.at(norm + ".bias").values;
         const std::size_t width = kernel.values.size() / gain.size();
         for (std::size_t out = 0; out < gain.size(); ++out) {
-            const double scale = gain[out] / std::sqrt(variance[out] + own_epsilon);
+            const double scale = gain[out] / std::sqrt(variance[out] + layer_epsilon);
             shift[out] = static_cast<float>(shift[out] - mean[out] * scale);
-            for (std::size_t at = out * width; at < (out + 1) * width; ++at)
-                kernel.values[at] = static_cast<float>(kernel.values[at] * scale);
+            for (std::size_t index = out * width; index < (out + 1) * width; ++index)
+                kernel.values[index] = static_cast<float>(kernel.values[index] * scale);
         }
         if (rewrites.unrolls(layer)) {
             append(packed.parameters, repeated(shift, output_side(layer) * output_side(layer)));
@@ -127,12 +128,12 @@ struct Packer {
         append(packed.parameters, channels_last(kernel).values);
     }
 
-    // `rows` of them, behind `skipped` rows of zeros.
+    // Packs the first `rows` rows of an embedding table, after `skipped` rows of zeros.
     void table(const std::string& name, std::size_t rows, std::size_t skipped) {
         const Tensor& whole = weights.at(name);
         std::vector<float> values(skipped * whole.shape.at(1));
-        for (std::size_t at = 0; at < rows * whole.shape[1]; ++at)
-            values.push_back(whole.values.at(at) * table_scale);
+        for (std::size_t index = 0; index < rows * whole.shape[1]; ++index)
+            values.push_back(whole.values.at(index) * table_scale);
         append(packed.parameters, values);
     }
 
@@ -155,10 +156,10 @@ struct Packer {
         if (kind == "Dense" && layer.at("tied").is_null()) dense(name);
         if (kind == "Dense" && !layer.at("tied").is_null()) {
             append(packed.parameters, std::vector<float>(layer.at("outputs").get<std::size_t>()));
-            as_it_is(layer.at("tied"));
+            pack_unchanged(layer.at("tied"));
         }
         if (kind == "Norm")
-            for (const char* part : {".weight", ".bias"}) as_it_is(name + part);
+            for (const char* part : {".weight", ".bias"}) pack_unchanged(name + part);
         if (kind == "Attention")
             for (const int projection : {2, 1, 0, 3}) dense(layer.at("projections").at(projection));
     }

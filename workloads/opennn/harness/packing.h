@@ -11,7 +11,7 @@ namespace fairlap {
 struct Slot {
     std::size_t offset, size, channels, pixels;
 
-    // Of the value that the fixture holds at `index`.
+    // The position among the parameters of the value that the fixture holds at `index`.
     std::size_t place(std::size_t index) const;
 };
 
@@ -19,7 +19,7 @@ struct Packed {
     std::vector<float> parameters;
     // Each batch norm's running mean, then its variance.
     std::vector<float> states;
-    // Of the tensors that are packed as they are.
+    // The slots of the tensors that are packed without a rewrite.
     std::map<std::string, Slot> slots;
 };
 

@@ -88,8 +88,8 @@ Tensors thinned(Tensors tensors, std::int64_t step) {
         const std::int64_t width = tensor.shape.back();
         std::vector<float> kept;
         for (std::size_t row = 0; row < tensor.values.size(); row += width)
-            for (std::int64_t at = 0; at < width; at += step)
-                kept.push_back(tensor.values[row + at]);
+            for (std::int64_t index = 0; index < width; index += step)
+                kept.push_back(tensor.values[row + index]);
         tensor.shape.back() = (width + step - 1) / step;
         tensor.values = std::move(kept);
     }

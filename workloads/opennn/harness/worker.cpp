@@ -33,7 +33,7 @@ std::filesystem::path folder(const char* variable) {
 
 constexpr std::uint64_t most_passes = 100'000;
 
-// The library would turn any number into an int, however large, negative or broken.
+// Reads a count and checks its range. The JSON library would silently turn any number into an int.
 int count(const json& object, const std::string& name, std::uint64_t most = most_passes) {
     const json& value = object.at(name);
     if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most)
@@ -41,7 +41,7 @@ int count(const json& object, const std::string& name, std::uint64_t most = most
     return value;
 }
 
-// It becomes part of a file's name.
+// A label becomes part of a file's name, so it may hold only letters and digits.
 std::string label_of(const json& command) {
     const std::string label = command.at("label");
     if (label.empty() ||
@@ -136,7 +136,7 @@ public:
             {"first_pass_s", time(1)}, {"warmup_s", json::array()}, {"turns", json::array()}};
     }
 
-    json obey(const std::string& name, const json& command) {
+    json carry_out(const std::string& name, const json& command) {
         if (name == "warm") return warm(count(command, "passes"));
         if (name == "turn")
             return turn(count(command, "lead_in"), count(command, "timings"),
@@ -182,7 +182,7 @@ private:
         return json::object();
     }
 
-    // Input a's output is that of the latest timed or warm-up pass itself.
+    // No new pass is run for input a, so what is checked is the result of a pass that was timed.
     json outputs(const std::string& label) {
         const auto out = folder("WORKER_OUT");
         write_tensors(out / (label + "-a.safetensors"),
@@ -194,17 +194,17 @@ private:
                           thinned(adapter_->outputs(), job_.thinning));
             adapter_->load(job_.inputs("a"));
         }
-        const ReadBack seen = adapter_->read_back();
-        json read_back = seen;
-        if (!seen.gpu_uuid.empty()) read_back["gpu_uuid"] = seen.gpu_uuid;
+        const ReadBack reported = adapter_->read_back();
+        json read_back = reported;
+        if (!reported.gpu_uuid.empty()) read_back["gpu_uuid"] = reported.gpu_uuid;
         return {{"read_back", read_back}, {"cpus", allowed_cpus()}};
     }
 
     json profile(int passes) {
-        const Profile seen = adapter_->profile(passes);
-        std::ofstream(folder("WORKER_OUT") / "profile.txt") << seen.report;
+        const Profile reported = adapter_->profile(passes);
+        std::ofstream(folder("WORKER_OUT") / "profile.txt") << reported.report;
         json operators = json::array();
-        for (const auto& [name, cost] : seen.operators)
+        for (const auto& [name, cost] : reported.operators)
             operators.push_back({{"name", name}, {"seconds", cost.first}, {"calls", cost.second}});
         return {{"trace", "profile.txt"}, {"operators", operators}};
     }
@@ -248,7 +248,7 @@ int serve(const std::function<std::unique_ptr<Adapter>(const Job&)>& make_adapte
         for (std::string line; std::getline(std::cin, line);) {
             const json command = json::parse(line);
             const std::string name = command.at("command");
-            channel.reply(name, worker.obey(name, command));
+            channel.reply(name, worker.carry_out(name, command));
             if (name == "finish") break;
         }
     } catch (const Unsupported& error) {

@@ -23,7 +23,7 @@ struct Unsupported : std::runtime_error {
 
 struct Job {
     std::string model, task = "inference", device, precision, path;
-    // Of each output's last axis, every `thinning`th value is checked.
+    // Only every `thinning`th value along an output's last axis is checked.
     std::int64_t image_size = 0, batch = 0, thinning = 1;
     bool host_inputs = false;
     int threads = 0;
@@ -32,7 +32,7 @@ struct Job {
     nlohmann::json parameters = nlohmann::json::object();
 
     Tensors weights() const;
-    // layers.json.
+    // The model's list of layers, from the fixture's layers.json.
     nlohmann::json blueprint() const;
     // One of the fixture's two inputs: "a" is timed, "b" only checked.
     Tensors inputs(const std::string& which) const;
@@ -56,7 +56,7 @@ struct Profile {
     std::string report;
 };
 
-// Made from a job, with input "a" resident on the device.
+// Drives one framework. Its constructor takes a Job, and puts input "a" on the device.
 class Adapter {
 public:
     virtual ~Adapter() = default;
@@ -69,8 +69,8 @@ public:
     virtual void mark_end() {}
     // The time between those two events, once the device has been synchronised.
     virtual std::optional<double> marked_seconds() { return std::nullopt; }
-    // A host copy of what the latest pass returned; in training, what the check of the first steps
-    // needs, as workloads/harness/training.py has it.
+    // A host copy of what the latest pass returned. In training, it gives what the check of the
+    // first steps needs, in the form that workloads/harness/training.py defines.
     virtual Tensors outputs() = 0;
     // Whether `outputs` goes through both inputs by itself, as it does in training. Otherwise the
     // harness runs a pass on input "b" and asks for the outputs again.

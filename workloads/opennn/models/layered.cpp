@@ -1,5 +1,5 @@
-// Any model that is written as layers, from those that OpenNN's own ResNet, Bert and Transformer
-// use.
+// Builds any model that is written as a blueprint, from the layers that OpenNN's own ResNet, Bert
+// and Transformer use.
 
 #include "network.h"
 #include "opennn/activation_layer.h"
@@ -58,10 +58,10 @@ public:
     void build(const json& layer) {
         const std::string kind = layer.at("kind"), name = layer.at("name");
         Sources reads;
-        for (const std::string each : layer.at("reads"))
-            if (each != mask)
-                reads.insert(reads.end(), values_.at(each).begin(), values_.at(each).end());
-        values_[name] = made(kind, name, layer, reads);
+        for (const std::string source : layer.at("reads"))
+            if (source != mask)
+                reads.insert(reads.end(), values_.at(source).begin(), values_.at(source).end());
+        values_[name] = add_by_kind(kind, name, layer, reads);
     }
 
 private:
@@ -72,7 +72,7 @@ private:
 
     Shape shape(Index layer) const { return network_.get_layer(layer)->get_output_shape(); }
 
-    Sources made(const std::string& kind, const std::string& name, const json& layer,
+    Sources add_by_kind(const std::string& kind, const std::string& name, const json& layer,
                  const Sources& reads) {
         if (kind == "Embed") return embed(name, layer, reads);
         const Shape input = shape(reads.at(0));
@@ -96,7 +96,7 @@ private:
         }
         if (kind == "Concat") {
             std::vector<Index> channels;
-            for (const Index each : reads) channels.push_back(shape(each)[2]);
+            for (const Index source : reads) channels.push_back(shape(source)[2]);
             return add(std::make_unique<opennn::Concatenation>(input, channels, name), reads);
         }
         if (kind == "Dense") {
@@ -177,8 +177,9 @@ private:
         return add(std::move(convolution), reads);
     }
 
-    // It finds each row's length from its tokens, and every attention then keeps to that. Without
-    // the lengths OpenNN takes rows of zeros for padding, and no row is zero behind a norm's bias.
+    // The embedding finds each row's length from its tokens, and every attention layer then uses
+    // that length. Without the lengths OpenNN takes rows of zeros for padding, and no row is zero
+    // after a norm's bias.
     Sources embed(const std::string& name, const json& layer, const Sources& reads) {
         const Index length = layer.at("length"), width = layer.at("width");
         auto tokens = std::make_unique<opennn::Embedding>(

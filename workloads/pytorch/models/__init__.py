@@ -1,1 +1,1 @@
-"""One module a definition, with `build(job, fold)` and `names()`, and for training `loss`."""
+"""One module for each model definition, with `build(job, fold)`, `names()` and maybe `loss`."""

@@ -1,4 +1,4 @@
-"""Any model that is written as layers, from PyTorch's ordinary ones."""
+"""Builds any model that is written as a blueprint from PyTorch's ordinary layers."""
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ def _parameter(values: Array) -> nn.Parameter:
 
 
 class _Builder:
-    """Modules are made on the meta device, which draws no weights that would be thrown away."""
+    """Makes a module for each layer, on the meta device, which skips initialising the weights."""
 
     def __init__(self, job: Job, fold: bool) -> None:
         self._weights, self._fold = job.weights(), fold
@@ -55,15 +55,15 @@ class _Builder:
         if self._fold:
             kernel, bias, padding = rewrites.folded(self._weights, layer)
         sizes = layer.channels, layer.outputs, kernel.shape[2:], layer.stride, padding
-        made = self._filled(nn.Conv2d(*sizes, groups=layer.groups, device="meta"), kernel, bias)
+        module = self._filled(nn.Conv2d(*sizes, groups=layer.groups, device="meta"), kernel, bias)
         if not self._fold:
             norm = self._filled(
                 nn.BatchNorm2d(layer.outputs, layer.epsilon), *self._pair(layer.norm)
             )
             for part in ("running_mean", "running_var"):
                 setattr(norm, part, torch.from_numpy(self._weights[f"{layer.norm}.{part}"]))
-            made = nn.Sequential(made, norm)
-        return ours.Unit(made, layer.relu)
+            module = nn.Sequential(module, norm)
+        return ours.Unit(module, layer.relu)
 
     def pool(self, layer: layers.Pool) -> nn.Module:
         kind = nn.AvgPool2d if layer.average else nn.MaxPool2d
@@ -101,20 +101,22 @@ class _Builder:
 class _Network(nn.Module):
     def __init__(self, blueprint: Blueprint, builder: _Builder) -> None:
         super().__init__()
-        made = (getattr(builder, type(each).__name__.lower())(each) for each in blueprint.layers)
-        self.layers = nn.ModuleList(made)
-        # By the fixture's names.
+        modules = (
+            getattr(builder, type(layer).__name__.lower())(layer) for layer in blueprint.layers
+        )
+        self.layers = nn.ModuleList(modules)
+        # The trainable parameters, by their names in the fixture.
         self.trained = builder.trained
         self._inputs, self._outputs = blueprint.inputs, list(blueprint.outputs.values())
         self._wiring = blueprint.wiring()
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """As Blueprint.run, with nothing left to work out in a timed pass."""
+        """Does what Blueprint.run does, with the wiring worked out before any pass is timed."""
         values = dict(zip(self._inputs, inputs, strict=True))
         for layer, (name, reads, spent) in zip(self.layers, self._wiring, strict=True):
-            values[name] = layer(*[values[each] for each in reads])
-            for each in spent:
-                del values[each]
+            values[name] = layer(*[values[read] for read in reads])
+            for value in spent:
+                del values[value]
         return tuple(values[name] for name in self._outputs)
 
 

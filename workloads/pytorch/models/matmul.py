@@ -1,11 +1,11 @@
-"""The product of two matrices."""
+"""The multiplication of two matrices."""
 
 import torch
 
 from workloads.harness.adapter import Job
 
 
-class _Product(torch.nn.Module):
+class _MatrixMultiplication(torch.nn.Module):
     def forward(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         return x @ y
 
@@ -15,4 +15,4 @@ def names() -> tuple[list[str], list[str]]:
 
 
 def build(job: Job, fold: bool) -> torch.nn.Module:
-    return _Product()
+    return _MatrixMultiplication()

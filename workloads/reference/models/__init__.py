@@ -1,1 +1,1 @@
-"""One module a definition, whose `subject(request, source, shared)` makes its fixtures."""
+"""One module for each model definition. Its `subject(request, source, shared)` gives a Subject."""

@@ -1,4 +1,4 @@
-"""A model that is written as layers, as a fixture's subject."""
+"""Makes a fixture of a model that is written as a blueprint."""
 
 import importlib
 from pathlib import Path
@@ -44,7 +44,8 @@ class Layered:
         self.weights = seeding.weights(self._blueprint, request.seed, given)
         if request.image_size and not given:
             sample = self._images("calibration", count := request.calibration_batch)
-            # A few photos, or many alike, leave variances near 0, by which rounding is divided.
+            # Half of the sample is noise. A few photos, or many similar ones, would leave variances
+            # near 0, and dividing by those would magnify rounding errors.
             noise = images.noise("calibration", count, request.image_size, request.seed)
             sample[count // 2 :] = noise[count // 2 :]
             self.weights |= seeding.statistics(self._blueprint, self.weights, sample)
@@ -68,27 +69,30 @@ class Layered:
         batch = self._request.batch
         whole = self._rows(which, batches * batch)
         starts = range(0, batches * batch, batch)
-        return [{name: each[at : at + batch] for name, each in whole.items()} for at in starts]
+        return [
+            {name: values[start : start + batch] for name, values in whole.items()}
+            for start in starts
+        ]
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic, faulty: bool = False) -> Tensors:
         dtype = torch.float64 if arithmetic is EXACT else torch.float32
         dropped = self._blueprint.fault if faulty else None
         one = Pass(_cast(self.weights, dtype), arithmetic, dropped)
-        found = one.run(self._blueprint, _cast(inputs, dtype))
-        return {name: values.numpy() for name, values in found.items()}
+        outputs = one.run(self._blueprint, _cast(inputs, dtype))
+        return {name: values.numpy() for name, values in outputs.items()}
 
     def checked(self, inputs: Tensors, output: Array) -> Array | None:
-        """What a sequence holds where it is padded means nothing."""
+        """Leaves out the padded positions of a sequence, whose outputs mean nothing."""
         return inputs[MASK][..., None] == 1 if MASK in inputs and output.ndim == 3 else None
 
     def faulty(self, inputs: Tensors) -> Tensors:
         return self.forward(inputs, EMULATED["fp32"], faulty=True)
 
     def flop(self, inputs: Tensors) -> float:
-        # Counting needs no values.
+        # Counting needs only shapes, so it runs on the meta device.
         weights, given = (
-            {name: t.to("meta") for name, t in _cast(each, torch.float32).items()}
-            for each in (self.weights, inputs)
+            {name: t.to("meta") for name, t in _cast(group, torch.float32).items()}
+            for group in (self.weights, inputs)
         )
         with torch.device("meta"):
             return torch_arithmetic.flop(lambda: Pass(weights).run(self._blueprint, given))
@@ -99,10 +103,10 @@ class Layered:
             raise UnsupportedError(
                 "batch norm cannot train on one value; raise --batch or --image-size"
             )
-        found, head = self._rows(which, count), self._blueprint.layers[-1]
-        shape = found[MASK].shape if getattr(head, "tied", None) else count
+        rows, head = self._rows(which, count), self._blueprint.layers[-1]
+        shape = rows[MASK].shape if getattr(head, "tied", None) else count
         random = np.random.default_rng([self._request.seed, ord(which)])
-        return found | {"labels": random.integers(0, vars(head)["outputs"], shape)}
+        return rows | {"labels": random.integers(0, vars(head)["outputs"], shape)}
 
     def loss(
         self, weights: Values, inputs: Tensors, shares: torch.Tensor, arithmetic: Arithmetic
@@ -110,9 +114,9 @@ class Layered:
         """The mean cross-entropy: over the rows, or over the tokens that are no padding."""
         given = _cast(inputs, shares.dtype)
         logits = Pass(weights, arithmetic, shares=shares).run(self._blueprint, given)["logits"]
-        each = -logits.log_softmax(-1).gather(-1, given["labels"][..., None])[..., 0]
-        counts = shares[:, None] * given[MASK] if each.ndim == 2 else shares
-        return (each * counts).sum() / counts.sum()
+        losses = -logits.log_softmax(-1).gather(-1, given["labels"][..., None])[..., 0]
+        counts = shares[:, None] * given[MASK] if losses.ndim == 2 else shares
+        return (losses * counts).sum() / counts.sum()
 
 
 subject = Layered

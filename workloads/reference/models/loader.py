@@ -1,6 +1,7 @@
-"""Decoding and batching photos, as a fixture's subject.
+"""Makes the fixture for decoding and batching photos.
 
-An input is the order of the photos: a column of their numbers for each batch. The last is checked.
+An input is the order of the photos, with one column of photo numbers for each batch. The last batch
+is the one that is checked.
 """
 
 import json
@@ -17,12 +18,12 @@ from workloads.reference import images
 from workloads.reference.arithmetic import Arithmetic
 from workloads.reference.subject import RefusalError, Request, Subject
 
-# About ImageNet's usual size and weight.
-_MADE_UP, _WIDTH, _HEIGHT, _QUALITY = 64, 500, 375, 90
+# Synthetic photos have about the size in pixels and in bytes of a typical ImageNet photo.
+_SYNTHETIC_COUNT, _WIDTH, _HEIGHT, _QUALITY = 64, 500, 375, 90
 
 
-def _make_up(folder: Path, random: np.random.Generator) -> None:
-    for number in range(_MADE_UP):
+def _write_synthetic_photos(folder: Path, random: np.random.Generator) -> None:
+    for number in range(_SYNTHETIC_COUNT):
         coarse = Image.fromarray(random.integers(0, 256, (6, 8, 3), np.uint8))
         smooth = np.asarray(coarse.resize((_WIDTH, _HEIGHT), Image.Resampling.BICUBIC))
         grainy = (smooth + random.normal(0, 12, (_HEIGHT, _WIDTH, 1))).clip(0, 255)
@@ -42,7 +43,7 @@ class Loading(Subject):
         self._request, folder = request, source / "photos"
         if not folder.exists():
             folder.mkdir()
-            _make_up(folder, np.random.default_rng([request.seed, 0]))
+            _write_synthetic_photos(folder, np.random.default_rng([request.seed, 0]))
         usable = enumerate(filter(_is_plain, sorted(folder.iterdir())))
         self._files = [file.rename(shared / f"photo-{n:04d}{file.suffix}") for n, file in usable]
         if len(self._files) < 2:
@@ -54,7 +55,9 @@ class Loading(Subject):
     def inputs(self, which: str, batches: int) -> list[Tensors]:
         request, count = self._request, len(self._files)
         shape = request.batch, math.ceil(count / request.batch)
-        numbers = np.roll(images.stream("a", request.seed).permutation(count), which == "b")
+        # Input b is the order of input a, shifted by one photo.
+        shift = 1 if which == "b" else 0
+        numbers = np.roll(images.stream("a", request.seed).permutation(count), shift)
         return [{"order": np.resize(numbers, shape[::-1]).T}]
 
     def _pixels(self, file: Path) -> Array:

@@ -1,4 +1,4 @@
-"""The product of two square matrices, as a fixture's subject."""
+"""Makes the fixture for multiplying two square matrices."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from workloads.reference.subject import Request, Subject
 
 
 class Product(Subject):
-    about = "NumPy's product, in float64"
+    about = "NumPy's matrix multiplication, in float64"
 
     def __init__(self, request: Request, source: Path, shared: Path) -> None:
         self._size, self._seed = request.size or 0, request.seed

@@ -1,4 +1,4 @@
-"""A copy, as a fixture's subject."""
+"""Makes the fixture for copying data between the host and a device."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""One module a definition, with `arrange(inputs)`, `layers(job)` and `folded(job, dtype)`."""
+"""One module for each model definition. Each has `arrange`, `layers` and `folded`."""

@@ -1,4 +1,4 @@
-"""Any model that is written as layers: from Keras's, or from plain operations on constants."""
+"""Builds any model that is written as a blueprint, from Keras layers or from plain operations."""
 
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ def arrange(inputs: Tensors) -> Tensors:
 
 
 def layers(job: Job) -> Any:
-    """A Keras model under the global dtype policy. Its `held` has its variables."""
+    """A Keras model under the global dtype policy. Its `held` has its variables by name."""
     from workloads.tensorflow.keras_layers import Builder
 
     builder = Builder(job.weights(), job.settings.get("split", False))
@@ -38,8 +38,8 @@ def folded(job: Job, dtype: Any) -> Any:
 
 def loss(outputs: dict[str, Any], inputs: dict[str, Any]) -> Any:
     logits, labels = tf.cast(outputs["logits"], tf.float32), inputs["labels"]
-    each = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
     if labels.shape.rank == 1:
-        return tf.reduce_mean(each)
+        return tf.reduce_mean(losses)
     mask = tf.cast(inputs[MASK], tf.float32)
-    return tf.reduce_sum(each * mask) / tf.reduce_sum(mask)
+    return tf.reduce_sum(losses * mask) / tf.reduce_sum(mask)

@@ -1,4 +1,4 @@
-"""The product of two matrices."""
+"""The multiplication of two matrices."""
 
 from typing import Any
 
