@@ -85,9 +85,10 @@ def module_problems(module, released_names):
         elif isinstance(released, dict):
             for problem in class_problems(getattr(module, name), released):
                 yield full_name + problem
-        elif released is not None and full_name not in COMMAND_FUNCTIONS:
-            if problem := signature_problem(getattr(module, name), released):
-                yield f"{full_name} {problem}"
+        elif released is None or full_name in COMMAND_FUNCTIONS:
+            continue
+        elif problem := signature_problem(getattr(module, name), released):
+            yield f"{full_name} {problem}"
 
 
 @pytest.mark.parametrize("name", INTERFACE["modules"])
