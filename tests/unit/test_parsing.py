@@ -32,11 +32,11 @@ def test_any_text_is_a_valid_value_or_a_usage_error(name, text):
 @given(st.lists(st.sampled_from(["tf", "all", "@", ":", "2.13", "stock", " ", "x"]), max_size=6))
 def test_a_contenders_name_reads_back_as_itself(parts):
     try:
-        found = contenders(["".join(parts)], CATALOG, True)
+        parsed = contenders(["".join(parts)], CATALOG, True)
     except UsageError:
         return
-    for each in found:
-        assert contenders([each.name], CATALOG, each.named) == [each]
+    for contender in parsed:
+        assert contenders([contender.name], CATALOG, contender.named) == [contender]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_flags_override_variables_which_override_the_suite(tmp_path, monkeypatch
 
 
 def test_a_built_in_suite_names_nobody():
-    assert not any(each.named for each in request.read({}, "published").contenders)
+    assert not any(contender.named for contender in request.read({}, "published").contenders)
     (named,) = request.read({"frameworks": "opennn"}, "published").contenders
     assert (named.named, named.path) == (True, "stock")
 

@@ -1,1 +1,1 @@
-"""What the user asked for: flags, variables, a suite or an earlier result, made into one request."""
+"""Makes one request from flags, variables, and a suite or an earlier result."""

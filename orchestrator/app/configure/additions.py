@@ -12,7 +12,7 @@ def catalog_for(options: Options) -> Catalog:
     catalog = shipped.catalog()
     frameworks, models = dict(catalog.frameworks), dict(catalog.models)
     for folder in dict.fromkeys(options.contender_dir):
-        taken = [name for each in frameworks.values() for name in (each.name, *each.aliases)]
+        taken = [name for known in frameworks.values() for name in (known.name, *known.aliases)]
         added = contender_folders.read(folder, list(models), ["all", PROBE, *taken])
         frameworks[added.name] = added
     for given in filter(own_models.is_own, dict.fromkeys(options.model)):
@@ -23,13 +23,17 @@ def catalog_for(options: Options) -> Catalog:
 
 
 def unasked(options: Options, catalog: Catalog) -> list[str]:
-    """Without --frameworks: `all`, or for the user's models whoever reads them; and those added."""
+    """The frameworks to run when --frameworks is not given.
+
+    Built-in models get `all`, and the user's own models get every framework that reads them.
+    Contenders from --contender-dir always run.
+    """
     models = [catalog.model(name) for name in options.model]
-    own = [model for model in models if model.format]
-    found = [] if len(own) == len(models) else ["all"]
+    users_models = [model for model in models if model.format]
+    names = ["all"] if len(users_models) < len(models) else []
     for name, framework in catalog.frameworks.items():
-        if (framework.folder or any(map(framework.runs, own))) and not (
-            name in ALL and "all" in found
-        ):
-            found.append(name)
-    return found
+        is_wanted = framework.folder or any(map(framework.runs, users_models))
+        is_included = name in ALL and "all" in names
+        if is_wanted and not is_included:
+            names.append(name)
+    return names

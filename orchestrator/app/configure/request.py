@@ -1,4 +1,4 @@
-"""What the user asked for: flags over variables over a suite or a repeated result."""
+"""What the user asked for. Flags override variables, which override a suite or an old result."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from orchestrator.app.configure.settings import (
 )
 from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.options import Options, flag, parse_flags, with_default_effort
+from orchestrator.domain.options import DECLARED, Options, flag, parse_flags, with_default_effort
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.work import CasePlan, Contender
@@ -27,11 +27,10 @@ from orchestrator.runtimes.recipes import Pins
 from orchestrator.store import shipped
 from orchestrator.store.results import ResultFolder
 
-# With --resume. These limit how long things may take, or say where they wait their turn.
-MAY_CHANGE = (
-    *("max_time", "timeout", "idle_timeout"),
-    *("slurm_partition", "slurm_gpus", "slurm_time", "slurm_option"),
-)
+# The stored options that --resume may change.
+MAY_CHANGE = tuple(name for name, declared in DECLARED.items() if declared.option.resume_may_change)
+# These paths name an installation. Without them the same work can still be measured.
+_INSTALLATION_PATHS = ("opennn", "python")
 
 
 @dataclass(frozen=True)
@@ -44,24 +43,28 @@ class Request:
     published: Published | None = None
     repeats: Manifest | None = None
     pins: Pins = field(default_factory=Pins)
-    # Likewise for layouts that do not fit.
+    # Whether the user chose the layouts, so that one that does not fit is an error.
     layouts_named: bool = True
     # On a cluster's node, the part of the plan to measure.
     job: CasePlan | None = None
 
     @property
     def contenders_sha256(self) -> dict[str, str]:
-        frameworks = self.catalog.frameworks
-        return {name: each.folder.sha256 for name, each in frameworks.items() if each.folder}
+        return {
+            name: framework.folder.sha256
+            for name, framework in self.catalog.frameworks.items()
+            if framework.folder
+        }
 
 
 def _without_hidden(stored: Values, given: Values) -> Values:
-    """Of an anonymized result, whose work needs the files that it no longer names."""
+    """Drops the options that anonymizing has hidden. Paths that the work needs must be given."""
     hidden = {name for name, value in stored.items() if re.search(HIDDEN, str(value))}
-    for name in sorted(hidden & {"model", "weights", "dataset", "contender_dir"} - given.keys()):
-        raise UsageError(
-            f"--from: the result is anonymized, and has lost its path. Add {flag(name)}."
-        )
+    for name in sorted(hidden - given.keys()):
+        if DECLARED[name].option.is_path and name not in _INSTALLATION_PATHS:
+            raise UsageError(
+                f"--from: the result is anonymized, and has lost its path. Add {flag(name)}."
+            )
     return {name: value for name, value in stored.items() if name not in hidden}
 
 
@@ -70,24 +73,30 @@ def _pins(folder: ResultFolder, manifest: Manifest) -> Pins:
     for key, environment in environments.items():
         if environment.lock_sha256 and key not in locks:
             raise UsageError(f"{folder} has lost locks/{key}.txt. Restore it from a copy.")
-    bases = {key: each.base_image for key, each in environments.items() if each.base_image}
-    named = {key: base for key, base in bases.items() if not re.search(HIDDEN, base)}
-    return Pins(manifest.versions, locks, named)
+    base_images = {
+        key: environment.base_image
+        for key, environment in environments.items()
+        if environment.base_image and not re.search(HIDDEN, environment.base_image)
+    }
+    return Pins(manifest.versions, locks, base_images)
 
 
 def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> Request:
-    """`flags` holds only those that were given, as typed."""
+    """Makes a request. `flags` holds only those that were given, as typed. `repeat` is --from."""
     if suite and repeat:
         raise UsageError("--from brings its own plan, so it cannot go with --suite. Keep one.")
     variables, parsed = from_variables(), parse_flags(flags)
     if "base_image" in variables and "base_image" in parsed:
         parsed["base_image"] = variables["base_image"] | parsed["base_image"]
     given = anchored(variables | parsed)
+    # The values of the suite or of the repeated result.
     below: Values = {}
+    # `named` is whether the user chose the contenders and devices, so that each must be there.
     published, previous, pins, named = None, None, Pins(), True
     if suite:
         below, built_in = from_suite(suite)
-        published, named = (shipped.published(built_in), False) if built_in else (None, True)
+        if built_in:
+            published, named = shipped.published(built_in), False
     if repeat:
         folder = ResultFolder.find(repeat, given.get("results_dir", "results"))
         previous = folder.manifest()
@@ -100,7 +109,7 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
     options = with_known_names(options, catalog)
     if "frameworks" not in below | given:
         options = options.model_copy(update={"frameworks": unasked(options, catalog)})
-    # Beside published figures, a bare name is driven as it was for them.
+    # Beside published figures, a contender without a path takes the path that they were made with.
     names = [
         f"{name}:{published.path}" if published and ":" not in name else name
         for name in options.frameworks
@@ -122,7 +131,7 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
 
 
 def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, ResultFolder]:
-    """The result's own request. Flags may repeat what it says, so a command can be typed again."""
+    """The request of a stored result. Flags may repeat it, so a command can be typed again."""
     variables = from_variables()
     given = over(from_suite(suite)[0] if suite else {}, anchored(parse_flags(flags)))
     folder = ResultFolder.find(result, given.get("results_dir", "results"))
@@ -135,12 +144,13 @@ def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, Re
         given["base_image"] = stored["base_image"] | given["base_image"]
     if given.get("device") == ["auto"] or (suite and "device" not in flags):
         given.pop("device", None)
-    network = anchored({name: value for name, value in variables.items() if name not in stored})
-    options = Options(**(stored | network | given))
+    # Variables set only what no result stores, such as the package index.
+    unstored = anchored({name: value for name, value in variables.items() if name not in stored})
+    options = Options(**(stored | unstored | given))
     catalog = catalog_for(options)
     options = with_known_names(options, catalog)
-    for name, was in stored.items():
-        if name not in MAY_CHANGE and getattr(options, name) != was:
+    for name, stored_value in stored.items():
+        if name not in MAY_CHANGE and getattr(options, name) != stored_value:
             raise UsageError(
                 f"--resume goes on with the result's own plan, so {flag(name)} cannot change. "
                 "Leave it out, or start a new result with --from."

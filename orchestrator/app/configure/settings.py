@@ -2,69 +2,91 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError, unknown
-from orchestrator.domain.options import QUICK, Options, parse_flags, parse_value
+from orchestrator.domain.options import DECLARED, QUICK, Options, parse_flags, parse_value
 from orchestrator.inputs import datasets, own_models, weights
 from orchestrator.plan.contenders import contender
 from orchestrator.runtimes.recipes import PROBE
 from orchestrator.store import hostpaths, shipped, suites
 
 Values = dict[str, Any]
-_VARIABLES = ("base_image", "opennn", "build_network", "ca_bundle", "index_url", "charts")
-# One of these among the flags overrides all of them in a suite.
+# The options that place instances on cores. One of them as a flag overrides all of them in a suite.
 PLACING = {"instances", "cores_per_instance", "layout"}
 
 
 def from_variables() -> Values:
-    found = {}
-    for name in _VARIABLES:
-        variable = f"FAIRLAP_{name.upper()}"
-        if typed := os.environ.get(variable, "").strip():
+    values = {}
+    for name, declared in DECLARED.items():
+        variable = declared.option.variable
+        if variable and (typed := os.environ.get(variable, "").strip()):
             try:
-                found[name] = parse_value(name, typed)
+                values[name] = parse_value(name, typed)
             except UsageError as error:
                 raise UsageError(f"{variable}: {error}") from None
-    return found
+    return values
 
 
 def report_options(flags: Values) -> Options:
-    """For the commands that measure nothing."""
+    """The options of a command that measures nothing. Only the variable for charts applies."""
     variables = {name: value for name, value in from_variables().items() if name == "charts"}
     return Options(**variables | parse_flags(flags))
 
 
+def _anchored_dataset(given: str, beside: str | None) -> str:
+    return datasets.built_in_name(given) or hostpaths.absolute(given, beside)
+
+
+def _anchored_weights(given: str, beside: str | None) -> str:
+    path = hostpaths.absolute(given, beside)
+    is_on_hub = weights.is_hub_id(given) and not hostpaths.reach(path).exists()
+    return given if is_on_hub else path
+
+
+def _anchored_interpreter(given: str, beside: str | None) -> str:
+    path = given if "/" in given else shutil.which(given) or given
+    return hostpaths.absolute(path, beside)
+
+
+# The path options whose values may also be names, each with the function that tells them apart.
+_PATH_OR_NAME: dict[str, Callable[[str, str | None], str]] = {
+    "model": own_models.anchored,
+    "dataset": _anchored_dataset,
+    "weights": _anchored_weights,
+    "python": _anchored_interpreter,
+}
+
+
+def _with_absolute_paths(name: str, value: Any, beside: str | None) -> Any:
+    anchor = _PATH_OR_NAME.get(name, hostpaths.absolute)
+    if isinstance(value, list):
+        return [anchor(item, beside) for item in value]
+    if isinstance(value, dict):
+        return {key: anchor(item, beside) for key, item in value.items()}
+    return value and anchor(value, beside)
+
+
 def anchored(values: Values, beside: str | None = None) -> Values:
-    """Paths made absolute: a suite's are relative to the suite, a flag's to the working folder."""
+    """The values with absolute paths, and with what --quick and --latency-budget imply.
+
+    Paths are relative to the folder `beside`, which is a suite's, or else to the working folder.
+    """
     values = dict(values)
-    for name in values.keys() & {"opennn", "ca_bundle", "results_dir"}:
-        values[name] = hostpaths.absolute(values[name], beside)
-    if "contender_dir" in values:
-        values["contender_dir"] = [hostpaths.absolute(f, beside) for f in values["contender_dir"]]
-    if "model" in values:
-        values["model"] = [own_models.anchored(name, beside) for name in values["model"]]
-    if given := values.get("dataset"):
-        values["dataset"] = datasets.built_in_name(given) or hostpaths.absolute(given, beside)
-    if given := values.get("weights"):
-        path = hostpaths.absolute(given, beside)
-        on_hub = weights.is_hub_id(given) and not hostpaths.reach(path).exists()
-        values["weights"] = given if on_hub else path
-    if "python" in values:
-        values["python"] = {
-            name: hostpaths.absolute(
-                python if "/" in python else shutil.which(python) or python, beside
-            )
-            for name, python in values["python"].items()
-        }
+    for name, declared in DECLARED.items():
+        if declared.option.is_path and name in values:
+            values[name] = _with_absolute_paths(name, values[name], beside)
     if values.get("latency_budget"):
         values.setdefault("scenario", "latency")
     return (QUICK if values.get("quick") else {}) | values
 
 
 def with_known_names(options: Options, catalog: Catalog) -> Options:
+    """Replaces aliases and other spellings by the catalog's own names."""
+
     def framework(name: str) -> str:
         return name if name in ("", PROBE) else catalog.framework(name).name
 
@@ -86,7 +108,7 @@ def with_known_names(options: Options, catalog: Catalog) -> Options:
 
 
 def from_suite(name: str) -> tuple[Values, str | None]:
-    """Its values, and its name if it is built in."""
+    """A suite's values, and its name if it is a built-in one."""
     built_in, path = shipped.suites(), hostpaths.reach(name)
     if name.lower() in built_in and not path.is_file():
         return suites.read(built_in[name.lower()], name), name.lower()
@@ -96,5 +118,6 @@ def from_suite(name: str) -> tuple[Values, str | None]:
 
 
 def over(below: Values, given: Values) -> Values:
+    """The values of `below`, overridden by those of `given`."""
     replaced = PLACING if given.keys() & PLACING else set()
     return {name: value for name, value in below.items() if name not in replaced} | given

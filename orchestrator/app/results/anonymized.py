@@ -20,7 +20,7 @@ def anonymizer() -> Anonymizer:
 
 
 def store_copy(source: ResultFolder, clean: Evidence, results_dir: str) -> ResultFolder:
-    """Without logs, traces and jobs, which no pattern could make safe."""
+    """Writes the copy. It has no logs, traces or jobs, since no pattern could make those safe."""
     copy = ResultFolder(
         hostpaths.reach(results_dir) / f"anonymized-{clean.summary.id}".replace("/", "_")
     )

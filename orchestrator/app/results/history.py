@@ -16,14 +16,14 @@ from orchestrator.report import markdown
 from orchestrator.report.page import html, of_results
 from orchestrator.store.results import ResultFolder
 
-_DRIFT = (
+_DRIFT_NOTE = (
     "Results are not paired, so a machine's drift shows here as a change. `orchestrate compare` "
     "allows for that, and gives verdicts."
 )
 
 
 def _measured(results_dir: str, notes: list[str]) -> Iterator[Evidence]:
-    """Each once, those within merged results too. One at a time, since they may be many."""
+    """Yields each measured result once, even from within a merged one. They are read one by one."""
     seen = set()
     for folder in ResultFolder.stored(results_dir):
         try:
@@ -40,18 +40,19 @@ def _measured(results_dir: str, notes: list[str]) -> Iterator[Evidence]:
 def across_time(
     result: str | None, flags: dict[str, Any], out: str | None, progress: Progress
 ) -> History:
-    """With a result, only its cases."""
-    options, notes = report_options(flags), [_DRIFT]
-    # Refuses a folder with no result in it.
+    """Writes the history of all stored results, or only of the cases that `result` has."""
+    options, notes = report_options(flags), [_DRIFT_NOTE]
+    # This also refuses a results folder that has no result in it.
     chosen = ResultFolder.find(result or "latest", options.results_dir)
     stored = _measured(options.results_dir, notes)
     shown = map(anonymizer().evidence, stored) if options.anonymize else stored
-    found = history([(each.stored[0][0], each.summary) for each in shown], notes)
+    plotted = history([(evidence.stored[0][0], evidence.summary) for evidence in shown], notes)
     if result:
         cells = reports.summary_of(chosen).cells
         cases = {cell.plain for cell in cells}
-        found = found.model_copy(update={"tracks": [t for t in found.tracks if t.case in cases]})
-    files = {"history.json": found, "summary.md": markdown.render_history(found)}
-    page = of_results.history_page(found, options.charts)
+        wanted = [series for series in plotted.tracks if series.case in cases]
+        plotted = plotted.model_copy(update={"tracks": wanted})
+    files = {"history.json": plotted, "summary.md": markdown.render_history(plotted)}
+    page = of_results.history_page(plotted, options.charts)
     write_page(page_folder(out, "history", options), files | html.render(page), progress)
-    return found
+    return plotted

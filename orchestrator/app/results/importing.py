@@ -28,14 +28,16 @@ def _setup(file: RunnerFile, precision: Any, engine: str) -> Setup:
 
 
 def _manifest(file: RunnerFile) -> Manifest:
-    """With the options under which --from measures the same here."""
-    engines = dict.fromkeys(engine for each in file.results for engine in file.engines(each))
+    """A manifest for the file's figures, with options under which --from measures the same."""
+    engines = dict.fromkeys(
+        engine for precision in file.results for engine in file.engines(precision)
+    )
     options = Options(
         frameworks=[f"{engine}:stock" for engine in engines],
         image_size=[32],
         scenario="latency",
         device=["cuda"],
-        precision=[each for each in ("fp32", "bf16") if each in file.results],
+        precision=[precision for precision in ("fp32", "bf16") if precision in file.results],
         dataset=file.configuration.dataset,
         batch=[file.configuration.batch],
         runs=file.configuration.runs,
@@ -52,7 +54,10 @@ def _manifest(file: RunnerFile) -> Manifest:
         versions={},
         runtime="imported",
         host=file.host,
-        setups={c.id: _setup(file, c.case.precision, c.contender.framework) for c in plan.cells},
+        setups={
+            cell.id: _setup(file, cell.case.precision, cell.contender.framework)
+            for cell in plan.cells
+        },
         complete=True,
         imported=f"OpenNN's runner ({file.benchmark_id}, run {file.run_id})",
     )

@@ -1,17 +1,19 @@
-"""`orchestrator.load`: a result for programs and notebooks."""
+"""A result for programs and notebooks, as `orchestrator.load` and `orchestrator.run` give it."""
 
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 
 import pandas as pd
 
 from orchestrator.analysis.evidence import Evidence
+from orchestrator.analysis.outcome import succeeded
 from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.app.results import reports
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.run import Run
 from orchestrator.domain.summary import Summary
-from orchestrator.report import csv_file, frames
+from orchestrator.report import csv_file, frames, notebook, terminal
 from orchestrator.store.results import ResultFolder
 
 _WORDS = ("cell", "contender", "status", "reason", "phase")
@@ -24,7 +26,7 @@ _TYPES = {
 
 
 def _frame(rows: list[tuple[object, ...]], columns: tuple[str, ...]) -> pd.DataFrame:
-    """A column has its type even where it has no value."""
+    """Makes a frame whose columns have their types even where they have no values."""
     frame = pd.DataFrame(rows, columns=list(columns))
     return frame.astype({name: _TYPES.get(name, "float64") for name in columns})
 
@@ -32,11 +34,22 @@ def _frame(rows: list[tuple[object, ...]], columns: tuple[str, ...]) -> pd.DataF
 class Result:
     """docs/results.md describes the frames. `runs.cell` and `passes.cell` are among `cells.id`."""
 
-    def __init__(self, folder: ResultFolder) -> None:
+    def __init__(
+        self,
+        folder: ResultFolder,
+        finished: reports.Finished | None = None,
+        messages: Sequence[str] = (),
+    ) -> None:
+        """`finished` and `messages` come from the run that has just made this result."""
+        self._finished = finished
         self._evidence: Evidence = reports.evidence(folder)
         self.path = folder.path
         self.summary: Summary = self._evidence.summary
-        # One for each part of a merged result.
+        # What the command would have printed on stderr. A loaded result has none.
+        self.messages = list(messages)
+        # The folder of the copy that `anonymize` made.
+        self.anonymized_path = finished.copy.path if finished and finished.copy else None
+        # A merged result has one manifest for each of its parts.
         self.manifests: list[Manifest] = [manifest for manifest, _ in self._evidence.stored]
         # A notebook shows frames and not the summary's notes, so a missing run would go unseen.
         for manifest in self.manifests:
@@ -47,8 +60,29 @@ class Result:
     def __repr__(self) -> str:
         return f"<Result {self.summary.id}: {len(self.summary.cells)} cells>"
 
+    def __str__(self) -> str:
+        return terminal.render_brief(self.summary)
+
+    def _repr_html_(self) -> str:
+        return notebook.result_html(self.summary)
+
+    @cached_property
+    def exit_code(self) -> int:
+        """The exit code of the command. For a loaded result, 0 or 1 by what is stored."""
+        if self._finished:
+            return self._finished.exit_code
+        manifest = self.manifests[0]
+        if self._evidence.merge or manifest.imported:
+            # `merge` and `import` do not judge the figures that they store.
+            return 0
+        return 0 if manifest.complete and succeeded(self.summary, manifest.plan) else 1
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0
+
     def runs_of(self, cell: str) -> list[Run]:
-        """Those that count, by round. `cell` is an id in the summary."""
+        """The runs that count, in the order of their rounds. `cell` is an id in the summary."""
         return self._evidence.details[cell].counted
 
     @cached_property
@@ -59,12 +93,12 @@ class Result:
     def runs(self) -> pd.DataFrame:
         details = self._evidence.details.values()
         return _frame(
-            [row for each in details for row in frames.run_rows(each)], frames.RUN_COLUMNS
+            [row for cell in details for row in frames.run_rows(cell)], frames.RUN_COLUMNS
         )
 
     @cached_property
     def passes(self) -> pd.DataFrame:
         details = self._evidence.details.values()
         return _frame(
-            [row for each in details for row in frames.pass_rows(each)], frames.PASS_COLUMNS
+            [row for cell in details for row in frames.pass_rows(cell)], frames.PASS_COLUMNS
         )

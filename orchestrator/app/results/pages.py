@@ -1,4 +1,4 @@
-"""The folder of a page that is on several results, and is no result itself."""
+"""The folder of a page that is about several results: a comparison or a history."""
 
 import re
 from typing import Any
@@ -11,20 +11,25 @@ from orchestrator.report.page import html
 from orchestrator.store import hostpaths
 from orchestrator.store.results import ResultFolder
 
+# One of these files marks a folder as a page of Fairlap's, which may be written over.
 _MARKS = ("comparison.json", "history.json")
-_OF_A_PAGE = ("report.html", "summary.md", html.CHARTS)
+_PAGE_FILES = ("report.html", "summary.md", html.CHARTS)
 
 
 def page_folder(out: str | None, name: str, options: Options) -> ResultFolder:
-    name = "anonymized-" * options.anonymize + re.sub(r"[^\w.+-]", "_", name)[:200]
+    name = re.sub(r"[^\w.+-]", "_", name)[:200]
+    if options.anonymize:
+        name = f"anonymized-{name}"
     folder = ResultFolder(
         hostpaths.reach(out) if out else hostpaths.reach(options.results_dir) / name
     )
     if folder.exists():
         raise UsageError(f"--out: {folder} is a result, and has a page of its own. Give another.")
-    there = {name for name in (*_MARKS, *_OF_A_PAGE) if (folder.path / name).exists()}
-    if there and there.isdisjoint(_MARKS):
-        raise UsageError(f"{folder} has a {min(there)} that is not Fairlap's. Give another --out.")
+    present = {name for name in (*_MARKS, *_PAGE_FILES) if (folder.path / name).exists()}
+    if present and present.isdisjoint(_MARKS):
+        raise UsageError(
+            f"{folder} has a {min(present)} that is not Fairlap's. Give another --out."
+        )
     return folder
 
 

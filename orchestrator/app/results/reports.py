@@ -20,12 +20,12 @@ class Finished:
     folder: ResultFolder
     summary: Summary
     exit_code: int
-    # What --anonymize made.
+    # The copy that --anonymize made.
     copy: ResultFolder | None = None
 
 
 def evidence(folder: ResultFolder, **changes: Any) -> Evidence:
-    """`changes` are to the price and the latency budget."""
+    """Reads a result. `changes` may give it another price or latency budget."""
     stored = [part.contents() for part in folder.parts()]
     if merge := folder.merge():
         return Evidence(stored, merge.model_copy(update=changes))
@@ -34,7 +34,7 @@ def evidence(folder: ResultFolder, **changes: Any) -> Evidence:
 
 
 def alone(folder: ResultFolder) -> Evidence:
-    """Refuses a merged result."""
+    """Reads a single result, and refuses a merged one."""
     return Evidence([folder.contents()])
 
 
@@ -43,7 +43,7 @@ def summary_of(folder: ResultFolder) -> Summary:
 
 
 def write_files(folder: ResultFolder, files: Mapping[str, Any], progress: Progress) -> bool:
-    """Charts of an earlier report go, since their numbers may have changed."""
+    """Says whether the files could be written. Removes the charts of an earlier report."""
     try:
         for name, content in files.items():
             folder.write(name, content)
@@ -69,42 +69,40 @@ def write(folder: ResultFolder, found: Evidence, progress: Progress, charts: str
     return write_files(folder, plain | html.render(of_result.page(found, charts)), progress)
 
 
-def _shared(
-    folder: ResultFolder, found: Evidence, options: Options, progress: Progress
+def _write_anonymized(
+    folder: ResultFolder, original: Evidence, options: Options, progress: Progress
 ) -> Finished:
-    if all(manifest.anonymized for manifest, _ in found.stored):
-        clean, copy = found, folder
+    if all(manifest.anonymized for manifest, _ in original.stored):
+        clean, copy = original, folder
     else:
-        clean = anonymizer().evidence(found)
+        clean = anonymizer().evidence(original)
         copy = store_copy(folder, clean, options.results_dir)
-    return Finished(
-        folder, clean.summary, int(not write(copy, clean, progress, options.charts)), copy
-    )
+    is_written = write(copy, clean, progress, options.charts)
+    return Finished(folder, clean.summary, 0 if is_written else 1, copy)
 
 
 def published(folder: ResultFolder, options: Options, progress: Progress) -> Finished:
-    """Writes its reports, and for --anonymize a copy."""
-    found = evidence(folder)
-    if not write(folder, found, progress, options.charts) and not options.anonymize:
-        return Finished(folder, found.summary, 1)
-    return (
-        _shared(folder, found, options, progress)
-        if options.anonymize
-        else Finished(folder, found.summary, 0)
-    )
+    """Writes a result's reports, and with --anonymize also a copy to share."""
+    contents = evidence(folder)
+    is_written = write(folder, contents, progress, options.charts)
+    if options.anonymize:
+        return _write_anonymized(folder, contents, options, progress)
+    return Finished(folder, contents.summary, 0 if is_written else 1)
 
 
 def refresh(
     result: str, flags: dict[str, Any], progress: Progress
 ) -> tuple[Summary, ResultFolder | None]:
-    """Gives the folder that has its page, if one was written. With another price or budget than
-    the result's own, or with --anonymize, the result's files stay as they are."""
+    """Gives a result's summary, and the folder of its page if one was written.
+
+    With --anonymize, or with a price or a latency budget, the result's own files stay as they are.
+    """
     options = report_options(flags)
     changes = options.model_dump(include={"price", "latency_budget"} & flags.keys())
     folder = ResultFolder.find(result, options.results_dir)
-    found = evidence(folder, **changes)
+    contents = evidence(folder, **changes)
     if options.anonymize:
-        done = _shared(folder, found, options, progress)
-        return done.summary, None if done.exit_code else done.copy
-    written = not changes and write(folder, found, progress, options.charts)
-    return found.summary, folder if written else None
+        finished = _write_anonymized(folder, contents, options, progress)
+        return finished.summary, None if finished.exit_code else finished.copy
+    is_written = not changes and write(folder, contents, progress, options.charts)
+    return contents.summary, folder if is_written else None

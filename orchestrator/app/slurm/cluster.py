@@ -2,9 +2,11 @@
 
 import shutil
 import signal
+import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from orchestrator.analysis.differences import differences
@@ -28,25 +30,28 @@ from orchestrator.store.results import ResultFolder
 
 _FIRST_POLL_S, _LONGEST_POLL_S = 1, 20
 _CONTROLLER_AWAY_S = 300
-# Slurm's KillWait, and as much again.
+# How long to wait for cancelled jobs to end. This is twice Slurm's default KillWait.
 _ENDING_S = 60
 _ADVICE = "Check --slurm-partition, --slurm-gpus, --slurm-time and --slurm-option"
 
 
 class _Dispatch:
+    """Submits the jobs of one result, follows them, and merges their runs into the result."""
+
     def __init__(self, request: Request, folder: ResultFolder, progress: Progress) -> None:
         self._request = request
         self._folder = folder
         self._progress = progress
-        self._jobs = dict(enumerate((manifest := folder.manifest()).jobs, 1))
-        # A copy of the result, or one of the same second elsewhere, has another name.
+        manifest = folder.manifest()
+        self._jobs = dict(enumerate(manifest.jobs, 1))
+        # This name tells the jobs from those of a copy, or of another result with the same id.
         name = f"fairlap-{digest(folder.path.resolve(), manifest.created)[:12]}"
         self._queue = slurm.Queue(name, folder.logs / "slurm")
-        # Those that have yet to be taken in, each with Slurm's id.
-        self._out: dict[int, str] = {}
+        # Slurm's id of each job whose runs have yet to be merged, by the job's number.
+        self._submitted: dict[int, str] = {}
         self._hopeless = job_timers.ConditionTimer(job_timers.HOPELESS_FOR_S)
         self._unseen = job_timers.ConditionTimer(job_timers.FILES_ARRIVE_WITHIN_S)
-        # Those that Fairlap has cancelled itself, from which no files are awaited.
+        # The jobs that Fairlap has cancelled itself. No files are awaited from them.
         self._given_up: set[int] = set()
         self.refusal: str | None = None
 
@@ -55,17 +60,17 @@ class _Dispatch:
         return folder.begun() is None or summarize(*folder.contents()).resumable
 
     def submit(self, everything: bool) -> bool:
-        """Says whether any job is out. Those that an earlier orchestrator left stay as they are."""
+        """Says whether any job is now in the queue. Jobs that were already there stay as they are."""
         ignored: set[str] = set()
         try:
-            self._out = {number: each.id for number, each in self._queue.jobs().items()}
-            for number, heat in self._jobs.items():
-                if number not in self._out and (everything or self._lacks_rounds(number)):
-                    wanted = slurm.parameters(self._request.options, heat.case)
+            self._submitted = {number: entry.id for number, entry in self._queue.jobs().items()}
+            for number, case_plan in self._jobs.items():
+                if number not in self._submitted and (everything or self._lacks_rounds(number)):
+                    wanted = slurm.parameters(self._request.options, case_plan.case)
                     ignored.update(sbatch_variables.overriding(wanted))
                     work = partial(job.work, str(self._folder.path), number)
-                    self._out[number] = self._queue.submit(number, wanted, work)
-                    self._progress.say(f"Slurm job {self._out[number]}: {heat.case}")
+                    self._submitted[number] = self._queue.submit(number, wanted, work)
+                    self._progress.say(f"Slurm job {self._submitted[number]}: {case_plan.case}")
         except SlurmError as error:
             self.refusal = f"Slurm refused a job: {error}. {_ADVICE}."
         if ignored:
@@ -73,13 +78,13 @@ class _Dispatch:
                 f"Ignored, since Fairlap and its --slurm flags decide this: "
                 f"{', '.join(sorted(ignored))}."
             )
-        return bool(self._out)
+        return bool(self._submitted)
 
     def _take_in(self, numbers: list[int]) -> None:
         for number in numbers:
-            folder, slurm_id = JobFolder(self._folder, number), self._out.pop(number)
-            own = folder.begun()
-            if not folder.error and not (own and own.complete):
+            folder, slurm_id = JobFolder(self._folder, number), self._submitted.pop(number)
+            manifest = folder.begun()
+            if not folder.error and not (manifest and manifest.complete):
                 folder.set_error(
                     "it was cancelled, ran out of --slurm-time, or could not start "
                     f"(log: logs/slurm/{slurm_id}_0_log.out)"
@@ -124,7 +129,9 @@ class _Dispatch:
 
     def _ended(self, queued: dict[int, Queued]) -> list[int]:
         """The jobs that have left the queue, once their files are here or are given up on."""
-        gone = {number: self._out[number] for number in self._out if number not in queued}
+        gone = {
+            number: self._submitted[number] for number in self._submitted if number not in queued
+        }
         unseen = {
             number: slurm_id
             for number, slurm_id in gone.items()
@@ -140,22 +147,22 @@ class _Dispatch:
         overdue = self._unseen.overdue(unseen, time.monotonic())
         return [number for number in gone if number not in unseen or number in overdue]
 
-    def _look(self, step: Step) -> None:
+    def _poll(self, step: Step) -> None:
         queued = self._queued()
         self._cancel_hopeless(queued)
-        states = Counter(each.state.lower() for each in queued.values())
+        states = Counter(entry.state.lower() for entry in queued.values())
         step.detail = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         if ended := self._ended(queued):
             self._take_in(ended)
             step.advance(len(ended))
-            if self._out:
+            if self._submitted:
                 reports.write(self._folder, reports.evidence(self._folder), self._progress, "off")
 
     def wait(self) -> None:
-        with self._progress.step("Waiting for Slurm", len(self._out)) as step:
-            while self._out:
+        with self._progress.step("Waiting for Slurm", len(self._submitted)) as step:
+            while self._submitted:
                 time.sleep(min(_LONGEST_POLL_S, _FIRST_POLL_S + step.elapsed_s / 60))
-                self._look(step)
+                self._poll(step)
 
     def cancel(self) -> None:
         self._progress.say(
@@ -171,13 +178,28 @@ class _Dispatch:
             self._progress.say(f"They could not be cancelled: {error}.")
 
 
-def _see_through(
+@contextmanager
+def _logout_leaves_the_jobs() -> Iterator[None]:
+    """The command treats SIGHUP as Ctrl-C, which would cancel a night's jobs at a logout.
+
+    So for this while, SIGHUP just ends the process. Any other handler is its program's, and stays.
+    """
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGHUP) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+@_logout_leaves_the_jobs()
+def _run_jobs(
     request: Request, folder: ResultFolder, progress: Progress, everything: bool
 ) -> Finished:
     dispatch, stopped = _Dispatch(request, folder, progress), None
-    # Logging out is no reason to cancel a night's jobs.
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.SIG_DFL)
     try:
         if dispatch.submit(everything):
             if dispatch.refusal:
@@ -194,31 +216,34 @@ def _see_through(
     if request.repeats:
         manifest.differences = differences(request.repeats, manifest)
         folder.write("manifest.json", manifest)
-    return run.finished(folder, request.options, progress, stopped or int(not manifest.complete))
+    if not stopped and not manifest.complete:
+        stopped = 1
+    return run.finished(folder, request.options, progress, stopped)
 
 
 def start(request: Request, progress: Progress) -> Finished:
-    """Downloads and installs here, since a cluster's nodes often reach no network."""
+    """Makes a new result. It downloads and installs first, as nodes often reach no network."""
     ResultFolder.check_room(request.options.results_dir)
     slurm.check_installed()
-    with open_run_context(request, progress) as bench:
-        inputs, planned = run.fixtures(bench), planning.plan_jobs(bench)
+    with open_run_context(request, progress) as context:
+        inputs, planned = run.fixtures(context), planning.plan_jobs(context)
         for note in planned.notes:
             progress.say(note)
-        for order in planned.orders.values():
+        for environment in planned.orders.values():
             with suppress(CellError):
-                bench.sites.build(order)
-        for model in {heat.case.model for heat in planned.plan.heats if not inputs.has(heat.case)}:
+                context.sites.build(environment)
+        cases = [case_plan.case for case_plan in planned.plan.heats]
+        for model in {case.model for case in cases if not inputs.has(case)}:
             with suppress(CellError):
-                bench.sites.reference(model)
+                context.sites.reference(model)
         folder = ResultFolder.create(request.options.results_dir)
-        manifest, preparation = run.begin(bench, planned, folder, inputs)
-        # Its locks, which every job then takes.
+        manifest, preparation = run.begin(context, planned, folder, inputs)
+        # This stores the lock files in the result, so that every job installs the same versions.
         preparation.build(planned.orders)
     manifest.jobs, manifest.host, manifest.host_id = list(planned.plan.heats), UNKNOWN_HOST, None
     folder.write("manifest.json", manifest)
     try:
-        return _see_through(request, folder, progress, everything=True)
+        return _run_jobs(request, folder, progress, everything=True)
     except SlurmError:
         shutil.rmtree(folder.path)
         raise
@@ -226,16 +251,17 @@ def start(request: Request, progress: Progress) -> Finished:
 
 def go_on(request: Request, folder: ResultFolder, progress: Progress) -> Finished:
     slurm.check_installed()
-    # First, so that what has been measured is in the result even if it cannot go on.
+    # This comes first, so that what has been measured is in the result even if it cannot go on.
     _Dispatch(request, folder, progress).take_in_ended()
     stored = folder.manifest()
     resume.check_code(request, stored)
-    options = stored.options.model_copy(update={n: getattr(request.options, n) for n in MAY_CHANGE})
-    # Before any job is out, since each reads its limits from there.
+    changes = {name: getattr(request.options, name) for name in MAY_CHANGE}
+    options = stored.options.model_copy(update=changes)
+    # The manifest is written before any job is submitted, since each job reads its limits there.
     resumed = {"options": options, "resumed": [*stored.resumed, run.now()]}
     folder.write("manifest.json", stored.model_copy(update=resumed))
     try:
-        return _see_through(request, folder, progress, options.max_time != stored.options.max_time)
+        return _run_jobs(request, folder, progress, options.max_time != stored.options.max_time)
     except SlurmError:
         folder.write("manifest.json", stored)
         raise

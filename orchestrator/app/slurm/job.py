@@ -16,32 +16,37 @@ from orchestrator.report.progress import ConsoleProgress
 from orchestrator.store.jobs import JobFolder
 
 
-def _move_to(host: Host, bench: RunContext, folder: JobFolder, own: Manifest) -> bool:
-    """Whether its rounds can go on here. Each round's contenders share a node either way."""
-    case = own.plan.heats[0].case
-    if own.host.kind != host.kind:
+def _move_to(host: Host, context: RunContext, folder: JobFolder, manifest: Manifest) -> bool:
+    """Says whether a job's rounds can go on on this node, and records the node if they can.
+
+    They can on any node of the same kind. The contenders of each round still share one node.
+    """
+    case = manifest.plan.heats[0].case
+    if manifest.host.kind != host.kind:
         return False
-    if (own.host_id, own.host.uuids(case)) != (bench.host_id, host.uuids(case)):
-        own.notes.append(f"{case}: later rounds ran on another node or GPU of the same kind.")
-    own.host, own.host_id = host, bench.host_id
-    folder.write("manifest.json", own)
+    if (manifest.host_id, manifest.host.uuids(case)) != (context.host_id, host.uuids(case)):
+        manifest.notes.append(f"{case}: later rounds ran on another node or GPU of the same kind.")
+    manifest.host, manifest.host_id = host, context.host_id
+    folder.write("manifest.json", manifest)
     return True
 
 
 def _measure(request: Request, folder: JobFolder) -> int | None:
-    with open_run_context(request, ConsoleProgress()) as bench:
-        host = bench.host()
-        if own := folder.begun():
-            if not resume.has_rounds_due(bench, folder) or _move_to(host, bench, folder, own):
-                with bench.claiming(own.plan, host):
-                    return resume.go_on(bench, folder)
+    with open_run_context(request, ConsoleProgress()) as context:
+        host = context.host()
+        if manifest := folder.begun():
+            if not resume.has_rounds_due(context, folder) or _move_to(
+                host, context, folder, manifest
+            ):
+                with context.claiming(manifest.plan, host):
+                    return resume.go_on(context, folder)
             folder.set_aside()
-        inputs = run.fixtures(bench)
-        return run.measure(bench, planning.plan(bench, host), inputs, folder)[1]
+        inputs = run.fixtures(context)
+        return run.measure(context, planning.plan(context, host), inputs, folder)[1]
 
 
 def work(result: str, number: int) -> None:
-    """Slurm runs this again from its start after a pre-emption."""
+    """Does one job. After a pre-emption, Slurm runs this again from its start."""
     # submitit ignores the signal by which Slurm ends a job.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     request, parent = resuming({}, None, result)
@@ -53,7 +58,7 @@ def work(result: str, number: int) -> None:
     )
     folder.set_error(None)
     try:
-        # It may have changed while the job waited.
+        # Fairlap or a contender may have changed while the job waited.
         resume.check_code(request, parent.manifest())
         stopped = _measure(request, folder)
     except KeyboardInterrupt:

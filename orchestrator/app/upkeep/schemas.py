@@ -7,35 +7,58 @@ from pydantic import BaseModel
 from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.errors import unknown
 from orchestrator.domain.history import History
-from orchestrator.domain.options import Options
+from orchestrator.domain.options import DECLARED
+from orchestrator.domain.protocol import protocol_schema
 from orchestrator.domain.records import Manifest, Merge
 from orchestrator.domain.run import Run
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.values import Schema
 from orchestrator.inputs.contender_folders import ContenderManifest
 
+# Other schemas may refer to a definition by its released name, so that name stays as a reference.
+_RELEASED_NAMES = {
+    "CasePlan": "Heat",
+    "TuningResult": "Race",
+    "TunedCandidate": "Entrant",
+    "HistoryPoint": "Sighting",
+    "HistorySeries": "Track",
+}
+
 
 def _suite() -> Schema:
     keys: Schema = {"$schema": {"type": "string"}}
-    for name, field in Options.model_fields.items():
-        keys[name.replace("_", "-")] = {"anyOf": [field.metadata[0].schema, {"type": "null"}]}
-    others = {"engines": "frameworks", "axis": "axes"} | {
-        key.replace("-", "_"): key for key in keys if "-" in key
-    }
+    other_spellings: Schema = {}
+    for name, declared in DECLARED.items():
+        key = name.replace("_", "-")
+        keys[key] = {
+            "description": declared.description,
+            "anyOf": [declared.option.parser.schema, {"type": "null"}],
+        }
+        for spelling in (name, *declared.option.aliases):
+            if spelling != key:
+                other_spellings[spelling] = {"$ref": f"#/properties/{key}"}
     return {
         "title": "Suite",
         "description": "The keys are the flags of `orchestrate run`; see docs/commands.md.",
         "type": "object",
-        "properties": keys | {key: {"$ref": f"#/properties/{to}"} for key, to in others.items()},
+        "properties": keys | other_spellings,
         "additionalProperties": False,
     }
 
 
+def _with_released_names(schema: Schema) -> Schema:
+    definitions = schema.get("$defs", {})
+    for name, released_name in _RELEASED_NAMES.items():
+        if name in definitions:
+            definitions[released_name] = {"$ref": f"#/$defs/{name}"}
+    return schema
+
+
 def _of(record: type[BaseModel]) -> Callable[[], Schema]:
-    return lambda: record.model_json_schema(mode="serialization")
+    return lambda: _with_released_names(record.model_json_schema(mode="serialization"))
 
 
-SCHEMAS = {
+SCHEMAS: dict[str, Callable[[], Schema]] = {
     "suite": _suite,
     "contender": ContenderManifest.model_json_schema,
     "manifest": _of(Manifest),
@@ -44,6 +67,7 @@ SCHEMAS = {
     "summary": _of(Summary),
     "comparison": _of(Comparison),
     "history": _of(History),
+    "protocol": protocol_schema,
 }
 
 
