@@ -1,26 +1,64 @@
-"""Fairlap: which framework is fastest for this model on this machine?"""
+"""Fairlap: which framework is fastest for this model on this machine?
+
+`run`, `dry_run` and `compare` do what the commands do, and `load` opens a stored result.
+docs/python.md describes them.
+"""
 
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
 from orchestrator import released_names
-from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.errors import FairlapError, UnansweredError, UsageError
+
+__all__ = [
+    "ComparisonResult",
+    "DryRun",
+    "FairlapError",
+    "Interrupted",
+    "ProgressEvent",
+    "Result",
+    "UnansweredError",
+    "UsageError",
+    "compare",
+    "dry_run",
+    "load",
+    "run",
+]
+__version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from orchestrator.api.errors import Interrupted
+    from orchestrator.api.functions import compare, dry_run, run
+    from orchestrator.api.progress import ProgressEvent
+    from orchestrator.api.results import ComparisonResult, DryRun
     from orchestrator.app.results.loading import Result
-
-__all__ = ["FairlapError", "load"]
-__version__ = "0.1.0"
+else:
+    # These are imported on first use. Compose's start script imports this package before any
+    # library is installed, and every command would wait for them.
+    __getattr__ = released_names.moved_from(
+        __name__,
+        Interrupted="api.errors",
+        compare="api.functions",
+        dry_run="api.functions",
+        run="api.functions",
+        ProgressEvent="api.progress",
+        ComparisonResult="api.results",
+        DryRun="api.results",
+        Result="app.results.loading",
+    )
 
 released_names.install()
 
 
-def load(result: str | PathLike[str], results_dir: str | PathLike[str] = "results") -> "Result":
-    """A result's folder, the id of one under `results_dir`, or `latest`. Nothing is written.
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
-    Raises FairlapError for one that is missing, damaged or of a newer format.
+
+def load(result: str | PathLike[str], results_dir: str | PathLike[str] = "results") -> "Result":
+    """Opens a result by its folder, by its id under `results_dir`, or as `latest`.
+
+    Nothing is written. Raises FairlapError if the result is missing, damaged or of a newer format.
     """
-    # Here, since every command imports this package, and pandas takes long to.
     from orchestrator.app.results.loading import Result
     from orchestrator.store.results import ResultFolder
 

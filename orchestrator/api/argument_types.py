@@ -1,0 +1,7 @@
+from typing import TypedDict
+
+
+class RunArguments(TypedDict, total=False): ...
+
+
+class CompareArguments(TypedDict, total=False): ...
