@@ -14,7 +14,7 @@ run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
 
 test: .venv/dev.stamp  ## All tests. Those that need a Docker engine are skipped without one.
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 test-quick: .venv/dev.stamp  ## The tests that need neither a framework nor an engine.
 	$(BIN)/pytest -m "not frameworks and not engine and not long" $(ARGS)
@@ -93,10 +93,8 @@ EXAMPLES ?= 1000
 fuzz: .venv/dev.stamp
 	FAIRLAP_FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/pytest tests/fuzz $(ARGS)
 
-schemas: .venv/run.stamp
-	mkdir -p schemas
-	for name in suite contender manifest merge run summary comparison history; do \
-		$(BIN)/orchestrate schema $$name >schemas/$$name.schema.json; done
+schemas: .venv/run.stamp  ## Write all that is generated: schemas/, the manual's flags and the API's types.
+	$(BIN)/python -m orchestrator.cli.generated_files
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Fairlap needs Python 3.11 or later. Name one with PYTHON=..., or use docker compose up.")'

@@ -14,7 +14,7 @@ from orchestrator.store import hostpaths
 _CHECKOUT = compose_paths.CHECKOUT
 # Where compose.yaml mounts FAIRLAP_ENGINE_SOCKET.
 _GIVEN_SOCKET = Path("/run/engine.sock")
-# The folder of compose.yaml as the user knows it, whatever the engine calls it.
+# This label holds the folder of compose.yaml as the user knows it. The engine's name may differ.
 _PROJECT_FOLDER_LABEL = "com.docker.compose.project.working_dir"
 
 
@@ -51,7 +51,7 @@ def _become_owner(socket: Path) -> None:
     if cache.stat().st_uid != owner.st_uid:
         for path in (cache, *cache.rglob("*")):
             os.lchown(path, owner.st_uid, owner.st_gid)
-    # Held open, since the owner may not be allowed into the socket's folder.
+    # The socket is held open, since the owner may not be allowed into its folder.
     os.environ["DOCKER_HOST"] = f"unix:///proc/self/fd/{os.open(socket, os.O_PATH)}"
     os.setgroups([socket.stat().st_gid])
     os.setgid(owner.st_gid)

@@ -22,7 +22,7 @@ _LOCK_FOLDER = "/engine-tmp"
 
 
 def _is_checkout(name: str, checkout: Path) -> bool:
-    """By a file, since one folder can have two device numbers on a virtual machine's shares."""
+    """Compares a file, since a virtual machine's shares can give one folder two device numbers."""
     try:
         return filecmp.cmp(hostpaths.reach(f"{name}/compose.yaml"), checkout / "compose.yaml")
     except OSError:

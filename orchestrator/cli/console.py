@@ -19,7 +19,7 @@ progress = ConsoleProgress()
 
 
 def given(context: typer.Context) -> dict[str, Any]:
-    """A command's parameters are named as the options that they set, and read from here."""
+    """The options that the command line gave, as typed. Parameters have their options' names."""
     from orchestrator.domain.options import Options
 
     params = context.params
@@ -39,7 +39,7 @@ def request(context: typer.Context) -> "Request":
 def print_summary(
     summary: "Summary", as_json: bool, verbose: bool = False, whereabouts: Sequence[str] = ()
 ) -> None:
-    """The `whereabouts` of the result's files go to stderr first, so that the answer comes last."""
+    """`whereabouts` say where the files are. They go to stderr first, so the answer comes last."""
     from orchestrator.report import terminal
 
     if as_json:
@@ -54,11 +54,12 @@ def print_summary(
 
 
 def warn_of(gate: "Gate | None") -> None:
-    """With --json, stderr is where a person reads why a gate tripped, or could not tell."""
+    """Says on stderr why a gate tripped or is undecided. With --json, stdout cannot say it."""
     from orchestrator.report.gate_section import gate_lines
 
-    for line in gate_lines(gate) if gate and gate.outcome != "passed" else ():
-        progress.say(line)
+    if gate and gate.outcome != "passed":
+        for line in gate_lines(gate):
+            progress.say(line)
 
 
 def print_findings(findings: list["Finding"]) -> None:
@@ -66,17 +67,19 @@ def print_findings(findings: list["Finding"]) -> None:
         print(printable(f"{finding.state:<8}{finding.subject}: {finding.detail}"))
         if finding.fix:
             print(f"{'':<8}fix: {finding.fix}")
-    raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))
+    raise typer.Exit(1 if any(finding.state == "problem" for finding in findings) else 0)
 
 
 def conclude(finished: "Finished", as_json: bool, verbose: bool = False) -> None:
+    """Prints a finished result, and ends the command with its exit code."""
     whereabouts = []
     if finished.summary.resumable and not finished.folder.merge():
         whereabouts.append(
             f"To go on: orchestrate run --resume {shlex.quote(str(finished.folder))}"
         )
-    if (page := (finished.copy or finished.folder).path / "report.html").exists():
-        whereabouts.append(f"The page is {finished.copy or finished.folder}/{page.name}")
+    page_folder = finished.copy or finished.folder
+    if (page_folder.path / "report.html").exists():
+        whereabouts.append(f"The page is {page_folder}/report.html")
     whereabouts.append(f"Saved in {finished.folder}")
     print_summary(finished.summary, as_json, verbose, whereabouts)
     raise typer.Exit(finished.exit_code)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.api import operations
 from orchestrator.cli import flags as f
 from orchestrator.cli.console import conclude, given, print_summary, progress, warn_of
 from orchestrator.domain.errors import UnansweredError, UsageError
@@ -22,17 +23,18 @@ def report(
     as_json: f.Json = False,
     verbose: f.Verbose = False,
 ) -> None:
-    """Recompute a result's summary and reports from its raw runs."""
+    """Show a result, and write its summary and reports again from its raw runs."""
     if history and (price or latency_budget):
         raise UsageError(
-            "--history plots throughput alone. Leave --price and --latency-budget out."
+            "--history plots only the main figure of each cell. Leave --price and "
+            "--latency-budget out."
         )
     if history:
         from orchestrator.app.results.history import across_time
         from orchestrator.report import terminal
 
-        found = across_time(result, given(context), out, progress)
-        print(found.model_dump_json(indent=1) if as_json else terminal.render_history(found))
+        series = across_time(result, given(context), out, progress)
+        print(series.model_dump_json(indent=1) if as_json else terminal.render_history(series))
         return
     if result is None:
         raise UsageError("name a result, as in `orchestrate report latest`, or add --history.")
@@ -61,7 +63,7 @@ def merge(
     as_json: f.Json = False,
     verbose: f.Verbose = False,
 ) -> None:
-    """Join results into a new one, in which each cell keeps its machine."""
+    """Join results into a new one, in which each figure keeps the machine that it came from."""
     from orchestrator.app.results import merge as work
 
     conclude(work.merge(results, given(context), progress), as_json, verbose)
@@ -69,8 +71,8 @@ def merge(
 
 def compare(
     context: typer.Context,
-    old: Annotated[str, typer.Argument(help="The result to compare with.")],
-    new: Annotated[str, typer.Argument(help="The result to judge; may be `latest`.")],
+    old: Annotated[str, typer.Argument(help="The old result: a folder, an id, or `latest`.")],
+    new: Annotated[str, typer.Argument(help="The new result, which is judged.")],
     fail_slower: f.FailSlower = None,
     margin: f.Margin = None,
     drift: f.Drift = None,
@@ -81,20 +83,19 @@ def compare(
     as_json: f.Json = False,
     strict: f.Strict = None,
 ) -> None:
-    """Hold two results side by side: each cell's ratio, and all else that differs."""
-    from orchestrator.app.results import compare as work
-    from orchestrator.report import terminal
-
-    if strict and fail_slower is None:
-        raise UsageError("--strict makes a gate fail where it is undecided. Add --fail-slower.")
-    found = work.compare(old, new, given(context), drift, out, progress)
-    print(found.model_dump_json(indent=1) if as_json else terminal.render_comparison(found))
+    """Hold a new result against an old one. For each contender on each piece of work, show the
+    ratio of the two figures, and then list everything else that differs between the results."""
+    comparison, exit_code = operations.compare(old, new, given(context), drift, out, progress)
     if as_json:
-        warn_of(found.gate)
-    outcome = found.gate.outcome if found.gate else None
-    if strict and outcome == "undecided":
+        print(comparison.model_dump_json(indent=1))
+        warn_of(comparison.gate)
+    else:
+        from orchestrator.report import terminal
+
+        print(terminal.render_comparison(comparison))
+    if exit_code == UnansweredError.exit_code:
         raise UnansweredError("the gate is undecided, which --strict counts as a failure.")
-    raise typer.Exit(int(outcome == "tripped"))
+    raise typer.Exit(exit_code)
 
 
 def import_(

@@ -28,7 +28,7 @@ def build(
 
     outcomes = list(work.build(request(context), progress))
     print("\n".join(built.line for built in outcomes))
-    raise typer.Exit(int(any(built.failed for built in outcomes)))
+    raise typer.Exit(1 if any(built.failed for built in outcomes) else 0)
 
 
 def doctor(
@@ -44,7 +44,7 @@ def doctor(
     proxy: f.Proxy = None,
     index_url: f.IndexUrl = None,
 ) -> None:
-    """Check the engine, NVIDIA's driver and toolkit, memory and disk."""
+    """Check the Docker engine, NVIDIA's driver and toolkit, memory and disk, and suggest fixes."""
     from orchestrator.app.upkeep import doctor as work
 
     print_findings(list(work.doctor(request(context), progress)))
@@ -67,7 +67,7 @@ def check_adapter(
     proxy: f.Proxy = None,
     index_url: f.IndexUrl = None,
 ) -> None:
-    """Hold each path of an adapter against the worker protocol."""
+    """Test that a contender's adapter follows the worker protocol, on each of its paths."""
     from orchestrator.app.upkeep import adapter_check
 
     print_findings(list(adapter_check.check(contender, given(context), progress)))
@@ -79,7 +79,8 @@ def list_(
     results_dir: f.ResultsDir = None,
     as_json: f.Json = False,
 ) -> None:
-    """Show frameworks, paths, models, suites and stored results."""
+    """Show the frameworks with their paths (their ways to run a model), the models, the suites
+    and the stored results."""
     from orchestrator.app.upkeep.listing import listing
     from orchestrator.report import terminal
 
@@ -95,7 +96,7 @@ def lock(
     proxy: f.Proxy = None,
     index_url: f.IndexUrl = None,
 ) -> None:
-    """Refresh the pins of Python packages and base images."""
+    """Refresh the pinned versions of Python packages and base images."""
     from orchestrator.app.upkeep import lock as work
 
     for line in work.lock(request(context), progress):
@@ -106,11 +107,13 @@ def schema(
     name: Annotated[
         str,
         typer.Argument(
-            help="suite, contender, manifest, merge, run, summary, comparison or history."
+            help="One of suite, contender, manifest, merge, run, summary, comparison, history "
+            "and protocol."
         ),
     ],
 ) -> None:
-    """Print the JSON Schema of a suite, of a result's files, or of compare's JSON."""
+    """Print the JSON Schema of a suite, a contender's manifest, one of a result's files, a
+    command's JSON, or the worker protocol."""
     from orchestrator.app.upkeep import schemas
 
     print(json.dumps(schemas.schema(name), indent=1))
