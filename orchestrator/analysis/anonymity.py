@@ -32,15 +32,15 @@ def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
 
 
 class Anonymizer:
     """What was the same stays the same, and what differed still differs, over all that it sees."""
 
     def __init__(self, names: Iterable[str], host_id: Callable[[str], str]) -> None:
-        """`names` are of this user and host. Another host's is known by its `host_id`."""
+        """`names` are this user's and this host's. `host_id` hashes a host's name."""
         self._names = {name.lower() for name in names if name}
         self._host_id = host_id
         self._host_ids: set[str] = set()
@@ -54,12 +54,12 @@ class Anonymizer:
     def _hidden(self, kind: str, secret: str) -> str:
         return f"({kind} {self._alias(kind, secret)})"
 
-    def _word(self, found: re.Match[str]) -> str:
-        forms = {found[0], found[0].partition(".")[0]}
-        forms |= set(found[0].split("-"))
+    def _word(self, match: re.Match[str]) -> str:
+        forms = {match[0], match[0].partition(".")[0]}
+        forms |= set(match[0].split("-"))
         if any(f.lower() in self._names or self._host_id(f) in self._host_ids for f in forms):
-            return self._hidden("name", found[0])
-        return found[0]
+            return self._hidden("name", match[0])
+        return match[0]
 
     def _prose(self, text: str) -> str:
         # Whole first, since a path may have spaces in it.
@@ -71,7 +71,7 @@ class Anonymizer:
                 text = text.replace(secret, self._hidden(kind, secret))
         for node in self._host_ids:
             text = text.replace(node, self._node(node))
-        return _WORD.sub(self._word, _GPU.sub(lambda found: self._gpu(found[0]), text))
+        return _WORD.sub(self._word, _GPU.sub(lambda match: self._gpu(match[0]), text))
 
     def _difference(self, line: str) -> str:
         """It quotes another result, whose names and paths are unknown here."""
@@ -113,16 +113,16 @@ class Anonymizer:
             return self._text(value, key)
         if isinstance(value, list):
             is_plain = value and isinstance(value[0], float)
-            return value if is_plain else [self._value(each, key) for each in value]
+            return value if is_plain else [self._value(item, key) for item in value]
         if not isinstance(value, dict):
             return value
         # These maps have names for keys, and their values are of the map's own kind.
         inherited = key in ("missing", "base_image")
         return {
             self._node(name) if key == "nodes" else name: self._value(
-                each, key if inherited else name
+                item, key if inherited else name
             )
-            for name, each in value.items()
+            for name, item in value.items()
         }
 
     def _record(self, record: Record) -> Record:

@@ -83,8 +83,10 @@ class CaseRuns:
 
 
 def runs_by_case(plan: Plan, runs: Iterable[Run]) -> dict[Case, CaseRuns]:
-    by_case = {heat.case: CaseRuns(heat) for heat in plan.heats}
-    by_cell = {cell.id: tally for tally in by_case.values() for cell in tally.heat.cells}
+    by_case = {case_plan.case: CaseRuns(case_plan) for case_plan in plan.heats}
+    by_cell = {
+        cell.id: case_runs for case_runs in by_case.values() for cell in case_runs.heat.cells
+    }
     for run in runs:
         by_cell[run.cell].add(run)
     return by_case

@@ -111,15 +111,15 @@ def _fixture_figures(setup: Setup, fixture: Fixture | None, speed: float | None)
 
 
 def _figures_in_other_units(
-    heat: CasePlan, prices: dict[str, float], speed: float | None
+    case_plan: CasePlan, prices: dict[str, float], speed: float | None
 ) -> dict[str, Any]:
-    case = heat.case
+    case = case_plan.case
     price = prices.get(f"{case.device_kind}:{case.gpu_index}", prices.get(case.device_kind))
     return {
-        "unit": heat.unit.name,
-        "units_per_s": speed and speed * heat.unit.per_sample,
-        "epoch": heat.epoch,
-        "projected_epoch_s": heat.epoch.samples / speed if heat.epoch and speed else None,
+        "unit": case_plan.unit.name,
+        "units_per_s": speed and speed * case_plan.unit.per_sample,
+        "epoch": case_plan.epoch,
+        "projected_epoch_s": case_plan.epoch.samples / speed if case_plan.epoch and speed else None,
         "price_per_hour": price,
         "cost_per_million": 1e6 * price / 3600 / speed if price and speed else None,
     }

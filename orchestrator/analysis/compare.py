@@ -33,13 +33,15 @@ class Side:
     @classmethod
     def of(cls, manifest: Manifest, runs: list[Run]) -> "Side":
         cells, speeds, faulty = [], {}, set()
-        for tally in runs_by_case(manifest.plan, runs).values():
-            for cell in tally.heat.cells:
-                cells.append(summarize_cell(cell, manifest, tally))
+        for case_runs in runs_by_case(manifest.plan, runs).values():
+            for cell in case_runs.heat.cells:
+                cells.append(summarize_cell(cell, manifest, case_runs))
                 setup = manifest.setups[cell.id]
                 reported = [setup.reported.samples_per_s] if setup.reported else []
-                speeds[cell.id] = reported or list(tally.speeds(cell.id).values())
-                if tally.is_out(cell.id) or (setup.status not in _NO_FAULT and not setup.outside):
+                speeds[cell.id] = reported or list(case_runs.speeds(cell.id).values())
+                if case_runs.is_out(cell.id) or (
+                    setup.status not in _NO_FAULT and not setup.outside
+                ):
                     faulty.add(cell.id)
         return cls(manifest, cells, speeds, faulty)
 

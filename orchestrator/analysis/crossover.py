@@ -24,7 +24,7 @@ def _crossover(axis: Axis, points: list[Point]) -> Crossover:
 
 
 def crossovers(measured: Sequence[Measured], gains: Sequence[Gain]) -> list[Crossover]:
-    cells = {each.cell.id: each for each in measured}
+    cells = {cell.cell.id: cell for cell in measured}
     sweeps: dict[tuple[Axis, object], list[Point]] = defaultdict(list)
     for gain in (gain for gain in gains if gain.across == "device"):
         a, b = cells[gain.a], cells[gain.b]

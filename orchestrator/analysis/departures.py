@@ -30,13 +30,13 @@ def departures(manifest: Manifest, cells: list[CellSummary]) -> list[str]:
         )
         for name in ("model", "image_size", "batch", "precision", "scenario")
     ]
-    found = [
+    differing = [
         f"{what}: {ours} (published: {theirs})" for what, ours, theirs in settings if ours != theirs
     ]
     if options.weights:
-        found.append(f"weights: {options.weights} (published: random, 10 classes)")
+        differing.append(f"weights: {options.weights} (published: random, 10 classes)")
     measured = {cell.framework for cell in cells if cell.status == Status.OK}
     for framework in dict.fromkeys(figure.framework for figure in published.figures):
         if framework not in measured:
-            found.append(f"{framework} was not measured")
-    return found + published.by_design
+            differing.append(f"{framework} was not measured")
+    return differing + published.by_design

@@ -10,7 +10,7 @@ Facts = Mapping[str, object]
 
 
 def changes(old: Facts, new: Facts, prefix: str = "") -> list[str]:
-    """Of the facts that both have."""
+    """One line for each fact that both have, and that differs."""
 
     def shown(value: object) -> object:
         return ",".join(map(str, value)) if isinstance(value, list) else value
@@ -29,7 +29,7 @@ def host_facts(manifest: Manifest) -> Facts:
     return {
         "Fairlap version": manifest.fairlap_version,
         "workers' code": manifest.workloads_sha256[:12],
-        **{f"{name}'s folder": each[:12] for name, each in manifest.contenders_sha256.items()},
+        **{f"{name}'s folder": sha256[:12] for name, sha256 in manifest.contenders_sha256.items()},
         "runtime": manifest.runtime,
         **({"host": manifest.host_id} if manifest.host_id else {}),
         "system": host.system,
@@ -45,14 +45,14 @@ def host_facts(manifest: Manifest) -> Facts:
 def environment_changes(key: str, old: Environment, new: Environment) -> list[str]:
     names = sorted(old.packages.keys() | new.packages.keys())
 
-    def facts(each: Environment) -> Facts:
+    def facts(environment: Environment) -> Facts:
         return {
-            "runtime": each.runtime,
-            "Python": each.python,
-            "base image": each.base_image,
-            "image": each.image_id and each.image_id[:19],
-            "library": each.library_sha256 and each.library_sha256[:12],
-            **{f"package {name}": each.packages.get(name, "absent") for name in names},
+            "runtime": environment.runtime,
+            "Python": environment.python,
+            "base image": environment.base_image,
+            "image": environment.image_id and environment.image_id[:19],
+            "library": environment.library_sha256 and environment.library_sha256[:12],
+            **{f"package {name}": environment.packages.get(name, "absent") for name in names},
         }
 
     return changes(facts(old), facts(new), f"{key} ")

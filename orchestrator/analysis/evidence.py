@@ -16,12 +16,12 @@ Stored = tuple[Manifest, list[Run]]
 
 @dataclass(frozen=True)
 class Detail:
-    """Of one cell."""
+    """One cell's summary, with its set-up and its runs."""
 
     cell: CellSummary
     setup: Setup
     counted: list[Run]
-    # Those of rounds that --resume ran again.
+    # The uncounted runs of rounds that --resume ran again.
     set_aside: list[Run]
 
     @property
@@ -42,12 +42,14 @@ class Evidence:
 
     @cached_property
     def details(self) -> dict[str, Detail]:
-        """By the ids in the summary."""
-        found = (
-            (manifest.setups[cell.id], tally.counted(cell.id), tally.set_aside(cell.id))
+        """Each cell's detail, by its id in the summary."""
+        stored = (
+            (manifest.setups[cell.id], case_runs.counted(cell.id), case_runs.set_aside(cell.id))
             for manifest, runs in self.stored
-            for tally in runs_by_case(manifest.plan, runs).values()
-            for cell in tally.heat.cells
+            for case_runs in runs_by_case(manifest.plan, runs).values()
+            for cell in case_runs.heat.cells
         )
         cells = self.summary.cells
-        return {cell.id: Detail(cell, *own) for cell, own in zip(cells, found, strict=True)}
+        return {
+            cell.id: Detail(cell, *records) for cell, records in zip(cells, stored, strict=True)
+        }

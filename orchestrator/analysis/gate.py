@@ -47,11 +47,11 @@ def gate(
 ) -> Gate:
     """No check passes whose cell or baseline is `lacking` a run, because its file is damaged."""
     # Bonferroni's correction, which holds however the cells depend on one another.
-    tested = sum(isinstance(each.estimate, Estimate) for each in candidates)
+    tested = sum(isinstance(item.estimate, Estimate) for item in candidates)
     confidence = 1 - 0.05 / max(1, tested)
     checks = [
-        _check(each, limit, confidence, each.cell in lacking or each.baseline in lacking_baselines)
-        for each in candidates
+        _check(item, limit, confidence, item.cell in lacking or item.baseline in lacking_baselines)
+        for item in candidates
     ]
-    outcome = min((each.outcome for each in checks), key=_WORST_FIRST.index, default="undecided")
+    outcome = min((item.outcome for item in checks), key=_WORST_FIRST.index, default="undecided")
     return Gate(limit=limit, confidence=confidence, checks=checks, outcome=outcome)

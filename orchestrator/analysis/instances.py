@@ -16,7 +16,7 @@ def _passes_within(turn: Turn, start: float, end: float) -> float:
 
 
 def passes_per_s(turns: Sequence[Turn]) -> float | None:
-    """Of one turn of each instance, summed over the time in which all of them were computing."""
+    """The instances' passes a second in one turn, while all of them were computing."""
     if any(turn.began is None for turn in turns):
         return None
     start = max(turn.began or 0 for turn in turns)

@@ -33,16 +33,17 @@ class Measured:
 
     @classmethod
     def of(cls, cell: CellSummary, manifest: Manifest, tally: CaseRuns) -> "Measured":
-        names = [each.id for each in tally.heat.cells if each.contender.name == cell.contender]
+        names = [c.id for c in tally.heat.cells if c.contender.name == cell.contender]
         fixture = manifest.fixtures.get(manifest.setups[cell.id].fixture or "")
         files, case = fixture.sha256 if fixture else {}, tally.heat.case
+        runs = tally.counted(cell.id)
         return cls(
             cell=cell,
             case=case.plain,
             who=(cell.contender, names.index(cell.id)),
             speeds=tally.speeds(cell.id) if cell.checked else {1: cell.throughput.median or 0},
-            joules={each: spent(tally.counted(cell.id), each, case)[0] for each in ("gpu", "cpu")},
-            fixture=frozenset(each for each in files.items() if each[0] != CALIBRATION),
+            joules={source: spent(runs, source, case)[0] for source in ("gpu", "cpu")},
+            fixture=frozenset(file for file in files.items() if file[0] != CALIBRATION),
             material=(
                 files.get(WEIGHTS),
                 files.get("model.onnx"),
@@ -65,8 +66,8 @@ class Measured:
         """The ratio of their scores. None for two cells of a case that share no round."""
         if not self.ran_beside(other):
             return self.unpaired(other, list(self.speeds.values()), list(other.speeds.values()))
-        own, theirs = pairs(self.speeds, other.speeds)
-        if not own:
+        ours, theirs = pairs(self.speeds, other.speeds)
+        if not ours:
             return None
-        ratio = statistics.paired_ratio(own, theirs)
+        ratio = statistics.paired_ratio(ours, theirs)
         return statistics.after_settling(ratio, self.first_look) if self.first_look else ratio

@@ -25,18 +25,18 @@ _NO_SPEED_UP = (
 
 
 def _within_cases(measured: Sequence[Measured], margin: float) -> tuple[list[Ratio], list[str]]:
-    cases, found, notes = defaultdict(list), [], []
-    for each in measured:
-        cases[each.case].append(each)
+    cases, compared, notes = defaultdict(list), [], []
+    for cell in measured:
+        cases[cell.case].append(cell)
     for case, cells in cases.items():
         pairs = [(a, b) for a, b in itertools.combinations(cells, 2) if a.fixture == b.fixture]
-        found += list(filter(None, (ratios.between(a, b, margin) for a, b in pairs)))
-        if len({each.fixture for each in cells}) > 1:
+        compared += list(filter(None, (ratios.between(a, b, margin) for a, b in pairs)))
+        if len({cell.fixture for cell in cells}) > 1:
             notes.append(
                 f"{case}: parts whose weights or inputs differ are not compared. Measure with the "
                 "same --seed, --weights and --dataset."
             )
-    return found, notes
+    return compared, notes
 
 
 def _within(name: str, part: str | None) -> str:
@@ -54,7 +54,7 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
     samples: dict[str, list[str]] = {}
     for number, (name, (manifest, runs)) in enumerate(zip(merge.parts, parts, strict=True), 1):
         priced = manifest.options.model_copy(update={"price": manifest.options.price | merge.price})
-        summary, own = analysed(manifest.model_copy(update={"options": priced}), runs)
+        summary, of_part = analysed(manifest.model_copy(update={"options": priced}), runs)
         renamed = {
             cell.id: cell.model_copy(
                 update={"id": f"{number}-{cell.id}", "part": _within(name, cell.part)}
@@ -63,21 +63,21 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         }
         summaries.append(summary)
         cells += renamed.values()
-        measured += [replace(each, cell=renamed[each.cell.id]) for each in own]
+        measured += [replace(before, cell=renamed[before.cell.id]) for before in of_part]
         samples |= {renamed[cell].id: names for cell, names in summary.samples.items()}
         notes += [f"Part {name}: {note}" for note in summary.notes]
     first = summaries[0]
     budget = merge.latency_budget or next(filter(None, (s.latency_budget for s in summaries)), None)
     compared, apart = _within_cases(measured, first.margin)
     gains = list(ratios.gains(measured, first.margin))
-    if len({each.case.device_kind for each in measured}) > 1 and not any(
+    if len({cell.case.device_kind for cell in measured}) > 1 and not any(
         g.across == "device" for g in gains
     ):
         apart.append(_NO_SPEED_UP)
     return Summary(
         id=merge.id,
-        quick=any(each.quick for each in summaries),
-        complete=all(each.complete for each in summaries),
+        quick=any(summary.quick for summary in summaries),
+        complete=all(summary.complete for summary in summaries),
         runtime=first.runtime,
         margin=first.margin,
         host=first.host,
@@ -93,6 +93,8 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         crossovers=crossovers(measured, gains),
         choices=list(choices(measured, first.margin, budget)),
         latency_budget=budget,
-        parts=[part for each in zip(merge.parts, summaries, strict=True) for part in _parts(*each)],
-        imported="; ".join(filter(None, (each.imported for each in summaries))) or None,
+        parts=[
+            part for named in zip(merge.parts, summaries, strict=True) for part in _parts(*named)
+        ],
+        imported="; ".join(filter(None, (s.imported for s in summaries))) or None,
     )

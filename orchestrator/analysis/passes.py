@@ -40,10 +40,12 @@ def device_pass_time(run: Run) -> float | None:
 
 
 def latencies(run: Run) -> list[float]:
-    """Of all instances. Empty where passes were queued, since a timing then hides the slow ones."""
+    """Each pass's time, in all instances. Empty for queued passes, which hide the slow ones."""
     if any(turn.depth > 1 for turn in run.turns):
         return []
-    others = [each for turns in run.other_instances for turn in turns for each in turn.seconds]
+    others = [
+        seconds for turns in run.other_instances for turn in turns for seconds in turn.seconds
+    ]
     return pass_times(run) + others
 
 
@@ -52,7 +54,7 @@ def latency(run: Run, percent: int) -> float | None:
 
 
 def throttled(run: Run) -> list[bool]:
-    """For each turn. A monitor that is lost leaves the later ones unknown, and so unmarked."""
+    """Whether each turn was throttled. Turns after the monitor was lost count as not."""
     seen = [bool(window.gpu_throttling_causes or window.cpu_throttling) for window in run.windows]
     return (seen + [False] * len(run.turns))[: len(run.turns)]
 

@@ -32,7 +32,7 @@ _THROTTLING_ADVICE = {
 
 
 def _union(lists: Sequence[list[str]]) -> list[str]:
-    return sorted({item for each in lists for item in each})
+    return sorted({item for items in lists for item in items})
 
 
 _COMBINED: dict[str, Callable[[Sequence[Any]], Any]] = {
@@ -111,37 +111,37 @@ def _share_at_power_limit(windows: Sequence[Window]) -> float | None:
 
 def readings(runs: Sequence[Run], case: Case) -> Readings:
     windows = [window for run in runs for window in run.windows]
-    found, missing = {}, {}
+    figures, missing = {}, {}
     for name, combine in _COMBINED.items():
-        found[name] = combine(values) if (values := _values(windows, name)) else None
+        figures[name] = combine(values) if (values := _values(windows, name)) else None
         missing[name] = _why_missing(runs, name, case)
-    if found["gpu_throttling"]:
-        found["gpu_throttling"] = _union(_values(windows, "gpu_throttling_causes"))
+    if figures["gpu_throttling"]:
+        figures["gpu_throttling"] = _union(_values(windows, "gpu_throttling_causes"))
 
     alone = [window for window in windows if window.workers == 1]
     for peak, name in _GPU_MEMORY.items():
-        found[peak] = max(_values(alone, name), default=None)
+        figures[peak] = max(_values(alone, name), default=None)
         missing[peak] = (
             "other workers were resident; use --schedule sequential"
             if not alone and _values(windows, "gpu_memory_bytes")
             else _why_missing(runs, name, case)
         )
-    found["gpu_at_power_limit"] = _share_at_power_limit(windows)
+    figures["gpu_at_power_limit"] = _share_at_power_limit(windows)
     missing["gpu_at_power_limit"] = _why_missing(runs, "gpu_at_power_limit", case)
-    found["other_gpu_processes"] = _other_processes(windows)
+    figures["other_gpu_processes"] = _other_processes(windows)
     missing["other_gpu_processes"] = (
         "NVML lists no process here, not even the worker"
         if _values(windows, "gpu_processes")
         else _why_missing(runs, "gpu_processes", case)
     )
     peaks = (run.peak_host_memory_bytes for run in runs)
-    found["peak_host_memory_bytes"] = max(filter(None, peaks), default=None)
+    figures["peak_host_memory_bytes"] = max(filter(None, peaks), default=None)
     missing["peak_host_memory_bytes"] = "the worker gave none; it needs Linux's /proc"
     return Readings.model_validate(
-        found
+        figures
         | {
             "energy": {source: _energy(runs, source, case) for source in _COVERS},
-            "missing": {name: why for name, why in missing.items() if found[name] is None},
+            "missing": {name: why for name, why in missing.items() if figures[name] is None},
         }
     )
 

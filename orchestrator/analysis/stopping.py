@@ -59,8 +59,8 @@ def is_tie(interval: Interval | None, margin: float) -> bool:
 def gate_checks(manifest: Manifest) -> int:
     """The most checks that a gate may hold, over all cases. Each widens the intervals of all."""
     able = (
-        sum(manifest.setups[cell.id].status is None for cell in heat.cells)
-        for heat in manifest.plan.heats
+        sum(manifest.setups[cell.id].status is None for cell in case_plan.cells)
+        for case_plan in manifest.plan.heats
     )
     return sum(max(0, count - 1) for count in able)
 

@@ -24,57 +24,59 @@ class _Comparer:
         self._heats = manifest.plan.heats
         self._options = manifest.options
         self._gate_checks = stopping.gate_checks(manifest)
-        self._cells = {each.cell.id: each for each in measured}
+        self._cells = {cell.cell.id: cell for cell in measured}
 
-    def _measured(self, heat: CasePlan) -> list[Cell]:
-        return [cell for cell in heat.cells if cell.id in self._cells]
+    def _measured(self, case_plan: CasePlan) -> list[Cell]:
+        return [cell for cell in case_plan.cells if cell.id in self._cells]
 
     def ratios(self) -> Iterator[Ratio]:
-        for heat in self._heats:
-            for a, b in itertools.combinations(self._measured(heat), 2):
+        for case_plan in self._heats:
+            for a, b in itertools.combinations(self._measured(case_plan), 2):
                 if ratio := ratios.between(
                     self._cells[a.id], self._cells[b.id], self._options.margin
                 ):
                     yield ratio
 
     def against_the_first(self) -> Iterator[Candidate]:
-        for heat in self._heats:
+        for case_plan in self._heats:
             # Under `all`, a framework that the user has not brought is nobody's baseline.
-            cells = [c for c in heat.cells if c.contender.named or c.id in self._cells]
+            cells = [c for c in case_plan.cells if c.contender.named or c.id in self._cells]
             for cell in cells[1:]:
                 first = cells[0]
                 both = cell.id in self._cells and first.id in self._cells
                 estimate = self._cells[cell.id].over(self._cells[first.id]) if both else None
                 if estimate and self._options.quick:
                     estimate = Estimate(estimate.centre)
-                label = f"{cell.contender.name} over {first.contender.name} on {heat.case}"
+                label = f"{cell.contender.name} over {first.contender.name} on {case_plan.case}"
                 yield Candidate(cell.id, first.id, label, estimate or "one of them has no figure")
 
     def shortfalls(self) -> Iterator[str]:
         """Where the time limit ended a case before it had what was asked for."""
         until = self._options.until
-        for heat in self._heats:
+        for case_plan in self._heats:
             narrowed = stopping.series(
-                [self._cells[cell.id].speeds for cell in self._measured(heat)]
+                [self._cells[cell.id].speeds for cell in self._measured(case_plan)]
             )
             done = min(map(len, narrowed), default=0)
             wide = until and not all(stopping.is_settled(values, until) for values in narrowed)
-            if done and (wide or done < len(heat.rounds)):
+            if done and (wide or done < len(case_plan.rounds)):
                 goal = (
-                    f"--until {until * 100:g}%" if until and wide else f"--runs {len(heat.rounds)}"
+                    f"--until {until * 100:g}%"
+                    if until and wide
+                    else f"--runs {len(case_plan.rounds)}"
                 )
                 yield (
-                    f"{heat.case}: the time limit ended it after {done} rounds, short of {goal}. "
+                    f"{case_plan.case}: the time limit ended it after {done} rounds, short of {goal}. "
                     "--resume with a larger --max-time goes on."
                 )
-            elif done and self._options.settle and not self._is_answered(heat):
+            elif done and self._options.settle and not self._is_answered(case_plan):
                 yield (
-                    f"{heat.case}: the time limit ended it after {done} rounds, before a winner "
+                    f"{case_plan.case}: the time limit ended it after {done} rounds, before a winner "
                     "or a tie was certain. --resume with a larger --max-time, such as 10m, goes on."
                 )
 
-    def _is_answered(self, heat: CasePlan) -> bool:
-        speeds = [self._cells[cell.id].speeds for cell in self._measured(heat)]
+    def _is_answered(self, case_plan: CasePlan) -> bool:
+        speeds = [self._cells[cell.id].speeds for cell in self._measured(case_plan)]
         return stopping.has_answer(speeds, self._options, self._gate_checks)
 
 
@@ -115,14 +117,14 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
     cells, measured, resumable = [], [], not manifest.complete
     lacking = manifest.lacking_cells
     resumable |= bool(lacking)
-    for tally in by_case.values():
-        for cell in tally.heat.cells:
-            cells.append(summarize_cell(cell, manifest, tally))
+    for case_runs in by_case.values():
+        for cell in case_runs.heat.cells:
+            cells.append(summarize_cell(cell, manifest, case_runs))
             if cells[-1].status == Status.OK:
-                measured.append(Measured.of(cells[-1], manifest, tally))
-            elif not tally.is_out(cell.id):
+                measured.append(Measured.of(cells[-1], manifest, case_runs))
+            elif not case_runs.is_out(cell.id):
                 causes = [manifest.setups[cell.id].outside]
-                resumable |= any(causes + [run.outside for run in tally.counted(cell.id)])
+                resumable |= any(causes + [run.outside for run in case_runs.counted(cell.id)])
     comparer, limit = _Comparer(manifest, measured), options.fail_slower
     timed = not resumable and (options.max_time or options.until or options.settle)
     gains = list(ratios.gains(measured, options.margin))

@@ -19,9 +19,12 @@ def ran_out_before(
     cell: Cell, tallies: Iterable[CaseRuns], setups: Mapping[str, Setup]
 ) -> Case | None:
     """The same work, no larger in any way, on which the contender has run out of memory."""
-    for tally in tallies:
-        for other in (each for each in tally.heat.cells if each.contender == cell.contender):
-            statuses = [setups[other.id].status, *(run.status for run in tally.counted(other.id))]
+    for case_runs in tallies:
+        for other in (c for c in case_runs.heat.cells if c.contender == cell.contender):
+            statuses = [
+                setups[other.id].status,
+                *(run.status for run in case_runs.counted(other.id)),
+            ]
             if Status.OUT_OF_MEMORY in statuses and _is_smaller(other.case, cell.case):
                 return other.case
     return None

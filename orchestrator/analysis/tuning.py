@@ -43,10 +43,10 @@ def reason_to_skip(
     return None
 
 
-def _time_ratio(own: Sequence[float], other: Sequence[float]) -> Estimate:
+def _time_ratio(times: Sequence[float], other: Sequence[float]) -> Estimate:
     """Over the turns that both have taken."""
-    shared = min(len(own), len(other))
-    return paired_ratio(own[:shared], other[:shared])
+    shared = min(len(times), len(other))
+    return paired_ratio(times[:shared], other[:shared])
 
 
 def leader(times: Times) -> str:
@@ -55,13 +55,13 @@ def leader(times: Times) -> str:
     return min(times, key=lambda path: geometric_mean(times[path][:shared]))
 
 
-def _is_beaten(own: Sequence[float], leading: Sequence[float], relaunched: bool) -> bool:
-    ratios = [mine / theirs for mine, theirs in zip(own, leading, strict=False)]
+def _is_beaten(times: Sequence[float], leading: Sequence[float], relaunched: bool) -> bool:
+    ratios = [mine / theirs for mine, theirs in zip(times, leading, strict=False)]
     if len(ratios) >= _FEWEST_TO_DROP and min(ratios) > _HOPELESS:
         return True
     if len(ratios) < _FEWEST_TO_JUDGE:
         return False
-    estimate = _time_ratio(own, leading)
+    estimate = _time_ratio(times, leading)
     lowest, _ = estimate.interval() or (0, 0)
     if relaunched:
         # Whichever of two equals wins, nothing is lost.
@@ -75,8 +75,8 @@ def still_close(times: Times, relaunched: bool) -> list[str]:
     first = leader(times)
     return [
         path
-        for path, own in times.items()
-        if path == first or not _is_beaten(own, times[first], relaunched)
+        for path, path_times in times.items()
+        if path == first or not _is_beaten(path_times, times[first], relaunched)
     ]
 
 
@@ -84,4 +84,7 @@ def pass_times(times: Times, winner: str) -> dict[str, float]:
     """Each candidate's pass time, scaled to the conditions of all the winner's turns. One that
     was dropped after a quiet spell would otherwise look better than it is."""
     base = geometric_mean(times[winner])
-    return {path: base * _time_ratio(own, times[winner]).value for path, own in times.items()}
+    return {
+        path: base * _time_ratio(path_times, times[winner]).value
+        for path, path_times in times.items()
+    }

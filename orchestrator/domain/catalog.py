@@ -23,10 +23,10 @@ class Spec(Record):
 class PathSpec(Spec):
     about: str
     devices: list[str] = ["cpu", "cuda"]
-    # The path runs these alone, and they run by no path that names none.
+    # If any are named, the path runs only these, and only paths that name them run them.
     precisions: list[str] = []
     tasks: list[str] = ["inference"]
-    # Handed to the worker as they are.
+    # These are handed to the worker as they are.
     settings: dict[str, Any] = {}
     env: dict[str, str] = {}
     # For tuning. A variant differs a little from the named path, so it is skipped where that path
@@ -45,13 +45,13 @@ class Flavour(Spec):
     disk_gb: float
     # Dependencies that are left out of the lock.
     without: list[str] = []
-    # These two follow from the lock's CUDA runtime, where it has one.
+    # CUDA's major version and the base image. Both follow from the lock's CUDA runtime, if any.
     cuda: int | None = None
     base: str | None = None
 
 
 class Sign(Spec):
-    """Words in a file under a prefix."""
+    """Text to look for in a file under an installation's prefix."""
 
     file: str
     holds: str
@@ -121,14 +121,14 @@ class Converter(Spec):
 
     command: list[str]
     precisions: list[str]
-    # Those of a path's settings that change what it writes.
+    # The names of a path's settings that change what the converter writes.
     settings: list[str] = []
 
 
 class UserFiles(Spec):
-    """Files of the user's."""
+    """A model's file or a contender's folder, which the user brings."""
 
-    # As the user knows it, and where this process finds it.
+    # The path as the user knows it, and the path at which this process finds it.
     shown: str
     path: Path
     sha256: str
@@ -143,15 +143,16 @@ class Framework(Spec):
     distributions: list[str] = []
     command: list[str]
     env: dict[str, str] = {}
-    # Those that it names, and those whose definition is in its models/. One that reads ONNX gets
-    # any other exported.
+    # The built-in models that it defines: those that its manifest names, and those whose
+    # definition is in its models/. A framework that reads ONNX gets any other model exported.
     models: list[str] = []
     reads: list[Format] = []
     # Whether its adapter can copy the input in each pass.
     host_inputs: bool = False
     converter: Converter | None = None
-    # Programs that write a model as ONNX, and that time the library's largest products.
+    # The program that writes a model as ONNX.
     exporter: list[str] | None = None
+    # The program that times the library's large matrix multiplications and convolutions.
     ceiling: list[str] | None = None
     # The Python distributions without which the exporter cannot run.
     exporter_needs: list[str] = []
@@ -161,9 +162,10 @@ class Framework(Spec):
     installation: InstallationSpec | None = None
     gpu_support: GpuSupport = GpuSupport()
     paths: dict[str, PathSpec]
-    # By kind of device. DEVICE-text has those for the built-in models of text, where they differ.
+    # The paths that tuning chooses among, by kind of device. The key DEVICE-text has those for the
+    # built-in models of text, where they differ.
     candidates: dict[str, list[str]]
-    # From --contender-dir.
+    # Set only for a framework that comes from --contender-dir.
     folder: UserFiles | None = None
 
     def needs_onnx(self, model: "Model") -> bool:
@@ -189,11 +191,11 @@ class Framework(Spec):
 
 
 class Cost(Spec):
-    """For guesses at time and memory. The last two are of one sample at the default size."""
+    """For guesses at time and memory. `gflop` and `activations_mb` are of one default sample."""
 
     parameters: int = 0
     gflop: float = 0
-    # Kept for the backward pass, in fp32.
+    # The activations that are kept for the backward pass, in fp32.
     activations_mb: float = 0
 
 
@@ -202,8 +204,8 @@ class Model(Spec):
     about: str
     # The framework in whose environment the fixture is made.
     reference: str = "pytorch"
-    # Of a built-in one: its folder, the module that defines it in each framework's models/ and in
-    # the reference's, and what that module is told.
+    # A built-in model's folder, the module that defines it in each framework's models/ and in the
+    # reference's, and the settings that the module is given.
     family: str | None = None
     definition: str | None = None
     config: dict[str, Any] = {}
@@ -211,28 +213,28 @@ class Model(Spec):
     tasks: list[str] = ["inference", "training", "loader"]
     hub: str | None = None
     unit: str = "samples"
-    # Defaults, each with its bound.
+    # The default size of the input, each followed by its limit.
     image_size: int | None = None
     smallest: int = 1
     sequence_length: int | None = None
     longest: int | None = None
     sizes: list[int] = []
-    # By kind of device; `batch` serves for any other.
+    # The default batch size by kind of device. `batch` serves for any other kind.
     batches: dict[str, int] = {}
     batch: int = 1
-    # Of each output's last axis, every so many values are checked.
+    # Along each output's last axis, one value in this many is checked.
     thinning: int = 1
     # The data set that it is usually trained on, from each image size upwards.
     epochs: dict[int, Epoch] = {}
     cost: Cost = Cost()
-    # For the user's own: its file, those that it keeps weights in, and a factory's name.
+    # The rest is for a model of the user's. `data_files` are those that it keeps weights in.
     format: Format | None = None
     file: UserFiles | None = None
     data_files: list[str] = []
-    # An ONNX file's, with a name for each dynamic axis.
+    # The shapes of an ONNX file's inputs, with a name for each dynamic axis.
     inputs: dict[str, list[int | str]] = {}
     factory: str | None = None
-    # Changes with the files beside a factory's.
+    # A hash that changes with the files beside a factory's file.
     surroundings: str | None = None
 
     @property
@@ -263,7 +265,7 @@ class Catalog(Spec):
         for model in self.models.values():
             if plain == model.name.replace("-", "") or (model.file and name == model.file.shown):
                 return model
-        named = (each.name for each in self.models.values() if each.is_selectable)
+        named = (known.name for known in self.models.values() if known.is_selectable)
         raise unknown("model", name, (*named, "FILE.onnx", "FILE.py:FACTORY"))
 
 

@@ -77,7 +77,7 @@ class Host(Frozen):
         return gpu.name if (gpu := self.gpu(case)) else ""
 
     def uuids(self, case: Case) -> tuple[str, ...]:
-        """Of the GPUs that a case runs on."""
+        """The UUIDs of the GPUs that a case runs on."""
         return (gpu.uuid,) if (gpu := self.gpu(case)) else ()
 
     def cuda_problem(

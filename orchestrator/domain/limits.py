@@ -9,7 +9,7 @@ RUNS = 1_000_000
 # By default, no round is added that would take a case's rounds past this many seconds.
 SETTLE_S = 180.0
 
-# A photo as stored, and as decoded: JPEG can decode at a fraction of its size.
+# A photo's pixels as stored, and as decoded. A JPEG can be decoded at a fraction of its size.
 PHOTO_PIXELS = 250_000_000
 DECODED_PIXELS = 100_000_000
 ARCHIVE_BYTES = 1_000_000_000
@@ -21,7 +21,7 @@ CONTENDER_BYTES = 100_000_000
 COPIED_BYTES = 5_000_000_000
 IMPORT_BYTES = 1_000_000
 
-# Of one worker.
+# The most that one worker may write of each.
 TRACE_BYTES = 256_000_000
 LOG_BYTES = 32_000_000
 LINE_BYTES = 1_000_000

@@ -11,7 +11,7 @@ class Window(Frozen):
     """The monitor's readings over one turn. Each key of `missing` is a field that is None."""
 
     seconds: float
-    # Those that ran in it, untimed ones included, and the workers that were resident.
+    # The passes that ran in it, untimed ones included, and how many workers were resident.
     passes: int
     workers: int
     gpu_energy_j: float | None = None
@@ -53,7 +53,7 @@ class Energy(Frozen):
 
 
 class Readings(Frozen):
-    """A cell's. Each key of `missing` is a field that is None."""
+    """The monitor's readings over all of a cell's runs. `missing` says why a field is None."""
 
     energy: dict[Source, Energy]
     peak_gpu_memory_bytes: int | None

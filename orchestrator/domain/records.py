@@ -57,7 +57,11 @@ class TuningResult(Frozen):
     @property
     def untried(self) -> list[str]:
         """The candidates for which the budget left no time."""
-        return [each.path for each in self.entrants if each.status is None and not each.skipped]
+        return [
+            candidate.path
+            for candidate in self.entrants
+            if candidate.status is None and not candidate.skipped
+        ]
 
 
 class Peak(Frozen):

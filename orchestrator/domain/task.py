@@ -86,8 +86,8 @@ class Task:
 
     @property
     def option_names(self) -> set[str]:
-        own = task_module(self.name, "options")
-        return {*self.shared_options, *(own.OPTIONS.model_fields if own else ())}
+        module = task_module(self.name, "options")
+        return {*self.shared_options, *(module.OPTIONS.model_fields if module else ())}
 
     # Planning.
 

@@ -58,7 +58,7 @@ class Contender(Frozen):
     # None for the framework's default.
     version: str | None
     path: str
-    # Asked for by name, so that its absence is an error.
+    # Whether the user asked for it by name, so that its absence is an error.
     named: bool
 
 
@@ -184,7 +184,10 @@ def rotated(order: list[str], by: int) -> list[str]:
 
 
 class CasePlan(Frozen):
-    """One case, its cells, and for each round their ids in running order."""
+    """One case, its cells, and for each round their ids in running order.
+
+    Stored results call these `heats`.
+    """
 
     case: Case
     cells: list[Cell]
@@ -205,7 +208,7 @@ class Plan(Frozen):
 
     @property
     def cells(self) -> list[Cell]:
-        return [cell for heat in self.heats for cell in heat.cells]
+        return [cell for case_plan in self.heats for cell in case_plan.cells]
 
 
 # Earlier names, which released programs may still import.

@@ -58,20 +58,20 @@ def _plain(node: yaml.Node, name: str, typed: bool = False) -> Any:
         return yaml.SafeLoader("").construct_object(node) if typed else node.value or None
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, name, typed) for item in node.value]
-    found: dict[str, Any] = {}
+    mapping: dict[str, Any] = {}
     merged: dict[str, Any] = {}
     for key, value in node.value:
-        if not isinstance(key, yaml.ScalarNode) or key.value in found:
+        if not isinstance(key, yaml.ScalarNode) or key.value in mapping:
             line = key.start_mark.line + 1
             raise UsageError(f"{name}, line {line}: a key is given twice, or is no word. Keep one.")
         inner = _plain(value, name, typed or key.value == "settings")
         if key.value == "<<" and isinstance(inner, dict):
             merged |= inner
         elif inner is not None or typed:
-            found[key.value] = inner
+            mapping[key.value] = inner
         elif key.value not in ContenderManifest.model_fields | ContenderPath.model_fields:
-            found[key.value] = {}
-    return merged | found
+            mapping[key.value] = {}
+    return merged | mapping
 
 
 def _line(node: yaml.Node, place: tuple[int | str, ...]) -> int:
@@ -92,7 +92,7 @@ def _manifest(folder: Path, name: str) -> ContenderManifest:
     except (RecursionError, yaml.YAMLError):
         raise UsageError(f"{name} holds itself, or a YAML tag. Write the values out.") from None
     except ValidationError as error:
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         place, said = first["loc"], f"{first['msg'].lower()}. See docs/contenders.md."
         if first["type"] == "extra_forbidden":
             keys = (ContenderManifest if len(place) == 1 else ContenderPath).model_fields
@@ -174,7 +174,7 @@ def read(shown: str, models: list[str], taken: list[str]) -> Framework:
         },
         paths={name: PathSpec(**path.model_dump()) for name, path in manifest.paths.items()},
         candidates={
-            str(on): each for on, each in (everything | (manifest.candidates or {})).items()
+            str(on): names for on, names in (everything | (manifest.candidates or {})).items()
         },
         folder=brought,
     )

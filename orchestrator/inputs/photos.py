@@ -25,14 +25,14 @@ _HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 def _photos_under(folder: Path) -> dict[str, Path]:
-    found = {}
+    photos = {}
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
         for path in (Path(parent, name) for name in files if not name.startswith(".")):
             if path.suffix.lower() in _ENDINGS and hostpaths.followed(path).is_file():
                 name = os.fsencode(path.relative_to(folder)).decode(errors="backslashreplace")
-                found[unicodedata.normalize("NFC", name)] = path
-    return dict(sorted(found.items(), key=lambda item: (item[0].casefold(), item[0])))
+                photos[unicodedata.normalize("NFC", name)] = path
+    return dict(sorted(photos.items(), key=lambda item: (item[0].casefold(), item[0])))
 
 
 @contextmanager
@@ -68,19 +68,22 @@ class Photos:
     def __init__(self, folder: Path, name: str, most: int) -> None:
         """Takes `most` photos, spread over the folder so that each class's subfolder has a say."""
         self.name = name
-        found = list(_photos_under(folder).items())
-        if not found:
+        photos = list(_photos_under(folder).items())
+        if not photos:
             raise UsageError(
                 f"--dataset: {name} holds neither photos ({', '.join(sorted(_ENDINGS))}) nor "
                 "CIFAR's binary release. Give a folder that does."
             )
-        count = min(most, len(found))
-        chosen = [found[index * len(found) // count] for index in range(count)]
+        count = min(most, len(photos))
+        chosen = [photos[index * len(photos) // count] for index in range(count)]
         if count > _FEW and len({label.rpartition("/")[0] for label, _ in chosen}) > 1:
             # So that any run of them, as a batch is, spreads over the classes too.
-            chosen = [chosen[at] for at in sorted(range(count), key=lambda at: at * _GOLDEN % 1)]
+            chosen = [
+                chosen[place]
+                for place in sorted(range(count), key=lambda place: place * _GOLDEN % 1)
+            ]
         self.labels = [label for label, _ in chosen]
-        self._subfolders = sorted({label.rpartition("/")[0] for label, _ in found})
+        self._subfolders = sorted({label.rpartition("/")[0] for label, _ in photos})
         self.files = [hostpaths.followed(path) for _, path in chosen]
         for index in range(count):
             self.image(index, 8)

@@ -53,10 +53,10 @@ class RunnerFile(BaseModel):
     def host(self) -> Host:
         """`gpu` is nvidia-smi's line: a name, a comma and the driver."""
         told = self.machine[:200] if isinstance(self.machine, str) else self._told("gpu")
-        found = re.fullmatch(r"(.*?)(?:, *(\d+\.[\d.]+))?", told or "unknown GPU", re.DOTALL)
-        assert found
-        gpu = Gpu(name=found[1], uuid="", memory_bytes=None, capability=(0, 0))
-        return UNKNOWN_HOST.model_copy(update={"gpus": [gpu], "driver": found[2]})
+        match = re.fullmatch(r"(.*?)(?:, *(\d+\.[\d.]+))?", told or "unknown GPU", re.DOTALL)
+        assert match
+        gpu = Gpu(name=match[1], uuid="", memory_bytes=None, capability=(0, 0))
+        return UNKNOWN_HOST.model_copy(update={"gpus": [gpu], "driver": match[2]})
 
     def engines(self, precision: Precision) -> list[str]:
         return [name for name in self.results[precision] if not name.startswith(_LEAD)]
@@ -80,7 +80,7 @@ class RunnerFile(BaseModel):
 
 def _refusal(name: str, error: ValidationError, *where: str) -> UsageError:
     first = error.errors()[0]
-    key = ".".join([*where, *(str(each)[:40] for each in first["loc"] if each != "[key]")])
+    key = ".".join([*where, *(str(step)[:40] for step in first["loc"] if step != "[key]")])
     what = "is missing" if first["type"] == "missing" else f"is wrong: {first['msg'].lower()}"
     if first["type"] == "model_type":
         what = "is no JSON object"
@@ -88,10 +88,10 @@ def _refusal(name: str, error: ValidationError, *where: str) -> UsageError:
 
 
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
+    if len(mapping := dict(pairs)) < len(pairs):
         keys = [key for key, _ in pairs]
-        raise ValueError(f"{next(k for k in found if keys.count(k) > 1)!r:.40} is given twice")
-    return found
+        raise ValueError(f"{next(k for k in mapping if keys.count(k) > 1)!r:.40} is given twice")
+    return mapping
 
 
 def _parsed(path: Path, name: str) -> Any:

@@ -69,11 +69,13 @@ def _checked(given: str, model: Model, workshop: Workspace) -> Weights:
 
 
 def find(given: str | None, models: list[Model], workshop: Workspace) -> dict[str, Weights]:
-    """By the model's name. One that is left out has seeded weights."""
-    found = {}
+    """The weights of each model, by its name. A model that is left out gets seeded weights."""
+    by_model = {}
     for model in models if given else ():
         if name := model.hub if given and given.lower() == HUB else given:
-            found[model.name] = _checked(name, model, workshop)
+            by_model[model.name] = _checked(name, model, workshop)
         else:
-            workshop.progress.say(f"The hub has no weights for {model.name}, so its are seeded.")
-    return found
+            workshop.progress.say(
+                f"The hub has no weights for {model.name}, so its weights are seeded."
+            )
+    return by_model

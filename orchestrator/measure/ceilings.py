@@ -1,4 +1,4 @@
-"""The ceiling: each installed library's fastest large product, measured once for a machine."""
+"""The ceiling: each installed library's fastest large kernel, measured once for a machine."""
 
 import math
 from collections.abc import Iterable
@@ -40,8 +40,8 @@ class Ceilings:
         self, entry: PreparedCell, libraries: Iterable[tuple[Framework, WorkerEnvironment]]
     ) -> list[Peak]:
         """For the entry's device, precision and cores, the fastest first."""
-        found = (self._peak(kernel_entry(entry, *library)) for library in libraries)
-        return sorted(filter(None, found), key=lambda peak: -peak.flop_per_s)
+        measured = (self._peak(kernel_entry(entry, *library)) for library in libraries)
+        return sorted(filter(None, measured), key=lambda peak: -peak.flop_per_s)
 
     def _peak(self, entry: PreparedCell) -> Peak | None:
         environment, name = entry.site.environment, entry.framework.name
@@ -57,7 +57,7 @@ class Ceilings:
         return self._known[file]
 
     def _measured(self, entry: PreparedCell, file: Path) -> Peak | None:
-        """A library that fails costs only its own say."""
+        """If a library fails, the ceiling is that of the others."""
         log, title = self.logs / f"ceiling-{file.stem}.log", entry.framework.title
         step = entry.workshop.progress.step(f"Measuring the ceiling in {title}", expected_s=8)
         try:

@@ -30,7 +30,11 @@ def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, 
         command,
         purpose,
         case.model_dump(include={"model", "image_size", "batch"}),
-        {name: each for name, each in entry.fixture.record.sha256.items() if name != CALIBRATION},
+        {
+            name: sha256
+            for name, sha256 in entry.fixture.record.sha256.items()
+            if name != CALIBRATION
+        },
         entry.fixture.model.surroundings,
         entry.site.environment.packages,
         folder_digest(code / entry.framework.name, code / "interchange", code / "models"),

@@ -117,8 +117,8 @@ class WorkerEnvironments:
     ) -> WorkerEnvironment | PendingEnvironment:
         """Resolves a lock if need be. Raises CellError for a contender that cannot be had."""
         framework = self._catalog.frameworks[contender.framework]
-        if own := self._own_for(framework, contender.version):
-            return own
+        if users_own := self._own_for(framework, contender.version):
+            return users_own
         kind, _, index = device.partition(":")
         brought = self._installations.get(framework.name)
         if framework.installation and not brought:
@@ -198,11 +198,13 @@ class WorkerEnvironments:
         pinned = [
             PendingEnvironment(runtime, recipe) for runtime in dict.fromkeys((main, self._local))
         ]
-        own = [site for name, site in self._own.items() if name.partition("@")[0] == framework.name]
+        users_own = [
+            site for name, site in self._own.items() if name.partition("@")[0] == framework.name
+        ]
         # Only the user's own environment has the packages that their factory may import.
         if pinned[0].built and not source_of(self._catalog.models[model]).runs_user_code:
-            return [pinned[0], *own, *pinned[1:]]
-        return [*own, *pinned]
+            return [pinned[0], *users_own, *pinned[1:]]
+        return [*users_own, *pinned]
 
     def reference(self, model: str) -> WorkerEnvironment:
         errors = []

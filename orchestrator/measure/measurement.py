@@ -41,12 +41,14 @@ class Measurement:
         options, spent_s = self._manifest.options, 0.0
         ready = {cell for cell, setup in self._manifest.setups.items() if setup.status is None}
         cases = [t for t in self._case_runs if any(cell.id in ready for cell in t.heat.cells)]
-        for done, tally in enumerate(cases):
-            cells = [c for c in tally.heat.cells if c.id in ready and not tally.is_out(c.id)]
+        for done, case_runs in enumerate(cases):
+            cells = [
+                c for c in case_runs.heat.cells if c.id in ready and not case_runs.is_out(c.id)
+            ]
             share_s = stopping.time_share_s(options, spent_s, len(cases) - done)
-            if self._next_round(tally, [cell.id for cell in cells], options, share_s):
-                yield tally, cells, share_s
-            spent_s += tally.spent_s
+            if self._next_round(case_runs, [cell.id for cell in cells], options, share_s):
+                yield case_runs, cells, share_s
+            spent_s += case_runs.spent_s
 
     def carry_out(
         self,
@@ -58,8 +60,8 @@ class Measurement:
         """Every build ends before any timing. The monitor runs at `probe`. `after_first_round` is
         called for each case that has more rounds to come."""
         sites = self._preparation.build(orders)
-        for tally, cells, share_s in self.due():
-            case, setups = tally.heat.case, self._manifest.setups
+        for case_runs, cells, share_s in self.due():
+            case, setups = case_runs.heat.case, self._manifest.setups
             log = self._folder.logs / "monitor.log"
             with closing(Monitor(probe, self._manifest.host.uuids(case), log)) as monitor:
                 fitting = [cell for cell in cells if self._may_fit(cell)]
@@ -70,7 +72,7 @@ class Measurement:
                     setups[cell].schedule = schedule
                 self._preparation.note_ceiling(entries)
                 save()
-                self._measure(tally, entries, share_s, monitor, after_first_round)
+                self._measure(case_runs, entries, share_s, monitor, after_first_round)
             for cell, entry in entries.items() if self._manifest.options.profile else ():
                 setups[cell].profile = profiles.record(entry, self._folder)
 
@@ -84,17 +86,17 @@ class Measurement:
 
     def _measure(
         self,
-        tally: CaseRuns,
+        case_runs: CaseRuns,
         entries: dict[str, PreparedCell],
         share_s: float,
         monitor: Monitor,
         after_first_round: Callable[[CaseRuns], None] | None,
     ) -> None:
-        heat, options = tally.heat, self._manifest.options
-        if not (number := self._next_round(tally, entries, options, share_s)):
+        case_plan, options = case_runs.heat, self._manifest.options
+        if not (number := self._next_round(case_runs, entries, options, share_s)):
             return
-        title = f"Case {self._case_runs.index(tally) + 1} of {len(self._case_runs)}: {heat.case}"
-        left = sum(not tally.is_whole(n + 1, entries) for n in range(len(heat.rounds)))
+        title = f"Case {self._case_runs.index(case_runs) + 1} of {len(self._case_runs)}: {case_plan.case}"
+        left = sum(not case_runs.is_whole(n + 1, entries) for n in range(len(case_plan.rounds)))
         guess = min(options.max_time or float("inf"), left * len(entries) * _GUESS_PER_RUN_S)
         # How many rounds --until takes is not known beforehand.
         total_rounds, expected_s = (None, None) if options.until else (left, guess)
@@ -104,18 +106,20 @@ class Measurement:
         with self._preparation.workshop.progress.step(title, total_rounds, expected_s) as step:
             while number:
                 monitor.start()
-                with closing(self._round(tally, number, entries, share_s, monitor, step)) as runs:
+                with closing(
+                    self._round(case_runs, number, entries, share_s, monitor, step)
+                ) as runs:
                     for run in runs:
                         self._folder.add_run(run)
-                        tally.add(run)
+                        case_runs.add(run)
                         mishaps[run.cell] = mishaps[run.cell] + 1 if run.outside else 0
-                        if tally.is_out(run.cell) or mishaps[run.cell] == _MOST_MISHAPS_RUNNING:
+                        if case_runs.is_out(run.cell) or mishaps[run.cell] == _MOST_MISHAPS_RUNNING:
                             self._drop(entries.pop(run.cell), run)
                 step.advance()
                 was_first = number == 1
-                number = self._next_round(tally, entries, options, share_s, after=number)
+                number = self._next_round(case_runs, entries, options, share_s, after=number)
                 if was_first and number and after_first_round:
-                    after_first_round(tally)
+                    after_first_round(case_runs)
 
     def _drop(self, entry: PreparedCell, run: Run) -> None:
         if entry.cell.contender.path == BEST and not run.outside:
@@ -123,16 +127,16 @@ class Measurement:
 
     def _round(
         self,
-        tally: CaseRuns,
+        case_runs: CaseRuns,
         number: int,
         entries: dict[str, PreparedCell],
         share_s: float,
         monitor: Monitor,
         step: Step,
     ) -> Generator[Run]:
-        order = [cell for cell in tally.heat.order(number) if cell in entries]
+        order = [cell for cell in case_runs.heat.order(number) if cell in entries]
         alternate = self._manifest.setups[order[0]].schedule == "alternate"
-        attempt = tally.attempts(number) + 1
+        attempt = case_runs.attempts(number) + 1
         runners = [
             Runner(
                 entries[cell],
@@ -143,7 +147,7 @@ class Measurement:
             )
             for cell in order
         ]
-        options, planned = self._manifest.options, len(tally.heat.rounds)
+        options, planned = self._manifest.options, len(case_runs.heat.rounds)
         if options.until:
             goal = f", until ±{options.until * 100:g}%"
         elif options.settle and len(order) > 1:

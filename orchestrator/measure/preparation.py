@@ -41,7 +41,9 @@ class Preparation:
         self._catalog = catalog
         self._sites = sites
         self._fixtures = fixtures
-        self._placements = {heat.case: heat.placements for heat in manifest.plan.heats}
+        self._placements = {
+            case_plan.case: case_plan.placements for case_plan in manifest.plan.heats
+        }
         self.workshop = fixtures.workshop
         options, host = manifest.options, manifest.host
         self.races = Tuner(self.workshop, host, options.tune_budget, folder.logs, options.tuning)
@@ -103,7 +105,7 @@ class Preparation:
         sites: dict[str, WorkerEnvironment],
         monitor: Monitor | None = None,
     ) -> dict[str, PreparedCell]:
-        """Of one case's cells, those that are ready to run. `monitor` watches the tuning."""
+        """Prepares one case's cells, and gives those that are ready. `monitor` watches tuning."""
         cells, untuned, entries = [cell for cell in cells if cell.id in sites], [], {}
         if cells:
             with self._setting_up(cells):
@@ -136,16 +138,16 @@ class Preparation:
     def libraries(
         self, entries: dict[str, PreparedCell]
     ) -> list[tuple[Framework, WorkerEnvironment]]:
-        """Those that can measure a case's ceiling: its contenders', and all that are built."""
+        """The libraries that can measure a case's ceiling: its contenders', and any built."""
         case = next(iter(entries.values())).cell.case
-        found = {entry.site.key: (entry.framework, entry.site) for entry in entries.values()}
+        by_key = {entry.site.key: (entry.framework, entry.site) for entry in entries.values()}
         entered = {entry.framework.name for entry in entries.values()}
         for name, framework in self._catalog.frameworks.items():
             able = case.precision in framework.precisions.get(case.device_kind, [])
             if able and framework.ceiling and name not in entered:
                 site = self._sites.built(framework, case.device, self._manifest.host)
-                found |= {site.key: (framework, site)} if site else {}
-        return [(framework, site) for framework, site in found.values() if framework.ceiling]
+                by_key |= {site.key: (framework, site)} if site else {}
+        return [(framework, site) for framework, site in by_key.values() if framework.ceiling]
 
     def peaks(self, entries: dict[str, PreparedCell]) -> list[Peak]:
         return self._ceilings.peaks(next(iter(entries.values())), self.libraries(entries))

@@ -41,6 +41,6 @@ def record(entry: PreparedCell, folder: ResultFolder) -> Profile:
         profiler=profiler,
         trace=name,
         passes=_PASSES,
-        seconds=sum(each.seconds for each in seen.operators),
-        operators=sorted(seen.operators, key=lambda each: -each.seconds)[:_COSTLIEST],
+        seconds=sum(operator.seconds for operator in seen.operators),
+        operators=sorted(seen.operators, key=lambda operator: -operator.seconds)[:_COSTLIEST],
     )

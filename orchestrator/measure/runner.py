@@ -26,7 +26,7 @@ class Runner:
     def __init__(
         self, entry: PreparedCell, run: Run, log: Path, shares: bool, monitor: Monitor | None = None
     ) -> None:
-        """`shares`: other workers are resident, so this one is frozen between its steps."""
+        """With `shares`, other workers are resident, so this one is frozen between its steps."""
         self.entry = entry
         self.run = run
         self._log = log

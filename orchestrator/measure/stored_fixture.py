@@ -50,15 +50,15 @@ def input_shapes(folder: Path) -> dict[str, list[int]]:
 def share_weights(folder: Path, record: Fixture) -> None:
     """A sweep's fixtures hold the same gigabytes, so each links to the first one's."""
     if sha256 := record.sha256.get(WEIGHTS):
-        own, first = folder / "shared" / WEIGHTS, folder.with_name(f"weights-{sha256[:16]}")
+        weights, first = folder / "shared" / WEIGHTS, folder.with_name(f"weights-{sha256[:16]}")
         # Where there are no links, each keeps its copy.
         with suppress(OSError):
             if first.exists() and file_digest(first) == sha256:
                 os.link(first, folder / WEIGHTS)
-                (folder / WEIGHTS).replace(own)
+                (folder / WEIGHTS).replace(weights)
             else:
                 first.unlink(missing_ok=True)
-                os.link(own, first)
+                os.link(weights, first)
 
 
 def intact(folder: Path, model: Model) -> Fixture | None:

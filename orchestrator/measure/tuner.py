@@ -35,7 +35,10 @@ class Tuner:
             entry.gpus,
             entry.threads,
             entry.placements,
-            [each and each.sha256 for each in (entry.fixture.model.file, entry.framework.folder)],
+            [
+                files and files.sha256
+                for files in (entry.fixture.model.file, entry.framework.folder)
+            ],
             entry.cell.case.model_dump(),
             entry.fixture.model.config,
             environment.model_dump(include={"runtime", "python", "packages", "library_sha256"}),

@@ -97,7 +97,7 @@ class Tuning:
             path: [seconds for runner in self._launches[path] for seconds in runner.turn_pass_s]
             for path in paths
         }
-        in_step = {path: own[self._early_turns.get(path, 0) :] for path, own in times.items()}
+        in_step = {path: turns[self._early_turns.get(path, 0) :] for path, turns in times.items()}
         return {path: seconds for path, seconds in in_step.items() if seconds}
 
     def _screen(self) -> None:

@@ -81,7 +81,7 @@ def plan(
             )
             for contender in contenders
         ]
-        heat = CasePlan(
+        case_plan = CasePlan(
             case=case,
             cells=cells,
             rounds=rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}"),
@@ -89,7 +89,7 @@ def plan(
             unit=cases.unit(model, case),
             epoch=task_named(case.task).epoch(options, model, case),
         )
-        heats.append(heat)
+        heats.append(case_plan)
     return Plan(seed=options.seed, threads=threads, heats=heats)
 
 

@@ -50,12 +50,14 @@ def contender(name: str, catalog: Catalog, named: bool = True) -> Contender:
 
 def contenders(names: list[str], catalog: Catalog, named: bool) -> list[Contender]:
     """`all` and `all:PATH` name nobody in particular, whatever `named` says."""
-    found = []
+    entered = []
     for name in names:
         if name.startswith("all@"):
             raise UsageError("`all` takes no version. Name each framework, as in pytorch@2.13.0.")
         if name.partition(":")[0] == "all":
-            found += [contender(each + name.removeprefix("all"), catalog, False) for each in ALL]
+            entered += [
+                contender(framework + name.removeprefix("all"), catalog, False) for framework in ALL
+            ]
         else:
-            found.append(contender(name, catalog, named))
-    return found
+            entered.append(contender(name, catalog, named))
+    return entered

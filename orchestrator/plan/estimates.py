@@ -56,9 +56,9 @@ def lines(
 ) -> Iterator[str]:
     """`able` are the ids of the cells that can run."""
     total, most = 0.0, 0.0
-    for heat in plan.heats:
-        case, model = heat.case, catalog.models[heat.case.model]
-        counts = [_candidate_count(cell, catalog) for cell in heat.cells if cell.id in able]
+    for case_plan in plan.heats:
+        case, model = case_plan.case, catalog.models[case_plan.case.model]
+        counts = [_candidate_count(cell, catalog) for cell in case_plan.cells if cell.id in able]
         if counts:
             threads = case.cores_per_instance or plan.threads
             seconds = _seconds(case, model, counts, options, threads)

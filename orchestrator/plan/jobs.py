@@ -26,22 +26,25 @@ def devices(options: Options, named: bool) -> tuple[list[str], list[str]]:
 
 def jobs(plan: Plan, options: Options) -> list[CasePlan]:
     """Each stands for its job's cases until that has run."""
-    found: dict[Case, CasePlan] = {}
-    for heat in plan.heats:
-        found.setdefault(_foreseen(heat.case, options), heat)
-    return list(found.values())
+    by_case: dict[Case, CasePlan] = {}
+    for case_plan in plan.heats:
+        by_case.setdefault(_foreseen(case_plan.case, options), case_plan)
+    return list(by_case.values())
 
 
 def belongs(cell: str, job: CasePlan) -> bool:
-    return any(cell.startswith(each.id) for each in job.cells)
+    return any(cell.startswith(planned.id) for planned in job.cells)
 
 
-def _renamed(heat: CasePlan, job: CasePlan, suffix: str) -> CasePlan:
-    ids = {own.id: given.id + suffix for own, given in zip(heat.cells, job.cells, strict=True)}
-    return heat.model_copy(
+def _renamed(case_plan: CasePlan, job: CasePlan, suffix: str) -> CasePlan:
+    ids = {
+        on_node.id: given.id + suffix
+        for on_node, given in zip(case_plan.cells, job.cells, strict=True)
+    }
+    return case_plan.model_copy(
         update={
-            "cells": [cell.model_copy(update={"id": ids[cell.id]}) for cell in heat.cells],
-            "rounds": [[ids[cell] for cell in order] for order in heat.rounds],
+            "cells": [cell.model_copy(update={"id": ids[cell.id]}) for cell in case_plan.cells],
+            "rounds": [[ids[cell] for cell in order] for order in case_plan.rounds],
         }
     )
 
@@ -49,6 +52,9 @@ def _renamed(heat: CasePlan, job: CasePlan, suffix: str) -> CasePlan:
 def share(plan: Plan, job: CasePlan, options: Options) -> Plan:
     """A job's part of the plan that its node made, with ids that no other job has."""
     wanted = _foreseen(job.case, options)
-    own = (heat for heat in plan.heats if _foreseen(heat.case, options) == wanted)
-    heats = [_renamed(heat, job, f"-{at + 1}" if at else "") for at, heat in enumerate(own)]
+    of_job = (case_plan for case_plan in plan.heats if _foreseen(case_plan.case, options) == wanted)
+    heats = [
+        _renamed(case_plan, job, f"-{index + 1}" if index else "")
+        for index, case_plan in enumerate(of_job)
+    ]
     return plan.model_copy(update={"heats": heats})

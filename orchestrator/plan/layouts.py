@@ -35,11 +35,11 @@ def wishes(options: Options) -> list[LayoutRequest]:
         counts: list[int | str | None] = [*options.instances] or [None]
         sizes: list[int | None] = [*options.cores_per_instance] or [None]
         return list(itertools.starmap(LayoutRequest, itertools.product(counts, sizes)))
-    found = []
+    requests = []
     for parts in filter(None, (re.fullmatch(LAYOUT, name) for name in options.layout)):
         cores, count, batch = (int(number) if number else None for number in parts.groups()[1:])
-        found.append(LayoutRequest("socket" if parts[1] == "socket" else count, cores, batch))
-    return found
+        requests.append(LayoutRequest("socket" if parts[1] == "socket" else count, cores, batch))
+    return requests
 
 
 def _grouped(cores: list[Core], key: Callable[[Core], object]) -> Groups:
@@ -106,7 +106,7 @@ def layouts(options: Options, host: Host, named: bool) -> tuple[list[Layout], li
         return [Layout()], []
     if not host.topology:
         raise UsageError("instances are pinned to cores, which needs Linux. Use --threads here.")
-    found, notes = [], []
+    placed, notes = [], []
     for wish in wishes(options):
         groups, label = _groups(wish, host), _label(wish)
         if not groups and named:
@@ -123,8 +123,8 @@ def layouts(options: Options, host: Host, named: bool) -> tuple[list[Layout], li
         if not wish.instances and len(groups) < host.cores // len(groups[0]):
             most = f"--instances {host.cores // len(groups[0])} --cores-per-instance {wish.cores}"
             notes.append(f"{label} leaves cores idle, to stay within NUMA nodes; {most} uses them.")
-        found.append(Layout(label, tuple(map(_placement, groups)), wish.batch))
-    return found, notes
+        placed.append(Layout(label, tuple(map(_placement, groups)), wish.batch))
+    return placed, notes
 
 
 # Earlier names, which released programs may still import.

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from orchestrator.analysis import check
+from orchestrator.analysis import check, read_back
 from orchestrator.domain.fixture import Classes, Fixture, Training
 from orchestrator.domain.run import ReadBack
 from orchestrator.domain.work import CellError, Placement
+from orchestrator.tasks.training.check import update_tolerance
 from tests.unit.samples import manifest
 
 EXACT = {"logits": np.array([[3.0, 4.0], [0.0, 0.0]])}
@@ -43,18 +44,43 @@ def test_tf32_keeps_its_room_where_bf16_cannot_be_told_from_it(changes):
 def test_updates_are_held_under_bf16s_error_where_there_is_a_wide_gap(bf16_error, tolerance):
     errors = {"update_error": 0.001, "bf16_update_error": bf16_error}
     training = Training(tensors=9, checked=9, dropout=0, **errors)
-    assert check.update_tolerance(training) == pytest.approx(tolerance)
+    assert update_tolerance(training) == pytest.approx(tolerance)
+
+
+def loss_band(reference_error):
+    fixture = Fixture(
+        **dict.fromkeys(("id", "weights", "dataset", "made_with"), ""),
+        sha256={},
+        rows=[],
+        samples=[],
+        errors={"bf16": reference_error},
+        fault_error=1,
+        other_input_error=1,
+        training=Training(tensors=9, checked=1, dropout=0, update_error=0.1),
+    )
+    return check.band(fixture, manifest(task="training", precision="bf16").plan.heats[0].case)
+
+
+@pytest.mark.parametrize(("error", "allowed"), [(0.001, 0.03), (0.02, 0.2), (0.2, 0.5), (0.6, 0.9)])
+def test_the_tolerance_of_losses_stays_under_the_error_of_zeros(error, allowed):
+    assert loss_band(error).tolerance == pytest.approx(allowed)
+
+
+def test_training_is_unsupported_where_losses_of_zero_would_pass():
+    with pytest.raises(CellError, match="losses of zero would pass") as caught:
+        loss_band(0.7)
+    assert caught.value.status == "unsupported"
 
 
 def test_a_worker_must_have_used_the_gpu_that_it_was_given():
     case = manifest(device="cuda", precision="fp32").plan.heats[0].case
     seen = ReadBack(version="1", device="cuda", precision="fp32", threads=1, path="p")
     used = seen.model_copy(update={"gpu_uuid": "GPU-8f1c"})
-    check.check_read_back(seen, case, 1, ["GPU-8f1c"])
-    check.check_read_back(used, case, 1, ["GPU-8F1C"])
-    check.check_read_back(used, case, 1, ["MIG-8f1c"])
+    read_back.check_read_back(seen, case, 1, ["GPU-8f1c"])
+    read_back.check_read_back(used, case, 1, ["GPU-8F1C"])
+    read_back.check_read_back(used, case, 1, ["MIG-8f1c"])
     with pytest.raises(CellError, match="ran on GPU-8f1c, which is not the GPU") as caught:
-        check.check_read_back(used, case, 1, ["GPU-77aa"])
+        read_back.check_read_back(used, case, 1, ["GPU-77aa"])
     assert caught.value.status == "failed"
 
 
@@ -95,9 +121,9 @@ def test_strict_fp32_allows_no_tf32_in_its_error_or_its_label():
     assert band("cuda", "fp32-strict").tolerance == 1e-4
     case = manifest(device="cuda", precision="fp32-strict").plan.heats[0].case
     seen = ReadBack(version="1", device="cuda", precision="fp32", threads=1, path="p")
-    check.check_read_back(seen, case, 1)
+    read_back.check_read_back(seen, case, 1)
     with pytest.raises(CellError, match="the framework used TF32"):
-        check.check_read_back(seen.model_copy(update={"tf32": True}), case, 1)
+        read_back.check_read_back(seen.model_copy(update={"tf32": True}), case, 1)
 
 
 def test_int8_is_held_between_its_simulation_and_fp32():
@@ -127,6 +153,6 @@ def test_classes_are_held_against_the_reference_where_they_mean_something():
 
 
 def test_an_instance_must_keep_to_its_processors():
-    check.check_placement([2], Placement(cpus=[2, 3], nodes=[0]))
+    read_back.check_placement([2], Placement(cpus=[2, 3], nodes=[0]))
     with pytest.raises(CellError, match="may run on"):
-        check.check_placement([0, 1, 2, 3], Placement(cpus=[2, 3], nodes=[0]))
+        read_back.check_placement([0, 1, 2, 3], Placement(cpus=[2, 3], nodes=[0]))

@@ -20,9 +20,12 @@ def _missing(
     """`inputs` is None where they have yet to be downloaded."""
     orders = [bench.probe_order(), *planned.orders.values()]
     lacking_a_fixture: list[str] = []
-    for heat in planned.plan.heats:
-        runs, model = any(cell.id in planned.orders for cell in heat.cells), heat.case.model
-        if runs and model not in lacking_a_fixture and not (inputs and inputs.has(heat.case)):
+    for case_plan in planned.plan.heats:
+        runs, model = (
+            any(cell.id in planned.orders for cell in case_plan.cells),
+            case_plan.case.model,
+        )
+        if runs and model not in lacking_a_fixture and not (inputs and inputs.has(case_plan.case)):
             lacking_a_fixture.append(model)
     orders += [bench.sites.reference_orders(model)[0] for model in lacking_a_fixture]
     distinct = {

@@ -51,7 +51,10 @@ def of_plan(planned: Planned, progress: Progress) -> None:
         progress.say(f"Not to be measured: {problem}.")
     if len(problems) > _MOST_NAMED:
         progress.say("More will not be measured; --dry-run lists them all.")
-    able = (sum(cell.id in planned.orders for cell in heat.cells) for heat in planned.plan.heats)
+    able = (
+        sum(cell.id in planned.orders for cell in case_plan.cells)
+        for case_plan in planned.plan.heats
+    )
     if options.fail_slower is not None and max(able) < 2:
         cause = "no case has two contenders that can run. Name another in --frameworks"
         _never_trips(cause, options, progress)

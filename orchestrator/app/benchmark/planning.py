@@ -72,18 +72,18 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
     plan = jobs.share(plan, request.job, options) if request.job else plan
     # Until the search has run, a case stands for every batch.
     least = {"batch": 1} if options.seeks_largest and largest is None else {}
-    refusals = [too_large(bench, heat.case.but(**least), host) for heat in plan.heats]
+    refusals = [too_large(bench, case_plan.case.but(**least), host) for case_plan in plan.heats]
     if all(refusals) and not request.job:
         raise UsageError(f"{refusals[0]}. Lower --batch, or the input's size.")
     if plan.threads > host.cores:
         notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
     setups, orders = {}, {}
-    for heat, refusal in zip(plan.heats, refusals, strict=True):
-        model = catalog.models[heat.case.model]
+    for case_plan, refusal in zip(plan.heats, refusals, strict=True):
+        model = catalog.models[case_plan.case.model]
         # This raises for sizes that the model cannot take, before anything is built.
-        source_of(model).fixture_request(model, heat.case, options.axes)
-        anyone_runs_it = task_named(heat.case.task).runs_everywhere and not model.format
-        for cell in heat.cells:
+        source_of(model).fixture_request(model, case_plan.case, options.axes)
+        anyone_runs_it = task_named(case_plan.case.task).runs_everywhere and not model.format
+        for cell in case_plan.cells:
             setups[cell.id] = setup = Setup()
             why = unsupported(cell, catalog, host)
             try:

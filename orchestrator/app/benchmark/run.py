@@ -106,8 +106,8 @@ def carry_out(
             manifest.differences = differences(repeats, manifest)
         folder.write("manifest.json", manifest)
 
-    def show_provisional(tally: CaseRuns) -> None:
-        for line in provisional.lines(manifest, tally):
+    def show_provisional(case_runs: CaseRuns) -> None:
+        for line in provisional.lines(manifest, case_runs):
             progress.say(line)
 
     save()

@@ -1,4 +1,4 @@
-"""What the commands share: the cache, the runtimes and the host."""
+"""What a command that starts workers holds open: the cache, the runtimes and the host."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,14 +30,16 @@ def open_workspace(options: Options, progress: Progress) -> Iterator[Workspace]:
 
 
 def _stays_local(contender: Contender, options: Options) -> bool:
-    own = contender.name.partition(":")[0] in options.python
-    return options.lacks(contender.framework) or own or contender.framework in options.local
+    has_own_python = contender.name.partition(":")[0] in options.python
+    return (
+        options.lacks(contender.framework) or has_own_python or contender.framework in options.local
+    )
 
 
 def _docker(request: Request, workshop: Workspace) -> Runtime | None:
     options = request.options
     needless = (options.python or options.local) and all(
-        _stays_local(each, options) for each in request.contenders
+        _stays_local(contender, options) for contender in request.contenders
     )
     if options.slurm or options.runtime == "local" or (options.runtime == "auto" and needless):
         return None
@@ -98,7 +100,7 @@ class RunContext:
     @contextmanager
     def claiming(self, plan: Plan, host: Host) -> Iterator[None]:
         """Waits until no other orchestrator measures on any of the plan's devices."""
-        names = [name for heat in plan.heats for name in host.uuids(heat.case) or ["cpu"]]
+        names = [name for case_plan in plan.heats for name in host.uuids(case_plan.case) or ["cpu"]]
         with self.runtime.claiming(names, self.probe_site):
             # The one before may have ended by being killed.
             remove_leftovers(self.workshop, None if self.runtime is self.local else self.runtime)

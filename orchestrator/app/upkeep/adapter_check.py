@@ -47,7 +47,7 @@ def _conduct(name: str, entry: PreparedCell, workers: WorkerGroup) -> Iterator[F
     workers.ask("warm", passes=_TRIES)
     replies = (workers.ask("outputs", label="check")[0] for _ in range(_TRIES))
     waits = [answers.reply(answers.Outputs, reply) for reply in replies]
-    if all(each.fetch_s > max(0.002, 2 * each.pass_s) for each in waits):
+    if all(wait.fetch_s > max(0.002, 2 * wait.pass_s) for wait in waits):
         fix = "make `synchronize` wait until every pass that `forward` started has ended"
         yield Finding(name, "problem", "the work is done in `outputs`, outside the timing", fix)
     elif waits[0].pass_s:
@@ -89,9 +89,9 @@ def _request(contender: str, flags: dict[str, Any]) -> request.Request:
     if ":" in contender:
         return asked
     paths = (
-        f"{each.name}:{path}"
-        for each in asked.contenders
-        for path in asked.catalog.frameworks[each.framework].paths
+        f"{entered.name}:{path}"
+        for entered in asked.contenders
+        for path in asked.catalog.frameworks[entered.framework].paths
     )
     return request.read(flags | {"frameworks": list(paths)})
 
@@ -104,9 +104,9 @@ def check(contender: str, flags: dict[str, Any], progress: Progress) -> Iterator
             folder = ResultFolder.create(str(bench.workshop.cache.folder("logs", "adapters")))
             manifest, preparation = run.begin(bench, planned, folder, run.fixtures(bench))
             sites, checked = preparation.build(planned.orders), 0
-            for heat in planned.plan.heats:
-                entries = preparation.entries(heat.cells, sites)
-                for cell in heat.cells:
+            for case_plan in planned.plan.heats:
+                entries = preparation.entries(case_plan.cells, sites)
+                for cell in case_plan.cells:
                     setup = manifest.setups[cell.id]
                     checked += setup.status != Status.UNSUPPORTED
                     if cell.id in entries:

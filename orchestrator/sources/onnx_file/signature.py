@@ -32,8 +32,8 @@ def _shape(given: Any) -> Shape:
             f"its input {given.name} is no tensor of numbers with a known rank. Export it with one"
         )
     return [
-        axis.dim_value if axis.dim_value > 0 else axis.dim_param.lower() or f"{given.name}.{at}"
-        for at, axis in enumerate(kind.shape.dim)
+        axis.dim_value if axis.dim_value > 0 else axis.dim_param.lower() or f"{given.name}.{index}"
+        for index, axis in enumerate(kind.shape.dim)
     ]
 
 
@@ -54,8 +54,8 @@ def _data_files(model: Any, file: Path) -> list[str]:
 def _check_fp32(graph: Any) -> None:
     from onnx import TensorProto
 
-    types = [each.type.tensor_type.elem_type for each in graph.input]
-    types += [each.data_type for each in graph.initializer]
+    types = [tensor.type.tensor_type.elem_type for tensor in graph.input]
+    types += [tensor.data_type for tensor in graph.initializer]
     signs = {
         "in fp16": TensorProto.FLOAT16 in types,
         "in bf16": TensorProto.BFLOAT16 in types,
@@ -76,16 +76,16 @@ def signature(file: Path) -> Signature:
     except DecodeError:
         model = onnx.ModelProto()
     graph = model.graph
-    weights = {each.name for each in graph.initializer}
-    inputs = [each for each in graph.input if each.name not in weights]
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = [tensor for tensor in graph.input if tensor.name not in weights]
     if not (graph.node and inputs and graph.output and model.opset_import):
         raise UsageError("it is no whole ONNX model. Export or download it again")
     _check_fp32(graph)
     known = weights | {
-        each.name for each in (*inputs, *(s.values for s in graph.sparse_initializer))
+        tensor.name for tensor in (*inputs, *(s.values for s in graph.sparse_initializer))
     }
     for node in graph.node:
         if missing := [name for name in node.input if name and name not in known]:
             raise UsageError(f"its {node.op_type} reads {missing[0]} unmade. Export it again")
         known.update(node.output)
-    return Signature({each.name: _shape(each) for each in inputs}, _data_files(model, file))
+    return Signature({tensor.name: _shape(tensor) for tensor in inputs}, _data_files(model, file))

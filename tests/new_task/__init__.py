@@ -1,0 +1,1 @@
+"""A task for tests: how long a model's very first pass takes, where less is better."""
