@@ -59,20 +59,18 @@ class _Comparer:
             )
             done = min(map(len, narrowed), default=0)
             wide = until and not all(stopping.is_settled(values, until) for values in narrowed)
+            ended = f"{case_plan.case}: the time limit ended it after {done} rounds"
             if done and (wide or done < len(case_plan.rounds)):
                 goal = (
                     f"--until {until * 100:g}%"
                     if until and wide
                     else f"--runs {len(case_plan.rounds)}"
                 )
-                yield (
-                    f"{case_plan.case}: the time limit ended it after {done} rounds, short of {goal}. "
-                    "--resume with a larger --max-time goes on."
-                )
+                yield f"{ended}, short of {goal}. --resume with a larger --max-time goes on."
             elif done and self._options.settle and not self._is_answered(case_plan):
                 yield (
-                    f"{case_plan.case}: the time limit ended it after {done} rounds, before a winner "
-                    "or a tie was certain. --resume with a larger --max-time, such as 10m, goes on."
+                    f"{ended}, before a winner or a tie was certain. --resume with a larger "
+                    "--max-time, such as 10m, goes on."
                 )
 
     def _is_answered(self, case_plan: CasePlan) -> bool:

@@ -95,7 +95,8 @@ class Measurement:
         case_plan, options = case_runs.heat, self._manifest.options
         if not (number := self._next_round(case_runs, entries, options, share_s)):
             return
-        title = f"Case {self._case_runs.index(case_runs) + 1} of {len(self._case_runs)}: {case_plan.case}"
+        position = self._case_runs.index(case_runs) + 1
+        title = f"Case {position} of {len(self._case_runs)}: {case_plan.case}"
         left = sum(not case_runs.is_whole(n + 1, entries) for n in range(len(case_plan.rounds)))
         guess = min(options.max_time or float("inf"), left * len(entries) * _GUESS_PER_RUN_S)
         # How many rounds --until takes is not known beforehand.

@@ -1,4 +1,4 @@
-"""Gets cells ready to run: each one's environment, fixture and path, as the manifest then records."""
+"""Gets cells ready to run: each one's environment, fixture and path."""
 
 import shutil
 from collections.abc import Iterator, Sequence
