@@ -1,4 +1,7 @@
-"""What a result, a comparison or a history says, in one sentence."""
+"""What a result, a comparison or a history says, in one sentence.
+
+Every report takes its words on who leads from here, for a whole result and for each case.
+"""
 
 from collections import Counter
 
@@ -6,156 +9,235 @@ from orchestrator.analysis.cells import STILL_QUEUED
 from orchestrator.analysis.stopping import TIE, is_tie
 from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
-from orchestrator.domain.summary import CellSummary, Summary
+from orchestrator.domain.summary import Ratio, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report.cases import CaseGroup, case_groups
 from orchestrator.report.figures import factor, percent, times
-from orchestrator.report.labels import labelled, speed, speed_header
-from orchestrator.report.text import counted, listed
+from orchestrator.report.labels import comparatives, labelled, speed_in_words
+from orchestrator.report.text import counted, first_few, listed
 
 _MOST_NAMED = 3
 
 
-def _at(cell: CellSummary) -> str:
-    return f"{speed(cell)} {speed_header(cell)}"
+def _tie_margin(summary: Summary) -> str:
+    return percent(max(TIE, summary.margin))
 
 
-def _provisional(group: CaseGroup, why: str) -> str:
+def _provisional(group: CaseGroup, source: str) -> str:
     labels = labelled(group.cells)
-    ranked = [f"{labels[cell.id]} ({_at(cell)})" for cell in group.ranking[:_MOST_NAMED]]
-    if rest := len(group.ranking) - len(ranked):
-        ranked.append(f"{rest} more")
-    return f"Provisional ranking, from {why}: {', then '.join(ranked)}."
+    ranked = [f"{labels[cell.id]} at {speed_in_words(cell)}" for cell in group.ranking]
+    return f"Provisional ranking, from {source}: {', then '.join(first_few(ranked, _MOST_NAMED))}."
 
 
-def _of_case(group: CaseGroup, summary: Summary) -> str:
-    labels = labelled(group.cells)
+def _tied(group: CaseGroup, summary: Summary) -> str:
+    labels, words = labelled(group.cells), comparatives(group.cells)
+    tied = group.tie(summary.margin)
+    names = [labels[cell.id] for cell in tied]
+    sentence = (
+        f"{listed(names)} are within {_tie_margin(summary)} of "
+        f"{'each other' if len(tied) == 2 else names[0]}, at about {speed_in_words(tied[0])}"
+    )
+    if len(tied) < len(group.ranking):
+        sentence += f", and the others are {words.worse}"
+    return sentence + "."
+
+
+def _open_lead(group: CaseGroup, margin: float) -> Ratio | None:
+    """The first of the leader's ratios that shows neither a lead nor a tie."""
+    leads = (lead for _, lead in group.unbeaten_rivals())
+    return next((lead for lead in leads if lead and not is_tie(lead.ci95, margin)), None)
+
+
+def _undecided(group: CaseGroup, summary: Summary) -> str:
+    labels, words = labelled(group.cells), comparatives(group.cells)
+    first = group.ranking[0]
+    names = [labels[first.id], *(labels[rival.id] for rival, _ in group.unbeaten_rivals())]
+    if len(names) == 2:
+        candidates = f"Either {names[0]} or {names[1]}"
+    else:
+        candidates = f"One of {listed(first_few(names, _MOST_NAMED))}"
+    sentence = (
+        f"{candidates} is the {words.best}. {names[0]} is ahead, at {speed_in_words(first)}, but"
+    )
+    if lead := _open_lead(group, summary.margin):
+        return f"{sentence} its lead of {times(lead)} over {labels[lead.b]} may be noise."
+    return f"{sentence} they have too few rounds in common to be compared."
+
+
+def of_case(group: CaseGroup, summary: Summary) -> str:
+    """Say who leads in one case, and by how much. At least one cell must have been measured."""
+    labels, words = labelled(group.cells), comparatives(group.cells)
     first, *others = group.ranking
-    name = labels[first.id]
+    name, value = labels[first.id], speed_in_words(first)
     if not first.checked:
-        does = "leads with" if others else "does"
-        return f"By imported, unchecked figures, {name} {does} {_at(first)}."
+        verb = "leads with" if others else "measured"
+        return f"By imported, unchecked figures, {name} {verb} {value}."
     if not others:
-        return f"{name} does {_at(first)}, with no other figure to hold it against."
+        return f"{name} measured {value}, and is the only contender with a result."
     if summary.quick:
         return _provisional(group, "a quick run, which is no basis for a verdict")
     if not any(ratio.ci95 for ratio in group.ratios):
         return _provisional(group, "one round, which gives no interval")
-    if found := group.leads():
-        cell, ratios = found
-        nearest = min(ratios, key=lambda r: r.ratio if r.a == cell.id else 1 / r.ratio)
-        rival = labels[nearest.b if nearest.a == cell.id else nearest.a]
-        lead = f"{times(nearest, nearest.b == cell.id)} the speed of {rival}"
-        return f"{labels[cell.id]} is the fastest, at {_at(cell)}: {lead}."
+    if lead := group.narrowest_lead():
+        winner = next(cell for cell in group.cells if cell.id == lead.a)
+        return (
+            f"{labels[lead.a]} is the {words.best}, at {speed_in_words(winner)}: "
+            f"{times(lead)} as {words.good} as {labels[lead.b]}."
+        )
     if group.all_equivalent:
-        return f"All that ran are equally fast, within {percent(summary.margin)}."
-    if tied := group.tie(summary.margin):
-        names, share = listed([labels[cell.id] for cell in tied]), percent(max(TIE, summary.margin))
-        closeness = "each other" if len(tied) == 2 else name
-        rest = ", and the others are slower" if len(tied) <= len(others) else ""
-        return f"{names} are within {share} of {closeness}, at about {_at(first)}{rest}."
-    for other in others:
-        ratio = group.over(first, other)
-        if ratio and ratio.verdict != "faster" and not is_tie(ratio.ci95, summary.margin):
-            return (
-                f"No contender is shown to be the fastest: {name}, at {_at(first)}, is "
-                f"{times(ratio)} the speed of {labels[other.id]}, which is no proof of a lead."
-            )
-    return "No contender is shown to be the fastest."
+        return f"All that ran are equally {words.good}, within {percent(summary.margin)}."
+    return _tied(group, summary) if group.tie(summary.margin) else _undecided(group, summary)
 
 
-def _of_wins(groups: list[CaseGroup], has_more: bool, margin: float) -> str:
-    ties = sum(bool(group.tie(margin)) for group in groups)
-    tied = f"the fastest are within {percent(max(TIE, margin))} of each other"
-    leaders = ((group, group.leads()) for group in groups)
-    wins = Counter(labelled(group.cells)[found[0].id] for group, found in leaders if found)
-    if not wins and ties:
-        return f"In {ties} of {len(groups)} cases {tied}, and no case has a clear winner."
-    if not wins:
-        return f"No contender is shown to be the fastest in any of {counted(len(groups), 'case')}."
-    (name, count), *rest = wins.most_common()
-    if count == len(groups):
-        return f"{name} is the fastest in {'all ' * (not has_more)}{count} cases."
-    parts = [f"{name} is the fastest in {count} of {len(groups)} cases"]
-    parts += [f"{name} in {count}" for name, count in rest[: _MOST_NAMED - 1]]
-    parts += [f"others in {n}" for n in [sum(n for _, n in rest[_MOST_NAMED - 1 :])] if n]
-    clauses = [listed(parts)]
-    if unsettled := len(groups) - wins.total() - ties:
-        clauses.append(f"in {unsettled}, none is shown to be")
+def _range_of_leads(leads: list[float]) -> str:
+    least, most = f"{min(leads):.2f}x", f"{max(leads):.2f}x"
+    return least if least == most else f"{least} to {most}"
+
+
+def _of_wins(contests: list[CaseGroup], summary: Summary, is_every_case: bool) -> str:
+    words, total = comparatives(summary.cells), len(contests)
+    leads: dict[str, list[float]] = {}
+    for group in contests:
+        if lead := group.narrowest_lead():
+            leads.setdefault(labelled(group.cells)[lead.a], []).append(lead.ratio)
+    ties = sum(bool(group.tie(summary.margin)) for group in contests)
+    tied = f"the {words.best} are within {_tie_margin(summary)} of each other"
+    undecided = total - sum(map(len, leads.values())) - ties
+    if not leads:
+        if not ties:
+            return f"The lead is undecided in each of {total} cases: the differences may be noise."
+        remainder = f"; in {undecided}, the lead is undecided" if undecided else ""
+        return f"In {ties} of {total} cases {tied}{remainder}."
+
+    name, *other_winners = sorted(leads, key=lambda winner: -len(leads[winner]))
+    by_how_much = f"{_range_of_leads(leads[name])} as {words.good} as the runner-up"
+    if len(leads[name]) == total:
+        every = "both" if total == 2 else f"all {total}"
+        return (
+            f"{name} is the {words.best} in {every if is_every_case else total} cases, "
+            f"{by_how_much}."
+        )
+    clauses = [f"{name} is the {words.best} in {len(leads[name])} of {total} cases, {by_how_much}"]
+    named, unnamed = other_winners[: _MOST_NAMED - 1], other_winners[_MOST_NAMED - 1 :]
+    clauses += [f"{winner} wins {len(leads[winner])}" for winner in named]
+    if unnamed:
+        clauses.append(f"others win {sum(len(leads[winner]) for winner in unnamed)}")
+    if undecided:
+        clauses.append(f"in {undecided}, the lead is undecided")
     if ties:
         clauses.append(f"in {ties}, {tied}")
     return "; ".join(clauses) + "."
 
 
-def _of_one_contender(summary: Summary, groups: list[CaseGroup]) -> str:
-    cells = {cell.id: cell for cell in summary.cells}
+def _of_contests(contests: list[CaseGroup], summary: Summary, is_every_case: bool) -> str:
+    """A contest is a case in which at least two contenders were measured."""
+    if len(contests) == 1:
+        return f"On {contests[0].cells[0].case}: {of_case(contests[0], summary)}"
+    if not any(cell.checked for cell in summary.cells):
+        leaders = {group.ranking[0].contender for group in contests}
+        lead = f"{leaders.pop()} leads in" if len(leaders) == 1 else "the lead changes among"
+        return f"By imported, unchecked figures, {lead} {len(contests)} cases."
+    return _of_wins(contests, summary, is_every_case)
+
+
+def _of_one_contender(groups: list[CaseGroup], summary: Summary) -> str:
+    if not any(cell.checked for cell in summary.cells):
+        return f"These are imported, unchecked figures for {len(groups)} cases of one contender."
     fastest = [choice for choice in summary.choices if choice.goal == "fastest"]
     if len(fastest) != 1:
-        return f"{counted(len(groups), 'case')} measured, with one contender's figure for each."
-    cell = cells[fastest[0].among[0]]
-    where = f"{cell.contender} on {cell.case}" + f", part {cell.part}" * bool(cell.part)
+        return f"{len(groups)} cases were measured, each with a single contender."
+    cell = next(cell for cell in summary.cells if cell.id == fastest[0].among[0])
+    name = f"{cell.contender} on {cell.case}"
+    if cell.part:
+        name += f", part {cell.part}"
     if fastest[0].cell:
-        return f"The fastest is {where}, at {_at(cell)}."
-    return f"The highest figure is {_at(cell)}, of {where}, but it is not shown to be the fastest."
+        return f"The {comparatives([cell]).best} is {name}, at {speed_in_words(cell)}."
+    return f"{name} is ahead, at {speed_in_words(cell)}, but its lead may be noise."
+
+
+def _of_quick_cases(groups: list[CaseGroup]) -> str:
+    leaders = Counter(group.ranking[0].contender for group in groups if group.ratios)
+    if not leaders:
+        return f"This is a quick run of {len(groups)} cases, which is no basis for a verdict."
+    leads = [f"{name} led in {count}" for name, count in leaders.most_common(_MOST_NAMED)]
+    return f"Provisional ranking, from a quick run of {len(groups)} cases: {listed(leads)}."
 
 
 def of_result(summary: Summary) -> str:
-    groups = [g for g in case_groups(summary) if any(c.status == Status.OK for c in g.cells)]
     if all(cell.reason == STILL_QUEUED for cell in summary.cells):
         return "No job has ended yet."
-    if not groups:
+    groups = case_groups(summary)
+    measured = [group for group in groups if group.ranking]
+    if not measured:
         statuses = Counter(cell.status.value for cell in summary.cells)
-        return f"Nothing was measured: {listed([f'{n} {s}' for s, n in statuses.items()])}."
-    if len(groups) == 1:
-        return _of_case(groups[0], summary)
+        counts = [f"{count} {status}" for status, count in statuses.items()]
+        return f"Nothing was measured: {listed(counts)}."
+    if len(measured) == 1:
+        return of_case(measured[0], summary)
     if summary.quick:
-        leaders = Counter(group.ranking[0].contender for group in groups if group.ratios)
-        if not leaders:
-            return f"A quick run of {len(groups)} cases, which is no basis for a verdict."
-        leads = listed(
-            [f"{name} led in {count}" for name, count in leaders.most_common(_MOST_NAMED)]
+        return _of_quick_cases(measured)
+    contests = [group for group in measured if group.ratios]
+    if not contests:
+        return _of_one_contender(measured, summary)
+    uncontested = len(groups) - len(contests)
+    sentence = _of_contests(contests, summary, is_every_case=not uncontested)
+    if uncontested:
+        sentence += f" In {counted(uncontested, 'more case')}, fewer than two contenders ran."
+    return sentence
+
+
+def certainty(summary: Summary) -> str | None:
+    """Say how sure the answer of `of_result` is. None where it makes no claim with an interval."""
+    contests = [g for g in case_groups(summary) if any(ratio.ci95 for ratio in g.ratios)]
+    if summary.quick or not contests:
+        return None
+    counts = {cell.runs for group in contests for cell in group.ranking}
+    rounds = f"{min(counts)} rounds" if len(counts) == 1 else f"at least {min(counts)} rounds"
+    if len(contests) > 1:
+        return (
+            "A win counts only if the 95% interval of the lead over every rival lies above 1. "
+            f"Each case had {rounds}."
         )
-        return f"Provisional ranking, from a quick run of {len(groups)} cases: {leads}."
-    if not (contests := [group for group in groups if group.ratios]):
-        if not any(cell.checked for cell in summary.cells):
-            return f"Imported, unchecked figures for {len(groups)} cases, with no rival's."
-        return _of_one_contender(summary, groups)
-    rest = len(case_groups(summary)) - len(contests)
-    aside = f"; in {counted(rest, 'more case')}, fewer than two have a figure" * bool(rest)
-    return f"{_of_contests(summary, contests, bool(rest)).removesuffix('.')}{aside}."
-
-
-def _of_contests(summary: Summary, contests: list[CaseGroup], has_more: bool) -> str:
-    if len(contests) == 1:
-        return f"On {contests[0].cells[0].case}: {_of_case(contests[0], summary)}"
-    if not any(cell.checked for cell in summary.cells):
-        tops = {max(g.cells, key=lambda c: c.throughput.median or 0).contender for g in contests}
-        lead = f"{tops.pop()} leads in" if len(tops) == 1 else "the lead changes among"
-        return f"By imported, unchecked figures, {lead} {len(contests)} cases."
-    return _of_wins(contests, has_more, summary.margin)
+    (group,) = contests
+    if group.leads():
+        return f"The lead is clear: after {rounds}, its 95% interval (in brackets) lies above 1."
+    if group.all_equivalent or group.tie(summary.margin):
+        return f"After {rounds}, the 95% intervals rule out a larger difference."
+    lead = _open_lead(group, summary.margin)
+    if lead is None:
+        return None
+    remedy = "More --runs, or --until, narrow it."
+    if lead.rounds_needed:
+        remedy = f"About {lead.rounds_needed:,} rounds in all would settle it; see --runs."
+    return f"After {rounds}, the lead's 95% interval (in brackets) still includes 1. {remedy}"
 
 
 def of_comparison(found: Comparison) -> str:
-    broken = sum(m.old.status == Status.OK != m.new.status for m in found.cells)
-    lost = f"; {broken} that had a figure now {'has' if broken == 1 else 'have'} none" * bool(
-        broken
-    )
-    if not (judged := [match for match in found.cells if match.ratio]):
-        return f"No cell has a figure in both results{lost}."
-    if len(judged) == 1 and (match := judged[0]).ratio:
-        ratio = factor(match.ratio, match.ci95)
-        return f"{match.new.contender} is {ratio} as fast as before: {match.verdict}{lost}."
-    verdicts = Counter(match.verdict for match in judged).most_common()
-    told = listed([f"{n} {'is' if n == 1 else 'are'} {verdict}" for verdict, n in verdicts])
-    return f"Of {len(judged)} cells in the new result, {told}{lost}."
+    broken = sum(match.old.status == Status.OK != match.new.status for match in found.cells)
+    ending = f"; {counted(broken, 'cell')} that worked before gave no result." if broken else "."
+    compared = [match for match in found.cells if match.ratio]
+    if not compared:
+        return f"No cell was measured in both results{ending}"
+    words = comparatives(match.new for match in compared)
+    verdicts = Counter(words.verdict(str(match.verdict)) for match in compared)
+    if len(compared) == 1 and (match := compared[0]).ratio:
+        change = f"{factor(match.ratio, match.ci95)} as {words.good} as before"
+        return f"{match.new.contender} is {change}: {next(iter(verdicts))}{ending}"
+    counts = [
+        f"{count} {'is' if count == 1 else 'are'} {verdict}"
+        for verdict, count in verdicts.most_common()
+    ]
+    return f"Of {len(compared)} cells in the new result, {listed(counts)}{ending}"
 
 
 def of_history(history: History) -> str:
-    sightings = [seen for track in history.tracks for seen in track.sightings]
-    results = counted(len({(seen.result, seen.created) for seen in sightings}), "result")
-    if not (again := sum(len(track.sightings) > 1 for track in history.tracks)):
+    points = [point for series in history.tracks for point in series.sightings]
+    results = counted(len({(point.result, point.created) for point in points}), "result")
+    repeated = sum(len(series.sightings) > 1 for series in history.tracks)
+    if not repeated:
         return f"No cell was measured twice, in {results}."
-    changes = counted(sum(bool(seen.version_before) for seen in sightings), "change")
+    changes = counted(sum(bool(point.version_before) for point in points), "change")
     return (
-        f"{counted(again, 'cell')} measured more than once in {results}, with {changes} of version."
+        f"{counted(repeated, 'cell')} measured more than once in {results}, "
+        f"with {changes} of version."
     )

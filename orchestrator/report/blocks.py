@@ -1,6 +1,12 @@
 """The pieces of a report, which each format renders in its own way."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+
+from orchestrator.report.figures import NONE
+
+# A table's texts, by the header of their column.
+Columns = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -12,11 +18,11 @@ class Heading:
 class Table:
     headers: list[str]
     rows: list[list[str]]
-    # The headers of the columns that hold words, not figures.
+    # The headers of the columns that hold words. These are aligned left, and numbers right.
     words: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, columns: dict[str, list[str]], words: tuple[str, ...]) -> "Table":
+    def of(cls, columns: Columns, words: tuple[str, ...]) -> "Table":
         return cls(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], words)
 
     @property
@@ -29,4 +35,22 @@ class Bullets:
     items: list[str]
 
 
-Block = Heading | Table | Bullets | str
+@dataclass(frozen=True)
+class Legend:
+    """What columns mean, by their headers."""
+
+    meanings: dict[str, str]
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"{header}: {meaning}" for header, meaning in self.meanings.items()]
+
+
+Block = Heading | Table | Bullets | Legend | str
+
+
+def without_empty(columns: Columns, kept: Collection[str] = ()) -> Columns:
+    """Drop the columns that have no value, except for those named in `kept`."""
+    return {
+        header: texts for header, texts in columns.items() if header in kept or set(texts) - {NONE}
+    }

@@ -7,74 +7,84 @@ from collections.abc import Iterator
 from orchestrator.domain.summary import CellSummary, Choice, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report import answer, document
-from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.blocks import Block, Bullets, Columns, Heading, Table, without_empty
+from orchestrator.report.case_section import (
+    WORD_COLUMNS,
+    failures,
+    leading_columns,
+    runtime_column,
+)
 from orchestrator.report.cases import CaseGroup, case_groups
-from orchestrator.report.figures import NONE, duration, number, times
-from orchestrator.report.labels import ACROSS, heading, labelled, speed, speed_header
+from orchestrator.report.figures import NONE, number, times
+from orchestrator.report.labels import ACROSS, comparatives, heading, labelled
+from orchestrator.report.task_report import report_of
 from orchestrator.report.text import counted
-from orchestrator.report.work_section import library_notes, profiles, work_columns
+from orchestrator.report.work_section import (
+    input_notes,
+    library_notes,
+    pass_time,
+    profiles,
+    quality_columns,
+)
 
+# The width of the screen, in characters.
 COLUMNS = 100
 _MOST_WARNINGS = 4
 _HOW_OFTEN = re.compile(r" \(in \d+ of \d+ runs\)$")
-_QUALITY_COLUMNS = ("accuracy", "top-1 agreement")
 
 
-def _lead_over(cell: CellSummary, group: CaseGroup) -> str:
+def _leaders_lead(cell: CellSummary, group: CaseGroup) -> str:
     if cell.status != Status.OK:
         return NONE
     lead = group.over(group.ranking[0], cell)
     return times(lead) if lead else NONE
 
 
-def _asked_for(cells: list[CellSummary], group: CaseGroup) -> dict[str, list[str]]:
-    """The columns that only some options bring."""
+def _optional_columns(cells: list[CellSummary], group: CaseGroup) -> Columns:
+    """The columns that have values only with some options or tasks."""
     columns = {}
     if cells[0].scenario == "latency":
         columns["p99 ms"] = [number(cell.batch_ms.p99) for cell in cells]
-    columns["projected epoch"] = [duration(cell.projected_epoch_s) for cell in cells]
+    columns |= report_of(cells[0]).main_columns(cells)
     columns["cost/million"] = [number(cell.cost_per_million) for cell in cells]
     for across, header in ACROSS.items():
         gains = {gain.a: f"{gain.ratio:.2f}x" for gain in group.gains if gain.across == across}
         columns[header] = [gains.get(cell.id, NONE) for cell in cells]
-    work = work_columns(cells)
-    return columns | {header: work[header] for header in _QUALITY_COLUMNS if header in work}
+    return columns | quality_columns(cells)
 
 
-def _fitted(columns: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Without the columns that can best be spared, as far as the screen's width needs."""
+def _width(columns: Columns) -> int:
+    # A header is padded by two characters, and two more separate the columns.
+    return sum(max(len(header) + 2, *map(len, texts)) + 2 for header, texts in columns.items()) - 2
+
+
+def _fitted(columns: Columns, expendable: tuple[str, ...]) -> Columns:
+    """Drop the expendable columns, in their order, until the table fits the screen."""
     fitted = dict(columns)
-    # A status other than ok is also given under the table, with its reason.
-    for spared in ("status", "version", "batch ms", "path used"):
-        # A header is padded by two characters, and two more separate the columns.
-        width = sum(max(len(header) + 2, *map(len, texts)) + 2 for header, texts in fitted.items())
-        if width - 2 > COLUMNS:
-            fitted.pop(spared, None)
+    for header in expendable:
+        if _width(fitted) > COLUMNS:
+            fitted.pop(header, None)
     return fitted
 
 
 def _table(group: CaseGroup, summary: Summary) -> Table:
-    """The fastest first. A column with nothing in it is left out."""
-    labels = labelled(group.cells)
-    cells = group.ranking + [cell for cell in group.cells if cell.status != Status.OK]
+    cells = group.table_order
+    time_header = f"{report_of(cells[0]).pass_name} ms"
     columns = {
-        "contender": [labels[cell.id] for cell in cells],
-        "version": [cell.version or NONE for cell in cells],
-        "status": [cell.status.value if cell.checked else "unchecked" for cell in cells],
-        speed_header(cells[0]): [speed(c) if c.status == Status.OK else NONE for c in cells],
-        "batch ms": [number(cell.batch_ms.median) for cell in cells],
-        "leader's lead": [_lead_over(cell, group) for cell in cells],
-        **_asked_for(cells, group),
-        "path used": [cell.path_used or NONE for cell in cells],
+        **leading_columns(cells, labelled(group.cells)),
+        time_header: [pass_time(cell) for cell in cells],
+        "leader's lead": [_leaders_lead(cell, group) for cell in cells],
+        **_optional_columns(cells, group),
+        "configuration": [cell.path_used or NONE for cell in cells],
+        **runtime_column(cells, summary),
     }
-    if {cell.runtime for cell in cells} - {None, summary.runtime}:
-        columns["runtime"] = [cell.runtime or NONE for cell in cells]
-    filled = {header: column for header, column in columns.items() if set(column) != {NONE}}
-    return Table.of(_fitted(filled), ("contender", "version", "status", "path used", "runtime"))
+    # The status can go first, since any but "ok" is also given under the table.
+    expendable = ("status", "version", time_header, "configuration")
+    return Table.of(_fitted(without_empty(columns), expendable), WORD_COLUMNS)
 
 
 def _warnings(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[str]:
-    """Each once, with all whom it concerns. Those that held in every run come first."""
+    """Give each warning once, with its contenders. Those that held in every run come first."""
     concerned: dict[str, list[str]] = defaultdict(list)
     pairs = [(warning, cell) for cell in cells for warning in cell.warnings]
     for warning, cell in sorted(pairs, key=lambda pair: bool(_HOW_OFTEN.search(pair[0]))):
@@ -92,29 +102,42 @@ def _case(group: CaseGroup, summary: Summary) -> Iterator[Block]:
     title = heading(cells[0], summary)
     yield Heading(f"{title}; {counted(rounds, 'round')}" if rounds else title)
     yield _table(group, summary)
-    reasons = [f"{labels[cell.id]} ({cell.status}): {cell.reason}" for cell in cells if cell.reason]
-    yield Bullets([*reasons, *library_notes(cells, labels), *_warnings(cells, labels)])
+    yield Bullets(
+        [
+            *input_notes(cells),
+            *failures(cells, labels),
+            *library_notes(cells, labels),
+            *_warnings(cells, labels),
+        ]
+    )
     yield from profiles(cells, labels)
 
 
-def _is_worth_showing(choice: Choice, summary: Summary, cases: int) -> bool:
-    if choice.goal == "within_budget":
+def _adds_to_the_answer(choice: Choice, case_count: int) -> bool:
+    if choice.goal in ("within_budget", "cheapest"):
         return True
-    if choice.goal == "cheapest":
-        return any(cell.price_per_hour for cell in summary.cells)
-    # Within one case, the answer names the fastest already.
-    return bool(choice.cell) and (choice.goal != "fastest" or cases > 1)
+    # With one case, the answer already names the fastest.
+    return bool(choice.cell) and (choice.goal != "fastest" or case_count > 1)
 
 
-def blocks(summary: Summary) -> Iterator[Block]:
+def details(summary: Summary) -> Iterator[Block]:
+    """Everything but the answer."""
     groups = case_groups(summary)
     yield from document.opening(summary)
     for group in groups:
         yield from _case(group, summary)
     yield from document.across_cases(summary)
     yield from summary.notes
-    wanted = [c for c in summary.choices if _is_worth_showing(c, summary, len(groups))]
-    yield from document.closing(summary.model_copy(update={"choices": wanted}))
+    choices = [choice for choice in summary.choices if _adds_to_the_answer(choice, len(groups))]
+    yield from document.closing(summary.model_copy(update={"choices": choices}))
     if any(ratio.ci95 for ratio in summary.ratios):
-        yield "Brackets hold 95% intervals. --verbose adds set-up times, memory and every pair."
+        yield (
+            f"The leader's lead is how many times as {comparatives(summary.cells).good} the first "
+            "row is, with its 95% interval. A configuration is a way to run a framework. "
+            "--verbose explains every column and adds more."
+        )
+
+
+def blocks(summary: Summary) -> Iterator[Block]:
+    yield from details(summary)
     yield answer.of_result(summary)

@@ -1,151 +1,172 @@
-"""One case of a report: its table, its answer, and what else a reader should know."""
+"""One case of a full report: its table, who leads, and what else a reader should know."""
 
 from collections.abc import Iterator
 
-from orchestrator.analysis.stopping import TIE
 from orchestrator.domain.summary import CellSummary, Ratio, Summary
 from orchestrator.domain.work import Status
-from orchestrator.report.blocks import Block, Bullets, Heading, Table
-from orchestrator.report.cases import CaseGroup
+from orchestrator.report import answer
+from orchestrator.report.blocks import Block, Bullets, Columns, Heading, Table, without_empty
+from orchestrator.report.cases import CaseGroup, better_first
 from orchestrator.report.costs import costs_table
-from orchestrator.report.figures import NONE, duration, number, percent, times
-from orchestrator.report.labels import ACROSS, heading, labelled
-from orchestrator.report.text import counted, listed
-from orchestrator.report.work_section import library_notes, profiles, work_columns, work_notes
+from orchestrator.report.figures import NONE, number, scientific, times
+from orchestrator.report.labels import (
+    ACROSS,
+    comparatives,
+    heading,
+    labelled,
+    scale,
+    shown_median,
+    speed_header,
+)
+from orchestrator.report.task_report import report_of
+from orchestrator.report.text import counted
+from orchestrator.report.work_section import (
+    input_notes,
+    library_notes,
+    pass_time,
+    profiles,
+    work_columns,
+    work_notes,
+)
 
-_TIMES = {
-    "throughput": {"batch ms": "median"},
-    "latency": {"p50 ms": "p50", "p90 ms": "p90", "p99 ms": "p99"},
-}
-
-
-def _answer(group: CaseGroup, summary: Summary) -> str | None:
-    labels = labelled(group.cells)
-    if not group.ratios or summary.quick or not group.cells[0].checked:
-        return None
-    if found := group.leads():
-        cell, own = found
-        leads = [
-            f"{times(r, r.b == cell.id)} {labels[r.b if r.a == cell.id else r.a]}" for r in own
-        ]
-        return f"Fastest: {labels[cell.id]}, at {listed(leads)}."
-    if group.all_equivalent:
-        return f"All are equivalent, within {summary.margin * 100:g}%."
-    if tied := group.tie(summary.margin):
-        names = listed([labels[cell.id] for cell in tied])
-        return f"Tied for fastest, within {percent(max(TIE, summary.margin))}: {names}."
-    return "No contender is shown to be the fastest; more --runs, or --until, narrow the intervals."
-
-
-def _speed_columns(cells: list[CellSummary]) -> dict[str, list[str]]:
-    def deviation(cell: CellSummary) -> float | None:
-        stdev, median = cell.throughput.stdev, cell.throughput.median
-        return stdev and median and stdev * (cell.units_per_s or 0) / median
-
-    training = cells[0].task == "training"
-    columns = {
-        f"{cells[0].unit}/s": [number(cell.units_per_s) for cell in cells],
-        "dev.": [number(deviation(cell)) for cell in cells],
-    }
-    if cells[0].unit == "tokens":
-        columns["samples/s"] = [number(cell.throughput.median) for cell in cells]
-    for header, name in _TIMES[cells[0].scenario if cells[0].checked else "throughput"].items():
-        shown = header.replace("batch", "step") if training else header
-        columns[shown] = [number(getattr(cell.batch_ms, name)) for cell in cells]
-    if any(cell.device_batch_ms for cell in cells):
-        columns["GPU event ms"] = [number(cell.device_batch_ms) for cell in cells]
-    if training:
-        columns["projected epoch"] = [duration(cell.projected_epoch_s) for cell in cells]
-    return columns
+WORD_COLUMNS = ("contender", "version", "status", "configuration", "runtime")
+_PERCENTILES = {"p50 ms": "p50", "p90 ms": "p90", "p99 ms": "p99"}
 
 
 def _status(cell: CellSummary) -> str:
     return "unchecked" if cell.status == Status.OK and not cell.checked else cell.status.value
 
 
-def _table(group: CaseGroup, summary: Summary) -> Table:
-    cells, gains, labels = group.cells, group.gains, labelled(group.cells)
-    # Over the slowest, so that a pair reads here as it does in every sentence.
-    against = {slowest.id: "1.00x" for slowest in group.ranking[-1:]}
-    for cell in group.ranking[:-1]:
-        if ratio := group.over(cell, group.ranking[-1]):
-            against[cell.id] = f"{ratio.ratio:.2f}x"
-    columns = {
+def leading_columns(cells: list[CellSummary], labels: dict[str, str]) -> Columns:
+    """The columns with which both the brief and the full table of a case begin."""
+    return {
         "contender": [labels[cell.id] for cell in cells],
         "version": [cell.version or NONE for cell in cells],
         "status": [_status(cell) for cell in cells],
-        **_speed_columns(cells),
-        "ratio": [against.get(cell.id, NONE) for cell in cells],
+        speed_header(cells[0]): [number(shown_median(cell)) for cell in cells],
     }
+
+
+def runtime_column(cells: list[CellSummary], summary: Summary) -> Columns:
+    """Empty unless some cell ran in another runtime than the result's own."""
+    if {cell.runtime for cell in cells} <= {None, summary.runtime}:
+        return {}
+    return {"runtime": [cell.runtime or NONE for cell in cells]}
+
+
+def _time_columns(cells: list[CellSummary]) -> Columns:
+    first, columns = cells[0], {}
+    if speed_header(first) == "tokens/s":
+        columns["samples/s"] = [number(cell.throughput.median) for cell in cells]
+    if first.scenario == "latency" and first.checked:
+        for header, name in _PERCENTILES.items():
+            columns[header] = [number(getattr(cell.batch_ms, name)) for cell in cells]
+    else:
+        columns[f"{report_of(first).pass_name} ms"] = [pass_time(cell) for cell in cells]
+    columns["GPU event ms"] = [number(cell.device_batch_ms) for cell in cells]
+    return columns
+
+
+def _ratio_columns(cells: list[CellSummary], group: CaseGroup) -> Columns:
+    # Ratios are over the last cell, so that they are above 1 here as in every sentence.
+    over_last = {}
+    if len(group.ranking) > 1:
+        *others, last = group.ranking
+        ratios = filter(None, (group.over(cell, last) for cell in others))
+        over_last = {last.id: "1.00x"} | {ratio.a: f"{ratio.ratio:.2f}x" for ratio in ratios}
+    columns = {"over last": [over_last.get(cell.id, NONE) for cell in cells]}
     for across, header in ACROSS.items():
-        if shown := {gain.a: times(gain) for gain in gains if gain.across == across}:
-            columns[header] = [shown.get(cell.id, NONE) for cell in cells]
-    columns |= work_columns(cells) | {
-        "path used": [cell.path_used or NONE for cell in cells],
-        "set-up s": [NONE if c.setup_s is None else f"{c.setup_s:.1f}" for c in cells],
-        "output error": [
-            NONE if c.output_error is None else f"{c.output_error:.1e}" for c in cells
-        ],
+        gains = {gain.a: times(gain) for gain in group.gains if gain.across == across}
+        columns[header] = [gains.get(cell.id, NONE) for cell in cells]
+    return columns
+
+
+def _table(group: CaseGroup, summary: Summary) -> Table:
+    cells = group.table_order
+    report = report_of(cells[0])
+    columns = {
+        **leading_columns(cells, labelled(group.cells)),
+        "std dev": [number(c.figure.stdev and scale(c) * c.figure.stdev) for c in cells],
+        **_time_columns(cells),
+        **report.main_columns(cells),
+        **_ratio_columns(cells, group),
+        **work_columns(cells),
+        "configuration": [cell.path_used or NONE for cell in cells],
+        "set-up s": [NONE if cell.setup_s is None else f"{cell.setup_s:.1f}" for cell in cells],
+        "output error": [scientific(cell.output_error) for cell in cells],
+        **report.detail_columns(cells),
+        **runtime_column(cells, summary),
     }
-    if cells[0].task == "training":
-        errors = (cell.update_error for cell in cells)
-        columns["update error"] = [NONE if each is None else f"{each:.1e}" for each in errors]
-    if {cell.runtime for cell in cells} - {None, summary.runtime}:
-        columns["runtime"] = [cell.runtime or NONE for cell in cells]
-    return Table.of(columns, ("contender", "version", "status", "path used", "runtime"))
+    # The percentiles were asked for, so they stay even when empty, and a note says why they are.
+    return Table.of(without_empty(columns, kept=_PERCENTILES), WORD_COLUMNS)
 
 
-def _pair(ratio: Ratio, labels: dict[str, str]) -> str:
-    """With the one that measured faster first, since ratios above 1 are easier to read."""
-    inverse = ratio.ratio < 1
-    first, second = (ratio.b, ratio.a) if inverse else (ratio.a, ratio.b)
-    verdict: str = "faster" if ratio.verdict == "slower" else ratio.verdict
+def _pair(ratio: Ratio, group: CaseGroup, labels: dict[str, str]) -> str:
+    ratio = better_first(ratio)
+    verdict = comparatives(group.cells[:1]).verdict(ratio.verdict)
     if ratio.rounds_needed:
         verdict += f"; about {ratio.rounds_needed:,} rounds in all would settle it"
-    return f"{labels[first]} over {labels[second]}: {times(ratio, inverse)}, {verdict}"
+    return f"{labels[ratio.a]} over {labels[ratio.b]}: {times(ratio)}, {verdict}"
 
 
-def _top1(cells: list[CellSummary]) -> Iterator[str]:
-    given = [cell for cell in cells if cell.top1]
-    if len(given) > 1:
-        rows = list(zip(*(cell.top1 or [] for cell in given), strict=True))
-        agreed = sum(len(set(row)) == 1 for row in rows)
-        yield f"All give the same top-1 class for {agreed} of the first {len(rows)} images."
+def _method_notes(cells: list[CellSummary]) -> Iterator[str]:
+    first, report = cells[0], report_of(cells[0])
+    if measured := next((c for c in cells if c.status == Status.OK and c.checked), None):
+        threads = counted(measured.threads, report.thread_name)
+        if measured.instances > 1:
+            threads += " for each instance"
+        yield (
+            f"{counted(measured.runs, 'run')}, {measured.schedule} schedule, {threads}; "
+            f"error allowed: {scientific(measured.tolerance)}"
+        )
+        yield from report.notes(measured)
+    if first.precision == "fp32" and any(cell.tf32 for cell in cells):
+        yield "fp32 on a GPU allows TF32, for every contender"
+    lacks_p99 = any(c.batch_ms.median and c.checked and not c.batch_ms.p99 for c in cells)
+    if first.scenario == "latency" and lacks_p99:
+        yield "p90 needs 20 passes in every run, and p99 needs 200; raise --run-seconds for more"
 
 
-def case_section(group: CaseGroup, summary: Summary) -> Iterator[Block]:
-    cells, ratios = group.cells, group.ratios
-    case, labels = cells[0].case, labelled(cells)
+def _top1_notes(cells: list[CellSummary]) -> Iterator[str]:
+    classes = [cell.top1 for cell in cells if cell.top1]
+    if len(classes) > 1:
+        by_image = list(zip(*classes, strict=True))
+        agreed = sum(len(set(given)) == 1 for given in by_image)
+        yield f"All give the same top-1 class for {agreed} of the first {len(by_image)} images."
+
+
+def failures(cells: list[CellSummary], labels: dict[str, str]) -> list[str]:
+    return [f"{labels[cell.id]} ({cell.status}): {cell.reason}" for cell in cells if cell.reason]
+
+
+def warned_contenders(cells: list[CellSummary], labels: dict[str, str]) -> dict[str, str]:
+    """Each warning once, with the contenders that it concerns."""
+    warnings = dict.fromkeys(warning for cell in cells for warning in cell.warnings)
+    return {
+        warning: ", ".join(labels[cell.id] for cell in cells if warning in cell.warnings)
+        for warning in warnings
+    }
+
+
+def case_section(
+    group: CaseGroup, summary: Summary, *, with_troubles: bool = True
+) -> Iterator[Block]:
+    """`with_troubles` is false for the page, which lists failures and warnings elsewhere."""
+    cells, labels = group.cells, labelled(group.cells)
     yield Heading(heading(cells[0], summary))
     yield _table(group, summary)
-    if answer := _answer(group, summary):
-        yield answer
-    has_verdicts = cells[0].checked and not summary.quick
-    items = [_pair(ratio, labels) for ratio in ratios if has_verdicts and ratio.ci95]
-    if ran := next((cell for cell in cells if cell.status == Status.OK and cell.checked), None):
-        runs, threads = (
-            counted(ran.runs, "run"),
-            counted(ran.threads, "worker" if case.task == "loader" else "thread"),
-        )
-        threads += " an instance" * (ran.instances > 1)
-        items.append(
-            f"{runs}, {ran.schedule} schedule, {threads}; error allowed: {ran.tolerance:.1e}"
-        )
-        if epoch := ran.epoch:
-            source = f" ({epoch.of})" if epoch.of else ""
-            items.append(
-                f"An epoch is projected from the step time, for {epoch.samples:,} samples{source}"
-            )
-    if case.precision == "fp32" and any(cell.tf32 for cell in cells):
-        items.append("fp32 on a GPU allows TF32, for every contender")
-    lacks_p99 = any(c.batch_ms.median and c.checked and not c.batch_ms.p99 for c in cells)
-    if case.scenario == "latency" and lacks_p99:
-        items.append("p90 needs 20 passes in every run, and p99 200; --run-seconds gives more")
-    items += [*work_notes(cells), *library_notes(cells, labels), *_top1(cells)]
-    items += [f"{labels[c.id]} ({c.status}): {c.reason}" for c in cells if c.reason]
-    for warning in dict.fromkeys(warning for cell in cells for warning in cell.warnings):
-        names = ", ".join(labels[cell.id] for cell in cells if warning in cell.warnings)
-        items.append(f"Warning for {names}: {warning}")
-    yield Bullets(items)
-    yield from costs_table(cells, labels)
+    # With a single case, the answer of the whole report is this very sentence.
+    if group.ratios and len(cells) < len(summary.cells):
+        yield answer.of_case(group, summary)
+    notes = list(input_notes(cells))
+    if cells[0].checked and not summary.quick:
+        notes += [_pair(ratio, group, labels) for ratio in group.ratios if ratio.ci95]
+    notes += [*_method_notes(cells), *work_notes(cells)]
+    notes += [*library_notes(cells, labels), *_top1_notes(cells)]
+    if with_troubles:
+        notes += failures(cells, labels)
+        warned = warned_contenders(cells, labels)
+        notes += [f"Warning for {names}: {warning}" for warning, names in warned.items()]
+    yield Bullets(notes)
+    yield from costs_table(group.table_order, labels)
     yield from profiles(cells, labels)

@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from orchestrator.analysis.stopping import is_tie
 from orchestrator.domain.summary import CellSummary, Gain, Ratio, Summary
 from orchestrator.domain.work import Status
+from orchestrator.report.labels import score
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
@@ -32,6 +34,11 @@ def _inverted(ratio: Ratio) -> Ratio:
     return ratio.model_copy(update=changes)
 
 
+def better_first(ratio: Ratio) -> Ratio:
+    """Turn a ratio so that it is at least 1, which is easier to read."""
+    return _inverted(ratio) if ratio.ratio < 1 else ratio
+
+
 @dataclass(frozen=True)
 class CaseGroup:
     cells: list[CellSummary]
@@ -39,26 +46,38 @@ class CaseGroup:
     gains: list[Gain]
 
     def leads(self) -> tuple[CellSummary, list[Ratio]] | None:
-        """The fastest with its ratios, if each of them shows it."""
+        """The cell that is shown to beat every other, with its ratios. None if there is none."""
         for cell in self.cells:
-            own = [ratio for ratio in self.ratios if cell.id in (ratio.a, ratio.b)]
-            if own and all(r.verdict == ("faster" if r.a == cell.id else "slower") for r in own):
-                return cell, own
+            ratios = [ratio for ratio in self.ratios if cell.id in (ratio.a, ratio.b)]
+            wins = (r.verdict == ("faster" if r.a == cell.id else "slower") for r in ratios)
+            if ratios and all(wins):
+                return cell, ratios
         return None
 
-    @property
+    def narrowest_lead(self) -> Ratio | None:
+        """The ratio of the clear winner over the runner-up. None if no cell is a clear winner."""
+        if not (leader := self.leads()):
+            return None
+        return min(map(better_first, leader[1]), key=lambda ratio: ratio.ratio)
+
+    @cached_property
     def ranking(self) -> list[CellSummary]:
-        """The cells that have a speed, the fastest first.
+        """The cells that were measured, the best first.
 
         Where every pair has a ratio, the ratios give the order. On a noisy machine the medians
-        can order close cells otherwise, and the ratios are the sharper of the two.
+        can put close cells in another order, and the paired ratios are the more precise.
         """
         measured = [cell for cell in self.cells if cell.status == Status.OK]
         wins = Counter(ratio.a if ratio.ratio >= 1 else ratio.b for ratio in self.ratios)
-        return sorted(measured, key=lambda cell: (-wins[cell.id], -(cell.throughput.median or 0)))
+        return sorted(measured, key=lambda cell: (-wins[cell.id], -score(cell)))
+
+    @property
+    def table_order(self) -> list[CellSummary]:
+        """The ranking, and after it the cells that have no result."""
+        return self.ranking + [cell for cell in self.cells if cell.status != Status.OK]
 
     def over(self, cell: CellSummary, other: CellSummary) -> Ratio | None:
-        """The speed of `cell` over that of `other`."""
+        """How many times as good `cell` is as `other`."""
         for ratio in self.ratios:
             if (ratio.a, ratio.b) == (cell.id, other.id):
                 return ratio
@@ -66,13 +85,17 @@ class CaseGroup:
                 return _inverted(ratio)
         return None
 
-    def tie(self, margin: float) -> list[CellSummary]:
-        """The fastest and those shown to be close to it, if all others are shown to be slower."""
+    def unbeaten_rivals(self) -> list[tuple[CellSummary, Ratio | None]]:
+        """The cells that the first in the ranking is not shown to beat, with its lead over each."""
         first, *rivals = self.ranking
         leads = [(rival, self.over(first, rival)) for rival in rivals]
-        unbeaten = [(rival, lead) for rival, lead in leads if not lead or lead.verdict != "faster"]
+        return [(rival, lead) for rival, lead in leads if not lead or lead.verdict != "faster"]
+
+    def tie(self, margin: float) -> list[CellSummary]:
+        """The best cell and those shown to be close to it, if all others are shown to be worse."""
+        unbeaten = self.unbeaten_rivals()
         if unbeaten and all(lead and is_tie(lead.ci95, margin) for _, lead in unbeaten):
-            return [first, *(rival for rival, _ in unbeaten)]
+            return [self.ranking[0], *(rival for rival, _ in unbeaten)]
         return []
 
     @property
@@ -81,9 +104,10 @@ class CaseGroup:
 
 
 def case_groups(summary: Summary) -> list[CaseGroup]:
+    """One group for each case, and in a merged result for each part that measured it."""
     case_of = {cell.id: (cell.part, cell.case) for cell in summary.cells}
-    within = [ratio for ratio in summary.ratios if case_of[ratio.a] == case_of[ratio.b]]
-    ratios = by_case(within, lambda ratio: case_of[ratio.a])
+    within_a_case = [ratio for ratio in summary.ratios if case_of[ratio.a] == case_of[ratio.b]]
+    ratios = by_case(within_a_case, lambda ratio: case_of[ratio.a])
     gains = by_case(summary.gains, lambda gain: case_of[gain.a])
     cells = by_case(summary.cells, lambda cell: case_of[cell.id])
-    return [CaseGroup(own, ratios[case], gains[case]) for case, own in cells.items()]
+    return [CaseGroup(cells[case], ratios[case], gains[case]) for case in cells]

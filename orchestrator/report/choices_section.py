@@ -1,48 +1,91 @@
-"""The report's end: what to run each work on."""
+"""What to choose: the best contender, device, precision and batch for each piece of work."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from orchestrator.domain.summary import CellSummary, Choice, Summary
 from orchestrator.report.blocks import Block, Bullets, Heading
+from orchestrator.report.cases import by_case
 from orchestrator.report.figures import number
-from orchestrator.report.labels import place, speed, speed_header
+from orchestrator.report.labels import comparatives, place, speed_in_words
+from orchestrator.report.text import capitalized, first_few
 
-_MOST_NAMED = 4
+_MOST_NAMED = 3
 
 
-def _figure(cell: CellSummary, goal: str) -> str:
+def _merit(cell: CellSummary, goal: str) -> str:
+    """The cell's figure for this goal."""
     if goal == "cheapest":
-        return f"{number(cell.cost_per_million)} a million samples"
+        return f"{number(cell.cost_per_million)} for a million samples"
     if goal == "most_frugal" and cell.readings:
-        read = ((source, each.joules_per_sample) for source, each in cell.readings.energy.items())
+        amounts = [
+            f"{number(1000 * energy.joules_per_sample)} {source.upper()} mJ"
+            for source, energy in cell.readings.energy.items()
+            if energy.joules_per_sample
+        ]
+        return f"{' and '.join(amounts)} a sample"
+    if goal == "within_budget":
+        return f"{speed_in_words(cell)} with a p99 of {number(cell.batch_ms.p99)} ms"
+    return speed_in_words(cell)
+
+
+def _namer(cells: list[CellSummary], summary: Summary) -> Callable[[CellSummary], str]:
+    """Make a function that names a cell by its contender and by what varies among `cells`."""
+
+    def settings(cell: CellSummary) -> tuple[str, ...]:
         return (
-            " and ".join(f"{number(1000 * j)} {s.upper()} mJ" for s, j in read if j) + " a sample"
+            f"on {cell.device}",
+            f"in {cell.precision}",
+            f"at batch {cell.batch}",
+            f"as {cell.layout}" if cell.layout else "",
+            f"({place(cell, summary)})" if cell.part else "",
         )
-    tail = f", p99 {number(cell.batch_ms.p99)} ms" if goal == "within_budget" else ""
-    return f"{speed(cell)} {speed_header(cell)}{tail}"
+
+    varies = [len(set(values)) > 1 for values in zip(*map(settings, cells), strict=True)]
+
+    def name(cell: CellSummary) -> str:
+        shown = (text for text, is_shown in zip(settings(cell), varies, strict=True) if is_shown)
+        return " ".join([cell.contender, *filter(None, shown)])
+
+    return name
 
 
-def _named(cell: CellSummary, goal: str, summary: Summary) -> str:
-    means = cell.device, cell.precision, f"batch {cell.batch}", cell.layout, place(cell, summary)
-    return f"{cell.contender} on {', '.join(filter(None, means))} ({_figure(cell, goal)})"
-
-
-def _line(choice: Choice, cells: dict[str, CellSummary], summary: Summary) -> str:
-    goal = choice.goal.replace("_", " ").capitalize()
+def _goal(choice: Choice, summary: Summary, candidates: list[CellSummary]) -> str:
     if choice.goal == "within_budget":
-        goal = f"Fastest with a p99 within {1000 * (summary.latency_budget or 0):g} ms"
-    named = [_named(cells[cell], choice.goal, summary) for cell in choice.among[:_MOST_NAMED]]
-    if choice.cell:
-        return f"{goal}: {named[0]}"
-    if not named:
-        return f"{goal}: none can be named, since {choice.reason}"
-    more = [f"{len(choice.among) - len(named)} more"] * (len(choice.among) > len(named))
-    return f"{goal}: the data cannot tell; {choice.reason}. It is {', or '.join(named + more)}"
+        return f"Fastest with a p99 within {1000 * (summary.latency_budget or 0):g} ms"
+    if choice.goal == "fastest":
+        return capitalized(comparatives(candidates).best)
+    return {"cheapest": "Cheapest", "most_frugal": "Least energy"}[choice.goal]
+
+
+def _is_relevant(choice: Choice, summary: Summary) -> bool:
+    """Whether the goal was measured, or else asked for with a budget or a price."""
+    if choice.among or choice.goal == "within_budget":
+        return True
+    return choice.goal == "cheapest" and any(cell.price_per_hour for cell in summary.cells)
+
+
+def advice(summary: Summary) -> dict[str, list[str]]:
+    """One line for each goal, by the label of the work."""
+    cells = {cell.id: cell for cell in summary.cells}
+    by_work = by_case(summary.cells, lambda cell: cell.work)
+    lines: dict[str, list[str]] = {}
+    for choice in (choice for choice in summary.choices if _is_relevant(choice, summary)):
+        candidates = [cells[cell_id] for cell_id in choice.among]
+        if not candidates:
+            text = f"there is no answer, because {choice.reason}"
+        else:
+            name = _namer(by_work[candidates[0].work], summary)
+            named = [f"{name(cell)}, {_merit(cell, choice.goal)}" for cell in candidates]
+            text = "; or ".join(first_few(named, _MOST_NAMED))
+            if not choice.cell:
+                text = f"either {text}. The data cannot tell which: {choice.reason}"
+            elif candidates[0].path_used:
+                text += f", in the configuration {candidates[0].path_used}"
+        lines.setdefault(choice.work, []).append(f"{_goal(choice, summary, candidates)}: {text}.")
+    return lines
 
 
 def choices_section(summary: Summary) -> Iterator[Block]:
-    cells = {cell.id: cell for cell in summary.cells}
-    for work, choices in itertools.groupby(summary.choices, lambda choice: choice.work):
+    for work, lines in advice(summary).items():
         yield Heading(f"What to choose for {work}")
-        yield Bullets([_line(choice, cells, summary) for choice in choices])
+        yield Bullets(lines)

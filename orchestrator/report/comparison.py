@@ -3,33 +3,30 @@
 from collections.abc import Iterator
 
 from orchestrator.domain.comparison import Comparison, Match
-from orchestrator.domain.summary import CellSummary
-from orchestrator.domain.work import Status
 from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.cases import by_case
-from orchestrator.report.figures import NONE, factor, number
+from orchestrator.report.figures import NONE, factor
 from orchestrator.report.gate_section import gate_section
+from orchestrator.report.labels import comparatives, speed, speed_header
 
 
-def _either(was: str | None, now: str | None) -> str:
-    return (now or NONE) if was == now else f"{was or NONE} -> {now or NONE}"
-
-
-def _speed(cell: CellSummary) -> str:
-    return number(cell.throughput.median) if cell.status == Status.OK else cell.status.value
+def _old_and_new(old: str | None, new: str | None) -> str:
+    return (new or NONE) if old == new else f"{old or NONE} -> {new or NONE}"
 
 
 def _table(matches: list[Match]) -> Table:
+    first = matches[0]
+    words = comparatives([first.new])
     columns = {
-        "contender": [_either(m.old.contender, m.new.contender) for m in matches],
-        "version": [_either(m.old.version, m.new.version) for m in matches],
-        "path used": [_either(m.old.path_used, m.new.path_used) for m in matches],
-        "old samples/s": [_speed(m.old) for m in matches],
-        "new samples/s": [_speed(m.new) for m in matches],
+        "contender": [_old_and_new(m.old.contender, m.new.contender) for m in matches],
+        "version": [_old_and_new(m.old.version, m.new.version) for m in matches],
+        "configuration": [_old_and_new(m.old.path_used, m.new.path_used) for m in matches],
+        f"old {speed_header(first.old)}": [speed(m.old) for m in matches],
+        f"new {speed_header(first.new)}": [speed(m.new) for m in matches],
         "new over old": [factor(m.ratio, m.ci95) if m.ratio else NONE for m in matches],
-        "verdict": [m.verdict or NONE for m in matches],
+        "verdict": [words.verdict(m.verdict or NONE) for m in matches],
     }
-    return Table.of(columns, ("contender", "version", "path used", "verdict"))
+    return Table.of(columns, ("contender", "version", "configuration", "verdict"))
 
 
 def blocks(comparison: Comparison) -> Iterator[Block]:
@@ -45,7 +42,8 @@ def blocks(comparison: Comparison) -> Iterator[Block]:
                 for warning in cell.warnings
             ]
         )
-    yield "Brackets hold 95% intervals."
+    better = comparatives(match.new for match in comparison.cells).better
+    yield f"A ratio above 1 means that the new result is {better}. Brackets hold 95% intervals."
     yield from comparison.notes
     for side, cells in (("old", comparison.only_old), ("new", comparison.only_new)):
         if cells:

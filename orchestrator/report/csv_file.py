@@ -1,4 +1,4 @@
-"""summary.csv: one row a cell, with what was not measured left empty."""
+"""summary.csv: one row for each cell. What was not measured is left empty."""
 
 import csv
 import io
@@ -6,7 +6,9 @@ from typing import Any
 
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.report.cases import case_groups
+from orchestrator.report.labels import metric_of
 from orchestrator.report.text import printable
+from orchestrator.report.work_section import shapes_in_words
 
 _PLAIN = (
     *("id", "contender", "framework", "version", "path", "path_used", "machine", "runtime"),
@@ -23,7 +25,7 @@ _READINGS = (
     *("peak_host_memory_bytes", "peak_gpu_memory_bytes", "gpu_utilisation", "gpu_clock_mhz"),
     *("gpu_temperature_c", "cpu_utilisation", "cpu_clock_mhz", "cpu_temperature_c", "cpu_steal"),
 )
-# Columns that came later stand last, so that no earlier one moves.
+# New columns go at the end of a row, so that no released column moves.
 _LATER_READINGS = (
     *("peak_worker_gpu_memory_bytes", "gpu_clock_min_mhz", "gpu_clock_max_mhz"),
     *("gpu_power_limit_w", "gpu_at_power_limit"),
@@ -31,7 +33,7 @@ _LATER_READINGS = (
 
 
 def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula."""
+    """Quote text that begins like a formula, since a spreadsheet would run it."""
     if not isinstance(value, str):
         return value
     return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)
@@ -45,6 +47,20 @@ def _readings(cell: CellSummary) -> dict[str, Any]:
     return row | {name: getattr(read, name, None) for name in _READINGS}
 
 
+def _deciding_metric(cell: CellSummary) -> dict[str, Any]:
+    metric = metric_of(cell)
+    low, high = cell.figure.ci95 or (None, None)
+    return {
+        "metric": metric.name,
+        "metric_unit": metric.unit,
+        "metric_more_is_better": metric.more_is_better,
+        "metric_median": cell.figure.median,
+        "metric_stdev": cell.figure.stdev,
+        "metric_ci95_low": low,
+        "metric_ci95_high": high,
+    }
+
+
 def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) -> dict[str, Any]:
     low, high = cell.throughput.ci95 or (None, None)
     return {name: getattr(cell, name) for name in _PLAIN} | {
@@ -54,7 +70,7 @@ def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) ->
         "throughput_ci95_low": low,
         "throughput_ci95_high": high,
         **{f"batch_ms_{name}": value for name, value in cell.batch_ms},
-        "ratio_to_first": to_first if cell.throughput.median else None,
+        "ratio_to_first": to_first if cell.figure.median else None,
         "gain_over_fp32": gain,
         "quick": quick,
         "warnings": "; ".join(cell.warnings),
@@ -64,18 +80,21 @@ def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) ->
         **{name: getattr(cell.readings, name, None) for name in _LATER_READINGS},
         "device_batch_ms": cell.device_batch_ms,
         "libraries": "; ".join(f"{kind}: {name}" for kind, name in cell.libraries.items()),
+        **_deciding_metric(cell),
+        "parameters": "; ".join(f"{name}={value}" for name, value in cell.parameters),
+        "input_shapes": "; ".join(shapes_in_words(cell)),
     }
 
 
 def rows(summary: Summary) -> list[dict[str, Any]]:
-    # The first of a case's ratios to name a cell is the one with the case's first cell.
+    # A cell's first ratio is the one with its case's first cell. In reverse order, that one wins.
     to_first = {r.b: 1 / r.ratio for group in case_groups(summary) for r in reversed(group.ratios)}
     gains = {gain.a: gain.ratio for gain in summary.gains if gain.across == "precision"}
     return [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary.quick) for c in summary.cells]
 
 
 def render(summary: Summary) -> str:
-    text, found = io.StringIO(), rows(summary)
+    text, table = io.StringIO(), rows(summary)
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([list(found[0]), *(map(_inert, row.values()) for row in found)])
+    writer.writerows([list(table[0]), *(map(_inert, row.values()) for row in table)])
     return text.getvalue()

@@ -10,14 +10,16 @@ from orchestrator.report.choices_section import choices_section
 from orchestrator.report.costs import energy_notes
 from orchestrator.report.gate_section import gate_section
 from orchestrator.report.layouts_section import layouts_section
-from orchestrator.report.loader_section import loader_section
+from orchestrator.report.legend import legend
 from orchestrator.report.parts_section import between_parts, machines
 from orchestrator.report.published_section import published_section
+from orchestrator.report.ranking_section import ranking_section
 from orchestrator.report.sweeps_section import speed_ups, sweeps
+from orchestrator.report.task_report import reports_of
 
 
-def opening(summary: Summary) -> Iterator[Block]:
-    yield from machines(summary)
+def caveats(summary: Summary) -> Iterator[str]:
+    """Say why the whole result should be read with care, if it should."""
     if summary.imported:
         yield (
             f"Imported from {summary.imported}. Those figures are not Fairlap's, and are "
@@ -30,37 +32,53 @@ def opening(summary: Summary) -> Iterator[Block]:
         yield "This measurement was interrupted or is under way; only runs that have ended count."
 
 
+def opening(summary: Summary) -> Iterator[Block]:
+    yield from machines(summary)
+    yield from caveats(summary)
+
+
 def across_cases(summary: Summary) -> Iterator[Block]:
+    yield from ranking_section(summary)
     yield from sweeps(summary)
     yield from speed_ups(summary)
-    yield from loader_section(summary)
+    for report in reports_of(summary.cells):
+        yield from report.sections(summary)
     yield from between_parts(summary)
     yield from layouts_section(summary.cells)
 
 
 def notes(summary: Summary) -> Iterator[str]:
     if any(ratio.ci95 for ratio in [*summary.ratios, *summary.gains]):
-        yield (
-            "Figures are medians over runs. A table's ratios are to its slowest contender; "
-            "brackets hold 95% intervals."
-        )
+        yield "Figures are medians over runs. Brackets after a ratio hold its 95% interval."
     yield from energy_notes(summary.cells)
     yield from summary.notes
 
 
-def closing(summary: Summary) -> Iterator[Block]:
+def against_baselines(summary: Summary) -> Iterator[Block]:
+    """Set the result against published figures, the result that it repeats, and its gate."""
     yield from published_section(summary)
     if summary.repeats:
         yield Heading(f"What differs from result {summary.repeats}")
         yield Bullets(summary.differences) if summary.differences else "Nothing."
     yield from gate_section(summary.gate)
+
+
+def closing(summary: Summary) -> Iterator[Block]:
+    yield from against_baselines(summary)
     yield from choices_section(summary)
 
 
-def blocks(summary: Summary) -> Iterator[Block]:
+def body(summary: Summary) -> Iterator[Block]:
+    """The full report without the answer and the advice, which each format places itself."""
+    tables = [block for group in case_groups(summary) for block in case_section(group, summary)]
+    tables += across_cases(summary)
     yield from opening(summary)
-    for group in case_groups(summary):
-        yield from case_section(group, summary)
-    yield from across_cases(summary)
+    yield from tables
+    yield legend(tables, summary.cells)
     yield from notes(summary)
-    yield from closing(summary)
+    yield from against_baselines(summary)
+
+
+def blocks(summary: Summary) -> Iterator[Block]:
+    yield from body(summary)
+    yield from choices_section(summary)

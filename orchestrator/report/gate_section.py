@@ -10,7 +10,7 @@ _WORDS = {"passed": "passed", "tripped": "tripped", "undecided": "cannot tell"}
 
 
 def _change(check: Check) -> str | None:
-    """In percent, as the limit is."""
+    """The change from the baseline, in percent like the limit. Below zero is always worse."""
     if not check.ratio:
         return None
     bounds = (
@@ -20,7 +20,7 @@ def _change(check: Check) -> str | None:
 
 
 def gate_lines(gate: Gate) -> Iterator[str]:
-    """The outcome, then each check."""
+    """The gate's outcome, and then a line for each of its checks."""
     limit = percent(gate.limit)
     yield {
         "passed": f"The gate passed: no cell has lost more than {limit}.",
@@ -29,8 +29,8 @@ def gate_lines(gate: Gate) -> Iterator[str]:
         "gate did not trip. More rounds may tell (see --until), and --strict makes this a failure.",
     }[gate.outcome]
     for check in gate.checks:
-        found = "; ".join(filter(None, (_change(check), check.reason)))
-        yield f"{check.label}: {_WORDS[check.outcome]}: {found}"
+        evidence = "; ".join(filter(None, (_change(check), check.reason)))
+        yield f"{check.label}: {_WORDS[check.outcome]}: {evidence}"
 
 
 def gate_section(gate: Gate | None) -> Iterator[Block]:
@@ -40,4 +40,7 @@ def gate_section(gate: Gate | None) -> Iterator[Block]:
         yield outcome
         yield Bullets(checks)
         if any(check.interval for check in gate.checks):
-            yield f"These are {percent(gate.confidence)} intervals, corrected for their number."
+            yield (
+                f"A change below zero is a loss. Brackets hold {percent(gate.confidence)} "
+                "intervals, so that all checks together have a confidence of 95%."
+            )

@@ -1,9 +1,9 @@
-"""How the GPU stood while each contender was timed: its load, clock, heat and power limit."""
+"""The state of the GPU while each contender was timed: its load, clock, heat and power limit."""
 
 from collections.abc import Callable, Iterator
 
 from orchestrator.domain.readings import Readings
-from orchestrator.report.blocks import Block, Table
+from orchestrator.report.blocks import Block, Table, without_empty
 from orchestrator.report.figures import NONE, number
 
 # A smaller gap between two contenders' mean clocks is shown in the table, but not remarked on.
@@ -38,7 +38,7 @@ def _clock_gaps(by_label: dict[str, Readings]) -> dict[str, float]:
 
 
 def gpu_state(by_label: dict[str, Readings]) -> Iterator[Block]:
-    """Of one case's contenders. Only the columns that have a figure, so nothing on a CPU."""
+    """A table for one case's contenders. Empty columns are left out, so a CPU gets no table."""
     columns = {
         header: [column(readings) for readings in by_label.values()]
         for header, column in _COLUMNS.items()
@@ -47,7 +47,7 @@ def gpu_state(by_label: dict[str, Readings]) -> Iterator[Block]:
     columns["clock gap %"] = [
         f"{100 * gaps[label]:.1f}" if label in gaps else NONE for label in by_label
     ]
-    if shown := {header: texts for header, texts in columns.items() if set(texts) - {NONE}}:
+    if shown := without_empty(columns):
         yield Table.of({"contender": list(by_label)} | shown, ("contender",))
     if max(gaps.values(), default=0) >= _MATERIAL_GAP:
         highest, *_, lowest = sorted(gaps, key=gaps.__getitem__)

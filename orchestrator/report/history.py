@@ -3,39 +3,63 @@
 from collections.abc import Iterator
 
 from orchestrator.domain.history import History, HistoryPoint, HistorySeries
+from orchestrator.domain.summary import CellSummary, Interval
 from orchestrator.report.blocks import Block, Heading, Table
 from orchestrator.report.cases import by_case
-from orchestrator.report.figures import NONE, number
+from orchestrator.report.figures import NONE, number, span
+from orchestrator.report.labels import scale, speed_header
 from orchestrator.report.text import counted
 
 
+def _subject(series: HistorySeries) -> str:
+    timing = ", one pass at a time" if series.case.scenario == "latency" else ""
+    return f"{series.case}{timing} ({series.machine}, {counted(series.threads, 'thread')})"
+
+
 def subjects(history: History) -> dict[str, list[HistorySeries]]:
-    """The tracks of each case and machine, those with the most results first."""
-
-    def subject(track: HistorySeries) -> str:
-        timing = ", one pass at a time" * (track.case.scenario == "latency")
-        return f"{track.case}{timing} ({track.machine}, {counted(track.threads, 'thread')})"
-
-    found = by_case(history.tracks, subject).items()
-    return dict(sorted(found, key=lambda each: -max(len(track.sightings) for track in each[1])))
+    """Group the series by case and machine, and put those with the most results first."""
+    groups = by_case(history.tracks, _subject)
+    most_results = {
+        subject: max(len(series.sightings) for series in group) for subject, group in groups.items()
+    }
+    return {subject: groups[subject] for subject in sorted(groups, key=lambda s: -most_results[s])}
 
 
-def _row(contender: str, seen: HistoryPoint) -> list[str]:
-    cell, interval = seen.cell, seen.cell.throughput.ci95
+def unit_cell(tracks: list[HistorySeries]) -> CellSummary:
+    """The cell in whose unit all of one case are shown: the newest that was measured.
+
+    An older result may have counted samples where a newer one counts tokens.
+    """
+    points = (point for series in tracks for point in series.sightings)
+    return max(points, key=lambda point: (bool(point.cell.figure.median), point.created)).cell
+
+
+def scaled_figure(cell: CellSummary, factor: float) -> tuple[float | None, Interval | None]:
+    median, interval = cell.figure.median, cell.figure.ci95
+    return median and factor * median, interval and (factor * interval[0], factor * interval[1])
+
+
+def _row(contender: str, point: HistoryPoint, factor: float) -> list[str]:
+    cell = point.cell
+    median, interval = scaled_figure(cell, factor)
     return [
         contender,
-        seen.result + " (quick)" * seen.quick,
-        " -> ".join(filter(None, (seen.version_before, cell.version))) or NONE,
+        f"{point.result} (quick)" if point.quick else point.result,
+        " -> ".join(filter(None, (point.version_before, cell.version))) or NONE,
         cell.path_used or NONE,
-        number(cell.throughput.median) if cell.throughput.median else cell.status.value,
-        f"{number(interval[0])}-{number(interval[1])}" if interval else NONE,
+        number(median) if median else cell.status.value,
+        span(interval),
     ]
 
 
 def table(tracks: list[HistorySeries]) -> Table:
-    words = "contender", "result", "version", "path used"
-    rows = [_row(track.contender, seen) for track in tracks for seen in track.sightings]
-    return Table([*words, "samples/s", "95% interval"], rows, words)
+    words, newest = ("contender", "result", "version", "configuration"), unit_cell(tracks)
+    rows = [
+        _row(series.contender, point, scale(newest))
+        for series in tracks
+        for point in series.sightings
+    ]
+    return Table([*words, speed_header(newest), "95% interval"], rows, words)
 
 
 def blocks(history: History) -> Iterator[Block]:

@@ -9,20 +9,21 @@ from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
 from orchestrator.domain.summary import Gate, Summary
 from orchestrator.report import answer, comparison, document, history
-from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.blocks import Block, Bullets, Heading, Legend, Table
+from orchestrator.report.choices_section import choices_section
 from orchestrator.report.gate_section import gate_lines
-from orchestrator.report.text import printable
+from orchestrator.report.text import counted, printable
 
-# GitHub takes 65,536 characters in a comment.
+# GitHub allows 65,536 characters in a comment.
 _MOST_CHARACTERS = 60_000
-_MOST_OPEN_LINES = 3
+_MOST_OPEN_LINES = 4
 _CUT = "The rest would not fit a comment. report.html has it all."
 
 
 def _escaped(text: str) -> str:
     # An underscore inside a word, as in wrong_output, marks nothing up.
     text = re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)|^ *[#+=-](?=.)", r"\\\g<0>", printable(text))
-    # Or a name could mention a person or an issue.
+    # A zero-width space keeps a name from mentioning a person or an issue.
     return re.sub(r"(?<!\w)@(?=\w)|#(?=\d)", r"\g<0>&#8203;", text)
 
 
@@ -35,15 +36,24 @@ def _block(block: Block) -> str:
             return tabulate(cells, names, "pipe", colalign=block.alignment, disable_numparse=True)
         case Bullets(items):
             return "\n".join(f"- {_escaped(item)}" for item in items)
+        case Legend():
+            return _block(Bullets(block.lines))
     return _escaped(block)
 
 
+def _fold(title: str, block: Block) -> str:
+    return f"<details><summary>{title}</summary>\n\n{_block(block)}\n\n</details>"
+
+
 def _folded(block: Block) -> str:
+    if isinstance(block, Legend) and block.meanings:
+        return _fold("What the columns mean", block)
     if not isinstance(block, Bullets) or len(block.items) <= _MOST_OPEN_LINES:
         return _block(block)
-    warned = sum(item.startswith("Warning") for item in block.items)
-    title = f"{len(block.items)} notes" + f", with {warned} of warning" * bool(warned)
-    return f"<details><summary>{title}</summary>\n\n{_block(block)}\n\n</details>"
+    title = f"{len(block.items)} notes"
+    if warnings := sum(item.startswith("Warning") for item in block.items):
+        title += f", including {counted(warnings, 'warning')}"
+    return _fold(title, block)
 
 
 def _fitting(pieces: Iterable[str]) -> Iterator[str]:
@@ -66,7 +76,9 @@ def _rendered(sentence: str, gate: Gate | None, blocks: Iterable[Block]) -> str:
 
 
 def render(summary: Summary) -> str:
-    return _rendered(answer.of_result(summary), summary.gate, document.blocks(summary))
+    blocks: list[Block] = [answer.certainty(summary) or "", *choices_section(summary)]
+    blocks += [Heading("The measurement"), *document.body(summary)]
+    return _rendered(answer.of_result(summary), summary.gate, blocks)
 
 
 def render_comparison(found: Comparison) -> str:

@@ -6,6 +6,7 @@ from orchestrator.domain.host import Host
 from orchestrator.domain.summary import Summary
 from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.figures import times
+from orchestrator.report.labels import comparatives
 from orchestrator.report.text import counted
 
 
@@ -25,7 +26,7 @@ def machines(summary: Summary) -> Iterator[Block]:
 
 
 def between_parts(summary: Summary) -> Iterator[Block]:
-    """Of each framework against itself. summary.json has every pair."""
+    """Compare each framework with itself in the other parts. summary.json has every pair."""
     cells = {cell.id: cell for cell in summary.cells}
     pairs = ((cells[r.a], cells[r.b], r) for r in summary.ratios)
     rows = [
@@ -34,7 +35,7 @@ def between_parts(summary: Summary) -> Iterator[Block]:
             " over ".join(dict.fromkeys((a.contender, b.contender))),
             f"{a.part} over {b.part}",
             times(ratio),
-            ratio.verdict,
+            comparatives([a]).verdict(ratio.verdict),
         ]
         for a, b, ratio in pairs
         if a.framework == b.framework and a.part != b.part

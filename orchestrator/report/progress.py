@@ -16,12 +16,14 @@ def _duration(seconds: float) -> str:
 
 
 def status(step: Step) -> str:
-    left = step.left_s
-    outlook = "" if left is None else f", about {_duration(left)} left"
-    if left is not None and left < 1:
-        outlook = ", longer than expected"
+    if (left := step.left_s) is None:
+        estimate = ""
+    elif left < 1:
+        estimate = ", longer than expected"
+    else:
+        estimate = f", about {_duration(left)} left"
     detail = f"{step.detail}; " if step.detail else ""
-    return printable(f"{step.title} ({detail}{_duration(step.elapsed_s)} gone{outlook})")
+    return printable(f"{step.title} ({detail}{_duration(step.elapsed_s)} gone{estimate})")
 
 
 class ConsoleProgress(Progress):

@@ -1,11 +1,23 @@
-"""Measured figures beside published ones, each labelled as what it is."""
+"""Measured throughputs beside published ones, each labelled as what it is."""
 
 from collections.abc import Iterator
 
-from orchestrator.domain.summary import Summary
+from orchestrator.analysis.metrics import THROUGHPUT
+from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.figures import NONE, number, times
+
+_FIGURES = ("samples/s", "spread", "lead")
+
+
+def _measured_figures(
+    cell: CellSummary, leaders: list[CellSummary], leads: dict[tuple[str, str], str]
+) -> list[str]:
+    median, stdev = cell.throughput.median, cell.throughput.stdev
+    spread = f"{stdev / median:.2%}" if median and stdev is not None else NONE
+    lead = next(filter(None, (leads.get((leader.id, cell.id)) for leader in leaders)), NONE)
+    return [number(median), spread, lead]
 
 
 def published_section(summary: Summary) -> Iterator[Block]:
@@ -13,40 +25,30 @@ def published_section(summary: Summary) -> Iterator[Block]:
         return
     leads = {(ratio.a, ratio.b): times(ratio) for ratio in summary.ratios}
     leads |= {(ratio.b, ratio.a): times(ratio, inverse=True) for ratio in summary.ratios}
+    measured = [c for c in summary.cells if c.status == Status.OK and c.metric == THROUGHPUT.name]
     rows = []
     for figure in published.figures:
-        speed = f"{number(figure.samples_per_s)} ± {number(figure.stdev)}"
-        theirs = [
-            speed if figure.samples_per_s else NONE,
+        throughput = f"{number(figure.samples_per_s)} ± {number(figure.stdev)}"
+        published_figures = [
+            throughput if figure.samples_per_s else NONE,
             f"{figure.spread:.2%}",
             f"{figure.lead:.3f}x" if figure.lead else NONE,
         ]
-        measured = [
-            cell
-            for cell in summary.cells
-            if (cell.precision, cell.status) == (figure.precision, Status.OK)
+        cells = [cell for cell in measured if cell.precision == figure.precision]
+        leaders = [cell for cell in cells if cell.framework == published.leader]
+        measured_rows = [
+            _measured_figures(cell, leaders, leads)
+            for cell in cells
+            if cell.framework == figure.framework
         ]
-        ours = []
-        for cell in (cell for cell in measured if cell.framework == figure.framework):
-            leaders = (
-                leads.get((c.id, cell.id)) for c in measured if c.framework == published.leader
-            )
-            median, stdev = cell.throughput.median, cell.throughput.stdev
-            spread = f"{stdev / median:.2%}" if median and stdev is not None else NONE
-            ours.append([number(median), spread, next(filter(None, leaders), NONE)])
-        rows += [
-            [figure.precision, figure.framework, *each, *theirs] for each in ours or [[NONE] * 3]
-        ]
+        for figures in measured_rows or [[NONE for _ in _FIGURES]]:
+            rows.append([figure.precision, figure.framework, *figures, *published_figures])
     yield Heading("Measured here, beside the published figures")
     yield (
         f"Published by {published.source}, on an {published.gpu}. They are not Fairlap's. "
         f"The lead is {published.leader}'s throughput over the row's."
     )
-    figures = [
-        f"{by} {what}"
-        for by in ("measured", "published")
-        for what in ("samples/s", "spread", "lead")
-    ]
-    yield Table(["precision", "framework", *figures], rows, ("precision", "framework"))
+    headers = [f"{source} {name}" for source in ("measured", "published") for name in _FIGURES]
+    yield Table(["precision", "framework", *headers], rows, ("precision", "framework"))
     yield "Departures from the published set-up:"
     yield Bullets(summary.departures)

@@ -1,80 +1,104 @@
-"""Cases that differ in one size, in one table: throughputs, and a GPU's speed-up over the CPU."""
+"""Cases that differ only along their task's sweep axis, and a GPU's speed-up over the CPU."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import CellSummary, Crossover, Summary
-from orchestrator.domain.work import in_bytes
 from orchestrator.report.blocks import Block, Heading, Table
-from orchestrator.report.figures import number, times
-from orchestrator.report.labels import heading, labelled, place, speed, speed_header
+from orchestrator.report.cases import by_case
+from orchestrator.report.figures import NONE, times
+from orchestrator.report.labels import (
+    Comparatives,
+    comparatives,
+    heading,
+    labelled,
+    place,
+    speed,
+    speed_header,
+)
 
 
 def axis(cell: CellSummary) -> str:
-    return "workers" if cell.task == "loader" else "size" if cell.size else "batch"
+    return task_named(cell.task).sweep_axis
+
+
+def axis_title(cell: CellSummary) -> str:
+    return axis(cell).replace("_", " ")
 
 
 def position(cell: CellSummary) -> int:
-    return int(getattr(cell, axis(cell)))
+    """The cell's value along its sweep. It is 0 where the values are names, which have no order."""
+    value = cell.value_of(axis(cell))
+    return value if isinstance(value, int) else 0
 
 
 def position_name(cell: CellSummary) -> str:
-    return in_bytes(cell.size or 0) if cell.transfer else str(position(cell))
+    return task_named(cell.task).position_label(cell)
 
 
 def title(cell: CellSummary, summary: Summary) -> str:
-    return heading(cell, summary, cell.but(**{axis(cell): 0 if axis(cell) == "batch" else None}))
+    return heading(cell, summary, cell.without(axis(cell)))
 
 
 def swept(summary: Summary) -> dict[str, list[list[CellSummary]]]:
-    """By title, the cells at each position, the smallest first."""
-    found: dict[str, dict[int, list[CellSummary]]] = defaultdict(lambda: defaultdict(list))
-    for cell in sorted(summary.cells, key=position):
-        found[title(cell, summary)][position(cell)].append(cell)
-    return {name: list(points.values()) for name, points in found.items() if len(points) > 1}
+    """For each sweep's title, the cells at each of its positions, the smallest first."""
+    ordered = sorted(summary.cells, key=position)
+    sweeps_by_title = {}
+    for name, cells in by_case(ordered, lambda cell: title(cell, summary)).items():
+        by_position = by_case(cells, lambda cell: cell.value_of(axis(cell)))
+        if len(by_position) > 1:
+            sweeps_by_title[name] = list(by_position.values())
+    return sweeps_by_title
+
+
+def _by_label(cells: list[CellSummary]) -> dict[str, str]:
+    labels = labelled(cells)
+    return {labels[cell.id]: speed(cell) for cell in cells}
 
 
 def sweeps(summary: Summary) -> Iterator[Block]:
     for name, rows in swept(summary).items():
-        first = rows[0][0]
-        yield Heading(f"{name}: {speed_header(first)} by {axis(first)}")
-        figures = [[position_name(row[0]), *map(speed, row)] for row in rows]
-        yield Table([axis(first), *labelled(rows[0]).values()], figures)
+        first, values = rows[0][0], [_by_label(row) for row in rows]
+        columns = {axis_title(first): [position_name(row[0]) for row in rows]}
+        for label in dict.fromkeys(label for row in values for label in row):
+            columns[label] = [row.get(label, NONE) for row in values]
+        yield Heading(f"{name}: {speed_header(first)} by {axis_title(first)}")
+        yield Table.of(columns, ())
 
 
-def _conclusion(crossover: Crossover, at: dict[int, str]) -> str:
-    along, ahead, behind = crossover.axis, crossover.ahead_from, crossover.behind_until
+def _conclusion(crossover: Crossover, names: dict[int, str], words: Comparatives) -> str:
+    """`names` has the label of each position along the crossover's axis."""
+    along = crossover.axis.replace("_", " ")
+    ahead, behind = crossover.ahead_from, crossover.behind_until
     first, last = crossover.points[0].at, crossover.points[-1].at
     if ahead == first:
-        return f"The GPU is faster at every {along} measured."
+        return f"The GPU is {words.better} at every {along} measured."
     if behind == last:
-        return f"The CPU is faster at {along} {at[last]}, the largest measured."
+        return f"The CPU is {words.better} at {along} {names[last]}, the largest measured."
     if ahead is None:
         return "The data cannot tell where the GPU overtakes; more --runs narrow the intervals."
-    before = (
-        f"The CPU is faster at {along} {at[behind]}" if behind else "The data cannot tell below"
-    )
-    return f"Crossover: the GPU is faster from {along} {at[ahead]} on. {before}."
+    below = "Below that, the data cannot tell."
+    if behind is not None:
+        below = f"The CPU is {words.better} at {along} {names[behind]}."
+    return f"Crossover: the GPU is {words.better} from {along} {names[ahead]} on. {below}"
 
 
 def speed_ups(summary: Summary) -> Iterator[Block]:
     cells = {cell.id: cell for cell in summary.cells}
     for crossover in summary.crossovers:
-        pairs = [(cells[point.gain.a], cells[point.gain.b]) for point in crossover.points]
-        gpu, cpu = pairs[0]
-        shown = [position_name(cell) for cell, _ in pairs]
-        yield Heading(
-            f"{gpu.contender}, {title(gpu, summary)}: over the CPU in {cpu.precision}"
-            + (f", {place(cpu, summary)}" if cpu.part != gpu.part else "")
-        )
+        points = crossover.points
+        on_gpu = [cells[point.gain.a] for point in points]
+        on_cpu = [cells[point.gain.b] for point in points]
+        gpu, cpu, words = on_gpu[0], on_cpu[0], comparatives(on_gpu)
+        names = {point.at: position_name(cells[point.gain.a]) for point in points}
+        text = f"{gpu.contender}, {title(gpu, summary)}: over the CPU in {cpu.precision}"
+        yield Heading(text if cpu.part == gpu.part else f"{text}, {place(cpu, summary)}")
         columns = {
-            crossover.axis: shown,
-            "CPU ms": [number(cell.batch_ms.median) for _, cell in pairs],
-            "GPU ms": [number(cell.batch_ms.median) for cell, _ in pairs],
-            "speed-up": [times(point.gain) for point in crossover.points],
-            "verdict": [str(point.gain.verdict) for point in crossover.points],
+            axis_title(gpu): [position_name(cell) for cell in on_gpu],
+            f"CPU {speed_header(cpu)}": [speed(cell) for cell in on_cpu],
+            f"GPU {speed_header(gpu)}": [speed(cell) for cell in on_gpu],
+            "GPU over CPU": [times(point.gain) for point in points],
+            "verdict": [words.verdict(point.gain.verdict) for point in points],
         }
         yield Table.of(columns, ("verdict",))
-        yield _conclusion(
-            crossover, {p.at: at for p, at in zip(crossover.points, shown, strict=True)}
-        )
+        yield _conclusion(crossover, names, words)

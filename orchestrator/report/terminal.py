@@ -12,7 +12,7 @@ from orchestrator.domain.records import Setup
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Plan
 from orchestrator.report import answer, brief, comparison, document, history
-from orchestrator.report.blocks import Block, Bullets, Heading, Table
+from orchestrator.report.blocks import Block, Bullets, Heading, Legend, Table
 from orchestrator.report.figures import NONE
 from orchestrator.report.text import counted, printable
 
@@ -42,6 +42,9 @@ def _block(block: Block, columns: int | None = None) -> str:
             return tabulate(cells, names, colalign=block.alignment, disable_numparse=True)
         case Bullets(items):
             return "\n".join(_wrapped(item, "  - ", "    ", columns) for item in items)
+        case Legend():
+            lines = _block(Bullets(block.lines), columns)
+            return f"What the columns mean:\n{lines}" if lines else ""
     return _wrapped(block, "", "", columns)
 
 
@@ -50,7 +53,7 @@ def _joined(blocks: Iterable[Block], columns: int | None = None) -> str:
 
 
 def render_blocks(blocks: Iterable[Block]) -> str:
-    """With sentences wrapped to fit the screen."""
+    """Render blocks with their sentences wrapped to fit the screen."""
     return _joined(blocks, brief.COLUMNS)
 
 
@@ -74,16 +77,17 @@ def render_plan(plan: Plan, setups: dict[str, Setup]) -> str:
     def blocks() -> Iterator[Block]:
         count, threads = counted(len(plan.cells), "cell"), counted(plan.threads, "thread")
         yield f"{count}, {threads}, seed {plan.seed}."
-        for heat in plan.heats:
-            yield Heading(str(heat.case))
+        for case_plan in plan.heats:
+            yield Heading(str(case_plan.case))
             rows = []
-            for cell in heat.cells:
+            for cell in case_plan.cells:
                 setup = setups[cell.id]
                 planned = f"{setup.status}: {setup.reason}" if setup.status else "to be measured"
                 rows.append([cell.id, cell.contender.name, planned])
             yield Table(["cell", "contender", "plan"], rows, ("cell", "contender", "plan"))
-            first = ", ".join(cell for cell in heat.rounds[0] if not setups[cell].status) or NONE
-            yield f"Rounds: {len(heat.rounds)}. The order rotates, and begins as {first}."
+            rounds = case_plan.rounds
+            first = ", ".join(cell for cell in rounds[0] if not setups[cell].status) or NONE
+            yield f"Rounds: {len(rounds)}. The order rotates, and begins as {first}."
 
     return _joined(blocks())
 

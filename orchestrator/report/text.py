@@ -2,15 +2,30 @@
 
 
 def printable(text: str) -> str:
-    """Names come from users and workers: no control character reaches a terminal or a table."""
+    """Replace control characters, since names come from users and from workers."""
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else " " for character in text)
 
 
 def counted(count: int | None, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+    """Join items as a sentence does: "a, b and c"."""
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def first_few(items: list[str], most: int) -> list[str]:
+    """Keep the first `most` items, and replace the rest with their number."""
+    if len(items) <= most:
+        return items
+    return [*items[:most], f"{len(items) - most} more"]
+
+
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the capitals of "GPU energy" alone."""
+    return text[:1].upper() + text[1:]

@@ -1,35 +1,64 @@
-"""What a case's cells made of the hardware and of the answer: FLOP/s, classes, profiles."""
+"""What a case's cells computed, and how: inputs, FLOP/s, classes, libraries and profiles."""
 
 from collections.abc import Callable, Iterator
 
 from orchestrator.domain.summary import CellSummary
-from orchestrator.report.blocks import Block, Table
+from orchestrator.report.blocks import Block, Columns, Table, without_empty
 from orchestrator.report.figures import NONE, number
 
 Shown = Callable[[CellSummary], str]
 _LIBRARY_NAMES = {"blas": "BLAS", "cudnn": "cuDNN", "onednn": "oneDNN"}
+_QUALITY_HEADERS = ("accuracy", "top-1 agreement")
 
 
 def _percent(share: float | None) -> str:
     return NONE if share is None else f"{share:.1%}".replace("100.0", "100")
 
 
-def _giga(value: float | None) -> str:
+def _billions(value: float | None) -> str:
     return number(value and value / 1e9)
 
 
-def work_columns(cells: list[CellSummary]) -> dict[str, list[str]]:
-    """Only those that have a figure."""
+def _streams(cell: CellSummary) -> int:
+    """How many batches each instance computed side by side, by Little's law."""
+    samples_under_way = (cell.batch_ms.median or 0) / 1000 * (cell.throughput.median or 0)
+    return round(samples_under_way / (cell.batch * cell.instances)) if cell.checked else 1
+
+
+def pass_time(cell: CellSummary) -> str:
+    """The median time of a pass. With several streams it alone would belie the throughput."""
+    streams, milliseconds = _streams(cell), number(cell.batch_ms.median)
+    return f"{milliseconds} ({streams} at once)" if streams > 1 else milliseconds
+
+
+def work_columns(cells: list[CellSummary]) -> Columns:
+    """The columns on arithmetic and on the quality of the outputs, where they have a value."""
     columns: dict[str, Shown] = {
-        "GFLOP/s": lambda cell: _giga(cell.flop_per_s),
+        "GFLOP/s": lambda cell: _billions(cell.flop_per_s),
         "of ceiling": lambda cell: _percent(cell.ceiling_share),
         "in int8": lambda cell: _percent(cell.int8_share),
         "accuracy": lambda cell: _percent(cell.accuracy),
     }
-    if cells[0].precision == "int8" or any(c.top1_agreement not in (None, 1) for c in cells):
+    if any(cell.precision == "int8" or cell.top1_agreement not in (None, 1) for cell in cells):
         columns["top-1 agreement"] = lambda cell: _percent(cell.top1_agreement)
-    shown = {header: list(map(column, cells)) for header, column in columns.items()}
-    return {header: figures for header, figures in shown.items() if set(figures) != {NONE}}
+    return without_empty({header: list(map(show, cells)) for header, show in columns.items()})
+
+
+def quality_columns(cells: list[CellSummary]) -> Columns:
+    columns = work_columns(cells)
+    return {header: columns[header] for header in _QUALITY_HEADERS if header in columns}
+
+
+def shapes_in_words(cell: CellSummary) -> list[str]:
+    return [
+        f"{name} {'x'.join(map(str, shape)) or 'scalar'}"
+        for name, shape in cell.input_shapes.items()
+    ]
+
+
+def input_notes(cells: list[CellSummary]) -> Iterator[str]:
+    if shapes := next(filter(None, map(shapes_in_words, cells)), None):
+        yield f"Input shapes: {', '.join(shapes)}"
 
 
 def work_notes(cells: list[CellSummary]) -> Iterator[str]:
@@ -37,18 +66,14 @@ def work_notes(cells: list[CellSummary]) -> Iterator[str]:
         yield f"Reference: {reference}"
     if peak := next((cell.ceiling for cell in cells if cell.ceiling), None):
         yield (
-            f"Ceiling: {_giga(peak.flop_per_s)} GFLOP/s, a {peak.kernel} in {peak.library}, "
+            f"Ceiling: {_billions(peak.flop_per_s)} GFLOP/s, a {peak.kernel} in {peak.library}, "
             f"measured on {peak.measured[:10]}"
         )
-    for cell in (cell for cell in cells if cell.checked):
-        under_way = (cell.batch_ms.median or 0) / 1000 * (cell.throughput.median or 0)
-        if (streams := round(under_way / (cell.batch * cell.instances))) > 1:
-            yield f"{cell.contender} runs {streams} batches side by side, each for its batch time"
-    classed = next((cell for cell in cells if cell.top1_agreement is not None), None)
-    if classed and "top-1 agreement" in work_columns(cells):
-        yield f"Top-1 agreement is with the reference, over {classed.top1_samples} inputs"
-    if classed and classed.reference_accuracy is not None:
-        yield f"The reference's own accuracy is {_percent(classed.reference_accuracy)}"
+    classifier = next((cell for cell in cells if cell.top1_agreement is not None), None)
+    if classifier and "top-1 agreement" in work_columns(cells):
+        yield f"Top-1 agreement is with the reference, over {classifier.top1_samples} inputs"
+    if classifier and classifier.reference_accuracy is not None:
+        yield f"The reference's own accuracy is {_percent(classifier.reference_accuracy)}"
 
 
 def library_notes(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[str]:
@@ -66,12 +91,12 @@ def profiles(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[Block
         yield f"Costliest operators of {labels[cell.id]}, by {profile.profiler}: {profile.trace}"
         rows = [
             [
-                each.name[:70],
-                number(1000 * each.seconds / profile.passes),
-                _percent(each.seconds / (profile.seconds or 1)),
-                f"{each.calls / profile.passes:g}",
+                operator.name[:70],
+                number(1000 * operator.seconds / profile.passes),
+                _percent(operator.seconds / (profile.seconds or 1)),
+                f"{operator.calls / profile.passes:g}",
             ]
-            for each in profile.operators
+            for operator in profile.operators
         ]
         if rows:
             yield Table(["operator", "ms a pass", "share", "calls a pass"], rows, ("operator",))

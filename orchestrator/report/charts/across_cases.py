@@ -1,69 +1,119 @@
-"""The charts that span a result's cases: sweeps, crossovers, and what speed costs."""
+"""The charts that span a result's cases: rankings, sweeps, crossovers, and what speed costs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from orchestrator.analysis.evidence import Evidence
 from orchestrator.domain.readings import Source
-from orchestrator.domain.summary import CellSummary, Summary
+from orchestrator.domain.registry import task_named
+from orchestrator.domain.summary import CellSummary, Crossover, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report import sweeps_section as sweeps
-from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Series
-from orchestrator.report.labels import labelled, scale, speed_header
+from orchestrator.report.cases import by_case
+from orchestrator.report.charts.bars import bar, how_to_read_bars
+from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Rows, Series, cut_remark
+from orchestrator.report.labels import (
+    comparatives,
+    labelled,
+    metric_of,
+    shown_interval,
+    shown_median,
+    speed_header,
+)
+from orchestrator.report.ranking_section import rankings
+from orchestrator.report.text import capitalized
 
-_MOST_SERIES = 12
+_MOST_SERIES, _MOST_TICKS, _MOST_ROWS = 12, 12, 24
+# Errors below this are the rounding of fp32, and a contender with less of it is no better.
+_ROUNDING_ERROR = 1e-4
 
 
-def _speed(cell: CellSummary, x: float) -> Point:
-    by, bounds = scale(cell), cell.throughput.ci95
-    return Point(x, by * (cell.throughput.median or 0), bounds and (by * bounds[0], by * bounds[1]))
+def _point(cell: CellSummary, x: float) -> Point:
+    return Point(x, shown_median(cell) or 0, shown_interval(cell))
 
 
-def _along(cells: list[CellSummary]) -> Axis:
-    ticks = {float(sweeps.position(cell)): sweeps.position_name(cell) for cell in cells}
-    is_wide = min(ticks) > 0 and max(ticks) / min(ticks) > 4
-    # Many close values have no even spacing in common with a logarithmic axis.
-    named = ticks if len(ticks) <= 12 or cells[0].transfer else None
-    return Axis(sweeps.axis(cells[0]), is_wide, named and dict(sorted(named.items())))
+def _sweep_axis(names: dict[float, str], title: str) -> Axis:
+    """`names` has the label of each position along the axis."""
+    is_wide = min(names) > 0 and max(names) / min(names) > 4
+    # Among many plain numbers, round ones make better ticks than those that were measured.
+    are_numbers = all(name == f"{position:.0f}" for position, name in names.items())
+    ticks = None if are_numbers and len(names) > _MOST_TICKS else dict(sorted(names.items()))
+    return Axis(title, is_wide, ticks)
 
 
 def _chart(kind: str, title: str, subject: str, caption: str, plot: Curves) -> Chart:
-    if (count := len(plot.series)) > _MOST_SERIES:
-        caption += f" The first {_MOST_SERIES} of {count} are shown."
-        del plot.series[_MOST_SERIES:]
-    if any(point.interval for each in plot.series for point in each.points):
-        caption += " Upright lines are 95% intervals."
+    caption += cut_remark(_MOST_SERIES, len(plot.series))
+    plot = replace(plot, series=plot.series[:_MOST_SERIES])
+    if any(point.interval for series in plot.series for point in series.points):
+        caption += " Vertical lines are 95% intervals."
     return Chart(kind, title, subject, caption, plot)
+
+
+def _distinct_labels(cells: list[CellSummary]) -> list[str]:
+    """Label each cell by its contender, and by whatever else but the batch varies among them."""
+    settings = [(cell.device, cell.precision, cell.layout, cell.part) for cell in cells]
+    varying = [index for index in range(4) if len({setting[index] for setting in settings}) > 1]
+    return [
+        ", ".join(filter(None, (cell.contender, *(setting[index] for index in varying))))
+        for cell, setting in zip(cells, settings, strict=True)
+    ]
+
+
+def ranking_charts(evidence: Evidence, styles: dict[str, int]) -> Iterator[Chart]:
+    for title, ranked in rankings(evidence.summary).items():
+        cells = ranked[:_MOST_ROWS]
+        rows = [
+            bar(evidence.details[cell.id], label, styles[cell.contender])
+            for cell, label in zip(cells, _distinct_labels(cells), strict=True)
+        ]
+        caption = how_to_read_bars(metric_of(cells[0]), rows) + cut_remark(_MOST_ROWS, len(ranked))
+        yield Chart(
+            "ranking", "Overall ranking", title, caption, Rows(speed_header(cells[0]), rows)
+        )
 
 
 def sweep_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart]:
     for title, rows in sweeps.swept(summary).items():
-        lines: dict[str, list[CellSummary]] = defaultdict(list)
-        for row in rows:
-            for cell, label in zip(row, labelled(row).values(), strict=True):
-                lines[label] += [cell] * (cell.status == Status.OK)
-        if any(len(cells) > 1 for cells in lines.values()):
-            series = [
-                Series(label, [_speed(c, sweeps.position(c)) for c in cells], styles[label])
-                for label, cells in lines.items()
-                if cells
-            ]
-            x, y = _along([row[0] for row in rows]), Axis(speed_header(rows[0][0]))
-            heading = f"Throughput by {x.label}"
-            yield _chart("sweep", heading, title, "Higher is faster.", Curves(x, y, series))
+        positions = [float(sweeps.position(row[0])) for row in rows]
+        if len(set(positions)) < len(rows):
+            # The values are names, which stand evenly spaced.
+            positions = [float(index) for index in range(len(rows))]
+        lines: dict[str, list[Point]] = defaultdict(list)
+        names = {}
+        for position, row in zip(positions, rows, strict=True):
+            names[position], labels = sweeps.position_name(row[0]), labelled(row)
+            for cell in (cell for cell in row if cell.status == Status.OK):
+                lines[labels[cell.id]].append(_point(cell, position))
+        if any(len(points) > 1 for points in lines.values()):
+            first = rows[0][0]
+            metric = metric_of(first)
+            series = [Series(label, points, styles[label]) for label, points in lines.items()]
+            x, y = _sweep_axis(names, sweeps.axis_title(first)), Axis(speed_header(first))
+            heading = f"{capitalized(metric.title)} by {x.label}"
+            caption = f"{'Higher' if metric.more_is_better else 'Lower'} is better."
+            yield _chart("sweep", heading, title, caption, Curves(x, y, series))
 
 
 def crossover_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart]:
     cells = {cell.id: cell for cell in summary.cells}
-    found: dict[str, tuple[list[Series], list[CellSummary]]] = defaultdict(lambda: ([], []))
-    for crossover in (each for each in summary.crossovers if len(each.points) > 1):
-        own = [cells[point.gain.a] for point in crossover.points]
-        points = [Point(p.at, p.gain.ratio, p.gain.ci95) for p in crossover.points]
-        series, seen = found[sweeps.title(own[0], summary)]
-        series.append(Series(own[0].contender, points, styles[own[0].contender]))
-        seen += own
-    for title, (series, seen) in found.items():
-        plot = Curves(_along(seen), Axis("GPU over CPU", log=True), series, level=1)
-        caption = "Above the dashed line at 1, the GPU is faster."
+
+    def first_cell(crossover: Crossover) -> CellSummary:
+        return cells[crossover.points[0].gain.a]
+
+    drawable = [crossover for crossover in summary.crossovers if len(crossover.points) > 1]
+    by_title = by_case(drawable, lambda crossover: sweeps.title(first_cell(crossover), summary))
+    for title, crossovers in by_title.items():
+        series, names = [], {}
+        for crossover in crossovers:
+            contender = first_cell(crossover).contender
+            points = [Point(p.at, p.gain.ratio, p.gain.ci95) for p in crossover.points]
+            series.append(Series(contender, points, styles[contender]))
+            names |= {float(p.at): sweeps.position_name(cells[p.gain.a]) for p in crossover.points}
+        first = first_cell(crossovers[0])
+        x = _sweep_axis(names, sweeps.axis_title(first))
+        plot = Curves(x, Axis("GPU over CPU", log=True), series, level=1)
+        caption = f"Above the dashed line at 1, the GPU is {comparatives([first]).better}."
         yield _chart("crossover", "Where the GPU overtakes", title, caption, plot)
 
 
@@ -72,50 +122,53 @@ def _millijoules(cell: CellSummary, source: Source) -> float | None:
     return joules and 1000 * joules
 
 
-def _of_gpu(cell: CellSummary) -> float | None:
+def _gpu_energy(cell: CellSummary) -> float | None:
     return None if cell.device == "cpu" else _millijoules(cell, "gpu")
 
 
-def _of_machine(cell: CellSummary) -> float | None:
-    """By its host's processors alone, a GPU's cell would look frugal."""
-    host, board = _millijoules(cell, "cpu"), _of_gpu(cell)
+def _machine_energy(cell: CellSummary) -> float | None:
+    """A cell on a GPU needs both readings. By its host's processors alone it would look frugal."""
+    host, board = _millijoules(cell, "cpu"), _gpu_energy(cell)
     return host if cell.device == "cpu" else host and board and host + board
 
 
-_PRICES: tuple[tuple[str, str, Callable[[CellSummary], float | None]], ...] = (
-    ("energy", "GPU mJ a sample", _of_gpu),
-    ("energy", "mJ a sample, of the processors and any GPU", _of_machine),
-    ("cost", "cost of a million samples", lambda cell: cell.cost_per_million),
-    ("output error", "relative L2 error", lambda cell: cell.output_error),
+# What speed may be paid with: the chart's kind, its name in the title, the axis, and the value.
+_COSTS: tuple[tuple[str, str, Axis, Callable[[CellSummary], float | None]], ...] = (
+    ("energy", "energy", Axis("GPU mJ a sample"), _gpu_energy),
+    ("energy", "energy", Axis("mJ a sample, of the processors and any GPU"), _machine_energy),
+    ("cost", "cost", Axis("cost of a million samples"), lambda cell: cell.cost_per_million),
+    ("error", "output error", Axis("relative L2 error", log=True), lambda cell: cell.output_error),
 )
 
 
-def _lines(cells: list[CellSummary]) -> dict[str, list[CellSummary]]:
-    """Named by what tells them apart. The points of one line differ in their batch."""
-    facts = [(c.device, c.precision, c.layout, c.part) for c in cells]
-    varying = [len(set(column)) > 1 for column in zip(*facts, strict=True)]
-    lines = defaultdict(list)
-    for cell, own in zip(cells, facts, strict=True):
-        told = (fact for fact, varies in zip(own, varying, strict=True) if varies and fact)
-        lines[", ".join([cell.contender, *told])].append(cell)
-    return lines
+def _errors_are_a_trade_off(cells: list[CellSummary]) -> bool:
+    """Only between precisions. Within one, the errors differ by the chance of rounding."""
+    has_real_error = any((cell.output_error or 0) > _ROUNDING_ERROR for cell in cells)
+    return has_real_error and len({cell.precision for cell in cells}) > 1
 
 
 def trade_off_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart]:
-    works = defaultdict(list)
-    for cell in summary.cells:
-        if cell.status == Status.OK and cell.task in ("inference", "training"):
-            works[cell.work].append(cell)
-    for work, measured in works.items():
-        for what, unit, price in _PRICES:
-            if len(cells := [cell for cell in measured if price(cell)]) < 2:
+    measured = [
+        cell
+        for cell in summary.cells
+        if cell.status == Status.OK and task_named(cell.task).runs_model
+    ]
+    for work, cells_of_work in by_case(measured, lambda cell: cell.work).items():
+        for kind, cost_name, x, cost_of in _COSTS:
+            cells = [cell for cell in cells_of_work if cost_of(cell)]
+            if len(cells) < 2 or (kind == "error" and not _errors_are_a_trade_off(cells)):
                 continue
+            lines: dict[str, list[Point]] = defaultdict(list)
+            for cell, label in zip(cells, _distinct_labels(cells), strict=True):
+                lines[label].append(_point(cell, cost_of(cell) or 0))
             series = [
-                Series(label, [_speed(c, price(c) or 0) for c in own], styles.get(label, at))
-                for at, (label, own) in enumerate(_lines(cells).items())
+                Series(label, points, styles.get(label, index))
+                for index, (label, points) in enumerate(lines.items())
             ]
-            x, y = Axis(unit, log=what == "output error"), Axis(speed_header(cells[0]))
-            caption = "Up and to the left is better."
-            caption += " Each batch has a point." * any(len(each.points) > 1 for each in series)
-            plot = Curves(x, y, series, joined=False)
-            yield _chart(what.split()[-1], f"Speed against {what}", work, caption, plot)
+            metric = metric_of(cells[0])
+            caption = f"{'Up' if metric.more_is_better else 'Down'} and to the left is better."
+            if len(series) < len(cells):
+                caption += " Each batch size has a point."
+            plot = Curves(x, Axis(speed_header(cells[0])), series, joined=False)
+            title = f"{capitalized(metric.title)} against {cost_name}"
+            yield _chart(kind, title, work, caption, plot)

@@ -2,64 +2,72 @@
 
 from collections.abc import Iterator
 
-from orchestrator.domain.comparison import Comparison
+from orchestrator.domain.comparison import Comparison, Match
 from orchestrator.domain.history import HistoryPoint, HistorySeries
 from orchestrator.report.cases import by_case
 from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Row, Rows, Series
 from orchestrator.report.figures import factor, percent
+from orchestrator.report.history import scaled_figure, unit_cell
+from orchestrator.report.labels import comparatives, metric_of, scale, speed_header
+from orchestrator.report.text import capitalized
 
 _MOST_ROWS, _MOST_SERIES = 24, 8
 
 
 def comparison_charts(found: Comparison) -> Iterator[Chart]:
-    names = list(dict.fromkeys(match.new.contender for match in found.cells))
+    contenders = list(dict.fromkeys(match.new.contender for match in found.cells))
+
+    def row(match: Match, ratio: float) -> Row:
+        name = match.new.contender
+        return Row(name, factor(ratio, match.ci95), ratio, match.ci95, style=contenders.index(name))
+
     for case, matches in by_case(found.cells, lambda match: match.new.case).items():
-        rows = [
-            Row(
-                m.new.contender,
-                factor(m.ratio, m.ci95),
-                m.ratio,
-                m.ci95,
-                [],
-                names.index(m.new.contender),
-            )
-            for m in matches
-            if m.ratio
-        ]
-        caption = "Right of 1, the new result is faster."
-        caption += " Lines are 95% intervals." * any(row.interval for row in rows)
+        rows, words = [row(m, m.ratio) for m in matches if m.ratio], comparatives([case])
+        caption = f"To the right of 1, the new result is {words.better}."
+        if any(match.ci95 for match in matches):
+            caption += " Lines are 95% intervals."
         caption += f" The grey band is the margin of {percent(found.margin)}."
-        for at in range(0, len(rows), _MOST_ROWS):
-            plot = Rows("times as fast", rows[at : at + _MOST_ROWS], found.margin)
+        axis = f"times as {words.good}, by {speed_header(matches[0].new)}"
+        for start in range(0, len(rows), _MOST_ROWS):
+            plot = Rows(axis, rows[start : start + _MOST_ROWS], found.margin)
             yield Chart("ratios", "New over old", str(case), caption, plot)
 
 
-def _point(seen: HistoryPoint, x: int) -> Point:
-    note = seen.version_before and f"{seen.version_before} → {seen.cell.version}"
-    return Point(x, seen.cell.throughput.median or 0, seen.cell.throughput.ci95, note)
+def _point(point: HistoryPoint, x: int, unit_factor: float) -> Point:
+    median, interval = scaled_figure(point.cell, unit_factor)
+    note = point.version_before and f"{point.version_before} → {point.cell.version}"
+    return Point(x, median or 0, interval, note)
+
+
+def _time_axis(created: list[str]) -> Axis:
+    """Label the results by their date, or by their time if all are of one day."""
+    if len({moment[:10] for moment in created}) == 1:
+        label, names = f"results, oldest first ({created[0][:10]}, UTC)", slice(11, 16)
+    else:
+        label, names = "results, oldest first", slice(10)
+    return Axis(label, ticks={float(x): moment[names] for x, moment in enumerate(created)})
 
 
 def history_charts(subject: str, tracks: list[HistorySeries]) -> Iterator[Chart]:
-    """Of one case on one machine."""
-    results = sorted({(s.created, s.result) for track in tracks for s in track.sightings})
-    places = {result: at for at, result in enumerate(results)}
-    series = [
-        Series(track.contender, points, at)
-        for at, track in enumerate(tracks)
-        if (
-            points := [
-                _point(seen, places[seen.created, seen.result])
-                for seen in track.sightings
-                if seen.cell.throughput.median
-            ]
-        )
-    ]
-    if any(len(each.points) > 1 for each in series):
-        one_day = len({created[:10] for created, _ in results}) == 1
-        ticks = {float(at): c[11:16] if one_day else c[:10] for (c, _), at in places.items()}
-        x = Axis("results, oldest first" + f" ({results[0][0][:10]}, UTC)" * one_day, ticks=ticks)
-        caption = "A ring marks a change of version. Upright lines are each result's own 95% "
-        caption += "interval, which leaves out the machine's drift."
-        for at in range(0, len(series), _MOST_SERIES):
-            plot = Curves(x, Axis("samples/s"), series[at : at + _MOST_SERIES])
-            yield Chart("history", "Throughput across results", subject, caption, plot)
+    """The charts of one case on one machine."""
+    results = sorted({(p.created, p.result) for track in tracks for p in track.sightings})
+    x_of = {result: x for x, result in enumerate(results)}
+    newest, series = unit_cell(tracks), []
+    for style, track in enumerate(tracks):
+        measured = [point for point in track.sightings if point.cell.figure.median]
+        points = [_point(p, x_of[p.created, p.result], scale(newest)) for p in measured]
+        if points:
+            series.append(Series(track.contender, points, style))
+    if all(len(line.points) < 2 for line in series):
+        return
+    metric = metric_of(newest)
+    title = f"{capitalized(metric.title)} across results"
+    caption = (
+        f"{'Higher' if metric.more_is_better else 'Lower'} is better. A ring marks a change of "
+        "version. A vertical line is one result's 95% interval, which leaves out the machine's "
+        "drift between results."
+    )
+    x, y = _time_axis([created for created, _ in results]), Axis(speed_header(newest))
+    for start in range(0, len(series), _MOST_SERIES):
+        plot = Curves(x, y, series[start : start + _MOST_SERIES])
+        yield Chart("history", title, subject, caption, plot)

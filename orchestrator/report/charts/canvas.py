@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from orchestrator.report.text import printable
 
-# So narrow that a phone shows its type at full size.
+# In inches. A chart is this narrow so that its text is still legible on a phone.
 WIDTH, EDGE, LINE = 4.8, 0.12, 0.17
 PAPER, INK, MUTED, GRID, SHADE = "#ffffff", "#1b1f24", "#57606a", "#d8dee4", "#e4e8ec"
 # After Okabe and Ito's palette, darkened until each has a contrast of 3 on white.
@@ -46,7 +46,7 @@ SETTINGS: dict[Any, Any] = {
 
 
 def look(style: int) -> dict[str, Any]:
-    """Marker and dashes tell two series apart without their colours."""
+    """A series' colour, marker and dashes. The last two tell series apart without the colour."""
     return {
         "color": _COLOURS[style % len(_COLOURS)],
         "marker": _MARKERS[style % len(_MARKERS)],
@@ -62,19 +62,19 @@ def fitted(text: str, most: int) -> str:
 def _tick(value: float, _: object = None) -> str:
     if value and abs(value) < 1e-3:
         return f"{value:.1e}".replace(".0e", "e").replace("e-0", "e-")
-    size, letter = next(
-        ((n, s) for n, s in ((1e9, "G"), (1e6, "M"), (1e4, "k")) if value >= n), (1, "")
-    )
-    return f"{value / (1e3 if letter == 'k' else size):,.4g}{letter}"
+    for threshold, divisor, letter in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if value >= threshold:
+            return f"{value / divisor:,.4g}{letter}"
+    return f"{value:,.4g}"
 
 
 def mark(axis: Axis, log: bool, count: int = 5, named: dict[float, str] | None = None) -> None:
-    """Sets its ticks, once its limits are set."""
+    """Set about `count` ticks on an axis whose limits have been set."""
     low, high = sorted(axis.get_view_interval())
     axis.set_minor_locator(ticker.NullLocator())
     if named:
         kept = list(named)[:: math.ceil(len(named) / count)]
-        axis.set_ticks(kept, [named[each] for each in kept])
+        axis.set_ticks(kept, [named[position] for position in kept])
         return
     if log and high / low > 5:
         subs = (1, 2, 5) if high / low < 150 else (1,)
@@ -85,7 +85,7 @@ def mark(axis: Axis, log: bool, count: int = 5, named: dict[float, str] | None =
 
 
 def _dark_rules(svg: str) -> str:
-    """Added to the light colours, which a program that knows no media query still shows."""
+    """CSS for a dark theme. A program that ignores media queries shows the light colours."""
     rules = (
         f'[style*="{what}: {light}"]{{{what}:{dark}!important}}'
         for light, dark in _IN_THE_DARK.items()
@@ -103,12 +103,12 @@ class Canvas:
         self._top = EDGE + LINE * len(lines) + 0.1
         self._height = self._top + body + EDGE / 2
         self.figure = Figure((WIDTH, self._height), facecolor=PAPER)
-        for at, (line, is_title) in enumerate(lines):
+        for index, (line, is_title) in enumerate(lines):
             manner = {"weight": "bold", "size": 10} if is_title else {"color": MUTED, "size": 8.5}
-            self.write(line, EDGE, EDGE + LINE * (at + 0.5) - self._top, **manner)
+            self.write(line, EDGE, EDGE + LINE * (index + 0.5) - self._top, **manner)
 
     def at(self, x: float, y: float) -> tuple[float, float]:
-        """From inches, counted down from the heading, to shares of the figure."""
+        """Convert inches, counted down from the heading, to fractions of the figure."""
         return x / WIDTH, 1 - (self._top + y) / self._height
 
     def write(self, text: str, x: float, y: float, **manner: Any) -> None:

@@ -1,41 +1,43 @@
-"""The charts of one case, as far as its data goes."""
+"""The charts of one case, as far as its data supports them."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from orchestrator.analysis import passes
 from orchestrator.analysis.evidence import Detail, Evidence
 from orchestrator.domain.run import Run
-from orchestrator.domain.summary import CellSummary, Ratio
-from orchestrator.domain.work import Status
+from orchestrator.domain.summary import Ratio
 from orchestrator.report.cases import CaseGroup
-from orchestrator.report.charts.specs import (
-    Axis,
-    Chart,
-    Curves,
-    Point,
-    Row,
-    Rows,
-    Series,
-    Span,
-    Strip,
+from orchestrator.report.charts.bars import bar, how_to_read_bars
+from orchestrator.report.charts.latency import latency_chart
+from orchestrator.report.charts.specs import Chart, Row, Rows, Span, Strip, cut_remark
+from orchestrator.report.figures import factor, percent, times
+from orchestrator.report.labels import (
+    ACROSS,
+    comparatives,
+    heading,
+    labelled,
+    metric_of,
+    speed_header,
 )
-from orchestrator.report.figures import factor, number, percent
-from orchestrator.report.labels import ACROSS, heading, labelled, scale, speed_header
+from orchestrator.report.text import capitalized
 
-_MOST_ROWS, _MOST_LINES, _MOST_POINTS, _MOST_DOTS = 24, 8, 1500, 30
-# Beyond this many contenders, ratios are to the first alone.
-_ALL_PAIRS = 4
-_FEWEST_LATENCIES, _QUANTILES = 20, 200
+_MOST_ROWS, _MOST_STRIPS, _MOST_POINTS = 24, 8, 1500
+# With more contenders than this, the ratio chart has only the leader's ratios.
+_MOST_FOR_ALL_PAIRS = 4
 
 
 def _thinned(points: list[Span], most: int) -> list[Span]:
-    """Keeps the fastest and the slowest of each stretch, so that no spike is lost."""
-    if (size := -(-2 * len(points) // max(2, most))) <= 2:
+    """Keep only the fastest and the slowest pass of each stretch, so that no spike is lost."""
+    size = math.ceil(2 * len(points) / max(2, most))
+    if size <= 2:
         return points
-    stretches = (points[at : at + size] for at in range(0, len(points), size))
-    ends = ({min(each, key=lambda p: p[1]), max(each, key=lambda p: p[1])} for each in stretches)
-    return [point for pair in ends for point in sorted(pair)]
+    kept = []
+    for start in range(0, len(points), size):
+        by_time = sorted(points[start : start + size], key=lambda point: point[1])
+        kept += sorted({by_time[0], by_time[-1]})
+    return kept
 
 
 def _strip(label: str, runs: list[Run], style: int) -> Strip:
@@ -54,139 +56,110 @@ def _strip(label: str, runs: list[Run], style: int) -> Strip:
     return strip
 
 
-def _among(shown: int, count: int) -> str:
-    return f" The first {shown} of {count} are shown." * (count > shown)
-
-
 class CaseCharts:
     def __init__(self, group: CaseGroup, evidence: Evidence, styles: dict[str, int]) -> None:
         self._group = group
         self._summary = evidence.summary
+        self._words = comparatives(group.cells)
         self._labels = labelled(group.cells)
-        self._styles = {cell: styles[label] for cell, label in self._labels.items()}
-        self._details = [evidence.details[cell.id] for cell in group.cells]
+        self._styles = {cell_id: styles[label] for cell_id, label in self._labels.items()}
+        self._details = [evidence.details[cell.id] for cell in group.table_order]
         self._subject = heading(group.cells[0], evidence.summary)
-        self._subject += "; a quick run" * self._summary.quick
-        self._subject += "; imported, unchecked" * (not group.cells[0].checked)
+        if self._summary.quick:
+            self._subject += "; a quick run"
+        if not group.cells[0].checked:
+            self._subject += "; imported, unchecked"
 
     def __iter__(self) -> Iterator[Chart]:
-        if any(cell.status == Status.OK for cell in self._group.cells):
-            yield self._throughput()
-            yield from itertools.chain(
-                self._ratios(), self._paths(), self._latency(), self._passes()
-            )
+        if self._group.ranking:
+            yield self._metric()
+            yield from self._ratios()
+            yield from self._configurations()
+            yield from latency_chart(self._details, self._labels, self._styles, self._subject)
+            yield from self._passes()
 
     def _rows(self, kind: str, title: str, caption: str, plot: Rows) -> Chart:
-        caption += _among(_MOST_ROWS, len(plot.rows))
-        # Those without a figure give way first.
-        rows = plot.rows if len(plot.rows) <= _MOST_ROWS else [r for r in plot.rows if r.value]
-        return Chart(
-            kind, title, self._subject, caption, Rows(plot.axis, rows[:_MOST_ROWS], plot.margin)
-        )
+        caption += cut_remark(_MOST_ROWS, len(plot.rows))
+        shown = Rows(plot.axis, plot.rows[:_MOST_ROWS], plot.margin)
+        return Chart(kind, title, self._subject, caption, shown)
 
-    def _bar(self, detail: Detail) -> Row:
-        cell, label = detail.cell, self._labels[detail.cell.id]
-        if not cell.throughput.median:
-            return Row(label, cell.status.value)
-        by, bounds = scale(cell), cell.throughput.ci95
-        interval = bounds and (by * bounds[0], by * bounds[1])
-        shown = number(by * cell.throughput.median)
-        shown += f" ({number(interval[0])}-{number(interval[1])})" if interval else ""
-        dots = [by * cell.batch / passes.pass_time(run) for run in detail.timed[:_MOST_DOTS]]
-        return Row(label, shown, by * cell.throughput.median, interval, dots, self._styles[cell.id])
+    def _metric(self) -> Chart:
+        first = self._details[0].cell
+        metric = metric_of(first)
+        rows = [
+            bar(detail, self._labels[detail.cell.id], self._styles[detail.cell.id])
+            for detail in self._details
+        ]
+        caption, plot = how_to_read_bars(metric, rows), Rows(speed_header(first), rows)
+        return self._rows(metric.name, capitalized(metric.title), caption, plot)
 
-    def _throughput(self) -> Chart:
-        rows = [self._bar(detail) for detail in self._details]
-        caption = "Longer is faster. A bar is the median"
-        caption += ", a dot one run" * any(row.dots for row in rows)
-        caption += ", and a line the 95% interval" * any(row.interval for row in rows)
-        plot = Rows(speed_header(self._group.cells[0]), rows)
-        return self._rows("throughput", "Throughput", caption + ".", plot)
-
-    def _ratio(self, ratio: Ratio, label: str, inverse: bool) -> Row:
-        value, bounds = ratio.ratio, ratio.ci95
-        if inverse:
-            value, bounds = 1 / value, bounds and (1 / bounds[1], 1 / bounds[0])
-        style = self._styles[ratio.b if inverse else ratio.a]
-        return Row(label, factor(value, bounds), value, bounds, style=style)
+    def _ratio_row(self, ratio: Ratio, label: str) -> Row:
+        return Row(label, times(ratio), ratio.ratio, ratio.ci95, style=self._styles[ratio.a])
 
     def _against_one(self, kind: str, title: str, caption: str, rows: list[Row]) -> Chart:
         margin = self._summary.margin
         if any(row.interval for row in rows):
             caption += (
-                " A 95% interval that crosses 1 shows no difference; one wholly in the grey band "
-                f"is equivalent, within {percent(margin)}."
+                " A 95% interval that crosses 1 leaves the order open. One that lies wholly in "
+                f"the grey band means equivalent, within {percent(margin)}."
             )
-        return self._rows(kind, title, caption, Rows("times as fast", rows, margin))
+        return self._rows(kind, title, caption, Rows(f"times as {self._words.good}", rows, margin))
 
     def _ratios(self) -> Iterator[Chart]:
-        ratios, labels = self._group.ratios, self._labels
-        if len({ratio.b for ratio in ratios}) >= _ALL_PAIRS:
-            ratios = [ratio for ratio in ratios if ratio.a == ratios[0].a]
-        rows = [self._ratio(r, f"{labels[r.b]} / {labels[r.a]}", True) for r in ratios]
+        """The leader's ratios come first, so the one that the answer gives is always drawn."""
+        ranking, labels = self._group.ranking, self._labels
+        pairs = list(itertools.combinations(ranking, 2))
+        if len(ranking) > _MOST_FOR_ALL_PAIRS:
+            pairs = [(ranking[0], rival) for rival in ranking[1:]]
+        ratios = filter(None, (self._group.over(*pair) for pair in pairs))
+        rows = [self._ratio_row(r, f"{labels[r.a]} over {labels[r.b]}") for r in ratios]
         rows += [
-            self._ratio(gain, f"{labels[gain.a]} {ACROSS[gain.across]}", False)
+            self._ratio_row(gain, f"{labels[gain.a]} {ACROSS[gain.across]}")
             for gain in self._group.gains
             if gain.across in ACROSS
         ]
         if rows:
-            yield self._against_one("ratios", "Ratios", "Right of 1, the first is faster.", rows)
+            caption = f"To the right of 1, the one named first is {self._words.better}."
+            yield self._against_one("ratios", "Ratios", caption, rows)
 
-    def _raced(self, detail: Detail) -> Iterator[Row]:
-        cell, race = detail.cell, detail.setup.race
-        seconds = {each.path: each.pass_s for each in race.entrants if each.pass_s} if race else {}
-        if len(seconds) > 1:
-            base = "stock" if "stock" in seconds else max(seconds, key=seconds.__getitem__)
-            for path in (path for path in seconds if path != base):
-                gain, won = seconds[base] / seconds[path], race and path == race.winner
-                shown = ("winner, " if won else "") + factor(gain, None)
-                label = f"{cell.framework}: {path} / {base}"
-                yield Row(label, shown, gain, style=self._styles[cell.id])
+    def _tuning_gain(self, detail: Detail) -> Iterator[Row]:
+        tuning = detail.setup.race
+        if not tuning:
+            return
+        seconds = {tried.path: tried.pass_s for tried in tuning.entrants if tried.pass_s}
+        if len(seconds) > 1 and tuning.winner in seconds:
+            if "stock" in seconds:
+                baseline, gain = "stock", seconds["stock"] / seconds[tuning.winner]
+            else:
+                baseline, gain = "slowest tried", max(seconds.values()) / seconds[tuning.winner]
+            label = f"{self._labels[detail.cell.id]}: tuned over {baseline}"
+            yield Row(label, factor(gain, None), gain, style=self._styles[detail.cell.id])
 
-    def _named_paths(self) -> Iterator[Row]:
-        cells: dict[str, CellSummary] = {cell.id: cell for cell in self._group.cells}
-        for ratio in self._group.ratios:
-            a, b = cells[ratio.a], cells[ratio.b]
-            is_one = (a.framework, a.version) == (b.framework, b.version)
-            if is_one and (a.path == "stock") != (b.path == "stock"):
-                other = b if a.path == "stock" else a
-                label = f"{other.framework}: {other.path} / stock"
-                yield self._ratio(ratio, label, other is b)
+    def _requested_gains(self) -> Iterator[Row]:
+        """Where `stock` was measured beside other configurations of the same framework."""
+        for cell, stock in itertools.permutations(self._group.ranking, 2):
+            is_same_framework = (cell.framework, cell.version) == (stock.framework, stock.version)
+            is_over_stock = is_same_framework and stock.path == "stock" and cell.path != "stock"
+            if is_over_stock and (ratio := self._group.over(cell, stock)):
+                yield self._ratio_row(ratio, f"{cell.framework}: {cell.path} over stock")
 
-    def _paths(self) -> Iterator[Chart]:
-        raced = [row for detail in self._details for row in self._raced(detail)]
-        if rows := [*self._named_paths(), *raced]:
-            caption = "Right of 1, the path is faster."
-            if raced:
-                caption += " Tuning times a candidate only briefly, so its rows have no interval."
-            yield self._against_one("paths", "What each path gained", caption, rows)
-
-    def _latency(self) -> Iterator[Chart]:
-        series = []
-        for detail in self._details:
-            single = [passes.latencies(run) for run in detail.timed]
-            ordered = sorted(itertools.chain(*single)) if all(single) else []
-            if (count := len(ordered)) >= _FEWEST_LATENCIES:
-                ranks = sorted({(count - 1) * n // _QUANTILES for n in range(_QUANTILES + 1)})
-                points = [Point(1000 * ordered[at], 100 * (at + 1) / count) for at in ranks]
-                cell = detail.cell.id
-                series.append(Series(self._labels[cell], points, self._styles[cell]))
-        if series:
-            plot = Curves(
-                Axis("ms a pass", log=True), Axis("% of passes within"), series[:_MOST_LINES]
-            )
+    def _configurations(self) -> Iterator[Chart]:
+        tuned = [row for detail in self._details for row in self._tuning_gain(detail)]
+        if rows := [*self._requested_gains(), *tuned]:
             caption = (
-                "Further left is faster, and steeper is steadier. It pools all runs' timed passes."
+                "Each framework against itself. To the right of 1, the configuration named first "
+                f"is {self._words.better}. Stock is the framework's usual, untuned set-up."
             )
-            caption += _among(_MOST_LINES, len(series))
-            yield Chart("latency", "Latency distribution", self._subject, caption, plot)
+            if tuned:
+                caption += " Tuning times a few passes only, so its rows have no interval."
+            yield self._against_one("paths", "What the configuration gained", caption, rows)
 
     def _passes(self) -> Iterator[Chart]:
         if timed := [detail for detail in self._details if detail.timed]:
             strips = [
-                _strip(self._labels[each.cell.id], each.timed, self._styles[each.cell.id])
-                for each in timed[:_MOST_LINES]
+                _strip(self._labels[detail.cell.id], detail.timed, self._styles[detail.cell.id])
+                for detail in timed[:_MOST_STRIPS]
             ]
-            caption = "Each run is a fresh worker, and begins with a warm-up that is not counted."
-            caption += _among(_MOST_LINES, len(timed))
+            caption = "Each run is a fresh process, and begins with a warm-up that is not counted."
+            caption += cut_remark(_MOST_STRIPS, len(timed))
             yield Chart("passes", "Passes over time", self._subject, caption, strips)

@@ -1,4 +1,4 @@
-"""A chart as data: three kinds of plot serve for all."""
+"""A chart as data. Every chart is one of three kinds of plot: rows, curves or strips."""
 
 from dataclasses import dataclass, field
 
@@ -14,14 +14,14 @@ class Row:
     shown: str
     value: float | None = None
     interval: Interval | None = None
-    # The runs behind it.
+    # The value of each run.
     dots: list[float] = field(default_factory=list)
     style: int = 0
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Bars from 0; or, with a margin, ratios against 1."""
+    """Bars that start at 0 or, if there is a margin, ratios on either side of 1."""
 
     axis: str
     rows: list[Row]
@@ -41,13 +41,15 @@ class Series:
     label: str
     points: list[Point]
     style: int = 0
+    # If there are any, markers are drawn here, and not along the line.
+    marks: list[Point] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Axis:
     label: str
     log: bool = False
-    # Where the values have names, or are few.
+    # The ticks and their labels; set where the values have names, or are few.
     ticks: dict[float, str] | None = None
 
 
@@ -57,7 +59,7 @@ class Curves:
     y: Axis
     series: list[Series]
     joined: bool = True
-    # A dashed line across, as at a ratio of 1.
+    # The height of a dashed horizontal line, such as a ratio of 1.
     level: float | None = None
 
 
@@ -74,10 +76,15 @@ class Strip:
 
 @dataclass(frozen=True)
 class Chart:
-    # Its files are named by this and a number.
+    # Its files are named with a number and this word.
     kind: str
     title: str
     subject: str
-    # How to read it.
+    # Says how to read the chart.
     caption: str
     plot: Rows | Curves | list[Strip]
+
+
+def cut_remark(shown: int, count: int) -> str:
+    """The sentence to add to a caption when a chart has room for only `shown` of `count`."""
+    return f" The first {shown} of {count} are shown." if count > shown else ""

@@ -15,12 +15,12 @@ CHARTS = "charts"
 
 
 def _described(chart: Chart) -> str:
-    """For those who cannot see it. The tables beside it have every figure."""
+    """The chart's alternative text, for a screen reader."""
     match plot := chart.plot:
         case Rows():
             content = "; ".join(f"{row.label}: {row.shown}" for row in plot.rows)
         case Curves():
-            names = ", ".join(each.label for each in plot.series)
+            names = ", ".join(series.label for series in plot.series)
             content = f"{plot.y.label} against {plot.x.label}, for {names}"
         case _:
             content = f"the time of each pass, for {', '.join(strip.label for strip in plot)}"
@@ -28,7 +28,9 @@ def _described(chart: Chart) -> str:
 
 
 @dataclass
-class _Easel:
+class _ChartFiles:
+    """Draws each chart as the template reaches it, and collects the files."""
+
     files: dict[str, str | bytes] = field(default_factory=dict)
 
     def source(self, chart: Chart) -> str:
@@ -45,7 +47,7 @@ def _shown(value: object) -> object:
 
 
 def render(page: Page) -> dict[str, str | bytes]:
-    """By their names within a folder."""
+    """The page and its charts, by their file names within a folder."""
     templates = jinja2.Environment(
         autoescape=True,
         trim_blocks=True,
@@ -53,13 +55,13 @@ def render(page: Page) -> dict[str, str | bytes]:
         undefined=jinja2.StrictUndefined,
         finalize=_shown,
     )
-    own, easel = resources.files(__package__), _Easel()
-    text = templates.from_string((own / "page.html").read_text("utf-8")).render(
+    package, charts = resources.files(__package__), _ChartFiles()
+    text = templates.from_string((package / "page.html").read_text("utf-8")).render(
         page=page,
-        style=(own / "page.css").read_text("utf-8"),
+        style=(package / "page.css").read_text("utf-8"),
         kind=lambda part: type(part).__name__,
-        source=easel.source,
+        source=charts.source,
         described=_described,
         zip=itertools.zip_longest,
     )
-    return easel.files | {"report.html": text}
+    return charts.files | {"report.html": text}

@@ -1,5 +1,7 @@
 """The pages of `compare` and of `report --history`."""
 
+from collections.abc import Iterator
+
 from orchestrator.analysis.evidence import Evidence
 from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
@@ -11,47 +13,46 @@ from orchestrator.report.page.parts import ChartBudget, Fold, Page, Part, Sectio
 from orchestrator.report.page.provenance import provenance
 from orchestrator.report.page.runs_part import runs_part, stride
 
-_MOST_OPEN = 6
+_MOST_OPEN_CELLS = 6
+
+
+def _runs(sides: dict[str, Evidence]) -> Iterator[Section]:
+    parts: list[Part] = []
+    for side, evidence in sides.items():
+        # Each result may list half as many timings as it would on a page of its own.
+        every = stride(evidence, share=0.5)
+        for detail in evidence.details.values():
+            label = f"{side} {detail.cell.contender} on {detail.cell.case}"
+            parts += runs_part(detail, label, every)
+    if len(parts) > _MOST_OPEN_CELLS:
+        parts = [Fold("Every cell", parts)]
+    if parts:
+        yield Section("Runs", parts, "Runs")
 
 
 def comparison_page(found: Comparison, old: Evidence, new: Evidence, charts: str) -> Page:
-    allowance, sides = ChartBudget(charts, len(found.cells)), {"old": old, "new": new}
+    budget, sides = ChartBudget(charts, len(found.cells)), {"old": old, "new": new}
     opening, *blocks = comparison.blocks(found)
-    gallery, told = allowance.gallery(comparison_charts(found)), sections(blocks)
+    gallery, content = budget.gallery(comparison_charts(found)), sections(blocks)
     if gallery.charts:
-        told.insert(0, Section("New over old", [gallery, *allowance.remark()], "Charts"))
-    runs: list[Part] = []
-    for side, evidence in sides.items():
-        # The two share one page's room.
-        every = stride(evidence, share=0.5)
-        for detail in evidence.details.values():
-            runs += runs_part(
-                detail, f"{side} {detail.cell.contender} on {detail.cell.case}", every
-            )
-    if runs:
-        told.append(
-            Section("Runs", runs if len(runs) <= _MOST_OPEN else [Fold("Every cell", runs)], "Runs")
-        )
-    manifests = {f"The {side} result, {e.summary.id}": e.stored[0][0] for side, e in sides.items()}
+        content.insert(0, Section("New over old", [gallery, *budget.remark()], "Charts"))
+    manifests = {
+        f"The {side} result, {evidence.summary.id}": evidence.stored[0][0]
+        for side, evidence in sides.items()
+    }
     return Page(
-        f"{found.new} against {found.old}",
-        answer.of_comparison(found),
-        [opening, *([next(gate_lines(found.gate))] if found.gate else [])],
-        [*told, *provenance(manifests, found.margin)],
+        subject=f"{found.new} against {found.old}",
+        answer=answer.of_comparison(found),
+        qualifiers=[next(gate_lines(found.gate))] if found.gate else [],
+        lead=[opening],
+        sections=[*content, *_runs(sides), *provenance(manifests, found.margin)],
     )
 
 
 def history_page(found: History, charts: str) -> Page:
-    allowance = ChartBudget(charts, len(found.tracks))
-    told = [
-        Section(
-            subject,
-            [
-                allowance.gallery(history_charts(subject, tracks)),
-                Fold("The figures", [history.table(tracks)]),
-            ],
-        )
-        for subject, tracks in history.subjects(found).items()
-    ]
-    told.append(Section("Notes", [Bullets([*found.notes, *allowance.remark()])]))
-    return Page("history", answer.of_history(found), [], told)
+    budget, content = ChartBudget(charts, len(found.tracks)), []
+    for subject, tracks in history.subjects(found).items():
+        gallery = budget.gallery(history_charts(subject, tracks))
+        content.append(Section(subject, [gallery, Fold("The figures", [history.table(tracks)])]))
+    content.append(Section("Notes", [Bullets([*found.notes, *budget.remark()])]))
+    return Page("history", answer.of_history(found), [], content)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator.report.blocks import Block, Heading
 from orchestrator.report.charts.specs import Chart
@@ -39,7 +39,7 @@ Part = Block | Gallery | Command | Series | Fold
 class Section:
     title: str
     parts: list[Part]
-    # Its name among the page's links, if it has one.
+    # Its name in the page's row of links, if it is linked there.
     link: str | None = None
 
 
@@ -47,39 +47,44 @@ class Section:
 class Page:
     subject: str
     answer: str
+    # What was measured and where. It stands at the end of the page's header.
     lead: list[Part]
     sections: list[Section]
+    # How sure the answer is, and what it leaves out.
+    qualifiers: list[Part] = field(default_factory=list)
+    # What to choose.
+    advice: list[Part] = field(default_factory=list)
 
 
 def sections(blocks: Iterable[Block]) -> list[Section]:
-    """Of blocks that begin with a heading."""
-    found: list[Section] = []
+    """Split blocks at their headings. The first block must be a heading."""
+    split: list[Section] = []
     for block in blocks:
         if isinstance(block, Heading):
-            found.append(Section(block.text, []))
+            split.append(Section(block.text, []))
         else:
-            found[-1].parts.append(block)
-    return found
+            split[-1].parts.append(block)
+    return split
 
 
 class ChartBudget:
     """How many more charts a page may have. Each takes about a sixth of a second to draw."""
 
     def __init__(self, charts: str, cells: int) -> None:
-        """`charts` is --charts."""
+        """`charts` is the value of --charts, and `cells` is the number of cells on the page."""
         self._left = {"off": 0, "all": 10**9}.get(charts, 60 if cells <= 200 else 20)
         self._is_off = charts == "off"
         self._is_cut = False
 
     def gallery(self, charts: Iterable[Chart], share: float = 1) -> Gallery:
-        """Takes at most this share of what is left."""
+        """Take the first charts, up to this share of the budget that is left."""
         if self._is_cut and not self._left:
             return Gallery([])
         most = round(self._left * share)
         taken = list(itertools.islice(charts, most + 1))
         self._is_cut |= len(taken) > most
-        self._left -= len(taken := taken[:most])
-        return Gallery(taken)
+        self._left -= len(taken[:most])
+        return Gallery(taken[:most])
 
     def remark(self) -> Iterator[str]:
         if self._is_cut and self._is_off:

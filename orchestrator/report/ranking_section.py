@@ -1,0 +1,61 @@
+"""One ranking of all precisions and devices, which are separate cases everywhere else."""
+
+from collections.abc import Iterator
+
+from orchestrator.domain.registry import task_named
+from orchestrator.domain.summary import CellSummary, Summary
+from orchestrator.domain.work import Status
+from orchestrator.report.blocks import Block, Heading, Table, without_empty
+from orchestrator.report.cases import by_case
+from orchestrator.report.figures import NONE, scientific, span
+from orchestrator.report.labels import score, shown_interval, speed, speed_header
+from orchestrator.report.work_section import quality_columns
+
+
+def _title(cell: CellSummary) -> str:
+    # Two parts of a merged result may have had different weights, so each is ranked alone.
+    return f"{cell.work}, part {cell.part}" if cell.part else cell.work
+
+
+def rankings(summary: Summary) -> dict[str, list[CellSummary]]:
+    """Rank the cells of each work that ran in several precisions or on several devices.
+
+    A contender appears once for each precision and device, with its best batch and layout.
+    """
+    measured = [
+        cell
+        for cell in summary.cells
+        if cell.status == Status.OK and task_named(cell.task).runs_model
+    ]
+    ranked = {}
+    for title, cells in by_case(measured, _title).items():
+        if len({(cell.device, cell.precision) for cell in cells}) > 1:
+            entries = by_case(cells, lambda cell: (cell.contender, cell.device, cell.precision))
+            best = (max(entry, key=score) for entry in entries.values())
+            ranked[title] = sorted(best, key=score, reverse=True)
+    return ranked
+
+
+def ranking_section(summary: Summary) -> Iterator[Block]:
+    for title, cells in rankings(summary).items():
+        settings = {
+            "device": [cell.device for cell in cells],
+            "precision": [cell.precision for cell in cells],
+            "batch": [str(cell.batch) for cell in cells],
+            "layout": [cell.layout or NONE for cell in cells],
+        }
+        columns = {
+            "contender": [cell.contender for cell in cells],
+            **{header: texts for header, texts in settings.items() if len(set(texts)) > 1},
+            speed_header(cells[0]): [speed(cell) for cell in cells],
+            "95% interval": [span(shown_interval(cell)) for cell in cells],
+            # What a lower precision costs: in classes where they are known, else as an error.
+            **(
+                quality_columns(cells)
+                or {"output error": [scientific(cell.output_error) for cell in cells]}
+            ),
+        }
+        yield Heading(f"Overall ranking for {title}")
+        yield Table.of(without_empty(columns), ("contender", "device", "precision", "layout"))
+        if len({cell.batch for cell in summary.cells if _title(cell) == title}) > 1:
+            yield "Each row is at the batch size at which it did best."
