@@ -17,7 +17,7 @@ HOSTILE = (
     "</text></svg><style>*{display:none}</style>$\\frac{$ {{ 7*7 }} \x1b[31m \u202e &amp;"
 )
 _SPEEDS = {"opennn": 400, "pytorch": 900, "tensorflow": 700}
-_RACE = TuningResult(
+_TUNING = TuningResult(
     winner="inductor",
     budget_s=600,
     seconds=90,
@@ -36,8 +36,12 @@ def _run(cell, number, speed, version):
     turns = [[seconds * seeded.lognormvariate(0, 0.03) for _ in range(8)] for _ in range(4)]
     read = {"passes": 8, "workers": 1, "cpu_energy_j": 60 * 8 * seconds}
     windows = [
-        Window(seconds=max(1, sum(turn)), cpu_throttling=["thermal"] * (at == number == 2), **read)
-        for at, turn in enumerate(turns)
+        Window(
+            seconds=max(1, sum(turn)),
+            cpu_throttling=["thermal"] if index == number == 2 else [],
+            **read,
+        )
+        for index, turn in enumerate(turns)
     ]
     seen = ReadBack(version=version, device=case.device, precision="fp32", threads=4, path="p")
     error = 1e-6 * (1 + zlib.crc32(cell.id.encode()) % 9)
@@ -53,12 +57,12 @@ def measured(version="1.0", factor=1, **flags):
         speed = factor * _SPEEDS[cell.contender.framework]
         runs += [_run(cell, number, speed, version) for number in range(1, 6)]
         if cell.contender.framework == "pytorch":
-            manifest.setups[cell.id].race = _RACE
+            manifest.setups[cell.id].race = _TUNING
     return manifest, runs
 
 
 def troubled(words="the worker crashed"):
-    """`words` stand wherever a user's or a worker's could."""
+    """A result with failures, which has `words` wherever a user or a worker supplies text."""
     manifest, runs = measured(words, frameworks=f"{THREE},pytorch:eager,tensorflow:stock")
     first, second, third, *_ = manifest.plan.cells
     manifest.setups[first.id].status = Status.UNAVAILABLE

@@ -11,11 +11,21 @@ from playwright.sync_api import sync_playwright
 from orchestrator.app.results import compare, history, merge, reports
 from orchestrator.domain.progress import Progress
 from tests import results
-from tests.helpers import replace_in
+from tests.helpers import ROOT, replace_in
 from tests.servers.daemons import need
 
 PHONE, DESK = 375, 1280
-PAGES = ("three", "sweep", "failures", "hostile", "merge", "compare", "history")
+PAGES = (
+    "example",
+    "three",
+    "sweep",
+    "models",
+    "failures",
+    "hostile",
+    "merge",
+    "compare",
+    "history",
+)
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +36,7 @@ def browser():
 
 
 def _hostile(folder):
-    """As a contender's, a processor's and a model's name too."""
+    """A result with the hostile text also as a contender's, a processor's and a model's name."""
     path = results.store(folder, results.troubled(results.HOSTILE))
     name = results.troubled(results.HOSTILE)[0].model_dump_json(include={"notes"})[10:-2]
     for plain in ('"pytorch"', '"Test CPU"', '"resnet50"'):
@@ -38,7 +48,12 @@ def _hostile(folder):
 def pages(tmp_path_factory):
     folder, quiet = tmp_path_factory.mktemp("results"), Progress()
     sweep = {"batch": "1,16,128", "device": "cpu,cuda", "precision": "fp32"}
+    several_models = {"model": "resnet50,bert-base,distilbert,resnext101", "price": "cpu=0.4"}
     made = {
+        "example": shutil.copytree(ROOT / "results/example", folder / "elsewhere/example"),
+        "models": results.store(
+            folder, results.measured(frameworks="pytorch,tf", **several_models)
+        ),
         "three": results.store(folder, results.measured(price="cpu=0.4")),
         "sweep": results.store(folder, results.measured(frameworks="pytorch,tf", **sweep)),
         "failures": results.store(folder, results.troubled()),
@@ -65,8 +80,10 @@ def visit(browser):
         page.emulate_media(color_scheme=scheme)
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: troubles.append(str(what)))
-        own = (file.as_uri(), "data:")
-        page.on("request", lambda asked: asked.url.startswith(own) or troubles.append(asked.url))
+        allowed = (file.as_uri(), "data:")
+        page.on(
+            "request", lambda asked: asked.url.startswith(allowed) or troubles.append(asked.url)
+        )
         page.goto(file.as_uri())
         return page
 
@@ -93,6 +110,22 @@ def test_a_page_stands_alone_and_fits(pages, visit, tmp_path, name, width, schem
     assert all(shown)
 
 
+@pytest.mark.parametrize("width", [PHONE, DESK])
+@pytest.mark.parametrize("name", ["example", "three", "sweep", "models", "failures"])
+def test_the_first_screen_says_who_is_fastest_how_sure_and_what_to_choose(
+    pages, visit, name, width
+):
+    page = visit(pages[name] / "report.html", width)
+    for part, words in (
+        ("h1", "is the fastest"),
+        ("#qualifiers", "95% interval"),
+        ("#advice", "Fastest: "),
+    ):
+        box = page.locator(part).bounding_box()
+        assert words in page.inner_text(part)
+        assert box["y"] + box["height"] <= page.viewport_size["height"]
+
+
 def test_the_page_opens_on_the_answer_and_tells_how_it_came_about(pages, visit):
     page = visit(pages["three"] / "report.html")
     assert page.inner_text("h1").startswith("pytorch is the fastest, at 8")
@@ -103,9 +136,9 @@ def test_the_page_opens_on_the_answer_and_tells_how_it_came_about(pages, visit):
 
 
 def test_only_charts_that_the_data_supports_appear(pages):
-    common = {"throughput", "ratios", "paths", "latency", "passes", "energy", "error"}
+    common = {"throughput", "ratios", "paths", "latency", "passes", "energy"}
     assert kinds(pages["three"]) == common | {"cost"}
-    assert kinds(pages["sweep"]) == common | {"sweep", "crossover"}
+    assert kinds(pages["sweep"]) == common | {"ranking", "sweep", "crossover"}
     assert "1.0 → 2.0" in min(pages["history"].glob("charts/*.svg")).read_text()
     for picture in pages["three"].glob("charts/*.png"):
         assert len(Image.open(picture).getcolors(1 << 24)) > 50
@@ -122,7 +155,7 @@ def test_each_pass_is_reached_by_keyboard(pages, visit):
     assert not passes.is_visible()
     for _ in range(30):
         page.keyboard.press("Tab")
-        if page.evaluate("document.activeElement.tagName") == "SUMMARY":
+        if page.evaluate("document.activeElement.textContent").endswith("pass by pass"):
             break
     page.keyboard.press("Enter")
     assert passes.is_visible()

@@ -24,29 +24,36 @@ SLOW, FAST, WILD = [100, 101, 99], [200, 203, 197], [60, 300, 150]
     [
         ([SLOW, FAST], {}, "tensorflow is the fastest, at 200 images/s: 2.00x ("),
         ([FAST, SLOW], {}, "pytorch is the fastest, at 200 images/s: 2.00x ("),
-        ([SLOW, WILD], {}, "No contender is shown to be the fastest: tensorflow, at 150"),
+        ([SLOW, WILD], {}, "Either tensorflow or pytorch is the fastest. tensorflow is ahead, at"),
         ([SLOW, [100.1, 101, 99]], {}, "All that ran are equally fast, within 2%."),
-        ([SLOW, []], {}, "pytorch does 100 images/s, with no other figure"),
+        ([SLOW, []], {}, "pytorch measured 100 images/s, and is the only contender"),
         ([[], []], {}, "Nothing was measured: 2 failed."),
         (
             [[100], [200]],
             {"quick": True},
             "Provisional ranking, from a quick run, which is no basis for a verdict: "
-            "tensorflow (200 images/s), then pytorch (100 images/s).",
+            "tensorflow at 200 images/s, then pytorch at 100 images/s.",
         ),
         ([[100], [200]], {"runs": 1}, "Provisional ranking, from one round"),
         ([SLOW, [101, 101, 101]], {}, "tensorflow and pytorch are within 5% of each other"),
-        ([SLOW, [100, 104, 104]], {}, "No contender is shown to be the fastest"),
-        ([SLOW, FAST] * 2, {"batch": "1,2"}, "tensorflow is the fastest in all 2 cases."),
+        ([SLOW, [100, 104, 104]], {}, "Either tensorflow or pytorch is the fastest."),
+        ([SLOW, WILD] * 2, {"batch": "1,2"}, "The lead is undecided in each of 2 cases"),
+        (
+            [SLOW, FAST, SLOW, [300, 303, 297]],
+            {"batch": "1,2"},
+            "tensorflow is the fastest in both cases, 2.00x to 3.00x as fast as the runner-up.",
+        ),
         (
             [SLOW, FAST, SLOW, WILD],
             {"batch": "1,2"},
-            "tensorflow is the fastest in 1 of 2 cases; in 1, none is shown to be.",
+            "tensorflow is the fastest in 1 of 2 cases, 2.00x as fast as the runner-up; "
+            "in 1, the lead is undecided.",
         ),
         (
             [SLOW, FAST, SLOW, FAST, SLOW, []],
             {"batch": "1,2,3"},
-            "tensorflow is the fastest in 2 cases; in 1 more case, fewer than two have a figure.",
+            "tensorflow is the fastest in 2 cases, 2.00x as fast as the runner-up. "
+            "In 1 more case, fewer than two contenders ran.",
         ),
         ([SLOW, FAST], {"batch": "1,2", "frameworks": "tf"}, "The fastest is tensorflow on"),
     ],
@@ -56,10 +63,24 @@ def test_the_answer(speeds, flags, words):
     assert answer.of_result(summary).startswith(words)
 
 
+@pytest.mark.parametrize(
+    ("speeds", "words"),
+    [
+        ([SLOW, FAST], "The lead is clear: after 3 rounds"),
+        ([SLOW, [101, 101, 101]], "rule out a larger difference"),
+        ([SLOW, WILD], "still includes 1. About"),
+    ],
+)
+def test_how_sure_the_answer_is(speeds, words):
+    assert words in answer.certainty(summarize(*samples.result(speeds, runs=3)))
+    assert answer.certainty(summarize(*samples.result(speeds, quick=True))) is None
+
+
 def test_markdown_opens_on_the_answer_and_fits_a_comment():
     batches = ",".join(map(str, range(1, 151)))
     text = markdown.render(summarize(*samples.result([SLOW, FAST] * 150, batch=batches)))
-    assert text.split("\n\n")[1] == "**tensorflow is the fastest in all 150 cases.**"
+    assert text.split("\n\n")[1].startswith("**tensorflow is the fastest in all 150 cases,")
+    assert text.index("What to choose") < text.index("| contender")
     assert len(text) < 65_536
     assert text.endswith("report.html has it all.\n")
 
@@ -79,7 +100,7 @@ def test_one_run_without_readings_gets_only_the_charts_that_it_supports():
 
 
 def test_series_differ_in_more_than_colour():
-    assert len({(look(at)["marker"], look(at)["linestyle"]) for at in range(12)}) == 12
+    assert len({(style["marker"], style["linestyle"]) for style in map(look, range(12))}) == 12
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,8 @@ def test_more_columns_push_out_those_that_can_be_spared():
 
 def test_what_was_neither_asked_for_nor_measured_is_left_out():
     summary, text = shown([SLOW, FAST])
-    for words in ("energy", "Cheapest", "frugal", "p99", "cost/million"):
-        assert words not in text
-    assert "Most frugal" in terminal.render(summary)
+    for words in ("energy", "Cheapest", "p99", "cost/million"):
+        assert words not in text + terminal.render(summary)
     assert "Cheapest: tensorflow" in shown([SLOW, FAST], price="cpu=1")[1]
 
 

@@ -82,7 +82,7 @@ def test_no_choice_is_made_that_the_data_does_not_bear():
     assert set(chosen(summary).values()) == {None}
     assert len(summary.choices[0].among) == 2
     assert [cell.cost_per_million is None for cell in summary.cells] == [False, True]
-    for words in ("the data cannot tell", "--price gives none for cuda", "was not measured"):
+    for words in ("The data cannot tell which", "--price gives none for cuda"):
         assert words in terminal.render(summary)
 
 

@@ -61,7 +61,7 @@ def test_every_link_leads_somewhere(page):
 def test_the_architecture_page_has_each_package():
     rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
     packages = [*ROOT.glob("orchestrator/*/__init__.py"), *ROOT.glob("workloads/*/__init__.py")]
-    assert {each.parent.name for each in packages} <= set(re.findall(r"\w+", " ".join(rows)))
+    assert {package.parent.name for package in packages} <= set(re.findall(r"\w+", " ".join(rows)))
 
 
 def test_the_readmes_table_is_what_the_examples_runs_give():

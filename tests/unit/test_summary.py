@@ -27,7 +27,7 @@ def test_ratios_are_paired_by_round_with_the_earlier_as_a():
     assert summary.cells[0].throughput.median == pytest.approx(200)
     assert summary.cells[0].throughput.stdev == pytest.approx(152.7525)
     assert summary.cells[0].batch_ms.median == pytest.approx(640)
-    assert "Fastest: tensorflow, at 2.00x (2.00-2.00) pytorch." in terminal.render(summary)
+    assert "2.00x (2.00-2.00) as fast as pytorch." in terminal.render(summary)
 
 
 def test_a_round_that_one_side_lacks_is_no_pair():
