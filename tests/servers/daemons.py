@@ -11,11 +11,12 @@ import pytest
 
 
 def need(*programs, root=False):
-    """Skips the test without them, except in CI."""
+    """Skips the test if one of the programs is missing. In CI it fails instead."""
     missing = [name for name in programs if not shutil.which(name)]
     if missing or (root and os.geteuid()):
         assert not os.environ.get("FAIRLAP_TEST_NEEDS_ALL"), missing
-        pytest.skip(f"it takes {', '.join(programs)}" + ", as root" * root)
+        as_root = ", run as root" if root else ""
+        pytest.skip(f"this test needs {', '.join(programs)}{as_root}")
 
 
 def free_port():
@@ -30,10 +31,10 @@ def listens(port):
 
 def until(condition, seconds=120):
     ends = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < ends, "it never came to that"
+    while not (result := condition()):
+        assert time.monotonic() < ends, f"the condition did not hold within {seconds} s"
         time.sleep(0.2)
-    return found
+    return result
 
 
 @contextmanager

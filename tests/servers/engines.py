@@ -22,7 +22,7 @@ def copy_images(source, target, *names):
 
 
 def _certificates(folder):
-    """One that signs itself serves as the authority, the engine's and the client's."""
+    """One self-signed certificate serves the authority, the engine and the client."""
     request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=tests"]
     files = ["-keyout", folder / "key.pem", "-out", folder / "cert.pem"]
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]
@@ -31,7 +31,7 @@ def _certificates(folder):
 
 
 class Engine:
-    """One that a test may restart."""
+    """A Docker engine that a test may stop and start again."""
 
     def __init__(self, folder):
         self.folder, self.host, self._daemon = folder, f"unix://{folder}/sock", None
@@ -53,8 +53,8 @@ class Engine:
         command = ["dockerd", "--host", self.host, "--bridge=none", "--shutdown-timeout=1"]
         command += [f"--{flag}={self.folder / name}" for flag, name in places.items()]
         command += [f"--{flag}=false" for flag in ("iptables", "ip-forward", "ip-masq")]
-        own = self.folder.name.replace("_", "x")
-        return command + [f"--containerd{k}-namespace={own}{k}" for k in ("", "-plugins")]
+        namespace = self.folder.name.replace("_", "x")
+        return command + [f"--containerd{k}-namespace={namespace}{k}" for k in ("", "-plugins")]
 
     def _client(self):
         with suppress(docker.errors.DockerException):
@@ -85,10 +85,10 @@ class FarEngine(Engine):
     def _command(self):
         files = {"cacert": "ca", "cert": "cert", "key": "key"}
         tls = [f"--tls{flag}={self.folder / name}.pem" for flag, name in files.items()]
-        # Without the machine's containerd, it starts one of its own, which is as blind.
+        # Without the machine's containerd, it starts its own, which cannot see our files either.
         hidden = [shlex.quote(str(folder)) for folder in (*self._hidden, "/run/containerd")]
-        veils = "".join(f"[ ! -d {each} ] || mount -t tmpfs none {each}\n" for each in hidden)
-        script = f'cd /\n{veils}hostname {FAR_NAME}\nexec "$@"'
+        mounts = "".join(f"[ ! -d {path} ] || mount -t tmpfs none {path}\n" for path in hidden)
+        script = f'cd /\n{mounts}hostname {FAR_NAME}\nexec "$@"'
         return [
             *("unshare", "--mount", "--uts", "sh", "-ec", script, "-", *super()._command()),
             *("--host", self.tls["DOCKER_HOST"], "--tlsverify", *tls),

@@ -43,8 +43,8 @@ class Cluster:
         return done.stdout.strip()
 
     def jobs(self, *states):
-        """The ids of those in the queue."""
-        only = [f"--states={','.join(states)}"] * bool(states)
+        """The ids of the jobs in the queue; with `states`, only of those in one of them."""
+        only = [f"--states={','.join(states)}"] if states else []
         return self("squeue", "--noheader", "--format=%i", "--sort=i", *only).split()
 
     def clear(self):

@@ -26,11 +26,11 @@ def result(speeds, **flags):
     """A manifest and its runs, from each cell's throughputs."""
     stored = manifest(**flags)
     cells = zip(stored.plan.cells, speeds, strict=True)
-    return stored, [run for cell, each in cells for run in runs(cell, each)]
+    return stored, [run for cell, of_cell in cells for run in runs(cell, of_cell)]
 
 
 def blueprint(name, **sizes):
     model = CATALOG.models[name]
-    own = {"image_size": model.image_size or 0, "sequence_length": model.sequence_length or 0}
+    defaults = {"image_size": model.image_size or 0, "sequence_length": model.sequence_length or 0}
     family = importlib.import_module(f"workloads.models.{model.family}")
-    return family.blueprint(model.config, Sizes(**own | sizes))
+    return family.blueprint(model.config, Sizes(**defaults | sizes))

@@ -10,7 +10,7 @@ from tests.unit.samples import GPU, host, result
 STEADY = [100, 100.2, 99.8, 100.1, 99.9]
 
 
-def at(factor):
+def scaled(factor):
     return [factor * speed for speed in STEADY]
 
 
@@ -19,20 +19,23 @@ def compared(old, new, drift=None, fail_slower=0.05):
 
 
 def test_cells_are_matched_whatever_their_order_and_the_rest_are_listed():
-    old = result([at(1), at(2), at(3)], frameworks="pytorch,tf,opennn")
-    new = result([at(1), at(1), at(1)], frameworks="tf,pytorch,tf:stock")
-    found = compared(old, new)
-    assert [(m.new.contender, round(m.ratio, 3), m.verdict) for m in found.cells] == [
+    old = result([scaled(1), scaled(2), scaled(3)], frameworks="pytorch,tf,opennn")
+    new = result([scaled(1), scaled(1), scaled(1)], frameworks="tf,pytorch,tf:stock")
+    comparison = compared(old, new)
+    assert [(m.new.contender, round(m.ratio, 3), m.verdict) for m in comparison.cells] == [
         ("tensorflow", 0.5, "slower"),
         ("pytorch", 1, "equivalent"),
     ]
-    assert [c.contender for c in found.only_old + found.only_new] == ["opennn", "tensorflow:stock"]
-    assert [check.outcome for check in found.gate.checks] == ["tripped", "passed", "undecided"]
-    assert "not paired, so drift between them counts" in terminal.render_comparison(found)
+    assert [c.contender for c in comparison.only_old + comparison.only_new] == [
+        "opennn",
+        "tensorflow:stock",
+    ]
+    assert [check.outcome for check in comparison.gate.checks] == ["tripped", "passed", "undecided"]
+    assert "not paired, so drift between them counts" in terminal.render_comparison(comparison)
 
 
 def test_an_upgrade_meets_what_it_replaces_and_each_difference_is_named():
-    old, new = (result([at(1)], frameworks=f"pytorch@{v}") for v in ("2.9.0", "2.10.0"))
+    old, new = (result([scaled(1)], frameworks=f"pytorch@{v}") for v in ("2.9.0", "2.10.0"))
     for (stored, runs), version in ((old, "2.9.0"), (new, "2.10.0")):
         stored.setups[runs[0].cell].environment = key = f"pytorch-{version}"
         stored.environments[key] = Environment(
@@ -41,9 +44,9 @@ def test_an_upgrade_meets_what_it_replaces_and_each_difference_is_named():
         for run in runs:
             run.read_back = run.read_back.model_copy(update={"version": version})
     new[0].host = host(gpus=[GPU], driver="590.1")
-    found = compared(old, new)
-    assert len(found.cells) == 1
-    assert found.differences == [
+    comparison = compared(old, new)
+    assert len(comparison.cells) == 1
+    assert comparison.differences == [
         "driver: was 580.1, now 590.1",
         "--frameworks: was pytorch@2.9.0, now pytorch@2.10.0",
         "pytorch-2.10.0 package torch: was 2.9.0, now 2.10.0",
@@ -59,11 +62,11 @@ def test_drift_keeps_a_small_loss_on_a_noisy_machine_from_being_called():
 
 
 def test_a_cell_that_no_longer_works_trips_the_gate():
-    old, new = result([at(1), at(1)]), result([at(1), at(1)])
+    old, new = result([scaled(1), scaled(1)]), result([scaled(1), scaled(1)])
     new[1][0].status = Status.WRONG_OUTPUT
-    found = compared(old, new)
-    assert (found.cells[0].ratio, found.gate.outcome) == (None, "tripped")
-    assert "it was ok and is now wrong_output" in terminal.render_comparison(found)
+    comparison = compared(old, new)
+    assert (comparison.cells[0].ratio, comparison.gate.outcome) == (None, "tripped")
+    assert "it was ok and is now wrong_output" in terminal.render_comparison(comparison)
     assert compared(new, old).gate.outcome == "passed"
     new[1][0].status, new[1][0].outside = Status.FAILED, True
     assert compared(old, new).gate.outcome == "undecided"
@@ -71,10 +74,12 @@ def test_a_cell_that_no_longer_works_trips_the_gate():
 
 
 def test_a_quick_result_decides_nothing():
-    found = compared(result([at(1), at(1)]), result([at(0.1), at(0.1)], quick=True))
-    assert (found.cells[0].verdict, found.gate.outcome) == ("inconclusive", "undecided")
+    comparison = compared(
+        result([scaled(1), scaled(1)]), result([scaled(0.1), scaled(0.1)], quick=True)
+    )
+    assert (comparison.cells[0].verdict, comparison.gate.outcome) == ("inconclusive", "undecided")
 
 
 def test_other_work_is_never_compared():
     with pytest.raises(UsageError, match="no framework and case in common"):
-        compared(result([at(1), at(1)]), result([at(1), at(1)], batch=8))
+        compared(result([scaled(1), scaled(1)]), result([scaled(1), scaled(1)], batch=8))

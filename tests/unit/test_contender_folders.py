@@ -13,16 +13,18 @@ def read(folder, manifest=LEAST, requirements="jax\n"):
 
 
 def test_a_manifest_needs_only_a_name_and_a_model(tmp_path):
-    found = read(tmp_path, requirements="# Mine\r\njax==1.0 \\\r\n  --hash=sha256:00  # why\r\n")
-    assert (found.title, found.candidates) == ("mine", {"cpu": ["stock"]})
-    assert found.flavours["cpu"].requirements == ["numpy", "jax==1.0"]
+    framework = read(
+        tmp_path, requirements="# Mine\r\njax==1.0 \\\r\n  --hash=sha256:00  # why\r\n"
+    )
+    assert (framework.title, framework.candidates) == ("mine", {"cpu": ["stock"]})
+    assert framework.flavours["cpu"].requirements == ["numpy", "jax==1.0"]
 
 
 def test_versions_stay_text_and_settings_keep_their_types(tmp_path):
     paths = "paths:\n  a:\n  b: {settings: &s {n: 1, on: true}, env: {N: 1}}\n"
-    found = read(tmp_path, f"{LEAST}version: 3.10\n{paths}  c: {{settings: {{<<: *s, n: 2}}}}")
-    assert (found.version, found.paths["b"].env) == ("3.10", {"N": "1"})
-    assert [path.settings for path in found.paths.values()] == [
+    framework = read(tmp_path, f"{LEAST}version: 3.10\n{paths}  c: {{settings: {{<<: *s, n: 2}}}}")
+    assert (framework.version, framework.paths["b"].env) == ("3.10", {"N": "1"})
+    assert [path.settings for path in framework.paths.values()] == [
         {},
         {"n": 1, "on": True},
         {"n": 2, "on": True},

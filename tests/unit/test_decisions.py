@@ -144,7 +144,7 @@ def test_merged_cells_keep_their_machine_and_only_those_of_one_are_paired():
 def test_a_cpus_half_and_a_gpus_merge_into_a_crossover_and_a_price():
     halves = part("a", [100, 100], batch="1,8"), part("b", [50, 400], batch="1,8", device="cuda:0")
     summary = joined(*halves, price={"cpu": 1, "cuda": 8})
-    assert [(each.behind_until, each.ahead_from) for each in summary.crossovers] == [(1, 8)]
+    assert [(c.behind_until, c.ahead_from) for c in summary.crossovers] == [(1, 8)]
     assert chosen(summary)["fastest"] == ("cuda:0", 8)
     assert {cell[:2] for cell in summary.choices[1].among} == {"1-"}
 
@@ -158,7 +158,9 @@ def test_different_work_is_never_compared(other):
     )
     assert summary.ratios == []
     assert [(gain.a[0], gain.b[0]) for gain in summary.gains] == [("3", "2")]
-    assert not any(cell.startswith("1-") for choice in summary.choices for cell in choice.among)
+    named = [cell for choice in summary.choices for cell in (choice.cell, *choice.among) if cell]
+    assert named
+    assert not any(cell.startswith("1-") for cell in named)
 
 
 def test_halves_at_their_own_default_batches_say_why_there_is_no_speed_up():
@@ -183,7 +185,9 @@ def test_merge_makes_a_result_that_stands_without_its_sources(cold):
     validate(json.loads((done.folder / "merge.json").read_text()), "merge")
     assert files_under(cold.cwd / "one") == before
     (cold.cwd / "two").rename(cold.cwd / "moved")
-    assert json.loads(cold("report", "latest", "--json").ok().out) == done.summary
+    # Read first, because the report writes this file again.
+    as_merged = done.summary
+    assert json.loads(cold("report", "latest", "--json").ok().out) == as_merged
     dearer = json.loads(cold("report", "latest", "--json", "--price", "cpu=36").ok().out)
     assert (dearer["cells"][0]["cost_per_million"], done.cells[0]["price_per_hour"]) == (100, 3.6)
     assert len(cold("merge", "latest", "moved").ok().cells) == 2

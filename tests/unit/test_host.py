@@ -43,8 +43,8 @@ def test_threads_are_physical_cores_within_the_quota(tmp_path, files, cores):
 )
 def test_the_driver_is_held_against_the_cuda_version(driver, capability, cuda, problem):
     machine = host(driver=driver, gpus=[GPU | {"capability": capability}])
-    found = machine.cuda_problem(machine.gpus[0], cuda)
-    assert problem in found if problem else found is None
+    said = machine.cuda_problem(machine.gpus[0], cuda)
+    assert problem in said if problem else said is None
 
 
 def test_doctor_tells_a_missing_toolkit_from_a_missing_gpu():

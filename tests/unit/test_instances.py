@@ -25,23 +25,23 @@ HOSTS = {
 
 @pytest.fixture(scope="module")
 def machines(tmp_path_factory):
-    found = {}
+    hosts = {}
     for name, (count, place) in HOSTS.items():
         files = {}
         for cpu in range(2 * count):
-            core, at = cpu % count, f"sys/devices/system/cpu/cpu{cpu}"
+            core, folder = cpu % count, f"sys/devices/system/cpu/cpu{cpu}"
             socket, node = place(core)
-            files[f"{at}/topology/thread_siblings_list"] = f"{core},{core + count}"
-            files[f"{at}/topology/physical_package_id"] = str(socket)
-            files |= {} if node is None else {f"{at}/node{node}/cpulist": ""}
+            files[f"{folder}/topology/thread_siblings_list"] = f"{core},{core + count}"
+            files[f"{folder}/topology/physical_package_id"] = str(socket)
+            files |= {} if node is None else {f"{folder}/node{node}/cpulist": ""}
         root = tree(tmp_path_factory.mktemp("host"), files)
-        found[name] = host(cores=count, topology=processor.topology(set(range(2 * count)), root))
-    return found
+        hosts[name] = host(cores=count, topology=processor.topology(set(range(2 * count)), root))
+    return hosts
 
 
 def placed(machine, **flags):
     (layout,), _ = layouts(Options(**parse_flags(flags)), machine, named=True)
-    return [(each.cpus, each.nodes) for each in layout.placements]
+    return [(place.cpus, place.nodes) for place in layout.placements]
 
 
 def test_intels_two_layouts_on_intels_machine(machines):
@@ -80,9 +80,9 @@ def test_instances_never_share_a_core_or_exceed_a_quota(machines, name, count, q
         with pytest.raises(UsageError, match="does not fit"):
             placed(machine, instances=count)
         return
-    found = placed(machine, instances=count)
-    used = [cpu % HOSTS[name][0] for cpus, _ in found for cpu in cpus]
-    assert [len(cpus) for cpus, _ in found] == [cores // count] * count
+    places = placed(machine, instances=count)
+    used = [cpu % HOSTS[name][0] for cpus, _ in places for cpu in cpus]
+    assert [len(cpus) for cpus, _ in places] == [cores // count] * count
     assert len(set(used)) == len(used)
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from orchestrator.domain.errors import UsageError
 from orchestrator.store import shipped
 from tests.helpers import copy_shipped, tree
 from tests.unit.samples import CATALOG, blueprint
@@ -26,11 +27,34 @@ PARAMETERS = {
 }
 
 
-@pytest.mark.parametrize("name", [n for n, each in CATALOG.models.items() if each.cost.parameters])
+def by_route(catalog, name):
+    """The frameworks that have a definition of a model, and those that get it as ONNX."""
+    model, frameworks = catalog.model(name), catalog.frameworks.values()
+    able = [framework for framework in frameworks if framework.runs(model)]
+    exported = {framework.name for framework in able if framework.needs_onnx(model)}
+    return {framework.name for framework in able} - exported, exported
+
+
+def test_every_model_with_weights_has_a_count_to_be_held_against():
+    with_weights = {name for name, model in CATALOG.models.items() if "inference" in model.tasks}
+    assert with_weights == set(PARAMETERS)
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
 def test_each_model_has_the_parameters_of_its_source(name):
     shapes = [shape for key, shape in blueprint(name).shapes.items() if ".running_" not in key]
     assert sum(map(math.prod, shapes)) == PARAMETERS[name] == CATALOG.models[name].cost.parameters
-    assert all(CATALOG.frameworks[each].runs(CATALOG.models[name]) for each in CATALOG.frameworks)
+
+
+@pytest.mark.parametrize(
+    ("name", "defined_in"),
+    [
+        *((name, {"opennn", "pytorch", "tensorflow"}) for name in PARAMETERS),
+        ("matmul", {"pytorch", "tensorflow"}),
+    ],
+)
+def test_a_model_is_defined_in_some_frameworks_and_exported_for_the_engines(name, defined_in):
+    assert by_route(CATALOG, name) == (defined_in, {"onnxruntime", "openvino"})
 
 
 @pytest.mark.parametrize("name", PARAMETERS)
@@ -38,7 +62,7 @@ def test_no_layer_is_idle_and_only_training_drops_out(name):
     for training in (False, True):
         made = blueprint(name, training=training)
         names = [layer.name for layer in made.layers]
-        used = {each for layer in made.layers for each in layer.reads} | {*made.outputs.values()}
+        used = {read for layer in made.layers for read in layer.reads} | {*made.outputs.values()}
         assert sorted(names) == sorted(used - set(made.inputs))
         assert made.fault in names
         assert bool(made.dropout) == (training and not name.startswith("resn"))
@@ -52,16 +76,33 @@ def test_the_hubs_older_names_are_understood_and_its_heads_left_out():
 
 def test_only_projections_of_one_sequence_are_merged():
     made = blueprint("transformer-base")
-    weights = {name: np.zeros(shape[:1]) for name, shape in made.shapes.items()}
-    *_, own, cross = (each for each in made.layers if isinstance(each, layers.Attention))
-    sizes = [[len(w) for w, _ in rewrites.projections(weights, a, True)] for a in (own, cross)]
-    assert sizes == [[1536, 512], [512, 1024, 512]]
+    # Each tensor is a single value, its own name, which shows where it ends up.
+    weights = {name: np.array([name]) for name in made.shapes}
+    *_, itself, cross = (layer for layer in made.layers if isinstance(layer, layers.Attention))
+
+    def groups(attention, merge):
+        projections = rewrites.projections(weights, attention, merge)
+        for matrices, biases in projections:
+            assert [name.replace(".weight", ".bias") for name in matrices] == list(biases)
+        return [[name.split(".")[-2] for name in matrices] for matrices, _ in projections]
+
+    assert groups(itself, merge=True) == [["query", "key", "value"], ["output"]]
+    assert groups(cross, merge=True) == [["query"], ["key", "value"], ["output"]]
+    assert groups(itself, merge=False) == [["query"], ["key"], ["value"], ["output"]]
 
 
 def test_a_new_model_is_found_with_the_frameworks_that_define_it(tmp_path, monkeypatch):
-    files = {"models/ssd/models.yaml": "ssd: {about: boxes}", "pytorch/models/ssd.py": ""}
-    tree(copy_shipped(tmp_path) / "workloads", files)
+    workloads = copy_shipped(tmp_path) / "workloads"
     monkeypatch.setenv("FAIRLAP_DATA_DIR", str(tmp_path))
-    catalog = shipped.catalog()
-    able = [name for name, each in catalog.frameworks.items() if each.runs(catalog.model("SSD"))]
-    assert able == ["onnxruntime", "openvino", "pytorch"]
+    with pytest.raises(UsageError, match=r"(?i)ssd"):
+        shipped.catalog().model("SSD")
+
+    tree(workloads, {"models/ssd/models.yaml": "ssd: {about: boxes}", "pytorch/models/ssd.py": ""})
+    assert shipped.catalog().model("SSD").about == "boxes"
+    assert by_route(shipped.catalog(), "ssd") == ({"pytorch"}, {"onnxruntime", "openvino"})
+
+    tree(workloads, {"opennn/models/ssd.cpp": "", "openvino/models/ssd.py": ""})
+    assert by_route(shipped.catalog(), "ssd") == (
+        {"opennn", "openvino", "pytorch"},
+        {"onnxruntime"},
+    )

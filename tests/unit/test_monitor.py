@@ -180,7 +180,7 @@ def test_a_counter_that_has_hardly_ticked_gives_no_energy(turns, joules, reason)
 )
 def test_what_got_in_the_way_is_flagged(read, warning):
     warnings = summary_with(**read).cells[0].warnings
-    assert [warning in each for each in warnings] == [True] * bool(warning)
+    assert [warning in text for text in warnings] == ([True] if warning else [])
 
 
 def test_every_null_reading_has_its_reason():
