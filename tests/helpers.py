@@ -14,12 +14,20 @@ import yaml
 ROOT = Path(__file__).resolve().parent.parent
 # Kept between test runs, so that the frameworks are installed once.
 CACHE = Path(os.environ.get("FAIRLAP_TEST_CACHE", ROOT / ".test-cache"))
+# `clean` must find no other run in its cache, so the tests with a Docker engine have their own.
+ENGINE_CACHE = CACHE / "engine"
+# Each pytest process keeps its own scripted countdown, tuning results and leftover workers here.
+SCRIPTED_CACHE = CACHE / f"scripted-{os.environ.get('PYTEST_XDIST_WORKER', 'gw0')}"
 # Files that the release e15074e wrote, or that describe it.
 RELEASED = ROOT / "tests/stored/e15074e"
 STAND_IN_GPUS = {"PYTHONPATH": str(ROOT / "tests/stand_ins")}
 # The cheapest case. Tests share it, and so its fixture.
 SMALL = ("--batch", "2", "--run-seconds", "0.8")
 CPU = (*SMALL, "--device", "cpu")
+# The shortest run of a real framework, for tests that look at its answer and not at its speed.
+SHORTEST = ("--quick", "--run-seconds", "0.1", "--monitor", "off")
+# With one thread, a worker leaves the other core to the test that runs beside it.
+BRIEF = (*SHORTEST, "--batch", "2", "--threads", "1")
 
 
 @dataclass
@@ -64,6 +72,7 @@ class Outcome:
         ]
 
     def ok(self):
+        """Asserts that the command succeeded."""
         assert self.code == 0, self.out + self.err
         return self
 
@@ -106,6 +115,17 @@ class Cli:
         raise AssertionError(process.communicate())
 
 
+_interpreters = {}
+
+
+def interpreter(cli, framework):
+    """The Python of a framework's local environment, which is built if need be."""
+    if framework not in _interpreters:
+        built = cli("build", "--frameworks", framework, "--runtime", "local", "--device", "cpu")
+        _interpreters[framework] = built.ok().out.split(": ")[1].strip()
+    return _interpreters[framework]
+
+
 def copy_shipped(target, source=ROOT):
     """A copy of what ships beside the code, to change and then name in FAIRLAP_DATA_DIR."""
     for name in ("docker", "workloads", "suites"):
@@ -114,17 +134,26 @@ def copy_shipped(target, source=ROOT):
 
 
 def shallow(data):
-    """Makes a copy's models as shallow as they can be with every kind of block still in them."""
+    """Makes a copy's models as small as they can be with every kind of block still in them.
+
+    All copies come out the same, so they share their fixtures and conversions in the cache.
+    """
     for file in data.glob("workloads/models/*/models.yaml"):
         models = yaml.safe_load(file.read_text())
         for name, model in models.items():
             config = model.get("config", {})
             if "layers" in config:
-                config["layers"] = 1
+                config |= {"layers": 1, "width": 128}
+            if "tokens" in config:
+                config["tokens"] = 3700
+            if name == "resnet50":
+                config["blocks"], model["batches"]["cpu"] = [2, 1], 2
             elif name == "resnext101":
-                config["blocks"] = [2, 1]
+                config |= {"blocks": [2, 1], "width": 128}
             elif name == "inception-v3":
                 config["blocks"] = ["5b", "6a", "6b", "7a", "7b"]
+        # An installed package's file may be a hard link into uv's cache.
+        file.unlink()
         file.write_text(yaml.safe_dump(models))
     return data
 
@@ -143,6 +172,7 @@ def is_alive(pid):
 
 
 def tree(root, files):
+    """Writes the texts of `files` under `root`, by their relative paths."""
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
@@ -155,8 +185,17 @@ def named(*paths):
 
 def hang_at_finish(number, runtime="local"):
     """The `number`th `held` worker to end its turns from now on hangs, once."""
-    folder = CACHE / f"fairlap/compiled/scripted-1.0-cpu-{runtime}"
-    tree(folder, {"countdown": str(number)})
+    cache = ENGINE_CACHE if runtime == "docker" else SCRIPTED_CACHE
+    tree(cache / f"fairlap/compiled/scripted-1.0-cpu-{runtime}", {"countdown": str(number)})
+
+
+def pass_off_as_released(folder):
+    """Gives a result the hash of the workers that e15074e shipped."""
+    released, ours = (
+        json.loads((result / "manifest.json").read_text())["workloads_sha256"]
+        for result in (RELEASED / "interrupted", folder)
+    )
+    replace_in(folder / "manifest.json", ours, released)
 
 
 def files_under(folder):
@@ -187,6 +226,7 @@ def start_held(cli, *flags, runtime="local"):
 
 
 def assert_whole(done, earlier):
+    """Asserts that PAIR has all its rounds, and that the `earlier` run files are unchanged."""
     assert [cell["runs"] for cell in done.ok().cells] == [3, 3]
     assert (done.summary["complete"], done.summary["ratios"][0]["rounds"]) == (True, 3)
     assert earlier.items() <= files_under(done.folder / "runs").items()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tests.helpers import ROOT, copy_shipped
+from tests.helpers import ROOT, copy_shipped, shallow
 
 pytestmark = pytest.mark.engine
 OWNER = os.getuid() or 4321
@@ -30,7 +30,7 @@ def compose_command():
 def home():
     """Not tmp_path, whose parents only their owner may enter."""
     with tempfile.TemporaryDirectory() as folder:
-        checkout = copy_shipped(Path(folder, "checkout"))
+        checkout = shallow(copy_shipped(Path(folder, "checkout")))
         shutil.copytree(ROOT / "orchestrator", checkout / "orchestrator")
         shutil.copy(ROOT / "compose.yaml", checkout)
         # As Git for Windows would leave them, were it not for .gitattributes.
@@ -64,7 +64,7 @@ def compose(cli, home, containers):
 
 def test_compose_measures_with_host_paths_and_keeps_its_caches(compose, home):
     up = ("up", "--exit-code-from", "orchestrator")
-    flags = f"--quick --batch 2 --device cpu --dataset '{home}/my photos'"
+    flags = f"--quick --run-seconds 0.1 --threads 1 --device cpu --dataset '{home}/my photos'"
     done = compose(*up, flags=flags)
     assert done.returncode == 0, done.stdout + done.stderr
     (result,) = (home / "checkout/results").iterdir()

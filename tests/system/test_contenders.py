@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.helpers import ROOT, SMALL, replace_in
+from tests.helpers import BRIEF, ROOT, replace_in
 
 pytestmark = pytest.mark.frameworks
 CHECK = ("--runtime", "local", "--device", "cpu", "--batch", "2")
@@ -20,7 +20,7 @@ def folder(cli):
 
 def test_a_folder_becomes_a_contender_whose_result_outlives_it(local, folder):
     flags = ("--contender-dir", "mine", "--frameworks", "jax,pytorch:eager")
-    done = local("run", *flags, *SMALL, "--quick").ok()
+    done = local("run", *flags, *BRIEF).ok()
     cell = done.cells[0]
     assert (cell["status"], cell["version"], cell["path_used"]) == ("ok", "0.10.2", "stock")
     assert cell["output_error"] < 1e-4
@@ -39,13 +39,13 @@ def test_a_folder_becomes_a_contender_whose_result_outlives_it(local, folder):
         ("(0, 2, 3, 1)", "(0, 3, 2, 1)", "wrong_output"),
     ],
 )
-def test_the_check_names_what_an_adapter_does_wrong(cli, folder, old, new, finding):
+def test_the_check_names_what_an_adapter_does_wrong(small, folder, old, new, finding):
     replace_in(folder / "adapter.py", old, new)
-    done = cli("check-adapter", "mine", *CHECK)
+    done = small("check-adapter", "mine", *CHECK)
     assert done.code == 1
     assert any(line.startswith("problem") and finding in line for line in done.out.splitlines())
 
 
-def test_a_shipped_adapter_passes_the_check(cli):
-    done = cli("check-adapter", "openvino:streams", *CHECK).ok()
+def test_a_shipped_adapter_passes_the_check(small):
+    done = small("check-adapter", "openvino:streams", *CHECK).ok()
     assert [line.split()[0] for line in done.out.splitlines()] == ["ok"] * 4

@@ -7,30 +7,45 @@ import socket
 
 import pytest
 
-from tests.helpers import CPU, ROOT, copy_shipped, named, replace_in
+from tests.helpers import (
+    BRIEF,
+    CPU,
+    ROOT,
+    SHORTEST,
+    copy_shipped,
+    named,
+    pass_off_as_released,
+    replace_in,
+)
 
 pytestmark = [pytest.mark.engine, pytest.mark.usefixtures("containers")]
+IN_CONTAINER = ("--runtime", "docker", "--device", "cpu")
+SHARED_DOCKERFILE = (ROOT / "docker/contender/Dockerfile").read_text()
 
 
 def test_the_main_job_runs_in_one_container_a_framework(cli):
-    done = cli("run", "--frameworks", "all", "--device", "cpu", "--runs", "2", "--tune-budget", "0")
+    """With the whole ResNet-50, at its default batch."""
+    flags = ("--runs", "2", "--run-seconds", "0.1", "--tune-budget", "0", "--ceiling", "off")
+    done = cli("run", "--frameworks", "all", "--device", "cpu", "--threads", "1", *flags)
     assert done.ok().statuses == ["unavailable", "ok", "ok"]
     assert "--opennn FOLDER" in done.cells[0]["reason"]
     for cell in done.cells[1:]:
         assert (cell["runtime"], cell["batch"], cell["image_size"]) == ("docker", 128, 32)
         assert cell["output_error"] < 1e-4
-    assert len({each["image_id"] for each in done.manifest["environments"].values()}) == 2
+        assert cell["flop_per_s"] / cell["throughput"]["median"] == pytest.approx(167e6, rel=0.01)
+    assert len({image["image_id"] for image in done.manifest["environments"].values()}) == 2
     assert len(done.summary["ratios"][0]["ci95"]) == 2
 
 
-def test_pytorchs_image_can_compile(cli):
-    done = cli("run", "--frameworks", "pytorch:inductor", *CPU, "--quick", "--runtime", "docker")
+def test_pytorchs_image_can_compile(small):
+    done = small("run", "--frameworks", "pytorch:inductor", *IN_CONTAINER, *BRIEF)
     assert done.ok().cells[0]["path_used"] == "inductor"
 
 
-def test_onnx_engines_run_in_their_images_as_pinned_instances(cli):
+def test_onnx_engines_run_in_their_images_as_pinned_instances(small):
     flags = ("--frameworks", "openvino,onnxruntime", "--cores-per-instance", "1", "--batch", "2")
-    done = cli("run", *flags, "--quick", "--runtime", "docker").ok()
+    done = small("run", *flags, *SHORTEST, "--runtime", "docker").ok()
+    assert [cell["framework"] for cell in done.cells] == ["openvino", "onnxruntime"]
     for cell in done.cells:
         assert (cell["status"], cell["runtime"], cell["threads"]) == ("ok", "docker", 1)
         assert cell["instances"] == done.summary["host"]["cores"]
@@ -38,14 +53,35 @@ def test_onnx_engines_run_in_their_images_as_pinned_instances(cli):
 
 def test_a_factory_runs_in_its_container(cli):
     model = f"{ROOT}/examples/models/tagger.py:make"
-    flags = ("--model", model, "--frameworks", "pytorch:eager", "--runtime", "docker")
-    assert cli("run", *flags, *CPU, "--quick").ok().statuses == ["ok"]
+    flags = ("--model", model, "--frameworks", "pytorch:eager", *IN_CONTAINER)
+    assert cli("run", *flags, *BRIEF).ok().statuses == ["ok"]
 
 
-def test_the_jax_example_passes_the_check_in_its_image(cli):
-    flags = ("--runtime", "docker", "--device", "cpu", "--batch", "2")
-    done = cli("check-adapter", ROOT / "examples/jax", *flags).ok()
+def test_the_jax_example_passes_the_check_in_its_image(small):
+    done = small("check-adapter", ROOT / "examples/jax", *IN_CONTAINER, "--batch", "2").ok()
     assert [line.split()[0] for line in done.out.splitlines()] == ["ok"] * 8
+
+
+def test_build_settings_reach_no_image_and_clean_spares_the_users(in_docker, engine):
+    """It comes before the other scripted tests, which then use the image that it builds."""
+    in_docker("clean", "--frameworks", "scripted").ok()
+    env = {"no_proxy": "s3cret.test," + in_docker.env.get("no_proxy", "")}
+    done = in_docker("run", "--frameworks", "scripted:fast", *CPU, env=env).ok()
+    (tag,) = (image["location"] for image in done.manifest["environments"].values())
+    described = json.dumps([engine.api.history(tag), engine.api.inspect_image(tag)])
+    stored = "".join(path.read_text() for path in done.folder.rglob("*") if path.is_file())
+    for trace in ("s3cret", "ca-bundle", "ca_bundle", "INDEX_URL"):
+        assert trace not in described + stored
+    assert engine.containers.run(tag, "ls -A /tmp", remove=True, network_mode="none") == b""
+
+    engine.api.tag(tag, "someone/else", "1")
+    cleaned = in_docker("clean", "--frameworks", "scripted").ok()
+    assert f"Removed image {tag}" in cleaned.out
+    assert engine.api.inspect_image("someone/else:1")["RepoTags"] == ["someone/else:1"]
+    assert engine.api.images("fairlap/probe")
+    assert (done.folder / "summary.json").exists()
+    engine.api.tag("someone/else:1", tag)
+    engine.api.remove_image("someone/else:1")
 
 
 def test_a_worker_has_no_reference_network_socket_privilege_or_secret(in_docker, engine):
@@ -79,7 +115,11 @@ def start_hanging(cli, containers):
     )
     cli.wait_for_log(process, "*hang*", "hanging")
     # The third is the monitor.
-    assert sorted(each["State"] for each in containers()) == ["paused", "running", "running"]
+    assert sorted(container["State"] for container in containers()) == [
+        "paused",
+        "running",
+        "running",
+    ]
     return process
 
 
@@ -106,7 +146,9 @@ def test_the_next_start_removes_what_a_killed_orchestrator_left_and_no_more(
         else:
             env = {"FAIRLAP_CACHE_DIR": str(tmp_path)}
             in_docker("run", "--runtime", "local", "--dry-run", env=env).ok()
-        assert [(each["Id"], each["State"]) for each in containers()] == [(strangers.id, "running")]
+        assert [(container["Id"], container["State"]) for container in containers()] == [
+            (strangers.id, "running")
+        ]
     finally:
         strangers.remove(force=True)
 
@@ -114,7 +156,9 @@ def test_the_next_start_removes_what_a_killed_orchestrator_left_and_no_more(
 def test_a_kill_for_memory_is_told_from_any_other(in_docker, containers, engine):
     process = in_docker.start("run", *named("greedy", "fast"), *CPU, "--schedule", "sequential")
     in_docker.wait_for_log(process, "*greedy*", "waiting for a limit")
-    (worker,) = (each["Id"] for each in containers() if "scripted" in each["Command"])
+    (worker,) = (
+        container["Id"] for container in containers() if "scripted" in container["Command"]
+    )
     engine.api.update_container(worker, mem_limit="500m", memswap_limit="500m")
     engine.api.kill(worker, "SIGUSR1")
     done = in_docker.end(process)
@@ -122,9 +166,9 @@ def test_a_kill_for_memory_is_told_from_any_other(in_docker, containers, engine)
     assert "for want of memory" in done.cells[0]["reason"]
 
     process = start_hanging(in_docker, containers)
-    for each in containers():
-        if each["State"] == "running" and "scripted" in each["Command"]:
-            engine.api.kill(each["Id"])
+    for container in containers():
+        if container["State"] == "running" and "scripted" in container["Command"]:
+            engine.api.kill(container["Id"])
     done = in_docker.end(process)
     assert done.statuses == ["ok", "failed"]
     assert "killed from outside" in done.cells[1]["reason"]
@@ -150,6 +194,35 @@ def test_resume_refuses_another_image(in_docker, engine):
         engine.api.remove_image(other)
 
 
+def test_a_releases_result_goes_on_in_its_recorded_image_if_that_is_there(
+    in_docker, scripted_data, tmp_path
+):
+    first = in_docker("run", *named("fast"), *CPU, "--runs", "2").ok()
+    recorded = first.manifest["environments"]
+    (image_id,) = (environment["image_id"] for environment in recorded.values())
+    data = copy_shipped(tmp_path / "upgraded", scripted_data)
+    (data / "docker/scripted/Dockerfile").write_text(SHARED_DOCKERFILE + "\n")
+    in_docker.env["FAIRLAP_DATA_DIR"] = str(data)
+
+    def resumed():
+        return in_docker("run", "--runs", "2", "--resume", "latest")
+
+    def assert_refused():
+        refused = resumed()
+        assert (refused.code, "gone or built from other files" in refused.err) == (2, True)
+
+    max(first.folder.glob("runs/*")).unlink()
+    assert_refused()
+    pass_off_as_released(first.folder)
+    replace_in(first.folder / "manifest.json", image_id, "sha256:" + "0" * 64)
+    assert_refused()
+    replace_in(first.folder / "manifest.json", "sha256:" + "0" * 64, image_id)
+    assert (resumed().ok().cells[0]["runs"], first.manifest["environments"]) == (2, recorded)
+    # The result has today's hash now, and may be interrupted again.
+    max(first.folder.glob("runs/*")).unlink()
+    assert (resumed().ok().cells[0]["runs"], first.manifest["environments"]) == (2, recorded)
+
+
 def test_a_failed_pull_names_the_way_out_and_spares_the_others(in_docker):
     with socket.socket() as dead_registry:
         dead_registry.bind(("127.0.0.1", 0))
@@ -163,7 +236,8 @@ def test_a_failed_pull_names_the_way_out_and_spares_the_others(in_docker):
 
 def test_a_failed_build_gives_its_cause_and_its_log(cli, engine, tmp_path):
     data = copy_shipped(tmp_path / "data")
-    replace_in(data / "docker/tensorflow/Dockerfile", "RUN sh", "RUN echo no luck && false && sh")
+    failing = SHARED_DOCKERFILE.replace("RUN sh", "RUN echo no luck && false && sh")
+    (data / "docker/tensorflow/Dockerfile").write_text(failing)
     env = {"FAIRLAP_DATA_DIR": str(data)}
     done = cli("run", "--frameworks", "tensorflow", *CPU, "--runtime", "docker", env=env)
     assert (done.code, done.statuses) == (1, ["failed"])
@@ -203,7 +277,8 @@ def test_an_image_without_a_wheel_for_the_platform_is_unavailable(cli, engine, t
 
 def test_a_missing_credential_helper_is_named(cli, tmp_path):
     data = copy_shipped(tmp_path / "data")
-    replace_in(data / "docker/tensorflow/Dockerfile", "FROM system\n", "FROM system\n\n")
+    # Another text makes another image, which has yet to be built.
+    (data / "docker/tensorflow/Dockerfile").write_text(SHARED_DOCKERFILE + "\n")
     (tmp_path / "config.json").write_text('{"credsStore": "not-installed"}')
     env = {"FAIRLAP_DATA_DIR": str(data), "DOCKER_CONFIG": str(tmp_path)}
     done = cli("build", "--frameworks", "tensorflow", "--device", "cpu", env=env)
@@ -231,27 +306,6 @@ def test_cuda_is_never_replaced_by_the_cpu(cli):
     done = cli("run", "--device", "cuda:63", "--runtime", "docker")
     assert (done.code, done.out) == (1, "")
     assert "cuda:63 is not available" in done.err
-
-
-def test_build_settings_reach_no_image_and_clean_spares_the_users(in_docker, engine):
-    in_docker("clean", "--frameworks", "scripted").ok()
-    env = {"no_proxy": "s3cret.test," + in_docker.env.get("no_proxy", "")}
-    done = in_docker("run", "--frameworks", "scripted:fast", *CPU, env=env).ok()
-    (tag,) = (each["location"] for each in done.manifest["environments"].values())
-    described = json.dumps([engine.api.history(tag), engine.api.inspect_image(tag)])
-    stored = "".join(path.read_text() for path in done.folder.rglob("*") if path.is_file())
-    for trace in ("s3cret", "ca-bundle", "ca_bundle", "INDEX_URL"):
-        assert trace not in described + stored
-    assert engine.containers.run(tag, "ls -A /tmp", remove=True, network_mode="none") == b""
-
-    engine.api.tag(tag, "someone/else", "1")
-    cleaned = in_docker("clean", "--frameworks", "scripted").ok()
-    assert f"Removed image {tag}" in cleaned.out
-    assert engine.api.inspect_image("someone/else:1")["RepoTags"] == ["someone/else:1"]
-    assert engine.api.images("fairlap/probe")
-    assert (done.folder / "summary.json").exists()
-    engine.api.tag("someone/else:1", tag)
-    engine.api.remove_image("someone/else:1")
 
 
 def test_doctor_sees_the_engine(cli):

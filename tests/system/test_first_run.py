@@ -45,22 +45,22 @@ def test_ctrl_c_keeps_the_provisional_table(unfixed):
 def test_tuning_skips_and_drops_the_hopeless_and_relaunches_the_close(scripted):
     flags = ("--frameworks", "scripted", *CPU, "--runs", "1", "--precision", "fp32-strict")
     done = scripted("run", *flags, "--monitor", "off").ok()
-    race = next(iter(done.manifest["setups"].values()))["race"]
-    seen = {each["path"]: (each["launches"], each["turns"]) for each in race["entrants"]}
+    tuning = next(iter(done.manifest["setups"].values()))["race"]
+    seen = {tried["path"]: (tried["launches"], tried["turns"]) for tried in tuning["entrants"]}
     assert seen == {
         "second": (2, 14),
         "hopeless": (1, 4),
         "hopeless-too": (None, None),
         "first": (2, 14),
     }
-    assert (race["winner"], race["entrants"][2]["skipped"]) == ("first", True)
+    assert (tuning["winner"], tuning["entrants"][2]["skipped"]) == ("first", True)
     assert not any("did not try" in warning for warning in done.cells[0]["warnings"])
 
     in_sequence = ("--schedule", "sequential", "--tuning", "full")
     done = scripted("run", *flags, "--monitor", "off", *in_sequence).ok()
-    race = next(iter(done.manifest["setups"].values()))["race"]
-    assert (race["winner"], race["cached"]) == ("first", False)
-    assert [each["turns"] for each in race["entrants"]] == [16, 2, 2, 16]
+    tuning = next(iter(done.manifest["setups"].values()))["race"]
+    assert (tuning["winner"], tuning["cached"]) == ("first", False)
+    assert [tried["turns"] for tried in tuning["entrants"]] == [16, 2, 2, 16]
 
 
 def test_a_choice_made_under_load_is_not_kept(scripted):

@@ -8,8 +8,7 @@ import subprocess
 import pytest
 
 from checks.gpu_frameworks import cuda_problem
-from tests.helpers import ROOT
-from tests.system.test_frameworks import interpreter
+from tests.helpers import ROOT, interpreter
 from tests.unit.samples import CATALOG
 
 pytestmark = pytest.mark.frameworks

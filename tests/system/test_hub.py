@@ -42,9 +42,9 @@ def answers(tmp_path_factory):
     env |= {"HF_HOME": str(folder), "FAIRLAP_CACHE_DIR": str(folder), "no_proxy": "127.0.0.1"}
     ids = [*MODELS, "lab/gated", "lab/misspelt", "lab/in--valid"]
 
-    def fetch(**more):
+    def fetch(**variables):
         command = [sys.executable, "-c", FETCH, *ids]
-        out = subprocess.check_output(command, cwd=ROOT, env=env | more, text=True)
+        out = subprocess.check_output(command, cwd=ROOT, env=env | variables, text=True)
         return dict(zip(ids, out.splitlines(), strict=True))
 
     with hub.serving(MODELS, gated=["lab/gated"]) as address:

@@ -52,9 +52,9 @@ def test_a_malformed_file_is_one_message_and_stores_nothing(cli, old, new, words
 
 
 def _places(value):
-    for key, each in value.items() if isinstance(value, dict) else ():
+    for key, child in value.items() if isinstance(value, dict) else ():
         yield value, key
-        yield from _places(each)
+        yield from _places(child)
 
 
 @given(st.data())

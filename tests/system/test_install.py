@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from uv import find_uv_bin
 
-from tests.helpers import ROOT, SMALL
+from tests.helpers import BRIEF, ROOT, SMALL, shallow
 
 pytestmark = pytest.mark.frameworks
 LOCK = ROOT / "docker/orchestrator/requirements.txt"
@@ -42,20 +42,37 @@ def git_url(folder):
     return f"git+file://{folder}/repo.git"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installation_runs_the_main_job_from_an_empty_folder(cli, tmp_path, source):
-    uv("venv", "--python", sys.executable, tmp_path / "env")
-    uv("pip", "install", "--python", tmp_path / "env", "--constraint", LOCK, source(tmp_path))
+def install(environment, source, *flags):
+    """Gives the new environment's site-packages."""
+    uv("venv", "--python", sys.executable, environment)
+    uv("pip", "install", "--python", environment, "--constraint", LOCK, *flags, source)
+    (packages,) = environment.glob("lib/*/site-packages")
+    return packages
+
+
+def installed_files(packages):
+    """Without the metadata that records where the package came from."""
+    declared = [*packages.glob("fairlap-*/METADATA"), *packages.glob("fairlap-*/entry_points.txt")]
+    files = [*packages.glob("orchestrator/**/*"), *declared]
+    return {file.relative_to(packages): file.read_bytes() for file in files if file.is_file()}
+
+
+def test_a_wheel_and_a_git_url_install_the_same_and_run_the_main_job(cli, tmp_path):
+    from_wheel = install(tmp_path / "env", wheel(tmp_path))
+    from_git = install(tmp_path / "from-git", git_url(tmp_path), "--no-deps")
+    assert installed_files(from_git) == installed_files(from_wheel)
+    for packages in (from_wheel, from_git):
+        assert (packages / "orchestrator/data/docker/contender/Dockerfile").exists()
+        assert (packages / "orchestrator/data/docker/pytorch/requirements-cuda.txt").exists()
+        assert not (packages / "workloads").exists()
+        assert not (packages / "docker/pytorch").exists()
+
+    shallow(from_wheel / "orchestrator/data")
     installed = replace(cli, program=(tmp_path / "env/bin/orchestrate",))
-    no_engine = {"DOCKER_HOST": f"unix://{tmp_path}/none", "CUDA_VISIBLE_DEVICES": ""}
-    done = installed("run", "--frameworks", "all", "--quick", *SMALL, env=no_engine).ok()
+    done = installed("run", "--frameworks", "all", *BRIEF, env={"CUDA_VISIBLE_DEVICES": ""}).ok()
     assert done.statuses == ["unavailable", "ok", "ok"]
     assert "Using the local runtime" in done.err
     assert done.summary["runtime"] == "local"
-    (packages,) = tmp_path.glob("env/lib/*/site-packages")
-    assert (packages / "orchestrator/data/docker/pytorch/Dockerfile").exists()
-    assert not (packages / "workloads").exists()
-    assert not (packages / "docker/pytorch").exists()
 
 
 @pytest.mark.long

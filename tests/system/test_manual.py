@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from tests import manual, onnx_models, results
-from tests.helpers import CPU, ROOT, SMALL, STAND_IN_GPUS, named
+from tests.helpers import BRIEF, CPU, ROOT, STAND_IN_GPUS, named
 
 # --python names an environment of the reader's own.
 RUNS = [words[2:] for words in manual.commands("orchestrate", "run") if "--python" not in words]
@@ -29,11 +29,10 @@ def reader(cli):
     shutil.copy(ROOT / "tests/runner.json", home)
     (home / "my-suite.yaml").write_text(manual.blocks("yaml")[0])
     (home / "photos").mkdir()
-    for at in range(1, 4):
-        picture = Image.effect_mandelbrot((300, 260), (-2 / at, -1, 1, 1 / at), 50)
-        picture.convert("RGB").save(home / f"photos/{at}.jpg")
+    for zoom in range(1, 4):
+        picture = Image.effect_mandelbrot((300, 260), (-2 / zoom, -1, 1, 1 / zoom), 50)
+        picture.convert("RGB").save(home / f"photos/{zoom}.jpg")
     onnx_models.two_by_two(home / "encoder.onnx", length="sequence_length")
-    cli.env |= {"DOCKER_HOST": f"unix://{home}/none"}
     return cli
 
 
@@ -43,8 +42,8 @@ def typed(words, **placeholders):
 
 def without_opennn(words):
     """No test has an installation."""
-    at = words.index("--opennn") if "--opennn" in words else len(words)
-    return words[:at] + words[at + 2 :]
+    index = words.index("--opennn") if "--opennn" in words else len(words)
+    return words[:index] + words[index + 2 :]
 
 
 @pytest.mark.parametrize("words", [w for w in RUNS if "--resume" not in w], ids=" ".join)
@@ -86,10 +85,9 @@ def test_the_python_example(reader):
 
 
 @pytest.mark.frameworks
-def test_make_run(cli, tmp_path):
+def test_make_run(small):
     assert ("make", "run") in manual.commands("make")
-    flags = f"ARGS=--quick {' '.join(SMALL)} --results-dir {cli.cwd} --charts on"
-    no_engine = {"DOCKER_HOST": f"unix://{tmp_path}/none"}
-    done = replace(cli, program=("make", "-C", ROOT))("run", flags, env=no_engine)
+    flags = f"ARGS={' '.join(BRIEF)} --results-dir {small.cwd} --charts on"
+    done = replace(small, program=("make", "-C", ROOT))("run", flags)
     assert done.ok().statuses == ["unavailable", "ok", "ok"]
     assert "<img" in (done.folder / "report.html").read_text()

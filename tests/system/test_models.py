@@ -1,15 +1,13 @@
 """Each family of models and each task in the real frameworks, at reduced depth."""
 
 import re
-from dataclasses import replace
 
 import pytest
 
-from tests.helpers import copy_shipped, replace_in, shallow
+from tests.helpers import BRIEF, SHORTEST, replace_in
 from tests.photos import copy_photos
 
 pytestmark = pytest.mark.frameworks
-BRIEF = ("--quick", "--run-seconds", "0.1", "--monitor", "off")
 SIZES = {
     "resnext101": ("--image-size", "32"),
     "inception-v3": ("--image-size", "107"),
@@ -18,17 +16,10 @@ SIZES = {
 
 
 @pytest.fixture
-def data(tmp_path):
-    return shallow(copy_shipped(tmp_path / "data"))
-
-
-@pytest.fixture
-def run(local, data):
-    cli = replace(local, env=local.env | {"FAIRLAP_DATA_DIR": str(data)})
-
+def run(local):
     def running(model, names, *flags):
         case = "--model", model, *SIZES[model], "--batch", "3" if "training" in flags else "2"
-        return cli("run", "--frameworks", names, *case, *BRIEF, *flags)
+        return local("run", "--frameworks", names, *case, *SHORTEST, *flags)
 
     return running
 
@@ -109,18 +100,18 @@ def test_training_that_does_less_gets_no_speed(run, data, old, new, reason):
     assert re.search(reason, done.cells[0]["reason"])
 
 
-def test_one_photo_leaves_seeded_weights_as_sharp_a_check_as_noise(local):
-    copy_photos(local.cwd / "photos", "rocket.jpg")
-    flags = ("--frameworks", "pytorch:eager", "--dataset", "photos", "--batch", "2")
-    assert "error allowed: 1.0e-04" in local("run", *flags, *BRIEF).ok().markdown
+def test_one_photo_leaves_seeded_weights_as_sharp_a_check_as_noise(full_size):
+    copy_photos(full_size.cwd / "photos", "rocket.jpg")
+    flags = ("--frameworks", "pytorch:eager", "--dataset", "photos")
+    assert "error allowed: 1.0e-04" in full_size("run", *flags, *BRIEF).ok().markdown
 
 
-def test_the_crossover_suite_gives_the_cpus_half(cli):
-    copy_photos(cli.cwd / "photos", "camera.png", "coffee.png", "rocket.jpg")
+def test_the_crossover_suite_gives_the_cpus_half(small):
+    copy_photos(small.cwd / "photos", "camera.png", "coffee.png", "rocket.jpg")
     flags = ("--suite", "crossover", "--runtime", "local", "--frameworks", "pytorch,tensorflow")
     flags += ("--task", "transfer,loader,matmul", "--matrix-size", "128", "--transfer-size", "1MB")
-    flags += ("--dataset", "photos", "--batch", "2", "--workers", "2", "--inputs", "resident")
-    done = cli("run", *flags, "--image-size", "32", *BRIEF, env={"CUDA_VISIBLE_DEVICES": ""}).ok()
+    flags += ("--dataset", "photos", "--workers", "2", "--inputs", "resident")
+    done = small("run", *flags, "--image-size", "32", *BRIEF, env={"CUDA_VISIBLE_DEVICES": ""}).ok()
     tasks = ("transfer", "loader", "matmul", "inference")
     assert [(c["task"], c["status"]) for c in done.cells] == [
         (t, "ok") for t in tasks for _ in "ab"

@@ -5,16 +5,14 @@ import shutil
 import pytest
 
 from tests import onnx_models
-from tests.helpers import ROOT, replace_in
-
-QUICK = ("--quick", "--run-seconds", "0.4")
+from tests.helpers import ROOT, SHORTEST, replace_in
 
 
 @pytest.mark.frameworks
 def test_an_onnx_file_runs_in_the_engines_that_read_it(local):
     onnx_models.two_by_two(local.cwd / "My Model.onnx")
     flags = ("--model", "My Model.onnx", "--axes", "length=7", "--batch", "20")
-    done = local("run", *flags, "--precision", "fp32,int8", *QUICK).ok()
+    done = local("run", *flags, "--precision", "fp32,int8", *SHORTEST).ok()
     assert [(c["framework"], c["precision"], c["status"]) for c in done.cells] == [
         (name, precision, "ok")
         for precision in ("fp32", "int8")
@@ -31,7 +29,7 @@ def test_an_onnx_file_runs_in_the_engines_that_read_it(local):
 def test_an_operator_that_an_engine_lacks_is_named(local):
     onnx_models.single(local.cwd / "det.onnx", "Det")
     onnx_models.single(local.cwd / "odd.onnx", "Frobnicate", "org.example")
-    done = local("run", "--model", "det.onnx,odd.onnx", "--frameworks", "ort,ov,tf", *QUICK).ok()
+    done = local("run", "--model", "det.onnx,odd.onnx", "--frameworks", "ort,ov,tf", *SHORTEST).ok()
     assert done.statuses == ["ok", *["unsupported"] * 5]
     assert done.cells[0]["batch"] == 3
     assert "OpenVINO cannot convert the operator Det" in done.cells[1]["reason"]
@@ -43,7 +41,7 @@ def test_an_operator_that_an_engine_lacks_is_named(local):
 def test_a_factory_runs_in_pytorch_and_exported(local):
     shutil.copy(ROOT / "examples/models/tagger.py", local.cwd)
     flags = ("--model", "tagger.py:make", "--axes", "length=8", "--batch", "10")
-    done = local("run", *flags, *QUICK).ok()
+    done = local("run", *flags, *SHORTEST).ok()
     assert {cell["framework"]: cell["status"] for cell in done.cells} == dict.fromkeys(
         ("onnxruntime", "openvino", "pytorch"), "ok"
     )
@@ -51,7 +49,7 @@ def test_a_factory_runs_in_pytorch_and_exported(local):
     assert {path.name for path in local.cwd.iterdir()} == {"tagger.py", "results"}
 
     replace_in(local.cwd / "tagger.py", "states.mean(dim=1)", "states.cummax(dim=1).values")
-    done = local("run", *flags, "--frameworks", "pytorch:eager,ort", *QUICK).ok()
+    done = local("run", *flags, "--frameworks", "pytorch:eager,ort", *SHORTEST).ok()
     assert done.statuses == ["ok", "unsupported"]
     assert "cummax" in done.cells[1]["reason"]
 
@@ -62,7 +60,7 @@ def test_a_factory_that_takes_the_batch_may_put_it_second(local):
         "import torch\ndef make(batch): return torch.nn.LSTM(8, 16), torch.randn(5, batch, 8)"
     )
     flags = ("--model", "rnn.py:make", "--frameworks", "pytorch:eager", "--batch", "3")
-    (cell,) = local("run", *flags, *QUICK).ok().cells
+    (cell,) = local("run", *flags, *SHORTEST).ok().cells
     flop = cell["flop_per_s"] / cell["throughput"]["median"]
     assert flop == pytest.approx(2 * 5 * 4 * 16 * (8 + 16))
 
@@ -79,7 +77,7 @@ def test_a_factory_that_takes_the_batch_may_put_it_second(local):
 )
 def test_a_faulty_factory_gets_one_message(local, source, message):
     (local.cwd / "net.py").write_text(source)
-    done = local("run", "--model", "net.py:make", *QUICK)
+    done = local("run", "--model", "net.py:make", *SHORTEST)
     (error,) = [line for line in done.err.splitlines() if line.startswith("Error")]
     assert (done.code, done.out, done.results.exists()) == (2, "", False)
     assert f"cannot use {local.cwd}/net.py:make" in error

@@ -9,6 +9,7 @@ import pytest
 
 from orchestrator.store.files import host_id
 from tests.helpers import (
+    BRIEF,
     CACHE,
     CPU,
     PAIR,
@@ -124,11 +125,12 @@ def test_clean_removes_our_copies_from_the_engine_and_no_other_visitors(afar, fa
 
 
 @pytest.mark.frameworks
-def test_a_fixture_a_conversion_and_a_trace_travel_by_ssh(cli, engine, containers):
+def test_a_fixture_a_conversion_and_a_trace_travel_by_ssh(small, engine, containers):
     """On the first engine, which has the frameworks' images."""
-    flags = ("--frameworks", "onnxruntime", *CPU, "--quick", "--seed", os.getpid(), "--profile")
+    # A seed of its own, so that the fixture is not in the cache.
+    flags = ("--frameworks", "onnxruntime", "--device", "cpu", "--seed", os.getpid(), "--profile")
     with Ssh.to(os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock")) as server:
-        done = cli("run", *flags, env=server.env).ok()
+        done = small("run", *flags, *BRIEF, env=server.env).ok()
     assert "Making the fixture" in done.err
     assert done.cells[0]["output_error"] < 1e-4
     assert list(done.folder.glob("profiles/*"))
@@ -138,11 +140,11 @@ def test_a_fixture_a_conversion_and_a_trace_travel_by_ssh(cli, engine, container
 def test_the_main_job(cli, engine, far, ssh):
     """The far engine builds its own images."""
     copy_images(engine, far.client, *filter(None, [os.environ.get("FAIRLAP_BASE_IMAGE")]))
-    own = {
+    variables = {
         "FAIRLAP_CACHE_DIR": str(cli.cwd),
         "FAIRLAP_OPENNN": os.environ.get("FAIRLAP_OPENNN", ""),
     }
-    done = cli("run", env=ssh.env | own).ok()
+    done = cli("run", env=ssh.env | variables).ok()
     print(done.out)
-    assert done.statuses == ["ok" if own["FAIRLAP_OPENNN"] else "unavailable", "ok", "ok"]
+    assert done.statuses == ["ok" if variables["FAIRLAP_OPENNN"] else "unavailable", "ok", "ok"]
     assert done.manifest["host_id"] == host_id(FAR_NAME)

@@ -71,13 +71,13 @@ def test_resume_refuses_to_mix_and_changes_nothing(scripted):
 
 
 def test_resume_leaves_a_contenders_own_failure_standing(scripted):
-    first = scripted("run", *named("raise", "fast"), *CPU)
+    before = scripted("run", *named("raise", "fast"), *CPU).summary
     again = scripted("run", "--resume", "latest")
-    assert (again.code, again.summary, "To go on" in again.err) == (1, first.summary, False)
+    assert (again.code, again.summary, "To go on" in again.err) == (1, before, False)
     assert "Nothing is missing" in again.err
 
 
-def test_a_larger_time_limit_goes_on_with_the_races_winner(scripted):
+def test_a_larger_time_limit_goes_on_with_the_path_that_tuning_chose(scripted):
     flags = ("--frameworks", "scripted", *CPU, "--tune-budget", "0", "--runs", "3")
     first = scripted("run", *flags, "--max-time", "1ms").ok()
     assert (first.cells[0]["runs"], "short of --runs 3" in first.sentences) == (2, True)
@@ -128,8 +128,8 @@ def test_a_full_disk_stops_with_all_finished_runs_whole(scripted, small_disk):
 
 @pytest.fixture
 def own_engine(engine):
-    with Engine.made() as own:
-        yield own
+    with Engine.made() as second:
+        yield second
 
 
 @pytest.mark.engine

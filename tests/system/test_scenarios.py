@@ -11,10 +11,11 @@ import psutil
 import pytest
 
 from tests.helpers import (
+    BRIEF,
     CPU,
+    SHORTEST,
     SMALL,
     STAND_IN_GPUS,
-    copy_shipped,
     ends,
     hang_at_finish,
     is_alive,
@@ -60,15 +61,15 @@ def test_04_no_cell_is_ranked_under_the_wrong_precision(scripted, path, precisio
 
 
 def test_05_compilation_that_falls_back_to_eager_is_labelled(local):
-    flags = ("--frameworks", "pytorch:stock", *SMALL, "--quick")
+    flags = ("--frameworks", "pytorch:stock", *BRIEF)
     (cell,) = local("run", *flags, env={"TORCHDYNAMO_DISABLE": "1"}).ok().cells
     assert (cell["path"], cell["path_used"]) == ("stock", "eager")
     assert any("ran eagerly" in warning for warning in cell["warnings"])
 
 
-def test_05_recompiling_while_timed_and_a_skipped_capture_are_labelled(local, tmp_path):
+def test_05_recompiling_while_timed_and_a_skipped_capture_are_labelled(local, data):
     """The real compiler, made to forget once the turns begin. Only the GPU's part is faked."""
-    pytorch = copy_shipped(tmp_path / "data") / "workloads/pytorch"
+    pytorch = data / "workloads/pytorch"
     replace_in(pytorch / "manifest.yaml", "{mode: reduce-overhead}", "{backend: aot_eager}")
     replace_in(pytorch / "adapter.py", "if self._cuda and state.skipped", "if state.skipped")
     forget = """
@@ -77,8 +78,7 @@ def test_05_recompiling_while_timed_and_a_skipped_capture_are_labelled(local, tm
             torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] += 1
         self._latest = self._forward()"""
     replace_in(pytorch / "adapter.py", "\n        self._latest = self._forward()", forget)
-    flags = ("--frameworks", "pytorch:stock", *SMALL, "--quick")
-    (cell,) = local("run", *flags, env={"FAIRLAP_DATA_DIR": str(tmp_path / "data")}).ok().cells
+    (cell,) = local("run", "--frameworks", "pytorch:stock", *BRIEF).ok().cells
     assert cell["path_used"] == "stock-uncaptured"
     assert cell["compile_s"] > 0
     for words in ("recompiled while timed", "skipped CUDA graph capture"):
@@ -98,7 +98,7 @@ def test_07_a_quota_decides_every_contenders_threads(local, tmp_path, monkeypatc
 
     one = str(min(os.sched_getaffinity(0)))
     confined = replace(local, program=("taskset", "--cpu-list", one, *local.program))
-    done = confined("run", "--frameworks", "pytorch:eager,tf:eager", *SMALL, "--quick").ok()
+    done = confined("run", "--frameworks", "pytorch:eager,tf:eager", *SHORTEST).ok()
     assert [cell["threads"] for cell in done.cells] == [1, 1]
 
 

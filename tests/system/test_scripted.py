@@ -3,7 +3,6 @@
 import csv
 import itertools
 import json
-from pathlib import Path
 
 import pytest
 
@@ -11,10 +10,8 @@ from tests.helpers import (
     CPU,
     SMALL,
     STAND_IN_GPUS,
-    copy_shipped,
     files_under,
     named,
-    replace_in,
     validate,
 )
 from workloads.probe import processor
@@ -91,11 +88,10 @@ def test_a_sweep_stops_where_memory_ends_and_max_finds_that_place(scripted):
     assert done.statuses == ["ok", "out_of_memory", "out_of_memory"]
     assert done.cells[2]["reason"].startswith("not tried")
     assert not done.logs("003-*")
-    data = copy_shipped(scripted.cwd / "data", Path(scripted.env["FAIRLAP_DATA_DIR"]))
-    replace_in(data / "workloads/models/resnet/models.yaml", "cpu: 128", "cpu: 2")
-    found = scripted("run", *flags, "--batch", "max", env={"FAIRLAP_DATA_DIR": str(data)}).ok()
-    assert [(cell["batch"], cell["status"]) for cell in found.cells] == [(2, "ok")]
-    assert "is 2; 3 was out_of_memory" in found.sentences
+    # The search starts from the shallow model's default batch, which is 2.
+    largest = scripted("run", *flags, "--batch", "max").ok()
+    assert [(cell["batch"], cell["status"]) for cell in largest.cells] == [(2, "ok")]
+    assert "is 2; 3 was out_of_memory" in largest.sentences
 
 
 def test_a_latency_budget_gets_enough_passes_for_a_p99(scripted):
@@ -108,12 +104,13 @@ def test_a_latency_budget_gets_enough_passes_for_a_p99(scripted):
 BEST = ("--frameworks", "scripted", *CPU, "--monitor", "off")
 
 
-def test_best_races_drops_the_wrong_and_remembers(scripted):
+def test_tuning_drops_the_wrong_and_remembers_the_fastest(scripted):
     first = scripted("run", *BEST).ok()
     (cell,) = first.cells
-    race = first.manifest["setups"][cell["id"]]["race"]
-    assert [each["status"] for each in race["entrants"]] == ["wrong_output", "ok", "failed", "ok"]
-    assert (cell["path"], cell["path_used"], race["cached"]) == ("best", "fast", False)
+    tuning = first.manifest["setups"][cell["id"]]["race"]
+    statuses = [candidate["status"] for candidate in tuning["entrants"]]
+    assert statuses == ["wrong_output", "ok", "failed", "ok"]
+    assert (cell["path"], cell["path_used"], tuning["cached"]) == ("best", "fast", False)
     assert any("deaf was dropped" in warning for warning in cell["warnings"])
     assert sorted(path.name[-9:] for path in first.folder.glob("runs/*")) == [
         "r001.json",
@@ -128,7 +125,7 @@ def test_best_races_drops_the_wrong_and_remembers(scripted):
     assert other_case.logs("*race*")
 
 
-def test_a_race_cut_short_says_so_and_is_run_again_with_more_time(scripted):
+def test_tuning_that_is_cut_short_says_so_and_is_run_again_with_more_time(scripted):
     (cell,) = scripted("run", *BEST, "--tune-budget", "0").ok().cells
     assert cell["path_used"] == "slow"
     assert any("did not try raise, fast" in warning for warning in cell["warnings"])
@@ -184,9 +181,9 @@ def test_report_recomputes_everything_from_the_raw_runs(scripted):
 
 def test_a_run_that_never_settles_or_drifts_says_what_to_do(scripted):
     warming, fading, steady = scripted("run", *named("warming", "fading", "fast"), *CPU).ok().cells
-    assert any("never settled; stop other programs" in each for each in warming["warnings"])
-    assert any("drifted" in each and "--run-seconds" in each for each in fading["warnings"])
-    assert not any("drifted" in each or "settled" in each for each in steady["warnings"])
+    assert any("never settled; stop other programs" in text for text in warming["warnings"])
+    assert any("drifted" in text and "--run-seconds" in text for text in fading["warnings"])
+    assert not any("drifted" in text or "settled" in text for text in steady["warnings"])
 
 
 def test_until_and_the_gate_and_compare(scripted):
@@ -200,10 +197,10 @@ def test_until_and_the_gate_and_compare(scripted):
 
     scripted("run", *named("slow"), *CPU, "--seed", "1").ok()
     assert "fixture's weights.safetensors" in scripted("compare", old.folder, "latest").ok().out
-    found = scripted("compare", old.folder.name, "latest", "--fail-slower", "5%", "--json")
-    comparison = json.loads(found.out)
+    compared = scripted("compare", old.folder.name, "latest", "--fail-slower", "5%", "--json")
+    comparison = json.loads(compared.out)
     validate(comparison, "comparison")
-    assert (found.code, comparison["cells"][0]["verdict"]) == (1, "slower")
+    assert (compared.code, comparison["cells"][0]["verdict"]) == (1, "slower")
     assert comparison["cells"][0]["ratio"] == pytest.approx(0.5)
 
 

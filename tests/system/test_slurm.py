@@ -14,7 +14,7 @@ from tests.servers.daemons import until
 pytestmark = pytest.mark.frameworks
 SUITE = """\
 frameworks: [scripted:held, scripted:slow]
-batch: [1, 2]
+batch: [2, 3]
 run-seconds: 0.8
 slurm: true
 slurm-time: 20m
@@ -73,7 +73,7 @@ def test_a_suite_loses_nothing_to_a_cancelled_job(login, cluster):
     earlier = files_under(stopped.folder / "runs")
     done = login("run", "--resume", "latest").ok()
     assert done.err.count("has ended") == 1
-    assert [(cell["batch"], cell["runs"]) for cell in done.cells] == [(1, 2)] * 2 + [(2, 2)] * 2
+    assert [(cell["batch"], cell["runs"]) for cell in done.cells] == [(2, 2)] * 2 + [(3, 2)] * 2
     assert [(r["rounds"], r["ratio"] > 1) for r in done.summary["ratios"]] == [(2, True)] * 2
     assert earlier.items() <= files_under(done.folder / "runs").items()
     assert done.manifest["host"]["cores"] > 0
@@ -103,7 +103,7 @@ def test_a_preempted_job_goes_on_and_a_resumed_orchestrator_adopts_it(login, clu
 
 def test_ctrl_c_cancels_its_own_jobs_and_no_others(login, cluster):
     other = cluster("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true")
-    process = start_held(login, *HELD, "--batch", "1")
+    process = start_held(login, *HELD, "--batch", "3")
     assert len(cluster.jobs()) == 3
     process.send_signal(signal.SIGINT)
     stopped = login.end(process)

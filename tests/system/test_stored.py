@@ -24,12 +24,12 @@ def test_history_follows_a_cell_across_versions_and_passes_over_a_damaged_result
     (made[3] / "manifest.json").write_text("{")
     # Its parts are results that are there already.
     cli("merge", *made[:2]).ok()
-    found = json.loads(cli("report", "--history", "--json").ok().out)
-    validate(found, "history")
-    assert [len(track["sightings"]) for track in found["tracks"]] == [3] * 3 + [1] * 3
-    seen = found["tracks"][0]["sightings"]
-    assert [each["version_before"] for each in seen] == [None, None, "1.0"]
-    assert made[3].name in found["notes"][-1]
+    history = json.loads(cli("report", "--history", "--json").ok().out)
+    validate(history, "history")
+    assert [len(track["sightings"]) for track in history["tracks"]] == [3] * 3 + [1] * 3
+    seen = history["tracks"][0]["sightings"]
+    assert [sighting["version_before"] for sighting in seen] == [None, None, "1.0"]
+    assert made[3].name in history["notes"][-1]
     assert "1.0 -> 2.0" in cli("report", made[0], "--history").ok().out
     assert "batch 7" not in (cli.cwd / "results/history/report.html").read_text()
 
@@ -64,7 +64,7 @@ def test_an_anonymized_copy_keeps_every_figure_and_no_name(cli, stored):
     texts = [path.read_text() for path in copy.rglob("*") if path.is_file()]
     assert sum("<!doctype html>" in text for text in texts) == 4
     secrets = ("kestrel", "plans", "lab7", "10.1.2.3", "corp", "GPU-a", manifest.host_id, here)
-    assert [each for each in (*secrets, "802f") if each in "".join([*texts, done.out])] == []
+    assert [word for word in (*secrets, "802f") if word in "".join([*texts, done.out])] == []
     assert manifest.differences[-1] in json.loads(done.out)["differences"]
     for key in ("throughput", "status", "output_error"):
         assert [c[key] for c in json.loads(done.out)["cells"]] == [c[key] for c in whole["cells"]]

@@ -12,9 +12,8 @@ from orchestrator.domain.run import ReadBack, Run
 from orchestrator.domain.work import CellError
 from orchestrator.measure import setup_warnings
 from orchestrator.measure.fixtures import Fixtures
-from orchestrator.tasks.training import check
-from tests.helpers import ROOT
-from tests.system.test_frameworks import interpreter
+from orchestrator.tasks.training import check as training_check
+from tests.helpers import ROOT, interpreter
 from tests.unit.samples import CATALOG, manifest
 
 pytestmark = pytest.mark.frameworks
@@ -51,7 +50,7 @@ class Emulated:
                 cell="", round=1, read_back=ReadBack(**seen, dropout=fixture.training.dropout)
             )
             updates, exact = self._read(arithmetic, "a"), self._read("reference", "a")
-            check.check(run, updates, exact, fixture, case)
+            training_check.check(run, updates, exact, fixture, case)
             return
         outputs = {which: self._read(arithmetic, which) for which in "ab"}
         error = max(
