@@ -1,4 +1,4 @@
-"""One alternating run among workers that no plan could name, for the benchmarks."""
+"""Runs arbitrary workers in alternation, for benchmarks that an ordinary plan cannot express."""
 
 import argparse
 import sys
@@ -29,7 +29,7 @@ MakeRunner = Callable[[Run, Path], Runner]
 @dataclass(frozen=True)
 class Prepared:
     bench: RunContext
-    # One case's, by contender.
+    # The prepared cells of one case, by contender name.
     entries: dict[str, PreparedCell]
     preparation: Preparation
 
@@ -39,7 +39,7 @@ class Prepared:
 
 @contextmanager
 def prepared(**flags: Any) -> Iterator[Prepared]:
-    """On the CPU, unless the flags say otherwise."""
+    """Prepares the first case that the flags describe. The default device is the CPU."""
     asked = request.read({"device": "cpu", **flags})
     with open_run_context(asked, ConsoleProgress()) as bench:
         planned = planning.plan(bench, bench.host())
@@ -60,8 +60,11 @@ def prepared(**flags: Any) -> Iterator[Prepared]:
 def speeds(
     bench: RunContext, makers: dict[str, MakeRunner], count: int, launches: int | None = None
 ) -> dict[str, list[float]]:
-    """Each one's throughput in `count` rounds. With fewer `launches` than rounds a worker stays for
-    several, which is quicker, and hides from the intervals how much processes differ."""
+    """Measures each worker's throughput in `count` rounds.
+
+    With fewer `launches` than rounds, a worker stays for several rounds. That is quicker, but the
+    intervals then leave out the variation between processes.
+    """
     found, logs = defaultdict(list), bench.workshop.temporary("logs")
     launches = min(count, launches or count)
     with bench.workshop.progress.step("Benchmark", launches) as step:

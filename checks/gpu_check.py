@@ -51,7 +51,7 @@ def _installed(module: str) -> bool:
 def _run(flags: list[str], results: str, limit_s: float) -> int | None:
     """Gives the exit code, or None if the run had to be stopped."""
     command = [sys.executable, "-m", "orchestrator", "run", "--results-dir", results, *flags]
-    # The kit has no matplotlib.
+    # The packages that `make gpu-kit` bundles do not include Matplotlib.
     command += ["--charts", "off"]
     with subprocess.Popen(command) as process:
         try:

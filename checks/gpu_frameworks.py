@@ -14,7 +14,8 @@ from pathlib import Path
 
 from orchestrator.domain.catalog import Framework
 
-# Each prints whether its framework can use CUDA. OpenNN's own cells say that of an installation.
+# Each script prints whether its framework can use CUDA. OpenNN needs none, because its cells report
+# an installation without CUDA themselves.
 _QUESTIONS = {
     "pytorch": "import torch; print(torch.cuda.is_available())",
     "tensorflow": (

@@ -18,16 +18,16 @@ GAIN_TARGETS = {"fp32": 1.25, "bf16": 1.45}
 # NVML's energy counter needs a run of at least a second, and a run can fall short of its aim.
 _QUICK = "--quick --run-seconds 2"
 _BRIEF = "--runs 2 --run-seconds 2 --ceiling off"
-# Three tunings of 15 s or of one candidate, and nine workers of about 15 s each.
+# This allows three tunings, each of 15 s or one candidate, and nine runs of about 15 s each.
 _MAIN = "--runs 3 --run-seconds 2 --tune-budget 15 --ceiling off"
 
 
 @dataclass(frozen=True)
 class Part:
     flags: list[str]
-    # With the time to look for frameworks and to stop, a part ends within ten minutes.
+    # This leaves a minute for finding frameworks and stopping, so a part ends within ten minutes.
     limit_s: int = 540
-    # For a part that holds pytorch:best against pytorch:stock.
+    # The speed-up that pytorch:best must reach over pytorch:stock, in a part that compares them.
     gain_target: float | None = None
     # It downloads and builds images, so it runs only when it is named.
     in_containers: bool = False
@@ -48,7 +48,7 @@ def _paths(framework: Framework, device: str, precision: str, task: str) -> list
 
 
 def _main_job(frameworks: dict[str, Framework], device: str) -> Parts:
-    """One precision to a part, so that the first ends within five minutes."""
+    """The main job's parts, one per precision, so that the first ends within five minutes."""
     if compared := [name for name in ALL if name in frameworks]:
         yield "main", Part(_flags(compared, f"--precision fp32 {_MAIN}"), limit_s=270)
         yield "main-bf16", Part(_flags(compared, f"--precision bf16 {_MAIN}"))
@@ -86,7 +86,7 @@ def _other_tasks(framework: Framework, device: str) -> Parts:
 
 
 def _every_path(framework: Framework, device: str) -> Parts:
-    """On the main job's model, in every precision."""
+    """Parts that run every path of the framework on ResNet-50, in every precision."""
     for precision in framework.precisions[device]:
         paths = _paths(framework, device, precision, "inference")
         # Autotuning alone can take most of a part's time.
@@ -98,7 +98,7 @@ def _every_path(framework: Framework, device: str) -> Parts:
 
 
 def _features(frameworks: dict[str, Framework]) -> Parts:
-    """What a run can do beside timing one path on resident inputs."""
+    """Parts for the features beyond plain timing, such as profiles and inputs from the host."""
     names, both = list(frameworks), f"{_QUICK} --precision fp32,fp16"
     stock = [f"{name}:stock" for name in names if "stock" in frameworks[name].paths]
     single = f"{_QUICK} --precision fp32"
@@ -115,7 +115,7 @@ def _features(frameworks: dict[str, Framework]) -> Parts:
 
 
 def parts(frameworks: dict[str, Framework], device: str) -> dict[str, Part]:
-    """By name, with the main job first."""
+    """All parts by name, with the main job first."""
     named = dict(_main_job(frameworks, device))
     if frameworks:
         named |= _features(frameworks)
@@ -128,7 +128,7 @@ def parts(frameworks: dict[str, Framework], device: str) -> dict[str, Part]:
 
 
 def frameworks_here(device: str) -> tuple[dict[str, Framework], dict[str, str]]:
-    """Those that can run in this interpreter, and why each other one is left out."""
+    """The frameworks that can run in this interpreter, and why each other one is left out."""
     return usable(catalog_for(Options(contender_dir=[_JAX])).frameworks.values(), device)
 
 

@@ -17,9 +17,10 @@ Outcome = Literal[
 
 # Such a cell says why it was not run, and shows neither that a path works nor that it is broken.
 _NOT_RUN = (Status.UNSUPPORTED, Status.UNAVAILABLE)
-# In GB/s. No bus is faster, so nothing was copied.
+# In GB/s. No bus is this fast, so a higher figure means that nothing was copied.
 _FASTEST_TRANSFER = 1000
-# The GPU's time for a pass over the host's. The range is wide, and only shows a wrong unit.
+# The plausible range of a pass's time on the GPU's clock divided by its time on the host's. It is
+# wide, and only catches a wrong unit.
 _DEVICE_TIME_SHARE = (0.01, 1.5)
 
 
@@ -42,7 +43,7 @@ def _is_never_captured(cell: CellSummary) -> bool:
 
 
 def _cell_faults(cell: CellSummary, manifest: Manifest) -> Iterator[str]:
-    """A path that fell back to another, or broke while it was tuned, has not been shown to work."""
+    """Yields a cell's faults, including a path that fell back or that failed during tuning."""
     race = manifest.setups[cell.id].race
     for entrant in race.entrants if race else ():
         if entrant.status not in (None, Status.OK, *_NOT_RUN):
@@ -90,7 +91,7 @@ def _faults(summary: Summary, manifest: Manifest, runs: Sequence[Run]) -> Iterat
 
 
 def gain(summary: Summary, target: float) -> Verdict:
-    """Holds pytorch:best over pytorch:stock against the target, by the ratio's interval."""
+    """Judges the ratio of pytorch:best to pytorch:stock against the target, by its interval."""
     best = next(cell for cell in summary.cells if cell.path == BEST)
     ratio = next(iter(summary.ratios), None)
     if ratio is None or ratio.ci95 is None:
@@ -110,7 +111,7 @@ def gain(summary: Summary, target: float) -> Verdict:
 def judge(
     summary: Summary, manifest: Manifest, runs: Sequence[Run], gain_target: float | None = None
 ) -> Verdict:
-    """For a part that ran to its end."""
+    """Judges the result of a part that was not stopped by its time limit."""
     skipped = [cell for cell in summary.cells if cell.status in _NOT_RUN]
     notes = [f"{_label(cell)} was not run: {cell.reason}." for cell in skipped]
     if len(skipped) == len(summary.cells):

@@ -32,7 +32,7 @@ FLAGS = (
 
 
 class Trial:
-    """One result, from its start until it is whole."""
+    """One measurement, which is killed and resumed until its result is complete."""
 
     def __init__(self, results: Path, runtime: str, schedule: str) -> None:
         self._results = results
@@ -65,12 +65,12 @@ class Trial:
         return found
 
     def kill_and_resume(self, after_s: float) -> str | None:
-        """None if it had ended before the moment came."""
+        """Kills the measurement after `after_s`, and resumes it. None if it had already ended."""
         try:
             self._wait(after_s)
         except subprocess.TimeoutExpired:
             files = self._folder.path.glob("runs/[!.]*")
-            # Those seen before the kill, so that one which the kill damaged would show.
+            # Remember the run files before the kill, to detect any that the kill damages.
             self._finished = {file: file.read_bytes() for file in files} | self._finished
             self._process.kill()
             self._process.wait()
@@ -82,7 +82,7 @@ class Trial:
         return None
 
     def _wait(self, seconds: float) -> int:
-        """Notes a dead orchestrator's worker that is still there when a new one has started."""
+        """Waits for the orchestrator, and notes old workers that outlive a new worker's start."""
         until = time.monotonic() + seconds
         while self._behind and self._process.poll() is None and time.monotonic() < until:
             if self._workers() - self._others - self._behind:

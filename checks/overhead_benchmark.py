@@ -1,8 +1,9 @@
 """`make bench-overhead`: the seconds that Fairlap adds to a run, and the orchestrator's memory.
 
-From a whole run, frozen between turns and monitored, are taken its warm-up, lead-in and timed
-passes, and the time in which a bare script, in no container, gets through its first pass. What is
-left has the launch, the checks with their passes, the protocol and the removal.
+This times a whole run that is monitored and frozen between turns. It subtracts the warm-up, lead-in
+and timed passes, and the time that a bare script outside any container needs to finish its first
+pass. What remains is the cost of the launch, the output checks with their passes, the protocol and
+the worker's removal.
 """
 
 import resource

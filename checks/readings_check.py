@@ -14,7 +14,8 @@ _PLAUSIBLE = {
     "gpu_memory_clock_mhz": (100, 30_000),
     "gpu_temperature_c": (5, 115),
 }
-# These are held to their range where they are there. A container or WSL2 may hide the first.
+# These readings may be missing, but must be in range if present. A container or WSL2 may hide the
+# first.
 _PLAUSIBLE_IF_READ = {
     "peak_worker_gpu_memory_bytes": (1e7, 1e12),
     "gpu_clock_min_mhz": (100, 5000),
@@ -22,8 +23,8 @@ _PLAUSIBLE_IF_READ = {
     "gpu_power_limit_w": (5, 3000),
     "gpu_at_power_limit": (0, 1),
 }
-# The card's own answers, and a run that fell short of its aim. Any other reason for a missing
-# reading is the monitor's fault.
+# Acceptable reasons for a missing reading: the card refused, or the run was too short. Any other
+# reason is the monitor's fault.
 _EXCUSES = ("Not Supported", "Insufficient Permissions", "too short for the energy counter")
 
 
@@ -42,7 +43,7 @@ def _findings(read: Readings) -> Iterator[tuple[str, bool]]:
 
 
 def readings_report(summary: Summary) -> tuple[str, bool]:
-    """Markdown, and whether all is plausible."""
+    """Returns a Markdown report of the readings, and whether all of them are plausible."""
     found = [
         (f"- {cell.contender}, {cell.precision}, {line}{'' if sound else ' (FAILED)'}\n", sound)
         for cell in summary.cells

@@ -47,7 +47,7 @@ def _result(cells: int, work: str) -> str:
 
 
 def _cost(arguments: list[str]) -> tuple[float, float]:
-    """Seconds, and megabytes at the peak."""
+    """Runs an `orchestrate` command, and returns its seconds and its peak memory in MB."""
     command, started = [sys.executable, "-m", "orchestrator", *arguments], time.monotonic()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

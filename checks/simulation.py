@@ -1,6 +1,6 @@
 """`make simulate`: how often 95% intervals cover a known ratio, on a simulated noisy machine.
 
-Passes go through the real tally, stopping rule and summary. The machine has:
+Passes go through the real `CaseRuns`, stopping rule and summary. The machine has:
 - drift: its speed wanders from turn to turn and never returns to a mean;
 - heavy tails: each pass has Student's t noise, and one in twenty is held up by a Pareto time;
 - an offset for each process, from a normal distribution or Student's with 3 degrees of freedom.
@@ -31,7 +31,7 @@ _PASS_NOISE = 0.02
 @dataclass(frozen=True)
 class Setting:
     flags: dict[str, str]
-    # The deviation of a process's offset.
+    # The standard deviation of the random offset in speed that each process has.
     offset: float
     heavy: bool
     schedule: str = "alternate"
@@ -46,7 +46,11 @@ class Setting:
 
 
 def _round(random: np.random.Generator, setting: Setting, level: float) -> tuple[np.ndarray, float]:
-    """Pass times by running order, turn and pass; and the level at which the machine is left."""
+    """Simulates one round.
+
+    Returns the pass times, indexed by running order, turn and pass, and the level that the
+    machine's drift has reached.
+    """
     levels = level + random.normal(0, _DRIFT_PER_TURN, 2 * _TURNS).cumsum()
     alternates = setting.schedule == "alternate"
     met = levels.reshape(_TURNS, 2).T if alternates else levels.reshape(2, _TURNS)
@@ -59,7 +63,7 @@ def _round(random: np.random.Generator, setting: Setting, level: float) -> tuple
 
 
 def coverage(setting: Setting, trials: int) -> tuple[float, float]:
-    """With the mean number of rounds."""
+    """The share of trials whose interval contains the true ratio, and the mean round count."""
     random = np.random.default_rng(list(str(setting).encode()))
     manifest = made_up.manifest(None, **setting.flags)
     heat, options = manifest.plan.heats[0], manifest.options

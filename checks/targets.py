@@ -6,7 +6,7 @@ from typing import Literal
 from orchestrator.analysis.statistics import paired_ratio
 
 INFINITY = float("inf")
-# A ratio is within 3% of a peer if its interval rules out a loss of 5%.
+# The target "within 3% of a peer" counts as met if the ratio's interval rules out a loss of 5%.
 WITHIN_3_PERCENT, _LOSS_OF_5_PERCENT = 0.97, 0.95
 
 Outcome = Literal["met", "MISSED", "inconclusive"]
@@ -42,5 +42,5 @@ def tell_outcome(what: str, target: str, found: Outcome) -> bool:
 
 
 def tell(what: str, target: str, met: bool) -> bool:
-    """For a count or another figure that has no interval."""
+    """Prints and returns whether a figure without an interval, such as a count, met its target."""
     return tell_outcome(what, target, "met" if met else "MISSED")

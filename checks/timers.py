@@ -12,7 +12,10 @@ BARE = Path(__file__).parent / "bare"
 
 
 def running(entry: PreparedCell, command: list[str]) -> PreparedCell:
-    """The entry's environment, job and files, for another program. checks/bare is `{contender}`."""
+    """A copy of the cell that runs another command in the same environment, on the same job.
+
+    In the command, `{contender}` stands for the folder checks/bare.
+    """
     folder = {"shown": "", "path": BARE, "sha256": folder_digest(BARE)}
     framework = entry.framework.model_validate(
         entry.framework.model_dump() | {"command": command, "folder": folder}
@@ -26,11 +29,11 @@ def bare(entry: PreparedCell, script: str | None = None) -> PreparedCell:
 
 
 class Timer(Runner):
-    """Replies `ready`, and to each `time` with the seconds of that many passes."""
+    """Drives a bare program, which replies `ready` and then answers `time` with pass times."""
 
     def __init__(self, entry: PreparedCell, run: Run, log: Path) -> None:
         super().__init__(entry, run, log, shares=True)
-        # The samples that one of its passes stands for, over the case's batch.
+        # How many of the case's batches one of the program's passes is equivalent to.
         self._batches = 1.0
 
     def _time(self, passes: int) -> list[float]:

@@ -11,9 +11,10 @@ from orchestrator.domain.records import Manifest
 
 Record = TypeVar("Record", bound=BaseModel)
 
-# What stands in the place of a path or a registry.
+# Matches the placeholder that replaces a path or a registry.
 HIDDEN = r"\((path \d+|registry)\)"
-# What workers, tools and Fairlap say in their own words. Other fields hold a name or a path whole.
+# Fields of free text, which may mention a name or a path anywhere. In other fields, a name or a
+# path is the whole value.
 _PROSE = {"reason", "warnings", "notes", "imported", "unmonitored", "missing", "gpu_problem"}
 _HOME = re.compile(r"/(?:home|Users)/([^/\s]+)")
 _WORD = re.compile(r"\w(?:[\w.-]*\w)?")
@@ -37,7 +38,11 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 class Anonymizer:
-    """What was the same stays the same, and what differed still differs, over all that it sees."""
+    """Replaces private values with numbered placeholders.
+
+    One instance always gives the same value the same placeholder, so equal values stay equal and
+    different ones stay different.
+    """
 
     def __init__(self, names: Iterable[str], host_id: Callable[[str], str]) -> None:
         """`names` are this user's and this host's. `host_id` hashes a host's name."""
@@ -62,7 +67,7 @@ class Anonymizer:
         return match[0]
 
     def _prose(self, text: str) -> str:
-        # Whole first, since a path may have spaces in it.
+        # Known paths are replaced before the patterns, which would split a path at a space.
         for path in sorted(self._paths, key=len, reverse=True):
             hidden = self._hidden("path", path)
             text = re.sub(rf"{re.escape(path)}(/[^\s'\"():;,]*)?", hidden, text)
@@ -74,7 +79,7 @@ class Anonymizer:
         return _WORD.sub(self._word, _GPU.sub(lambda match: self._gpu(match[0]), text))
 
     def _difference(self, line: str) -> str:
-        """It quotes another result, whose names and paths are unknown here."""
+        """Cleans a line of `differences`, which may quote another result's unknown names."""
         what, _, values = line.partition(": was ")
         if " package " in what:
             return line
@@ -82,7 +87,7 @@ class Anonymizer:
         return self._prose(f"{what}: differs" if is_private else line)
 
     def _gpu(self, uuid: str) -> str:
-        # By its digits alone: a worker writes GPU- before those of a MIG slice too.
+        # The prefix is ignored, because a worker writes GPU- before a MIG slice's UUID too.
         return f"GPU-{self._alias('gpu', uuid[4:12])}" if uuid else ""
 
     def _node(self, node: str) -> str:
@@ -116,7 +121,8 @@ class Anonymizer:
             return value if is_plain else [self._value(item, key) for item in value]
         if not isinstance(value, dict):
             return value
-        # These maps have names for keys, and their values are of the map's own kind.
+        # The keys of these maps are not field names, so their values are cleaned by the rule for
+        # the map's own key.
         inherited = key in ("missing", "base_image")
         return {
             self._node(name) if key == "nodes" else name: self._value(

@@ -1,7 +1,8 @@
 """Which of a case's runs count, and which of its rounds have yet to be run.
 
---resume runs a broken round again whole, as a further attempt. Only a round's latest attempt
-counts, so both sides of a pair always ran side by side. A contender's own failure always counts.
+--resume repeats an interrupted round for every contender, as a new attempt. Only a round's latest
+attempt counts, so both runs of a paired ratio always come from the same stretch of time. A failure
+that is the contender's own fault counts in any attempt.
 """
 
 from collections import defaultdict
@@ -11,7 +12,8 @@ from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import Case, CasePlan, Plan, Status
 
-# A cell's score by round: the value of its task's deciding metric, turned so that more is better.
+# A cell's score by round number. The score is the value of the task's first metric, inverted if
+# need be so that higher is better.
 Speeds = dict[int, float]
 
 
@@ -56,7 +58,7 @@ class CaseRuns:
         return {number: self._speeds[key] for number, key in keys.items() if key in self._speeds}
 
     def is_out(self, cell: str) -> bool:
-        """Whether it has failed by a fault of its own, after which more runs only cost time."""
+        """Whether the cell has failed through its own fault, so that more runs are pointless."""
         return any(map(_is_final, self._by_cell[cell]))
 
     def is_whole(self, number: int, cells: Collection[str]) -> bool:
@@ -65,7 +67,7 @@ class CaseRuns:
 
     @property
     def begun(self) -> int:
-        """The last round with a run."""
+        """The number of the last round that has any run, or 0."""
         return max(self._by_round, default=0)
 
     def _attempts(self) -> list[list[Run]]:
@@ -77,7 +79,10 @@ class CaseRuns:
 
     @property
     def round_s(self) -> float:
-        """How long the next round may take. One in which a worker hung is no guide."""
+        """Estimates the next round's duration from the last three rounds without a failure.
+
+        A round with a failure is no guide, since a worker may have hung in it.
+        """
         sound = [runs for runs in self._attempts() if all(r.status == Status.OK for r in runs)]
         return max(map(_duration_s, sound[-3:]), default=0)
 

@@ -26,7 +26,7 @@ _DRIFTED = (
 
 
 def _median(values: Iterable[float | None], scale: float = 1) -> float | None:
-    """None unless every run has the figure."""
+    """The median times `scale`, or None if any run lacks the value."""
     given = list(values)
     known = [value for value in given if value is not None]
     return scale * median(known) if len(known) == len(given) else None
@@ -39,7 +39,7 @@ def _startup_s(run: Run) -> float | None:
 
 
 def _measured_figures(case: Case, runs: list[Run]) -> dict[str, Any]:
-    """The fields of a cell that is ok which come from its runs."""
+    """The summary fields that are computed from the runs of a cell whose status is ok."""
     summaries = (
         (metric.name, summarize_metric(metric, runs, case))
         for metric in task_named(case.task).metrics
@@ -83,7 +83,7 @@ def _imported_figures(reported: Reported) -> dict[str, Any]:
 
 
 def _part(manifest: Manifest, setup: Setup) -> str | None:
-    """Where a cluster's nodes are of several kinds, each kind is a part."""
+    """Names the result's part for this cell: one per kind of node, if a cluster has several."""
     kinds = list(dict.fromkeys(host.kind for host in manifest.nodes.values()))
     if len(kinds) < 2 or setup.node is None:
         return None

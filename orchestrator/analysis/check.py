@@ -29,7 +29,10 @@ def output_error(
     batch: int,
     comparators: Mapping[str, str] | None = None,
 ) -> float:
-    """The worst error among the model's outputs. `comparators` names them by output."""
+    """The largest error among the model's outputs.
+
+    `comparators` maps an output's name to the name of its comparator.
+    """
     errors = []
     for name, exact in reference.items():
         comparator = COMPARATORS[(comparators or {}).get(name, DEFAULT_COMPARATOR)]
@@ -45,7 +48,10 @@ def output_error(
 def check_outputs(
     outputs: Mapping[str, Tensors], error: float, allowed: ErrorBand, precision: str
 ) -> None:
-    """`outputs` are those for inputs a and b, and `error` the worse of theirs."""
+    """Raises CellError if the outputs ignore the input, or if `error` is outside `allowed`.
+
+    `outputs` has the outputs for inputs a and b, and `error` is the larger of their errors.
+    """
     if all(
         np.array_equal(values, outputs["b"].get(name, [])) for name, values in outputs["a"].items()
     ):
@@ -63,7 +69,10 @@ def check_outputs(
 
 
 def agreement(top1: Tensors, classes: Classes) -> float:
-    """`top1` has every row's class, for inputs a and b."""
+    """The share of checked rows whose predicted class is the reference's.
+
+    `top1` has the predicted class of every row, for inputs a and b.
+    """
     same = [top1[which][classes.rows] == exact for which, exact in classes.reference.items()]
     return float(np.mean(same))
 
@@ -98,7 +107,7 @@ def _note_classes(run: Run, outputs: Mapping[str, Tensors], fixture: Fixture) ->
 
 
 class OutputCheck:
-    """Holds a forward pass's outputs for two inputs against the reference's."""
+    """Compares a forward pass's outputs for two inputs with those of the reference."""
 
     # The fixture's inputs for which a worker writes outputs.
     inputs: ClassVar[tuple[str, ...]] = ("a", "b")
@@ -110,7 +119,7 @@ class OutputCheck:
         return "fp32" if case.precision == "fp32-strict" else case.precision
 
     def band(self, fixture: Fixture, case: Case) -> ErrorBand:
-        """Raises CellError for a case that no check could judge."""
+        """The range of errors that passes. Raises CellError if the case cannot be checked."""
         return output_band(fixture, case, self.arithmetic(case))
 
     def weakness(self, fixture: Fixture, case: Case) -> str:
@@ -121,7 +130,7 @@ class OutputCheck:
         )
 
     def expected_threads(self, case: Case, threads: int) -> tuple[str, int]:
-        """What the `threads` that a worker reads back are called, and how many there must be."""
+        """The name in messages, and the expected value, of the `threads` that a worker reports."""
         return "thread count", threads
 
     def verify(
@@ -145,7 +154,7 @@ class OutputCheck:
 
 
 def check_for(case: Case) -> OutputCheck:
-    """The task's own check, else that of the task that it runs as, else the usual one."""
+    """The task's own check, or else that of its `runs_as` task, or else the default check."""
     task = task_named(case.task)
     module = task_module(task.name, "check") or task_module(task.worker_task, "check")
     check: OutputCheck = module.CHECK if module else OutputCheck()

@@ -1,4 +1,4 @@
-"""What to run a work on: the fastest, the cheapest and the most frugal of its cells."""
+"""Recommends a cell for each piece of work: the fastest, cheapest and most energy-efficient."""
 
 import math
 from collections import defaultdict
@@ -28,7 +28,10 @@ def _best(
     over: Callable[[Measured, Measured], Estimate | None],
     margin: float,
 ) -> Found:
-    """One is named only if it is shown to be better than each of the others."""
+    """Chooses the cell with the highest `merit`, if the intervals show that it beats all others.
+
+    `over` estimates the ratio of two cells' merits.
+    """
     leader, *others = sorted(cells, key=merit, reverse=True)
 
     def verdict(other: Measured) -> str:
@@ -61,7 +64,11 @@ def _cheapest(cells: Sequence[Measured], margin: float) -> Found:
 
 
 def _most_frugal(cells: Sequence[Measured], margin: float) -> Found:
-    """Beside a cell on the CPU, a GPU's counts what its host's processors drew too."""
+    """Chooses the cell that uses the least energy per sample.
+
+    A GPU cell is charged for its host's CPU energy too if it is compared with a CPU cell, or if
+    every cell has that reading.
+    """
     any_on_cpu = any(option.case.device == "cpu" for option in cells)
     counts_host = any_on_cpu or all(option.joules["cpu"] for option in cells)
     per_joule = {}
@@ -91,7 +98,7 @@ def _within(cells: Sequence[Measured], budget_s: float, margin: float) -> Found:
 
 
 def _by_work(measured: Sequence[Measured]) -> dict[tuple[str, object], list[Measured]]:
-    """The cells among which a user can choose, by the label of their work and their material."""
+    """Groups the cells that are alternatives: those with the same work, weights and data set."""
     cells = [cell for cell in measured if task_named(cell.case.task).runs_model]
     has_both_scenarios = len({cell.case.scenario for cell in cells}) > 1
     works: dict[tuple[str, object], list[Measured]] = defaultdict(list)
@@ -113,7 +120,8 @@ def choices(
             by_goal["within_budget"] = _within(cells, budget_s, margin)
         if len(cells) > 1:
             by_goal["fastest"] = _best(cells, _speed, Measured.over, margin)
-        # Money and energy are counted by the sample, which only suits a choice by throughput.
+        # Cost and energy are measured per sample, which suits only a task that is judged by
+        # throughput.
         if len(cells) > 1 and task.metric.name == THROUGHPUT.name:
             by_goal["cheapest"] = _cheapest(cells, margin)
             by_goal["most_frugal"] = _most_frugal(cells, margin)

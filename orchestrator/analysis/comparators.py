@@ -1,6 +1,6 @@
-"""Comparators: how one output of a model is held against its reference.
+"""Comparators, which measure the error of one of a model's outputs against its reference.
 
-A fixture names one for each output that needs another than the default.
+A fixture names a comparator for each output that the default one does not suit.
 """
 
 from typing import Any, Protocol
@@ -15,7 +15,7 @@ class Comparator(Protocol):
         "Its logits ...", where `logits` is the output's name."""
 
     def error(self, output: NDArray[Any], reference: NDArray[Any]) -> float:
-        """Over the rows that have a reference. 0 is exact, and 1 is as bad as no answer at all."""
+        """The error over the rows that have a reference. 0 is exact, and 1 is as bad as zeros."""
 
 
 def relative_error(found: NDArray[Any], exact: NDArray[Any]) -> float:

@@ -1,4 +1,7 @@
-"""Two results, cell by cell. Nothing pairs their runs, so drift between them is uncertainty."""
+"""Compares two results cell by cell.
+
+Their runs are not paired, so the machine's drift between them widens the intervals.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -27,7 +30,8 @@ class Side:
     manifest: Manifest
     cells: list[CellSummary]
     speeds: dict[str, list[float]]
-    # The cells that failed by a fault of their own, and not for being absent or disturbed.
+    # The cells that failed through their own fault. Those that were unavailable, unsupported or
+    # broken by an outside cause are not among them.
     faulty: set[str]
 
     @classmethod
@@ -46,8 +50,9 @@ class Side:
         return cls(manifest, cells, speeds, faulty)
 
 
-# Each with whether several cells that it cannot tell apart are matched in their order. The later
-# ones let an upgrade, or another path, meet what it replaces.
+# The keys by which old and new cells are matched, tried in order. The flag says whether several
+# cells with the same key are paired off in order; without it, a match must be unique. The later
+# keys match an upgraded version, or another path, with the cell that it replaces.
 _LIKENESSES: tuple[tuple[Callable[[CellSummary], Hashable], bool], ...] = (
     (lambda cell: (cell.framework, cell.version, cell.path), True),
     (lambda cell: cell.contender, True),

@@ -1,4 +1,4 @@
-"""How a measurement departs from the published set-up that it stands beside."""
+"""Lists how a measurement's set-up differs from that of the published figures shown with it."""
 
 from collections.abc import Iterable
 

@@ -24,7 +24,7 @@ def changes(old: Facts, new: Facts, prefix: str = "") -> list[str]:
 
 
 def host_facts(manifest: Manifest) -> Facts:
-    """All that must stay the same within one result."""
+    """The facts about the machine and the code that must not change within one result."""
     host = manifest.host
     return {
         "Fairlap version": manifest.fairlap_version,
@@ -91,7 +91,10 @@ def _environments(old: Manifest, new: Manifest, cells: Iterable[tuple[str, str]]
 
 
 def differences(old: Manifest, new: Manifest, cells: Iterable[tuple[str, str]] = ()) -> list[str]:
-    """`cells` are ids that stand for each other, whose environments are held side by side."""
+    """One line for each difference between the two results.
+
+    `cells` has the old and new ids of matched cells, whose environments are compared too.
+    """
     return [
         *changes(host_facts(old), host_facts(new)),
         *changes(dict(_work(old)), dict(_work(new))),

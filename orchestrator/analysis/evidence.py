@@ -1,4 +1,4 @@
-"""A summary with all that it rests on."""
+"""A result's summary, together with the manifests and runs that it is computed from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,13 +26,13 @@ class Detail:
 
     @property
     def timed(self) -> list[Run]:
-        """The runs behind its figures."""
+        """The runs that the cell's figures come from. A cell that is not ok has none."""
         return self.counted if self.cell.status == Status.OK else []
 
 
 @dataclass(frozen=True)
 class Evidence:
-    # One for each part of a merged result.
+    # The manifest and runs of the result, or of each part of a merged result.
     stored: list[Stored]
     merge: Merge | None = None
 

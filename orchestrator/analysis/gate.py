@@ -45,7 +45,11 @@ def gate(
     lacking: Collection[str | None] = (),
     lacking_baselines: Collection[str | None] = (),
 ) -> Gate:
-    """No check passes whose cell or baseline is `lacking` a run, because its file is damaged."""
+    """Checks whether any candidate is more than `limit` slower than its baseline.
+
+    `lacking` and `lacking_baselines` are the ids of cells that have lost a run to a damaged file. A
+    check of such a cell cannot pass, since the lost run may have failed.
+    """
     # Bonferroni's correction, which holds however the cells depend on one another.
     tested = sum(isinstance(item.estimate, Estimate) for item in candidates)
     confidence = 1 - 0.05 / max(1, tested)

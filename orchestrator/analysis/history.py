@@ -1,4 +1,4 @@
-"""The same cells across results."""
+"""Follows each contender on each case across stored results, for `report --history`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -29,7 +29,8 @@ def history(results: Iterable[tuple[Manifest, Summary]], notes: list[str]) -> Hi
             if seen[case, name] > 1:
                 name += f" ({seen[case, name]})"
             machine = host.gpu_name(cell) or host.cpu
-            # A cluster's nodes differ, and a failed cell has read nothing back.
+            # A cluster's nodes may differ in cores, so there the cell's own thread count is used. A
+            # failed cell has reported none, and gets the plan's.
             threads = cell.threads if manifest.jobs and not cell.layout else None
             key = case, machine, threads or manifest.plan.threads, name
             before = [point.cell.version for point in sightings[key] if point.cell.version]

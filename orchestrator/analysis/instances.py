@@ -7,7 +7,7 @@ from orchestrator.domain.run import Turn
 
 
 def _passes_within(turn: Turn, start: float, end: float) -> float:
-    """A timing that the window cuts counts by the part inside it."""
+    """Counts a turn's passes from `start` to `end`. A timing partly inside counts in proportion."""
     edges = itertools.accumulate(turn.seconds, initial=turn.began or 0)
     return turn.depth * sum(
         max(0, min(end, after) - max(start, before)) / seconds
@@ -16,7 +16,11 @@ def _passes_within(turn: Turn, start: float, end: float) -> float:
 
 
 def passes_per_s(turns: Sequence[Turn]) -> float | None:
-    """The instances' passes a second in one turn, while all of them were computing."""
+    """The total passes per second of all instances, while all of them were computing.
+
+    `turns` has the same turn of each instance. The result is None if they did not overlap, or if a
+    start time is unknown.
+    """
     if any(turn.began is None for turn in turns):
         return None
     start = max(turn.began or 0 for turn in turns)

@@ -1,4 +1,4 @@
-"""A cell that is ok, with all that is needed to hold it against any other."""
+"""A successfully measured cell, with everything needed to compare it with another."""
 
 from dataclasses import dataclass
 
@@ -16,10 +16,11 @@ from orchestrator.domain.work import Case
 class Measured:
     cell: CellSummary
     case: Case
-    # The contender's name, and how often it stands before this cell in its case.
+    # The contender's name, and its index among the case's contenders of that name, since one may be
+    # named twice.
     who: tuple[str, int]
     speeds: Speeds
-    # The joules for one sample in each run, by what drew them: `gpu` or `cpu`.
+    # Each run's joules per sample, by energy source: `gpu` or `cpu`.
     joules: dict[str, list[float]]
     # Equal for two cells with the same weights and inputs.
     fixture: frozenset[tuple[str, str]]
@@ -28,7 +29,7 @@ class Measured:
     # Whether it is from a quick run or imported, and so no basis for a verdict.
     quick: bool
     node: str | None
-    # With --settle, the round after which its case could first have stopped.
+    # With --settle, the first round after which the case was allowed to stop.
     first_look: int | None = None
 
     @classmethod
@@ -58,7 +59,11 @@ class Measured:
         return self.cell.checked and (self.cell.part, self.case) == (other.cell.part, other.case)
 
     def unpaired(self, other: "Measured", own: list[float], theirs: list[float]) -> Estimate:
-        """Between two results or nodes, each may be off by as much as its own runs vary."""
+        """Estimates the ratio of `own` to `theirs`, whose runs are not paired.
+
+        If the two cells come from different results or nodes, the interval also allows for drift,
+        which is taken to be as large as the variation between each cell's runs.
+        """
         drift = 0 if (self.cell.part, self.node) == (other.cell.part, other.node) else None
         return statistics.unpaired_ratio(own, theirs, drift)
 

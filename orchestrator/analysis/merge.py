@@ -1,4 +1,4 @@
-"""Several results as one summary. Only cells of one part ran side by side."""
+"""Merges several results into one summary. Only cells of the same part have paired runs."""
 
 import itertools
 from collections import defaultdict

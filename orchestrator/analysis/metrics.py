@@ -29,7 +29,8 @@ def _samples_per_s(run: Run, case: Case) -> float:
 
 
 def _batch_ms(run: Run, case: Case) -> float:
-    # By Little's law, a pass lasts as long as all that are under way take to come out.
+    # By Little's law, a pass's latency is the number of passes in flight times the interval between
+    # completed passes.
     return 1000 * case.instances * run.in_flight * passes.pass_time(run)
 
 
@@ -51,7 +52,7 @@ PASS_METRICS = (THROUGHPUT, BATCH_TIME, GPU_ENERGY, CPU_ENERGY)
 
 
 def summarize_metric(metric: Metric, runs: Sequence[Run], case: Case) -> MetricSummary | None:
-    """Over the runs that measured it. None if none did."""
+    """A metric's statistics over the runs that measured it, or None if no run did."""
     values = [value for run in runs if (value := metric.value(run, case))]
     if not values:
         return None

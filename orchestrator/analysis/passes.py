@@ -1,4 +1,4 @@
-"""What one run's passes say."""
+"""Figures that are computed from the timed passes of one run."""
 
 from statistics import median, quantiles
 
@@ -23,8 +23,11 @@ def is_timed(run: Run) -> bool:
 
 
 def pass_time(run: Run) -> float:
-    """A run's one figure: the time for each pass that ends, in whichever instance. The median is
-    deaf to the passes, or with several instances the turns, that a neighbour disturbed."""
+    """The run's median time per completed pass, over all its instances together.
+
+    The median ignores passes that another program disturbed. With several instances, it is taken
+    over turns instead of passes.
+    """
     return 1 / median(_summed(run)) if run.other_instances else median(pass_times(run))
 
 
@@ -60,8 +63,11 @@ def throttled(run: Run) -> list[bool]:
 
 
 def drifted(run: Run) -> bool:
-    """Whether the first and the last third of the passes differ by over 10% and their middle
-    halves do not overlap."""
+    """Whether the pass time changed during the run.
+
+    It did if the medians of the first and the last third of the passes differ by over 10%, and
+    their interquartile ranges do not overlap.
+    """
     times = pass_times(run)
     if (third := len(times) // 3) < 2:
         return False

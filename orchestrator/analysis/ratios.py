@@ -1,4 +1,4 @@
-"""One cell over another: contenders on a case, and one contender across cases."""
+"""Ratios between cells: of two contenders on one case, and of one contender on two cases."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -30,16 +30,16 @@ def between(a: Measured, b: Measured, margin: float) -> Ratio | None:
 
 
 def _batch_of_images(cell: Measured) -> tuple[object, ...]:
-    """Equal for a loader and the model that it is to feed."""
+    """A key that is equal for a loader's cell and the cell of the model that it would feed."""
     return cell.who, cell.cell.part, cell.case.model, cell.case.image_size, cell.case.batch
 
 
 def gains(measured: Sequence[Measured], margin: float) -> Iterator[Gain]:
-    """Holds each contender against itself in other cases.
+    """Compares each contender with itself in other cases.
 
-    That is each other precision over fp32, each GPU over the CPU and over the first GPU, inputs
-    from the host over resident ones, and a loader over the model that it is to feed. Only a GPU
-    and the CPU are compared across the parts of a merged result.
+    The ratios are: each other precision over fp32, each GPU over the CPU and over the first GPU,
+    inputs from the host over resident ones, and a loader over the model that it would feed. Only a
+    GPU and the CPU are compared across the parts of a merged result.
     """
     first_gpu = next((cell.case.device for cell in measured if cell.case.device != "cpu"), "cuda")
     by_contender_and_case, models_by_input = defaultdict(list), defaultdict(list)

@@ -1,4 +1,4 @@
-"""From the monitor's windows to a cell's energy, peaks and warnings."""
+"""Summarises the monitor's readings, one window per turn, as a cell's figures and warnings."""
 
 from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean, median
@@ -16,15 +16,17 @@ _COVERS: dict[Literal["gpu", "cpu"], str] = {
 # NVML's counter ticks about every 0.1 s, so a shorter time errs by more than a tenth.
 _SHORTEST_S = {"gpu": 1.0, "cpu": 0.1}
 _STEAL = 0.05
-# A megabyte: an idle daemon's page coming back is no swapping.
+# One megabyte. Fewer pages may just be an idle daemon's, and deserve no warning.
 _SWAPPED_PAGES = 256
 _NO_GPU = "the case runs on the CPU"
-# A cell's peak, and the reading of a turn that it comes from. Each needs a worker that ran alone.
+# Maps each of a cell's peak figures to the per-turn reading that it comes from. Both are valid only
+# when no other worker was resident.
 _GPU_MEMORY = {
     "peak_gpu_memory_bytes": "gpu_memory_bytes",
     "peak_worker_gpu_memory_bytes": "gpu_worker_memory_bytes",
 }
-# By cause. A hardware slowdown with neither of these beside it may be from heat or from power.
+# Advice by cause of throttling. A hardware slowdown that comes with neither cause may be due to
+# heat or to power.
 _THROTTLING_ADVICE = {
     "thermal": "cool it",
     "power brake": "check its power supply",
@@ -67,7 +69,10 @@ def _why_missing(runs: Sequence[Run], name: str, case: Case) -> str:
 def spent(
     runs: Sequence[Run], source: str, case: Case
 ) -> tuple[list[float], list[float], str | None]:
-    """Joules a sample and watts, of each run that has them; and why a run has none."""
+    """The joules per sample and the watts of each run that has usable energy readings.
+
+    The third value says why a run's readings were unusable, if that is known.
+    """
     per_sample, watts, reason = [], [], None
     for windows in (run.windows for run in runs if run.windows):
         amounts, seconds = _values(windows, f"{source}_energy_j"), sum(w.seconds for w in windows)
@@ -97,13 +102,16 @@ def _energy(runs: Sequence[Run], source: Literal["gpu", "cpu"], case: Case) -> E
 
 
 def _other_processes(windows: Sequence[Window]) -> int | None:
-    """Counted, since process ids do not match across containers."""
+    """The most GPU processes beyond Fairlap's workers.
+
+    They are counted rather than identified, since process ids do not match across containers.
+    """
     others = [w.gpu_processes - w.workers for w in windows if w.gpu_processes]
     return max(0, *others) if others else None
 
 
 def _share_at_power_limit(windows: Sequence[Window]) -> float | None:
-    """Of the time, so a longer turn counts for more."""
+    """The share of time at the GPU's power limit, with each turn weighted by its duration."""
     known = [window for window in windows if window.gpu_at_power_limit is not None]
     seconds = [window.seconds for window in known]
     return fmean(_values(known, "gpu_at_power_limit"), seconds) if sum(seconds) else None
@@ -147,7 +155,7 @@ def readings(runs: Sequence[Run], case: Case) -> Readings:
 
 
 def disturbances(run: Run) -> Iterator[str]:
-    """A warning for each thing that got in one run's way."""
+    """A warning for each disturbance that the monitor saw during the run."""
     windows = run.windows
     if causes := _union(_values(windows, "gpu_throttling_causes")):
         remedies = [advice for cause, advice in _THROTTLING_ADVICE.items() if cause in causes]

@@ -1,4 +1,4 @@
-"""Intervals and verdicts. Speeds err by factors, so everything works on logarithms."""
+"""Confidence intervals and verdicts. Timing noise is multiplicative, so all use logarithms."""
 
 import math
 from bisect import bisect_left
@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 from orchestrator.domain.summary import Interval, Verdict
 
 _MOST_ROUNDS = 100_000
-# A factor of 1e100: two wild runs at a strict confidence must not overflow.
+# The largest half-width of an interval, as a logarithm (a factor of 1e100). It prevents an overflow
+# when two very different runs meet a high confidence level.
 _WIDEST = 230
 
 
@@ -22,8 +23,8 @@ class Estimate:
     centre: float
     error: float | None = None
     freedom: float = 0
-    # Below 1 where the data decided when to stop: its intervals may then take only this share of
-    # their chance to miss, since the stopping rule has taken the rest.
+    # Multiplies the interval's error rate (alpha). It is below 1 when the data decided when to
+    # stop, because the stopping rule has then spent the rest of that rate.
     risk_share: float = 1
 
     @property
@@ -43,11 +44,12 @@ class Estimate:
 
 
 def after_settling(estimate: Estimate, first_look: int) -> Estimate:
-    """For a paired ratio whose rounds went on, from `first_look`, until it gave an answer.
+    """Widens a paired ratio's intervals to allow for the stopping rule of --settle.
 
-    Such a rule tends to stop when luck has moved the estimate towards an answer, and plain 95%
-    intervals then cover the truth only 92 times in 100. As in a group-sequential trial, they are
-    widened for the looks that were taken. `make simulate` gives the coverage.
+    That rule adds rounds, from round `first_look` on, until there is an answer. It tends to stop
+    when chance has moved the estimate towards an answer, and plain 95% intervals then contain the
+    true value only 92% of the time. As in a group-sequential trial, they are widened for the looks
+    that were taken. `make simulate` gives the coverage.
     """
     rounds = estimate.freedom + 1
     return replace(estimate, risk_share=min(1, math.sqrt(first_look / rounds)))
@@ -77,10 +79,10 @@ def paired_ratio(a: Sequence[float], b: Sequence[float]) -> Estimate:
 
 
 def unpaired_ratio(a: Sequence[float], b: Sequence[float], drift: float | None = 0) -> Estimate:
-    """Welch's interval, with the Welch-Satterthwaite degrees of freedom.
+    """The ratio of a to b by Welch's method, with the Welch-Satterthwaite degrees of freedom.
 
-    `drift` is the deviation of a shift that all runs of one side share, which no number of them
-    averages out. With None, each side's own deviation between runs stands for it.
+    `drift` is the standard deviation of a shift that all runs of one side share, so that more runs
+    do not average it out. With None, each side's own standard deviation between runs is used.
     """
     (mean_a, variance_a), (mean_b, variance_b) = _moments(a), _moments(b)
     if variance_a is None or variance_b is None:
@@ -105,7 +107,7 @@ def verdict(interval: Interval | None, margin: float) -> Verdict:
 
 
 def rounds_needed(paired: Estimate, margin: float) -> int | None:
-    """The rounds in all that would give a verdict, if the estimate and its scatter stayed."""
+    """The total rounds that would give a verdict, if the estimate and its variance held."""
     if paired.error is None:
         return None
     done, centre = int(paired.freedom) + 1, paired.centre
@@ -118,7 +120,7 @@ def rounds_needed(paired: Estimate, margin: float) -> int | None:
 
 
 def percentile(values: Sequence[float], percent: int) -> float | None:
-    """By nearest rank. None unless at least two values lie beyond it."""
+    """The nearest-rank percentile, or None unless at least two values lie beyond it."""
     if len(values) * (100 - percent) < 200:
         return None
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1]

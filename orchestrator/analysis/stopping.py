@@ -15,27 +15,28 @@ from orchestrator.domain.summary import Interval
 # must stay narrow for several rounds running. `make simulate` gives this rule's coverage.
 _FIRST_LOOK = 5
 _LOOKS = 5
-# The least that gives an interval, whatever the time limit.
+# An interval needs two rounds, so these run whatever the time limit.
 _FEWEST_ROUNDS = 2
 # A noisy machine may never reach --until, so each case has a limit even without --max-time.
 _DEFAULT_SHARE_S = 1800.0
 
 # By default a case goes on until it has an answer: a winner, or a tie within this share.
 TIE = 0.05
-# Looking at the ratio after every round gives luck many chances, so the rule asks for more than
-# the 95% of the intervals that are reported, and for that after three rounds running.
+# Testing the ratio after every round gives chance many opportunities. So the rule asks for a higher
+# confidence than the 95% that is reported, in three consecutive rounds.
 _STRICT_CONFIDENCE = 0.99
 _STRICT_LOOKS = 3
 
-# A stretched run is timed for this many times as long as its worker took to start, up to a limit.
+# With --stretch-runs, a run is timed for this multiple of its worker's start-up time, up to a
+# limit.
 _TIMED_OVER_START = 2.5
 _LONGEST_RUN_S = 12.0
-# The share of a case's time for its planned rounds. The rest is for those that settling adds.
+# The share of a case's time for its planned rounds. The rest is for rounds that --settle adds.
 _SHARE_OF_PLANNED_ROUNDS = 2 / 3
 
 
 def series(speeds: Sequence[Speeds]) -> list[list[float]]:
-    """What --until narrows: each pair's ratios by round, or a lone cell's scores."""
+    """The series whose intervals --until narrows: each pair's ratios, or a lone cell's scores."""
     if len(speeds) == 1:
         return [list(speeds[0].values())]
     return [
@@ -57,7 +58,7 @@ def is_tie(interval: Interval | None, margin: float) -> bool:
 
 
 def gate_checks(manifest: Manifest) -> int:
-    """The most checks that a gate may hold, over all cases. Each widens the intervals of all."""
+    """The most checks that a gate can have over all cases, for the Bonferroni correction."""
     able = (
         sum(manifest.setups[cell.id].status is None for cell in case_plan.cells)
         for case_plan in manifest.plan.heats
@@ -70,7 +71,8 @@ def _is_decided(speeds: Sequence[Speeds], options: Options, all_checks: int) -> 
         return paired_ratio(*pairs(a, b))
 
     def interval(estimate: Estimate, checks: int = 1) -> Interval:
-        # After many rounds, or in a gate of many checks, the reported interval is the wider.
+        # Use the wider of the reported interval and the strict one. The reported one is wider after
+        # many rounds, or in a gate with many checks.
         reported = after_settling(estimate, options.runs).interval(1 - 0.05 / checks)
         strict = estimate.interval(_STRICT_CONFIDENCE)
         assert reported
@@ -111,7 +113,7 @@ def run_length_s(options: Options, share_s: float, workers: int, start_s: float)
     Never so long that the planned rounds would leave no time for more.
     """
     planned_s = share_s * (_SHARE_OF_PLANNED_ROUNDS if options.settle else 1)
-    # About a fifth of the turns' time goes on changing from one worker to the next.
+    # About a fifth of the time for turns is spent on switching between workers.
     room_s = 0.8 * (planned_s / options.runs / workers - start_s)
     return max(options.run_seconds, min(_TIMED_OVER_START * start_s, _LONGEST_RUN_S, room_s))
 
@@ -131,7 +133,7 @@ def next_round(
     after: int = 0,
     all_checks: int = 0,
 ) -> int | None:
-    """The first round past `after` that `cells` have yet to run together, if one is due."""
+    """The number of the next round after `after` that `cells` must run, or None to stop."""
     if not cells:
         return None
     number = next(n for n in itertools.count(after + 1) if not tally.is_whole(n, cells))

@@ -39,7 +39,8 @@ class _Comparer:
 
     def against_the_first(self) -> Iterator[Candidate]:
         for case_plan in self._heats:
-            # Under `all`, a framework that the user has not brought is nobody's baseline.
+            # A framework that only `all` included, and that was not measured, is left out of the
+            # gate, so that it does not become the baseline.
             cells = [c for c in case_plan.cells if c.contender.named or c.id in self._cells]
             for cell in cells[1:]:
                 first = cells[0]
@@ -51,7 +52,7 @@ class _Comparer:
                 yield Candidate(cell.id, first.id, label, estimate or "one of them has no figure")
 
     def shortfalls(self) -> Iterator[str]:
-        """Where the time limit ended a case before it had what was asked for."""
+        """A note for each case that the time limit ended before it reached its goal."""
         until = self._options.until
         for case_plan in self._heats:
             narrowed = stopping.series(

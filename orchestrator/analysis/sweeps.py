@@ -1,4 +1,4 @@
-"""Cases that differ in one size alone."""
+"""Sweeps: series of cases that differ only in their batch or input size."""
 
 from collections.abc import Iterable, Mapping
 
@@ -18,7 +18,7 @@ def _is_smaller(case: Case, than: Case) -> bool:
 def ran_out_before(
     cell: Cell, tallies: Iterable[CaseRuns], setups: Mapping[str, Setup]
 ) -> Case | None:
-    """The same work, no larger in any way, on which the contender has run out of memory."""
+    """A smaller case of the same work on which this contender ran out of memory, if any."""
     for case_runs in tallies:
         for other in (c for c in case_runs.heat.cells if c.contender == cell.contender):
             statuses = [

@@ -1,7 +1,7 @@
-"""Which of a framework's candidates are worth starting, and worth timing further.
+"""Decides which candidate paths are worth starting, and which are worth timing further.
 
-A candidate's times are its seconds a pass, one figure for each turn. Candidates take their turns
-in step, so equal places in two lists were timed under much the same conditions.
+A candidate's times are in seconds per pass, with one value for each turn. Candidates take turns in
+rotation, so values at the same index in two lists were timed under much the same conditions.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,8 @@ Times = Mapping[str, Sequence[float]]
 
 # Tuning aims to end within this share of the fastest candidate.
 CLOSE_ENOUGH = 0.03
-# Neither a noisy machine nor a small change of path makes up for this factor.
+# A candidate that is slower by this factor cannot win. Neither noise nor a small variation of its
+# path would close the gap.
 _HOPELESS = 1.5
 # Two processes of one path can differ by a few percent, so one launch proves no smaller gap.
 _CLEAR_GAP = 1.05
@@ -44,13 +45,13 @@ def reason_to_skip(
 
 
 def _time_ratio(times: Sequence[float], other: Sequence[float]) -> Estimate:
-    """Over the turns that both have taken."""
+    """The paired ratio of two candidates' times, over the turns that both have taken."""
     shared = min(len(times), len(other))
     return paired_ratio(times[:shared], other[:shared])
 
 
 def leader(times: Times) -> str:
-    """The fastest, over the turns that all have taken. Of equals, the first."""
+    """The fastest candidate over the turns that all have taken. The first listed wins a tie."""
     shared = min(map(len, times.values()))
     return min(times, key=lambda path: geometric_mean(times[path][:shared]))
 
@@ -64,7 +65,8 @@ def _is_beaten(times: Sequence[float], leading: Sequence[float], relaunched: boo
     estimate = _time_ratio(times, leading)
     lowest, _ = estimate.interval() or (0, 0)
     if relaunched:
-        # Whichever of two equals wins, nothing is lost.
+        # Drop a rival once it cannot be much faster than the leader. If the two are about equal, it
+        # does not matter which one wins.
         return lowest > 1 - CLOSE_ENOUGH
     return lowest > 1 and estimate.value > _CLEAR_GAP
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from orchestrator.domain import limits
 
-# Headers and the wanted part of one member. tarfile would read a header of any size into memory.
+# The most bytes to read from an archive, which is enough for its headers and the needed part of one
+# member. Without a limit, tarfile would read a header of any size into memory.
 _MOST_READ = 16_000_000
 
 
@@ -41,7 +42,10 @@ class _Bounded(io.RawIOBase):
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[tarfile.TarFile, dict[str, tarfile.TarInfo]]]:
-    """With its files by their last name. Raises ArchiveError, also while they are read."""
+    """Opens the archive, and yields it with its regular files by base name.
+
+    Raises ArchiveError for a damaged archive, including while the caller reads those files.
+    """
     with path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         try:
@@ -49,7 +53,7 @@ def opened(path: Path) -> Iterator[tuple[tarfile.TarFile, dict[str, tarfile.TarI
                 members = list(itertools.islice(archive, limits.ARCHIVE_MEMBERS + 1))
                 if len(members) > limits.ARCHIVE_MEMBERS:
                     raise ArchiveError(f"it holds over {limits.ARCHIVE_MEMBERS:,} files")
-                # Past the archive's padding, to where gzip checks its sum.
+                # Read past the archive's padding, so that gzip verifies its checksum.
                 stream.read(_MOST_READ)
                 yield archive, {m.name.rpartition("/")[2]: m for m in members if m.isfile()}
         except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile):

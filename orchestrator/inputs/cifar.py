@@ -23,7 +23,7 @@ class Release:
     md5: str
     classes: int
     label_bytes: int
-    # Files of records, the preferred first.
+    # The archive's data files, in order of preference.
     members: tuple[str, ...]
 
     @property
@@ -91,7 +91,10 @@ def _from_archive(path: Path, name: str, most: int) -> Cifar | None:
 
 
 def on_disk(path: Path, name: str, most: int) -> Cifar | None:
-    """The archive, a file of records, or a folder at most two levels above either."""
+    """Reads CIFAR from `path`, or returns None if it is not there.
+
+    `path` may be the archive, one of its data files, or a folder at most two levels above either.
+    """
     for release in RELEASES.values():
         for wanted in (*release.members, release.archive):
             places = [path] if path.is_file() else [path / wanted, *path.glob(f"*/{wanted}")]

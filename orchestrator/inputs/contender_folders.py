@@ -53,7 +53,11 @@ class ContenderManifest(Spec):
 
 
 def _plain(node: yaml.Node, name: str, typed: bool = False) -> Any:
-    """Scalars stay text, so that 3.10 is not 3.1, but for a path's settings."""
+    """Converts a YAML node to plain Python values.
+
+    Scalars stay strings, so that version 3.10 does not become 3.1. Only those under a path's
+    `settings` get YAML's usual types.
+    """
     if isinstance(node, yaml.ScalarNode):
         return yaml.SafeLoader("").construct_object(node) if typed else node.value or None
     if isinstance(node, yaml.SequenceNode):
@@ -149,7 +153,10 @@ def _brought(folder: Path, shown: str) -> UserFiles:
 
 
 def read(shown: str, models: list[str], taken: list[str]) -> Framework:
-    """`models` are the built-in ones, and `taken` the names that contenders have already."""
+    """Reads a contender's folder.
+
+    `models` names the built-in models, and `taken` has the names that other contenders use.
+    """
     folder = hostpaths.reach(shown)
     brought, manifest = _brought(folder, shown), _manifest(folder, f"{shown}/{MANIFEST}")
     try:

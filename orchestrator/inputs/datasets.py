@@ -15,8 +15,8 @@ from orchestrator.store import hostpaths
 
 SYNTHETIC = "synthetic"
 BUILT_IN = (SYNTHETIC, *cifar.RELEASES)
-# Enough for a batch and its twin at the usual sizes; larger batches repeat images. It is fixed so
-# that a case's input does not depend on which other batch sizes are in the run.
+# Enough for both input batches at the usual sizes; larger batches repeat images. The number is
+# fixed, so that a case's input does not depend on which other batch sizes are in the run.
 _MOST_IMAGES = 512
 
 
@@ -31,7 +31,7 @@ class Dataset(Protocol):
     def image(self, index: int, size: int) -> Image.Image: ...
 
     def truth(self, classes: int) -> list[int] | None:
-        """Each image's class, if it has one among a model's so many."""
+        """Each image's true class, or None if the labels do not suit that many `classes`."""
 
 
 def built_in_name(given: str) -> str | None:
@@ -40,7 +40,10 @@ def built_in_name(given: str) -> str | None:
 
 
 def find(given: str, workshop: Workspace, as_files: bool = False) -> Dataset | None:
-    """None for synthetic input. `as_files`: a loader is to decode the images."""
+    """Finds the data set, or returns None for synthetic input.
+
+    `as_files` means that the loader task needs the images as encoded files.
+    """
     if given == SYNTHETIC:
         return None
     if as_files and (given in cifar.RELEASES or cifar.on_disk(hostpaths.reach(given), given, 1)):
@@ -58,8 +61,8 @@ def write_batches(dataset: Dataset, batches: dict[str, int], size: int, folder: 
     """One file of 8-bit NHWC pixels for each of `a`, `b` and `calibration`."""
     for which, count in batches.items():
         pixels = open_memmap(folder / f"{which}.npy", "w+", "uint8", (count, size, size, 3))
-        # Input b must differ from a in every row, even if the folder holds one photo. Calibration
-        # takes the last images, which a large set does not check.
+        # Input b is mirrored, so that it differs from a in every row even if the folder holds one
+        # photo. Calibration takes the last images, which in a large set are not the checked ones.
         first = {"a": 0, "b": (len(dataset.labels) + 1) // 2}.get(which, -count)
         for row in range(count):
             if row >= len(dataset.labels):
@@ -71,7 +74,7 @@ def write_batches(dataset: Dataset, batches: dict[str, int], size: int, folder: 
 
 
 def copy_files(dataset: Dataset, folder: Path) -> None:
-    """As they are, for a loader to decode."""
+    """Copies the photos without decoding them, for the loader task."""
     assert isinstance(dataset, Photos)
     folder.mkdir()
     for number, file in enumerate(dataset.files):

@@ -21,7 +21,7 @@ def sharded_error(given: str) -> UsageError:
 
 
 def _fetch_first(hub_id: str, names: tuple[str, ...]) -> Path | None:
-    """The first of these files that the model has. Raises the hub's error if it does not say."""
+    """Fetches the first of these files that the model has. Other hub errors propagate."""
     from huggingface_hub import errors, hf_hub_download
 
     for name in names:

@@ -15,7 +15,7 @@ def is_own(given: str) -> bool:
 
 
 def find(given: str) -> Model:
-    """`given` has been through `anchored`."""
+    """Finds the user's model. `given` must be a value that `anchored` returned."""
     source = source_claiming(given)
     assert source
     return source.find(given)

@@ -37,12 +37,12 @@ def _photos_under(folder: Path) -> dict[str, Path]:
 
 @contextmanager
 def _opened(file: Path, side: int) -> Iterator[Image.Image]:
-    """Refuses by its header a photo that would take too much memory to decode."""
+    """Opens a photo, unless its header shows that decoding would take too much memory."""
     Image.init()
     Image.MAX_IMAGE_PIXELS = limits.PHOTO_PIXELS
     formats = [name for name in _FORMATS if name in Image.OPEN]
     with warnings.catch_warnings():
-        # Of flawed metadata, and of the size, which is checked here.
+        # Pillow warns of flawed metadata, and of large images, whose size is checked below.
         warnings.simplefilter("ignore")
         with Image.open(file, formats=formats) as stored:
             pixels = stored.width * stored.height
@@ -66,7 +66,7 @@ class Photos:
     classes = None
 
     def __init__(self, folder: Path, name: str, most: int) -> None:
-        """Takes `most` photos, spread over the folder so that each class's subfolder has a say."""
+        """Picks up to `most` photos, evenly spaced, so that they come from many subfolders."""
         self.name = name
         photos = list(_photos_under(folder).items())
         if not photos:
@@ -77,7 +77,8 @@ class Photos:
         count = min(most, len(photos))
         chosen = [photos[index * len(photos) // count] for index in range(count)]
         if count > _FEW and len({label.rpartition("/")[0] for label, _ in chosen}) > 1:
-            # So that any run of them, as a batch is, spreads over the classes too.
+            # Reorder by the golden ratio, so that any consecutive photos, such as those of a batch,
+            # also cover many classes.
             chosen = [
                 chosen[place]
                 for place in sorted(range(count), key=lambda place: place * _GOLDEN % 1)
@@ -90,7 +91,10 @@ class Photos:
         self.sha256 = digest(self.labels, [file_digest(file) for file in self.files])
 
     def truth(self, classes: int) -> list[int] | None:
-        """Subfolders are named by their class's number, or there is one for each class."""
+        """Each photo's true class, or None if the subfolders do not give one.
+
+        Either each subfolder is named by its class number, or there is one subfolder per class.
+        """
         names = self._subfolders
         if all(name.isdecimal() and int(name) < classes for name in names):
             numbers = {name: int(name) for name in names}

@@ -51,7 +51,7 @@ class RunnerFile(BaseModel):
 
     @property
     def host(self) -> Host:
-        """`gpu` is nvidia-smi's line: a name, a comma and the driver."""
+        """The runner's host. Its `gpu` is a line from nvidia-smi: a name, a comma, the driver."""
         told = self.machine[:200] if isinstance(self.machine, str) else self._told("gpu")
         match = re.fullmatch(r"(.*?)(?:, *(\d+\.[\d.]+))?", told or "unknown GPU", re.DOTALL)
         assert match
@@ -62,7 +62,7 @@ class RunnerFile(BaseModel):
         return [name for name in self.results[precision] if not name.startswith(_LEAD)]
 
     def reported(self, precision: Precision, engine: str) -> Reported | str:
-        """Its figures, or its error."""
+        """The engine's figures, or the error message that the runner recorded for it."""
         entry = self.results[precision][engine]
         if isinstance(entry, dict) and "samples_per_sec_median" not in entry and entry.get("error"):
             return str(entry["error"])[:400]
@@ -70,7 +70,7 @@ class RunnerFile(BaseModel):
         runs, deviation = timed.n_ok, timed.samples_per_sec_stdev
         return Reported(
             samples_per_s=timed.samples_per_sec_median,
-            # The runner's is the population's.
+            # The runner gives the population standard deviation. Convert it to the sample's.
             stdev=deviation * math.sqrt(runs / (runs - 1)) if deviation and runs > 1 else None,
             batch_ms=timed.ms_per_batch_median,
             runs=runs,
@@ -98,7 +98,7 @@ def _parsed(path: Path, name: str) -> Any:
     text = documents.text(path, name, "file to import", limits.IMPORT_BYTES, quote='"')
     try:
         parsed = json.loads(text, object_pairs_hook=_once)
-        # Half a surrogate pair is JSON, but no text.
+        # A lone surrogate is valid in JSON but cannot be encoded as UTF-8, so this raises.
         json.dumps(parsed, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         raise UsageError(f"{name}, line {error.lineno}: not JSON: {error.msg}. {_ADVICE}") from None

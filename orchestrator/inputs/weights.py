@@ -14,7 +14,7 @@ from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store import hostpaths
 from orchestrator.store.files import file_digest
 
-# Stands for each model's own id.
+# This value of --weights means each model's own id on the hub.
 HUB = "hub"
 _HUB_ID = re.compile(r"[\w][\w.-]*/[\w][\w.-]*")
 _FILE_ENDINGS = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
@@ -50,7 +50,8 @@ def _checked(given: str, model: Model, workshop: Workspace) -> Weights:
             f"--weights: {given} is no file. Give a safetensors file, a PyTorch state dict, or a "
             "hub id such as timm/resnet50.a1_in1k."
         )
-    # Only workloads/ knows a model's shapes, and this check of its needs no framework.
+    # Only workloads/ knows a model's shapes, and the orchestrator may not import it. Its check
+    # needs no framework, so it runs in a subprocess of this interpreter.
     arguments = str(model.family), json.dumps(model.config), str(file)
     command = [sys.executable, "-m", "workloads.reference.weights_file", *arguments]
     done = subprocess.run(

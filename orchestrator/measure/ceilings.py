@@ -1,4 +1,4 @@
-"""The ceiling: each installed library's fastest large kernel, measured once for a machine."""
+"""Measures the ceiling: the peak FLOP/s of each library's large kernels, cached per machine."""
 
 import math
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ _SECONDS = 2.0
 def kernel_entry(
     entry: PreparedCell, framework: Framework, site: WorkerEnvironment
 ) -> PreparedCell:
-    """A library's kernels in the place of the entry's model, with the same instances."""
+    """A copy of the cell that runs a library's ceiling program, in the same instances."""
     assert framework.ceiling
     program = framework.model_copy(update={"command": framework.ceiling})
     return replace(entry, framework=program, site=site, path="stock", converted=None)
@@ -39,7 +39,7 @@ class Ceilings:
     def peaks(
         self, entry: PreparedCell, libraries: Iterable[tuple[Framework, WorkerEnvironment]]
     ) -> list[Peak]:
-        """For the entry's device, precision and cores, the fastest first."""
+        """Each library's peak for the cell's device, precision and cores, the fastest first."""
         measured = (self._peak(kernel_entry(entry, *library)) for library in libraries)
         return sorted(filter(None, measured), key=lambda peak: -peak.flop_per_s)
 
@@ -57,7 +57,7 @@ class Ceilings:
         return self._known[file]
 
     def _measured(self, entry: PreparedCell, file: Path) -> Peak | None:
-        """If a library fails, the ceiling is that of the others."""
+        """Measures and caches one library's peak. Returns None if the library fails."""
         log, title = self.logs / f"ceiling-{file.stem}.log", entry.framework.title
         step = entry.workshop.progress.step(f"Measuring the ceiling in {title}", expected_s=8)
         try:
@@ -76,7 +76,8 @@ class Ceilings:
         peak = Peak(
             library=entry.site.key,
             kernel=kernels[0].kernel,
-            # The fastest pass: a neighbour that slows the others lowers no ceiling.
+            # Use the fastest pass, so that interference from other programs does not lower the
+            # ceiling.
             flop_per_s=sum(k.flop / min(t.seconds) for k, t in zip(kernels, times, strict=True)),
             measured=datetime.now(UTC).isoformat(timespec="seconds"),
         )

@@ -10,7 +10,7 @@ from orchestrator.domain.work import CellError
 from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.store.files import digest, folder_digest, write_atomically
 
-# Written last, with the size of each file.
+# This file marks a conversion as complete. It is written last, and lists each file's size.
 _RECORD = ".whole"
 
 
@@ -61,18 +61,21 @@ def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, 
 
 
 def exported(entry: PreparedCell, logs: Path) -> Path:
-    """The folder of model.onnx. `entry` is of the framework that defines the model."""
+    """Exports the model to ONNX, unless that is cached, and returns the folder of model.onnx.
+
+    `entry.framework` must be the framework that defines the model.
+    """
     assert entry.framework.exporter
     log = logs / f"export-{entry.fixture.record.id}.log"
     return _made(entry, entry.framework.exporter, None, "Exporting to ONNX", log)
 
 
 def converted(entry: PreparedCell, instruction_set: str, logs: Path) -> PreparedCell:
-    """With what the framework's converter makes for the entry's path, if it has one."""
+    """Returns the cell with its model converted for its path, if the framework needs that."""
     converter, precision = entry.framework.converter, entry.cell.case.precision
     if not converter or precision not in converter.precisions:
         return entry
-    # Quantising allows for what the processor can do.
+    # Quantisation depends on the processor's instruction set, so that is part of the cache key.
     calibration = entry.fixture.record.sha256.get(CALIBRATION), instruction_set
     settings = [entry.settings.get(name) for name in converter.settings]
     purpose = precision, settings, entry.onnx, precision == "int8" and calibration

@@ -14,7 +14,10 @@ _NO_ROOM_BYTES = 100_000
 
 @contextmanager
 def blaming_a_full_disk(folder: Path) -> Iterator[None]:
-    """Not every program that fails to write says why, so the disk itself is asked too."""
+    """Turns a failure that a full disk caused into a CellError that is not the contender's fault.
+
+    Not every program says why a write failed, so the free space is checked too.
+    """
     try:
         yield
     except OSError as error:

@@ -115,7 +115,11 @@ class WorkerEnvironments:
     def order(
         self, contender: Contender, device: str, host: Host
     ) -> WorkerEnvironment | PendingEnvironment:
-        """Resolves a lock if need be. Raises CellError for a contender that cannot be had."""
+        """The environment that a contender needs on this device. Nothing is built yet.
+
+        This resolves a lock file if there is none. It raises CellError if the contender is
+        unavailable.
+        """
         framework = self._catalog.frameworks[contender.framework]
         if users_own := self._own_for(framework, contender.version):
             return users_own
@@ -158,7 +162,7 @@ class WorkerEnvironments:
         return PendingEnvironment(runtime, recipe)
 
     def build(self, order: WorkerEnvironment | PendingEnvironment) -> WorkerEnvironment:
-        """A build that failed is not tried twice in one run."""
+        """Builds the environment if necessary. A failed build is not retried in this command."""
         if isinstance(order, WorkerEnvironment):
             return order
         runtime, recipe = order.runtime, order.recipe
@@ -176,7 +180,7 @@ class WorkerEnvironments:
         return built
 
     def built(self, framework: Framework, device: str, host: Host) -> WorkerEnvironment | None:
-        """A framework's default version, if that needs no building."""
+        """The environment of a framework's default version, or None if it is not built yet."""
         contender = Contender(name="", framework=framework.name, version=None, path="", named=False)
         try:
             order = self.order(contender, device, host)
@@ -187,10 +191,10 @@ class WorkerEnvironments:
             return None
 
     def reference_orders(self, model: str) -> list[WorkerEnvironment | PendingEnvironment]:
-        """Where a fixture can be made, the preferred first.
+        """The environments in which a fixture can be made, in order of preference.
 
-        The pinned environment comes first unless it would have to be built for this alone. The
-        others keep one framework's broken image from costing every contender its fixture.
+        The pinned environment comes first if it is already built. The others are fallbacks, so that
+        one framework's broken image does not leave every contender without a fixture.
         """
         framework = self._catalog.frameworks[self._catalog.models[model].reference]
         recipe = self._cookbook.recipe(framework, None, "cpu")

@@ -110,7 +110,10 @@ class Fixtures:
         return self.folder(case).exists()
 
     def get(self, case: Case, maker: Callable[[], WorkerEnvironment], logs: Path) -> StoredFixture:
-        """`maker` is called only if the fixture has yet to be made."""
+        """Returns the case's fixture from the cache, and makes it first if necessary.
+
+        `maker` gives the environment in which to make it, and is called only in that case.
+        """
         folder, (model, weights, dataset) = self.folder(case), self._given(case)
         with self.workshop.cache.making(folder.name):
             if not (record := intact(folder, model)):
@@ -174,7 +177,7 @@ class Fixtures:
 
     def _record(self, case: Case, name: str, out: Path, facts: dict[str, Any]) -> Fixture:
         model, weights, dataset = self._given(case)
-        # A local worker has no read-only mount to hold it.
+        # A local worker has no read-only mount, so file permissions protect the fixture.
         for file in (out / "shared").iterdir():
             file.chmod(0o444)
         if (classes := facts.get("classes")) and dataset and (weights or model.file):

@@ -1,4 +1,4 @@
-"""Launchers: how the worker processes of one run start and meet."""
+"""Launchers, which decide how many worker processes one run has and how each is started."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -23,7 +23,7 @@ class Launcher:
 
     @property
     def placements(self) -> tuple[Placement | None, ...]:
-        """One for each process: the cores that it is pinned to, if it is."""
+        """For each process, the cores that it is pinned to, or None if it is not pinned."""
         return (None,)
 
     @property
@@ -32,7 +32,7 @@ class Launcher:
         return 1
 
     def launch(self, index: int, common: Launch) -> Launch:
-        """How one of the processes is started, from what all have in common."""
+        """Adapts the launch settings that all processes share to the process at `index`."""
         return common
 
 
@@ -56,7 +56,7 @@ class PinnedInstances(Launcher):
         return replace(common, placement=self.placements[index])
 
 
-# A cell gets the first that suits it.
+# A cell uses the first launcher whose `suits` accepts it.
 LAUNCHERS: tuple[type[Launcher], ...] = (PinnedInstances, Launcher)
 
 

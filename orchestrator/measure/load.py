@@ -9,7 +9,8 @@ from orchestrator.domain.run import Run
 from orchestrator.monitor.watch import Monitor
 
 _SAMPLE_S = 0.2
-# Of all the processors' time. An idle desktop and a container engine use a few percent.
+# The machine is busy above this share of all processors' time. An idle desktop and a container
+# engine use a few percent.
 _BUSY = 0.15
 
 
@@ -20,7 +21,7 @@ class LoadWatch:
         self._utilisations: list[float] = []
 
     def sample(self) -> None:
-        """Call this while none of Fairlap's workers computes, so that all use is another's."""
+        """Samples the CPU load. Call it while no worker computes, so that all load is foreign."""
         if not self._monitor:
             return
         self._monitor.begin()
@@ -30,7 +31,7 @@ class LoadWatch:
             self._utilisations.append(window.cpu_utilisation)
 
     def finding(self, runs: Sequence[Run]) -> str | None:
-        """What was in the way of most samples or of most runs, if anything was."""
+        """Describes the load or disturbance that most samples or most runs saw, if any."""
         if self._utilisations and (busy := median(self._utilisations)) > _BUSY:
             return f"other programs used {busy:.0%} of the processors' time"
         disturbed = [warning for run in runs if (warning := next(disturbances(run), None))]

@@ -22,9 +22,11 @@ from orchestrator.runtimes.runtime import WorkerEnvironment
 from orchestrator.store.results import ResultFolder, run_name
 
 _GUESS_PER_RUN_S = 20
-# A cell that something else breaks stays in, so that --resume has few rounds to run again.
+# A cell is dropped after this many consecutive failures from outside causes, such as a lost engine.
+# Until then it stays in, so that --resume has few rounds to repeat.
 _MOST_MISHAPS_RUNNING = 3
-# Its workers start one by one. The round before it has filled the compilers' caches.
+# In this round the workers start one by one, so that their set-up times can be measured. The round
+# before it has filled the compilers' caches.
 _ROUND_THAT_TIMES_SET_UP = 2
 
 
@@ -57,8 +59,11 @@ class Measurement:
         save: Callable[[], None],
         after_first_round: Callable[[CaseRuns], None] | None = None,
     ) -> None:
-        """Every build ends before any timing. The monitor runs at `probe`. `after_first_round` is
-        called for each case that has more rounds to come."""
+        """Builds all environments, and only then measures each case that has rounds left.
+
+        `probe` is the environment in which the monitor runs. `save` writes the manifest.
+        `after_first_round` is called for each case that has more rounds to come.
+        """
         sites = self._preparation.build(orders)
         for case_runs, cells, share_s in self.due():
             case, setups = case_runs.heat.case, self._manifest.setups
@@ -77,7 +82,7 @@ class Measurement:
                 setups[cell].profile = profiles.record(entry, self._folder)
 
     def _may_fit(self, cell: Cell) -> bool:
-        """A sweep ends at a contender's first lack of memory."""
+        """Marks the cell out_of_memory, and returns False, if a smaller case already was."""
         setups = self._manifest.setups
         if smaller := sweeps.ran_out_before(cell, self._case_runs, setups):
             setups[cell.id].status = Status.OUT_OF_MEMORY

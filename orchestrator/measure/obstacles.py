@@ -13,7 +13,7 @@ def _dotted(version: tuple[int, ...]) -> str:
 
 
 def without_cuda(framework: Framework, host: Host) -> str | None:
-    """Known without a lock, so it is asked before one is resolved."""
+    """Why the framework has no CUDA build here. This is checked before a lock is resolved."""
     if host.architecture in framework.gpu_support.no_cuda_on:
         return (
             f"{framework.title}'s packages for {host.architecture} are built without CUDA; use "
@@ -52,7 +52,7 @@ def on_gpu(
 
 
 def in_image(framework: Framework, library: Library, recipe: Recipe, host: Host) -> str | None:
-    """For a library that the user brings, and that may well suit the host itself."""
+    """Why the user's library cannot run in the image, although it may run on the host itself."""
     outside = f"or measure it outside a container with --local {framework.name}"
     if library.platform and host.architecture and library.platform != host.architecture:
         return (

@@ -8,10 +8,11 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case
 
-# Short enough that a neighbour's burst falls on every contender of a round alike.
+# The length of a turn. It is short, so that a burst of load from another program affects all
+# contenders of a round equally.
 _TURN_S = 0.4
-# A run that is made longer keeps this many turns for as long as it can, because every change of
-# worker costs time in which nothing is timed.
+# A longer run gets longer turns, up to the limit below, before it gets more of them, because every
+# switch between workers costs untimed time.
 _USUAL_TURNS = 8
 _LONGEST_TURN_S = 1.0
 # For throughput, passes are queued until one synchronisation costs this share of a timing. A GPU's
@@ -19,13 +20,15 @@ _LONGEST_TURN_S = 1.0
 _SYNC_SHARE = 0.01
 _GPU_QUEUE_S = 0.02
 _LONGEST_QUEUE_S = 2.0
-# The first pass after a thaw meets cold caches. Past this length, that no longer shows.
+# The first pass after a worker is unfrozen finds cold caches, so it is an untimed "lead-in". A pass
+# that is longer than this needs none, because the effect is then negligible.
 _LEAD_IN_UNDER_S = 0.25
 _SETTLED_WITHIN = 0.05
 _FEWEST_WINDOWS = 3
-# The slowest stream ends a timing, so one pass a stream would count too much waiting.
+# A timing ends when the slowest stream does. Each stream gets at least this many passes, so that
+# waiting for the slowest is a small part of the time.
 _FEWEST_WAVES = 4
-# A run has no p99 with fewer.
+# A run needs this many passes to have a p99.
 _PASSES_FOR_P99 = 200
 _LOADER_TURN_S = 2.0
 
@@ -72,7 +75,8 @@ class Pace:
         return fmean(seconds) if self.buffered else median(seconds)
 
     def window_passes(self, pass_s: float) -> int:
-        # What was ready tells nothing of how long more batches take.
+        # A loader's window must outlast its prefetched batches, which arrive at once and say
+        # nothing about its speed.
         most = 10 * self.buffered or 10_000
         return max(2 * self.buffered, min(most, math.ceil(self.window_s / pass_s)))
 
@@ -93,7 +97,8 @@ class Pace:
         queue_s = min(_LONGEST_QUEUE_S, max(self.least_queue_s, sync_s / _SYNC_SHARE))
         depth = min(100_000, max(1, math.ceil(queue_s / work_s))) if self.queued else 1
         if self.buffered:
-            # The lead-in empties the buffers, and whole waves of the workers' batches are timed.
+            # The lead-in empties the prefetch buffers. The timing then covers whole waves, in each
+            # of which every loader worker delivers one batch.
             wave = max(1, self.buffered // 2)
             waves = max(_FEWEST_WAVES, min(100_000 // wave, round(_LOADER_TURN_S / pass_s / wave)))
             return {"lead_in": self.buffered + wave, "timings": 1, "depth": wave * waves}

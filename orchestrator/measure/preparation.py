@@ -52,10 +52,11 @@ class Preparation:
     def build(
         self, orders: dict[str, WorkerEnvironment | PendingEnvironment]
     ) -> dict[str, WorkerEnvironment]:
-        """`orders` has the cells that can run, by id."""
+        """Builds the environments in `orders`, and returns those that succeeded, by cell id."""
         cells = [cell for cell in self._manifest.plan.cells if cell.id in orders]
         sites = {}
-        # What the user brings is the likeliest not to fit, and the quickest to tell.
+        # The user's own library is built first, since it is the likeliest to fail and the quickest
+        # to show it.
         for cell in sorted(cells, key=self._is_packaged):
             with self._setting_up([cell]):
                 sites[cell.id] = self._record(self._sites.build(orders[cell.id]), cell)
@@ -115,7 +116,7 @@ class Preparation:
                     with self._setting_up([cell]):
                         entry = self._entry(cell, sites[cell.id], fixture)
                         untuned.append(replace(entry, onnx=self._onnx(entry)))
-        # Tuning comes last, so that a contender that cannot have its model is told of before it.
+        # Tuning is slow and comes last, so that a failed export is reported before it.
         for entry in untuned:
             with self._setting_up([entry.cell]):
                 path = self._winner(entry, monitor) if entry.path == BEST else entry.path
@@ -138,7 +139,7 @@ class Preparation:
     def libraries(
         self, entries: dict[str, PreparedCell]
     ) -> list[tuple[Framework, WorkerEnvironment]]:
-        """The libraries that can measure a case's ceiling: its contenders', and any built."""
+        """The libraries that can measure a case's ceiling: its contenders and any already built."""
         case = next(iter(entries.values())).cell.case
         by_key = {entry.site.key: (entry.framework, entry.site) for entry in entries.values()}
         entered = {entry.framework.name for entry in entries.values()}
@@ -189,7 +190,7 @@ class Preparation:
 
     def _winner(self, entry: PreparedCell, monitor: Monitor | None) -> str:
         setup, case = self._manifest.setups[entry.cell.id], entry.cell.case
-        # A resumed result keeps its winner, or its runs would be of two paths.
+        # A resumed result keeps its tuned path. Otherwise its runs could mix two paths.
         if setup.race is None:
             if len(candidates := entry.framework.candidates_for(case)) == 1:
                 return candidates[0]

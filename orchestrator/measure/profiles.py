@@ -17,7 +17,7 @@ _COSTLIEST = 10
 
 
 def record(entry: PreparedCell, folder: ResultFolder) -> Profile:
-    """Of one instance. A failure costs the profile and nothing else."""
+    """Profiles one instance of the cell. A failure loses only the profile, not the cell."""
     cell, profiler = entry.cell, entry.framework.profiler
     if profiler is None:
         return Profile(profiler=None, reason="its manifest names no profiler")

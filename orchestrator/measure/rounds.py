@@ -9,7 +9,7 @@ from orchestrator.measure.runner import Runner
 
 
 def start_together(runners: Sequence[Runner], timeout: float | None = None) -> None:
-    """The workers set up side by side, which is in no figure. Each then warms up alone."""
+    """Starts the workers in parallel, and then warms them up one at a time."""
     if len(runners) == 1:
         runners[0].start(timeout)
         return
@@ -42,10 +42,11 @@ def run_round(
     together: bool = False,
     run_length: Callable[[float], float] | None = None,
 ) -> Generator[Run]:
-    """The sequential schedule is the alternate one with groups of one.
+    """Runs one round, and yields each run as it ends.
 
-    With `together`, alternating workers set up side by side. `run_length` gives the seconds for
-    which to time each worker of the round, from the seconds that one takes to start.
+    Workers take turns within a group. With `alternate` they form one group, and otherwise each is a
+    group of its own. With `together`, a group's workers set up in parallel. `run_length` maps a
+    worker's start-up seconds to the seconds for which each worker of the round is timed.
     """
     seconds = None
     for group in [runners] if alternate else [[runner] for runner in runners]:

@@ -1,4 +1,4 @@
-"""One run: a fresh worker, led from its launch to its record."""
+"""Drives one run: launches a fresh worker, warms it up, checks it, times it and records it."""
 
 import time
 from collections.abc import Iterator
@@ -21,7 +21,11 @@ from orchestrator.monitor.watch import Monitor
 
 
 class Runner:
-    """No step raises for a worker's fault: it is noted in `run`, and later steps do nothing."""
+    """The steps of one run.
+
+    No step raises an exception for a worker's fault. The fault is recorded in `run`, and later
+    steps do nothing.
+    """
 
     def __init__(
         self, entry: PreparedCell, run: Run, log: Path, shares: bool, monitor: Monitor | None = None
@@ -44,7 +48,7 @@ class Runner:
 
     @property
     def pass_s(self) -> float:
-        """The time for each pass that ends, from the turns so far, or else from the warm-up."""
+        """The time per completed pass, from the turns so far, or else from the warm-up."""
         if self.turn_pass_s:
             return median(self.turn_pass_s)
         assert self._warm
@@ -58,7 +62,7 @@ class Runner:
             self._prepare_for_turns()
 
     def launch(self) -> None:
-        """Set-up goes on beside other workers', so its times are marked as such."""
+        """Launches the worker without waiting for it, and marks its set-up as not run alone."""
         self.run.started, self.run.started_alone = time.time(), False
         with self._noting_faults():
             self._workers.launch_first()
@@ -128,7 +132,10 @@ class Runner:
                 run.reason += self._logged(error.reason)
 
     def _logged(self, reason: str) -> str:
-        """Every fault has a log to point to, even that of a worker that printed nothing."""
+        """Appends the reason to the log, and returns a pointer to that log for the message.
+
+        Every fault thus has a log, even if the worker printed nothing.
+        """
         try:
             with self._log.open("a", encoding="utf-8") as log:
                 log.write(f"\nFairlap ended this run: {reason}\n")
@@ -177,7 +184,7 @@ class Runner:
             warm = max(replies, key=lambda reply: sum(reply.seconds))
             pass_s, window_s = pace.pass_s(warm.seconds), sum(warm.seconds)
             spent_s = max(spent_s + window_s, time.monotonic() - started)
-            # The first passes only tell how many make a window.
+            # A batch of passes that is too short to be a window serves only to size the next.
             if window_s >= pace.window_s / 2 or count >= pace.window_passes(pass_s):
                 windows.append(pass_s)
             count = pace.window_passes(pass_s)

@@ -48,10 +48,10 @@ def input_shapes(folder: Path) -> dict[str, list[int]]:
 
 
 def share_weights(folder: Path, record: Fixture) -> None:
-    """A sweep's fixtures hold the same gigabytes, so each links to the first one's."""
+    """Saves disk by hard-linking identical weights, which all fixtures of a sweep have."""
     if sha256 := record.sha256.get(WEIGHTS):
         weights, first = folder / "shared" / WEIGHTS, folder.with_name(f"weights-{sha256[:16]}")
-        # Where there are no links, each keeps its copy.
+        # On a file system without hard links, each fixture keeps its own copy.
         with suppress(OSError):
             if first.exists() and file_digest(first) == sha256:
                 os.link(first, folder / WEIGHTS)

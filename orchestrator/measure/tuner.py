@@ -47,14 +47,14 @@ class Tuner:
         return self.workshop.cache.root / "races" / f"{entry.framework.name}-{key[:16]}.json"
 
     def on_path(self, entry: PreparedCell, path: str) -> PreparedCell:
-        """Ready to run by that path, with the model converted for it."""
+        """Returns the cell set to that path, with its model converted for the path."""
         return converted(replace(entry, path=path), self.host.instruction_set, self.logs)
 
     def forget(self, entry: PreparedCell) -> None:
         self._file(entry).unlink(missing_ok=True)
 
     def _remembered(self, entry: PreparedCell) -> TuningResult | None:
-        """A search that was not finished is run again once the budget is larger."""
+        """The cached tuning result. An incomplete one is ignored if the budget is now larger."""
         with suppress(OSError, ValueError):
             race = TuningResult.model_validate_json(self._file(entry).read_bytes())
             is_whole = not race.lacks_second_look and all(
@@ -68,7 +68,10 @@ class Tuner:
     def decide(
         self, entry: PreparedCell, alternate: bool, monitor: Monitor | None = None
     ) -> TuningResult:
-        """`monitor` tells whether the machine is busy. A choice made then is used only once."""
+        """Returns the cached tuning result, or tunes now.
+
+        `monitor` tells whether the machine is busy. A choice made on a busy machine is not cached.
+        """
         if self.mode == "auto" and (race := self._remembered(entry)):
             return race
         rules = TuningRules(self.budget_s, alternate, max(1, self.host.cores), self.mode == "full")

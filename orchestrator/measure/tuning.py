@@ -58,7 +58,8 @@ class Tuning:
         self._launches: dict[str, list[Runner]] = {}
         self._skipped: dict[str, str] = {}
         self._beaten: set[str] = set()
-        # The turns that a candidate took before the variants started, and so not in step with them.
+        # The number of turns that each candidate took before the variants started. Comparisons
+        # leave those out, because the variants have no turns to pair with them.
         self._early_turns: dict[str, int] = {}
         self._open_runners = ExitStack()
         self._step = Step("")
@@ -80,7 +81,7 @@ class Tuning:
         return self._rules.budget_s - (monotonic() - self._began)
 
     def _working(self) -> list[str]:
-        """Those that have started, and have not failed."""
+        """The candidates that have started and have not failed."""
         return [
             path
             for path, runners in self._launches.items()
@@ -88,7 +89,10 @@ class Tuning:
         ]
 
     def _contending(self) -> list[str]:
-        """Should all the best fail their last check, those that they had beaten are back in."""
+        """The working candidates that are not beaten.
+
+        If all of those have failed their final output check, the beaten ones count again.
+        """
         working = self._working()
         return [path for path in working if path not in self._beaten] or working
 
@@ -120,7 +124,11 @@ class Tuning:
             self._time(self._working(), relaunched=False)
 
     def _take_early_turns(self) -> None:
-        """Warm-ups run one after another, so by those alone a busy moment could skip the best."""
+        """Times the base paths in alternation, to decide which variants to skip.
+
+        Warm-up times would not do. Warm-ups run one after another, so a brief load on the machine
+        could make the best path look slow.
+        """
         runners = {path: self._launches[path][0] for path in self._working()}
         if self._rules.alternate and len(runners) > 1:
             for runner in [*runners.values()] * _TURNS_BEFORE_SKIPPING:
@@ -156,7 +164,7 @@ class Tuning:
             able = [runner for runner in runners if runner.run.status == Status.OK]
             start_together(able, left_s if is_limited else None)
             for path, runner in zip(group, runners, strict=True):
-                # One that the budget ended has not failed: it has not been tried.
+                # A candidate that the budget cut short counts as untried, not as failed.
                 if not (is_limited and runner.run.status == Status.TIMED_OUT):
                     self._launches.setdefault(path, []).append(runner)
             if not self._rules.alternate:
@@ -185,11 +193,12 @@ class Tuning:
                 self._load.sample()
             for runner in timed:
                 runner.take_turn(len(timed))
-            # In sequence, a second launch has no rival's second launch beside it to lose to.
+            # In sequence, a second launch runs alone and has no paired times, so no candidate is
+            # dropped during it.
             if not relaunched or (self._rules.alternate and turn >= _FEWEST_SECOND_TURNS):
                 self._drop_beaten(runners, relaunched)
             rivals = [path for path, runner in runners.items() if runner.is_resident]
-            # Timed alone, a candidate also sets the mark for those that have yet to start.
+            # In sequence, a lone candidate keeps running, since later ones are compared with it.
             has_won = self._rules.alternate and len(rivals) == 1
             if not rivals or has_won or turn == most or not self._rules.budget_s:
                 break
@@ -212,7 +221,8 @@ class Tuning:
 
     def _outcome(self, lacks_second_look: bool) -> TuningResult:
         runs = [runner.run for runners in self._launches.values() for runner in runners]
-        # Such a search would crown whichever candidate happened to be spared.
+        # After an outside fault, the winner would be whichever candidate the fault happened to
+        # miss, so the whole search is abandoned.
         if spoilt := next((run for run in runs if run.outside), None):
             raise CellError(spoilt.status, f"tuning was broken off: {spoilt.reason}", True)
         times = self._times(self._working())

@@ -14,7 +14,8 @@ from orchestrator.runtimes.process import Process
 
 # The time that thread pools get to wake after a thaw.
 _THAW_S = 0.01
-# A worker whose time ran out while another was waited for may have been ready long before.
+# The least time to wait for `ready`. A worker's timeout may have passed while another worker was
+# being waited for, although its own reply arrived long before.
 _LAST_LOOK_S = 0.1
 
 
@@ -92,7 +93,7 @@ class WorkerGroup:
         time.sleep(_THAW_S)
 
     def close(self) -> None:
-        """Safe to repeat."""
+        """Removes the workers and their output folders. It is safe to call this twice."""
         while self.processes:
             self.processes[-1].remove()
             self.processes.pop()

@@ -1,1 +1,1 @@
-"""Pure: options to cells, in a seeded order."""
+"""Pure functions that expand a run's options into cells, and put them in a seeded order."""

@@ -13,7 +13,8 @@ from orchestrator.domain.task import SharedAxes, tasks_to_run
 from orchestrator.domain.work import Case, Unit
 from orchestrator.plan.support import gpu_computes_in
 
-# What --batch max found: for each case with a batch of 0, the batches that its contenders reached.
+# The result of --batch max. Each key is a case with its batch set to 0, and its value lists the
+# largest batch of each contender.
 Largest = Mapping[Case, Sequence[int]]
 
 _DEFAULT_PRECISIONS = {"cpu": ["fp32"], "cuda": ["fp32", "bf16"]}
@@ -47,7 +48,11 @@ def with_gpu_precisions(options: Options, host: Host) -> Options:
 
 
 def _batches(options: Options, model: Model) -> list[int | str]:
-    """Runs every device at each device's default batch, so that their results can be compared."""
+    """The batch sizes to run.
+
+    Without --batch, every device runs the default batches of all the devices in use, so that their
+    results can be compared.
+    """
     defaults = sorted({model.batch_on(_kind(device)) for device in options.device})
     return options.batch or [*defaults]
 

@@ -68,7 +68,7 @@ def plan(
     layouts: Sequence[Layout] = (Layout(),),
     largest: cases.Largest | None = None,
 ) -> Plan:
-    """`options.device` must be resolved already: no `auto`."""
+    """Builds the plan of all cases and cells. `options.device` must no longer contain `auto`."""
     check_size(options, len(contenders), catalog, threads)
     heats, numbers = [], itertools.count(1)
     for case, layout in dict(_placed(options, threads, catalog, layouts, largest or {})).items():

@@ -25,7 +25,11 @@ def _check_layouts(options: Options) -> None:
 
 
 def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
-    """`given` are the flags on the command line: a suite's may be left over from its own tasks."""
+    """Refuses flags that would have no effect.
+
+    `given` names only the flags on the command line. A suite's options are not checked, because
+    they may be meant for tasks that the command line has overridden.
+    """
     models = [catalog.model(name) for name in options.model]
     if "image_size" in given and all(model.sequence_length for model in models):
         raise UsageError(f"--image-size: {models[0].name} takes text. Use --sequence-length.")

@@ -49,7 +49,11 @@ def contender(name: str, catalog: Catalog, named: bool = True) -> Contender:
 
 
 def contenders(names: list[str], catalog: Catalog, named: bool) -> list[Contender]:
-    """`all` and `all:PATH` name nobody in particular, whatever `named` says."""
+    """Parses contenders' names, and expands `all` and `all:PATH`.
+
+    `named` says whether the user asked for them by name, which makes it an error if one is
+    unavailable. The contenders that `all` expands to never count as named.
+    """
     entered = []
     for name in names:
         if name.startswith("all@"):

@@ -1,4 +1,7 @@
-"""Rough guesses at what a case takes, from its model's manifest. No measured figure uses them."""
+"""Rough estimates of a case's FLOPs and memory, from its model's manifest.
+
+They are for planning only. No measured figure uses them.
+"""
 
 from orchestrator.domain.catalog import Model
 from orchestrator.domain.host import Host
@@ -13,7 +16,7 @@ _FEWEST_ROWS, _MOST_ROWS, _ROWS_OF_UNKNOWN_COST = 2, 128, 8
 
 
 def _scale(model: Model, case: Case) -> float:
-    """A sample's size over that of the model's default one."""
+    """The size of one sample in this case, relative to the model's default input size."""
     if model.image_size and case.image_size:
         return (case.image_size / model.image_size) ** 2
     return (case.sequence_length or 1) / (model.sequence_length or 1)
@@ -84,12 +87,18 @@ def affordable_rows(model: Model, case: Case) -> int:
 
 
 def calibration_rows(model: Model, case: Case) -> int:
-    """How many images seeded weights take their statistics from. It is the same for every task,
-    so that the weights are too."""
+    """The number of images from which seeded weights get their batch-norm statistics.
+
+    It does not depend on the task, so that every task gets the same weights.
+    """
     return _rows_within_budget(_forward_flop(model, case))
 
 
 def reference_rows(model: Model, case: Case) -> list[int]:
-    """Spread evenly, with the first row and the last. Empty where the work has no batch."""
+    """The indices of the batch's rows that the reference computes.
+
+    They are evenly spaced, and include the first and the last row. The list is empty for a task
+    that has no batch.
+    """
     count = task_named(case.task).reference_row_count(min(case.batch, affordable_rows(model, case)))
     return [index * (case.batch - 1) // max(1, count - 1) for index in range(count)]

@@ -15,7 +15,10 @@ def _missing(device: str, host: Host) -> str | None:
 
 
 def devices(asked: list[str], host: Host, named: bool) -> tuple[list[str], list[str]]:
-    """The devices, and a note on each that is left out. One that the user named must be there."""
+    """Resolves the requested devices on this host, with a note on each that is left out.
+
+    If the user `named` the devices, a missing one is an error instead.
+    """
     chosen: list[str] = []
     notes = []
     for device in asked:
@@ -37,7 +40,10 @@ def devices(asked: list[str], host: Host, named: bool) -> tuple[list[str], list[
 
 
 def missing_half(options: Options, asked: list[str]) -> list[str]:
-    """What a comparison of devices lacks on a host with no GPU. `options` has those in use."""
+    """A note on what cannot be measured because the run has no GPU.
+
+    `options.device` has the devices in use, and `asked` has those that were requested.
+    """
     if options.device != ["cpu"]:
         return []
     lacking = ["speed-ups and crossovers"] if len(asked) > 1 else []

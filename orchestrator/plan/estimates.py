@@ -12,7 +12,7 @@ from orchestrator.plan import costs
 # About what frameworks reach: on one core with AVX2, and on a GPU of the last few years.
 _CORE_FLOP_PER_S, _GPU_FLOP_PER_S = 45e9, 30e12
 _START_S, _WEIGHT_BYTES_PER_S = 10, 30e6
-# The first pass, the warm-up and the checks.
+# The untimed passes of one run: the first pass, the warm-up and the output checks.
 _UNTIMED_PASSES = 8
 _FIXTURE_PASSES = 12
 
@@ -35,9 +35,10 @@ def _seconds(
     on_cpu, flop = _CORE_FLOP_PER_S * threads, costs.flop_per_sample(model, case)
     pass_s = case.batch * flop / (on_cpu if case.device_kind == "cpu" else _GPU_FLOP_PER_S)
     start_s = _START_S + costs.weights_bytes(model, case) / _WEIGHT_BYTES_PER_S
-    # Each turn of 0.4 s has a pass at least.
+    # A turn lasts 0.4 s but has at least one pass, so slow passes lengthen the run.
     run_s = start_s + _UNTIMED_PASSES * pass_s + options.run_seconds * max(1, pass_s / 0.4)
-    # Compiling for the first time takes several starts' worth, but many candidates are skipped.
+    # A first compilation takes several times as long as a start. Only one extra start is counted,
+    # because many candidates are skipped.
     candidate_s = run_s + start_s
     longest_tuning_s = options.tune_budget + candidate_s
     tuning_s = sum(
@@ -54,7 +55,7 @@ def _seconds(
 def lines(
     plan: Plan, able: Collection[str], options: Options, catalog: Catalog, host: Host
 ) -> Iterator[str]:
-    """`able` are the ids of the cells that can run."""
+    """The estimates of time and memory as lines of text. `able` has the runnable cells' ids."""
     total, most = 0.0, 0.0
     for case_plan in plan.heats:
         case, model = case_plan.case, catalog.models[case_plan.case.model]

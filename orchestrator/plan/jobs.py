@@ -1,11 +1,14 @@
-"""Sharing a plan out among a cluster's jobs: a case each, so that its contenders share a node."""
+"""Splits a plan into Slurm jobs, one per case, so that compared contenders share a node."""
 
 from orchestrator.domain.options import Options
 from orchestrator.domain.work import Case, CasePlan, Plan
 
 
 def _foreseen(case: Case, options: Options) -> Case:
-    """Without what only the node can tell. Cases that differ in that alone share a job."""
+    """The case without the fields that depend on the node's hardware.
+
+    Cases that differ only in those fields share a job.
+    """
     return case.but(
         layout=None,
         instances=1,
@@ -16,7 +19,7 @@ def _foreseen(case: Case, options: Options) -> Case:
 
 
 def devices(options: Options, named: bool) -> tuple[list[str], list[str]]:
-    """As plan/devices.py does for a host, by whether GPUs are asked of the cluster."""
+    """Resolves the devices as plan/devices.py does, but by --slurm-gpus instead of the host."""
     has_gpu = bool(options.slurm_gpus) and not options.is_pinned
     wanted = [("cuda" if has_gpu else "cpu") if d == "auto" else d for d in options.device]
     chosen = [device for device in wanted if device == "cpu" or has_gpu or named]
@@ -25,7 +28,7 @@ def devices(options: Options, named: bool) -> tuple[list[str], list[str]]:
 
 
 def jobs(plan: Plan, options: Options) -> list[CasePlan]:
-    """Each stands for its job's cases until that has run."""
+    """One case plan per job, which is a placeholder for the job's cases until it has run."""
     by_case: dict[Case, CasePlan] = {}
     for case_plan in plan.heats:
         by_case.setdefault(_foreseen(case_plan.case, options), case_plan)
@@ -50,7 +53,7 @@ def _renamed(case_plan: CasePlan, job: CasePlan, suffix: str) -> CasePlan:
 
 
 def share(plan: Plan, job: CasePlan, options: Options) -> Plan:
-    """A job's part of the plan that its node made, with ids that no other job has."""
+    """Selects a job's cases from the plan made on its node, with cell ids unique across jobs."""
     wanted = _foreseen(job.case, options)
     of_job = (case_plan for case_plan in plan.heats if _foreseen(case_plan.case, options) == wanted)
     heats = [

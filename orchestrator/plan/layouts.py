@@ -54,8 +54,12 @@ def _in_turn(lists: list[Groups]) -> Groups:
 
 
 def _cuts(cores: list[Core], size: int) -> Iterator[Groups]:
-    """Sets of `size` cores: within nodes, then within sockets, then anywhere. Each list takes the
-    sockets and their nodes in turn, so that its first few do not crowd one memory controller."""
+    """Yields three ways to split the cores into groups of `size`, the preferred one first.
+
+    The groups lie within NUMA nodes, within sockets, or anywhere. The first two lists go
+    round-robin over sockets and nodes, so that their first few groups do not crowd one memory
+    controller.
+    """
 
     def cut(group: list[Core]) -> Groups:
         return [group[first : first + size] for first in range(0, len(group) - size + 1, size)]
@@ -68,7 +72,10 @@ def _cuts(cores: list[Core], size: int) -> Iterator[Groups]:
 
 
 def _groups(wish: LayoutRequest, host: Host) -> Groups:
-    """Empty if the wish does not fit. `host.cores` is below the topology's under a CPU quota."""
+    """The cores of each instance, or an empty list if the requested layout does not fit.
+
+    Under a CPU quota, `host.cores` is less than the number of cores in `host.topology`.
+    """
     if isinstance(wish.instances, str):
         sockets = _grouped(host.topology, lambda core: core.socket)
         most = min(*map(len, sockets), host.cores // len(sockets))
@@ -101,7 +108,10 @@ def _placement(cores: list[Core]) -> Placement:
 
 
 def layouts(options: Options, host: Host, named: bool) -> tuple[list[Layout], list[str]]:
-    """The layouts, and a note on each that was cut down. One that the user named must fit."""
+    """Places the requested layouts on the host, with a note on each that had to be reduced.
+
+    If the user `named` the layouts, one that does not fit is an error instead.
+    """
     if not options.is_pinned:
         return [Layout()], []
     if not host.topology:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 _MOST = 1_000_000
-# Free memory varies by more than this from one start to the next.
+# The search stops at this relative precision, since free memory varies by more than this from one
+# start to the next.
 _WITHIN = 1 / 16
 
 
 def largest(fits: Callable[[int], bool], start: int) -> int:
-    """By doubling or halving from `start`, then bisecting. 0 if nothing fits."""
+    """The largest batch that fits, or 0. Doubles or halves from `start`, and then bisects."""
     low, high, batch = 0, _MOST + 1, start
     while high - low > max(1, low * _WITHIN):
         if fits(batch):

@@ -17,7 +17,10 @@ _CIFAR_GB = 0.17
 def _missing(
     bench: RunContext, planned: Planned, inputs: Fixtures | None
 ) -> list[PendingEnvironment]:
-    """`inputs` is None where they have yet to be downloaded."""
+    """The environments that the run needs and that are not built yet.
+
+    `inputs` is None if the weights or the data set have yet to be downloaded.
+    """
     orders = [bench.probe_order(), *planned.orders.values()]
     lacking_a_fixture: list[str] = []
     for case_plan in planned.plan.heats:
@@ -55,7 +58,10 @@ def announce_builds(
 
 
 def dry_run(request: Request, progress: Progress) -> Planned:
-    """Builds and downloads nothing. The plan is returned; what depends on caches is only said."""
+    """Plans a run without building or downloading anything.
+
+    The plan is returned. The estimates, which depend on what is cached, go to `progress` only.
+    """
     options = request.options
     with open_run_context(request, progress) as bench:
         workshop, downloads = bench.workshop, {}

@@ -1,4 +1,4 @@
-"""`--batch max`: each contender's largest batch, found by starting it at one after another."""
+"""`--batch max`: finds each contender's largest batch by starting workers at trial sizes."""
 
 import shutil
 from collections import defaultdict
@@ -26,7 +26,7 @@ Begin = Callable[[Planned, ResultFolder], tuple[Manifest, Preparation]]
 
 
 class _CannotRunError(Exception):
-    """Not for want of memory, so no smaller batch would help."""
+    """The contender failed for a reason other than memory, so no smaller batch would help."""
 
 
 def _key(cell: Cell) -> str:
@@ -40,7 +40,7 @@ class _Search:
         """`order_of` gives, for each contender and device, the id of a cell that can run."""
         self._bench, self._planned, self._begin, self._order_of = bench, planned, begin, order_of
         self._logs = ResultFolder.create(str(bench.workshop.cache.folder("logs", "largest")))
-        # Why each batch was not reached.
+        # The status and reason of each batch size that failed.
         self.faults: dict[int, tuple[Status, str]] = {}
 
     def _fault(self, cell: Cell) -> tuple[Status, str] | None:
@@ -65,7 +65,8 @@ class _Search:
             made += [entry.onnx, entry.converted]
             return None if setup.race and not setup.race.cached else self._started(entry)
         finally:
-            # Or a search would leave a dozen copies of the model behind.
+            # Remove what this trial made, or a search would leave a dozen copies of the model in
+            # the cache.
             for folder in filter(None, made if is_new else ()):
                 shutil.rmtree(folder, ignore_errors=True)
 
@@ -86,7 +87,10 @@ class _Search:
 
 
 def replanned(bench: RunContext, planned: Planned, begin: Begin) -> Planned:
-    """With a case for each contender's largest batch, which all that reach it run."""
+    """Runs the search, and returns a new plan with a case for each contender's largest batch.
+
+    Every contender runs each of those cases that does not exceed its own largest batch.
+    """
     order_of = {_key(cell): cell.id for cell in planned.plan.cells if cell.id in planned.orders}
     seeking = planned.options.model_copy(update={"batch": [MAX]})
     request, reached, largest, notes = bench.request, {}, defaultdict(list), []
@@ -101,7 +105,7 @@ def replanned(bench: RunContext, planned: Planned, begin: Begin) -> Planned:
         try:
             reached[key] = batch = search.largest(partial(seeker.fits, cell), cell.case.batch)
         except _CannotRunError:
-            # Its cell will say why.
+            # The cell will fail again when it is measured, and report the reason then.
             continue
         largest[cell.case.but(batch=0)].append(batch or 1)
         if beyond := min((tried for tried in seeker.faults if tried > batch), default=None):

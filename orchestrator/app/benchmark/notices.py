@@ -1,4 +1,4 @@
-"""What a run cannot deliver, said before its first long step."""
+"""Warns of what a run will not be able to measure or decide, before its first long step."""
 
 from collections import defaultdict
 

@@ -23,7 +23,7 @@ from orchestrator.runtimes.runtime import WorkerEnvironment
 @dataclass(frozen=True)
 class Planned:
     host: Host
-    # With the devices resolved.
+    # The run's options, with `auto` replaced by the actual devices.
     options: Options
     plan: Plan
     setups: dict[str, Setup]
@@ -35,7 +35,7 @@ class Planned:
 def _devices(bench: RunContext, host: Host) -> tuple[list[str], list[str]]:
     request = bench.request
     if request.job:
-        # A node need have only its own job's.
+        # A Slurm node needs only the device of its own job, not all those in the options.
         devices([request.job.case.device], host, named=True)
         return request.options.device, []
     asked = ["cpu"] if request.options.is_pinned else request.options.device
@@ -43,7 +43,10 @@ def _devices(bench: RunContext, host: Host) -> tuple[list[str], list[str]]:
 
 
 def plan_jobs(bench: RunContext) -> Planned:
-    """As far as can be known off the nodes. Its orders are those that any host can build."""
+    """Plans the Slurm jobs on the login node, without knowing the compute nodes' hardware.
+
+    The plan's `orders` has only the environments that can be built on any host.
+    """
     request, catalog, host = bench.request, bench.request.catalog, bench.host()
     chosen, notes = jobs.devices(request.options, request.devices_named)
     options = request.options.model_copy(update={"device": chosen})
@@ -70,7 +73,8 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
     threads = options.threads or min(host.cores, before or host.cores)
     plan = cells.plan(options, request.contenders, threads, catalog, placed, largest)
     plan = jobs.share(plan, request.job, options) if request.job else plan
-    # Until the search has run, a case stands for every batch.
+    # Until --batch max has searched, the batch is unknown, so a case is refused only if it cannot
+    # fit at batch 1.
     least = {"batch": 1} if options.seeks_largest and largest is None else {}
     refusals = [too_large(bench, case_plan.case.but(**least), host) for case_plan in plan.heats]
     if all(refusals) and not request.job:
@@ -87,7 +91,9 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
             setups[cell.id] = setup = Setup()
             why = unsupported(cell, catalog, host)
             try:
-                # What the user has yet to bring is unavailable, unless it could not run this.
+                # If the user has not given a framework's build, `order` reports it as unavailable.
+                # That takes precedence over unsupported, unless the task or the model is one that
+                # not every framework runs.
                 if why and not (anyone_runs_it and options.lacks(cell.contender.framework)):
                     raise CellError(Status.UNSUPPORTED, why)
                 order = bench.sites.order(cell.contender, cell.case.device, host)
@@ -102,7 +108,7 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
 
 
 def _missing_exporter(bench: RunContext, cell: Cell) -> str | None:
-    """A pinned environment has its exporter, but the user's own may not."""
+    """Says which packages the ONNX export lacks. Only the user's own environment can lack any."""
     catalog = bench.request.catalog
     model, framework = catalog.models[cell.case.model], catalog.frameworks[cell.contender.framework]
     if (

@@ -1,7 +1,8 @@
-"""Lets a result that an earlier release began go on with today's workers.
+"""Lets the current workers resume a result that an earlier release began.
 
-A result normally keeps one version of the workers' code. Upgrading Fairlap must not strand an
-interrupted result, though, so the unmodified workers of a release may be succeeded once.
+All runs of a result normally use one version of the workers' code. Upgrading Fairlap must not
+strand an interrupted result, though. So if a release's unmodified workers began the result, the
+code may change once.
 """
 
 from orchestrator import __version__
@@ -19,10 +20,10 @@ _NOTE_START = "An earlier release began this result"
 
 
 def hand_over(manifest: Manifest, workloads_sha256: str, first_work: str) -> None:
-    """Makes a release's manifest that of today's workers. Any other manifest stays as it is.
+    """Updates a manifest that a release wrote to the current workers. Others are left unchanged.
 
-    `first_work` names the first thing that they will run. The manifest then has their hash, so a
-    further change of code is refused as usual.
+    `first_work` names the first round that the current workers will run. The manifest then has
+    their hash, so a further change of code is refused as usual.
     """
     if manifest.workloads_sha256 not in RELEASED_WORKLOADS - {workloads_sha256}:
         return

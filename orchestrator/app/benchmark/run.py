@@ -81,7 +81,10 @@ def begin(
 def finished(
     folder: ResultFolder, options: Options, progress: Progress, stopped: int | None = None
 ) -> Finished:
-    """`stopped` is the exit code of a measurement that did not reach its end."""
+    """Writes the reports and decides the exit code.
+
+    `stopped` is the exit code of a measurement that ended early.
+    """
     done = reports.published(folder, options, progress)
     plan = folder.manifest().plan
     exit_code = stopped or done.exit_code or int(not succeeded(done.summary, plan))
@@ -98,7 +101,7 @@ def carry_out(
     measurement: Measurement,
     orders: dict[str, WorkerEnvironment | PendingEnvironment],
 ) -> int | None:
-    """Gives the exit code of a measurement that did not reach its end."""
+    """Runs the measurement. Returns None if it completed, or an exit code if it ended early."""
     progress, repeats, stopped = bench.workshop.progress, bench.request.repeats, None
 
     def save() -> None:
@@ -131,7 +134,10 @@ def carry_out(
 
 
 def _try_own_models(bench: RunContext, planned: Planned, inputs: Fixtures) -> None:
-    """Makes the first fixture of each, so that a fault of the model's is one message."""
+    """Makes one fixture for each of the user's models, before anything is measured.
+
+    A broken model then gives one error message, instead of a failure in every cell.
+    """
     cases = [cell.case for cell in planned.plan.cells if cell.id in planned.orders]
     logs = bench.workshop.cache.folder("logs")
     for name, case in {case.model: case for case in reversed(cases)}.items():
@@ -141,14 +147,14 @@ def _try_own_models(bench: RunContext, planned: Planned, inputs: Fixtures) -> No
         except RefusedModelError as error:
             raise UsageError(f"--model: {error.reason}.") from None
         except CellError:
-            # It comes again, as the status of its cells.
+            # The same error will recur during the measurement, as the status of its cells.
             continue
 
 
 def measure(
     bench: RunContext, planned: Planned, inputs: Fixtures, folder: ResultFolder | None = None
 ) -> tuple[ResultFolder, int | None]:
-    """Into a new result, unless `folder` is given."""
+    """Measures the plan into `folder`, or into a new result if that is None."""
     with bench.claiming(planned.plan, planned.host):
         announce_builds(bench, planned, inputs)
         _try_own_models(bench, planned, inputs)

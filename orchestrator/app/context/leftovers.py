@@ -9,7 +9,10 @@ from orchestrator.store import owners
 
 
 def remove_leftovers(workshop: Workspace, docker: Runtime | None) -> bool:
-    """Our own workers too. Says whether none of those is left."""
+    """Removes the workers of dead orchestrators, and any of this one's that are still there.
+
+    Returns whether the runtime that this command uses was cleared of them.
+    """
     ours = docker.name if docker else LocalRuntime.name
     dead = owners.dead_owners()
     if docker is None and "docker" in dead.values():

@@ -63,7 +63,7 @@ def _docker(request: Request, workshop: Workspace) -> Runtime | None:
 
 class RunContext:
     def __init__(self, request: Request, workshop: Workspace, docker: Runtime | None) -> None:
-        """Checks what the user brings and names, which needs no knowledge of the host."""
+        """Checks the user's interpreters, libraries and versions, without probing the host."""
         self.request = request
         self.workshop = workshop
         self.local = LocalRuntime(workshop)
@@ -102,7 +102,7 @@ class RunContext:
         """Waits until no other orchestrator measures on any of the plan's devices."""
         names = [name for case_plan in plan.heats for name in host.uuids(case_plan.case) or ["cpu"]]
         with self.runtime.claiming(names, self.probe_site):
-            # The one before may have ended by being killed.
+            # The orchestrator that we waited for may have been killed and left workers behind.
             remove_leftovers(self.workshop, None if self.runtime is self.local else self.runtime)
             yield
 

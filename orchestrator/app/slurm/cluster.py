@@ -60,7 +60,7 @@ class _Dispatch:
         return folder.begun() is None or summarize(*folder.contents()).resumable
 
     def submit(self, everything: bool) -> bool:
-        """Says whether any job is now in the queue. Jobs that were already there stay as they are."""
+        """Says whether any job is now in the queue. Those already there are left alone."""
         ignored: set[str] = set()
         try:
             self._submitted = {number: entry.id for number, entry in self._queue.jobs().items()}

@@ -1,4 +1,4 @@
-"""The user's ONNX file: what it takes, read without its weights and without running it."""
+"""Reads the inputs of the user's ONNX file, without loading external weights or running it."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _ELEMENTS = {
     *("INT8", "UINT8", "INT16", "INT32", "INT64"),
 }
 _QUANTISED = "uantizeLinear|^QLinear|Integer$|NBits$"
-# A size, or a dynamic axis's name.
+# Each axis is a fixed size, or the name of a dynamic axis.
 Shape = list[int | str]
 
 

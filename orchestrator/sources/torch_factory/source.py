@@ -19,7 +19,10 @@ _MOST_FOLDERS = 200
 
 
 def _neighbours(folder: Path) -> list[tuple[str, int, int]]:
-    """Each one's path, size and time of change. Virtual environments and results are left out."""
+    """The path, size and modification time of each file that the factory may load.
+
+    Virtual environments and result folders are left out.
+    """
     neighbours = []
     for parent, folders, files in itertools.islice(os.walk(folder), _MOST_FOLDERS):
         if {"pyvenv.cfg", "manifest.json"} & set(files) and Path(parent) != folder:
