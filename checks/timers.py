@@ -37,11 +37,11 @@ class Timer(Runner):
         self._batches = 1.0
 
     def _time(self, passes: int) -> list[float]:
-        seconds = self._crew.ask("time", passes=passes)[0]["seconds"]
+        seconds = self._workers.ask("time", passes=passes)[0]["seconds"]
         return [each / self._batches for each in seconds]
 
     def start(self, timeout: float | None = None) -> None:
-        self.run.setup_s, (said,) = self._crew.start(self.entry.timeout)
+        self.run.setup_s, (said,) = self._workers.start(self.entry.timeout)
         in_flight = said.get("in_flight", 1)
         pass_s = min(self._time(4 * in_flight)) * in_flight
         self._turn = self.entry.pace.turn(pass_s, 0, said.get("lead_in", True), in_flight)

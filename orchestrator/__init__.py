@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator import released_names
 from orchestrator.domain.errors import FairlapError, UnansweredError, UsageError
+from orchestrator.domain.version import __version__ as __version__
 
 __all__ = [
     "ComparisonResult",
@@ -24,7 +25,6 @@ __all__ = [
     "load",
     "run",
 ]
-__version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from orchestrator.api.errors import Interrupted

@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperCommand
 from typer.main import get_command
 
-from orchestrator import __version__
+from orchestrator.domain.version import __version__
 
 
 class _Entry(NamedTuple):

@@ -13,7 +13,7 @@ from orchestrator.domain.work import Case
 
 
 class ModelSource:
-    # The `format` of its models, which is also how a framework's manifest says that it `reads` them.
+    # The `format` of its models, as a framework's manifest lists it under `reads`.
     format: ClassVar[Format | None] = None
     # Completes the sentence "TensorFlow does not read ...".
     description: ClassVar[str]

@@ -1,5 +1,6 @@
 """A result's manifest, and what it says of each cell's set-up. docs/results.md describes it."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import Field
@@ -12,6 +13,11 @@ from orchestrator.domain.skipped_files import SkippedFile
 from orchestrator.domain.work import CasePlan, Frozen, Plan, Record, Status
 
 SCHEMA_VERSION = 1
+
+
+def now() -> str:
+    """The time, as records store it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class Environment(Frozen):

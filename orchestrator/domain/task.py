@@ -109,6 +109,10 @@ class Task:
             "batch": shared.batches,
         }
 
+    def without_host_defaults(self, case: Case, options: Options) -> Case:
+        """The case without the values that `axes` took from the host, for a node not yet known."""
+        return case
+
     def epoch(self, options: Options, model: Model, case: Case) -> Epoch | None:
         """The data set for which a report projects the time of one epoch, if it does."""
         return None

@@ -1,6 +1,7 @@
 """Splits a plan into Slurm jobs, one per case, so that compared contenders share a node."""
 
 from orchestrator.domain.options import Options
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case, CasePlan, Plan
 
 
@@ -9,12 +10,15 @@ def _foreseen(case: Case, options: Options) -> Case:
 
     Cases that differ only in those fields share a job.
     """
-    return case.but(
-        layout=None,
-        instances=1,
-        cores_per_instance=None,
-        workers=case.workers if options.workers else None,
-        batch=0 if options.seeks_largest or options.layout else case.batch,
+    return (
+        task_named(case.task)
+        .without_host_defaults(case, options)
+        .but(
+            layout=None,
+            instances=1,
+            cores_per_instance=None,
+            batch=0 if options.seeks_largest or options.layout else case.batch,
+        )
     )
 
 

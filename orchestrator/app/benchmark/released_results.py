@@ -5,8 +5,8 @@ strand an interrupted result, though. So if a release's unmodified workers began
 code may change once.
 """
 
-from orchestrator import __version__
 from orchestrator.domain.records import Environment, Manifest
+from orchestrator.domain.version import __version__
 from orchestrator.domain.work import CellError
 from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.runtimes.runtime import WorkerEnvironment

@@ -2,7 +2,6 @@
 
 from itertools import count
 
-from orchestrator import __version__
 from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.analysis.differences import (
     changes,
@@ -17,6 +16,7 @@ from orchestrator.app.results.reports import Finished
 from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Environment, Manifest
+from orchestrator.domain.version import __version__
 from orchestrator.domain.work import Cell, CellError
 from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.measure.measurement import Measurement

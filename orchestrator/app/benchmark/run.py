@@ -1,10 +1,8 @@
 """`orchestrate run`."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 
-from orchestrator import __version__
 from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.outcome import succeeded, unanswered
@@ -19,7 +17,9 @@ from orchestrator.domain.errors import UnansweredError, UsageError
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Manifest
+from orchestrator.domain.records import now as now
 from orchestrator.domain.task import needs_photo_files
+from orchestrator.domain.version import __version__
 from orchestrator.domain.work import CellError
 from orchestrator.inputs import datasets, weights
 from orchestrator.measure.environments import PendingEnvironment
@@ -33,10 +33,6 @@ from orchestrator.store.full_disk import disk_is_full, full_folder
 from orchestrator.store.results import ResultFolder
 
 INTERRUPTED = 130
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def fixtures(bench: RunContext) -> Fixtures:

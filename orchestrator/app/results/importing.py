@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from orchestrator import __version__
-from orchestrator.app.benchmark import run
 from orchestrator.app.configure.settings import report_options
 from orchestrator.app.results import reports
 from orchestrator.app.results.reports import Finished
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
-from orchestrator.domain.records import Manifest, Setup
+from orchestrator.domain.records import Manifest, Setup, now
+from orchestrator.domain.version import __version__
 from orchestrator.domain.work import Status
 from orchestrator.inputs import runner_json
 from orchestrator.inputs.runner_json import RunnerFile
@@ -46,7 +45,7 @@ def _manifest(file: RunnerFile) -> Manifest:
     plan = cells.plan(options, contenders(options.frameworks, catalog, False), 0, catalog)
     return Manifest(
         id="",
-        created=run.now(),
+        created=now(),
         fairlap_version=__version__,
         workloads_sha256="",
         options=options,

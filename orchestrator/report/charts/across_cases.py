@@ -104,7 +104,8 @@ def crossover_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
     drawable = [crossover for crossover in summary.crossovers if len(crossover.points) > 1]
     by_title = by_case(drawable, lambda crossover: sweeps.title(first_cell(crossover), summary))
     for title, crossovers in by_title.items():
-        series, names = [], {}
+        series = []
+        names: dict[float, str] = {}
         for crossover in crossovers:
             contender = first_cell(crossover).contender
             points = [Point(p.at, p.gain.ratio, p.gain.ci95) for p in crossover.points]

@@ -94,11 +94,12 @@ def _note(axes: Axes, point: Point, nth: int) -> None:
 def _series(axes: Axes, series: Series, joined: bool) -> None:
     style, points = look(series.style), series.points
     xs, ys = [point.x for point in points], [point.y for point in points]
-    markers_only = style | {"markersize": 7, "linestyle": ""}
+    markers_only: dict[str, Any] = style | {"markersize": 7, "linestyle": ""}
+    line_only: dict[str, Any] = style | {"marker": ""}
     if not joined:
         axes.plot(xs, ys, **markers_only)
     elif series.marks:
-        axes.plot(xs, ys, **style | {"marker": ""})
+        axes.plot(xs, ys, **line_only)
         axes.plot([p.x for p in series.marks], [p.y for p in series.marks], **markers_only)
     else:
         axes.plot(xs, ys, markersize=5, markevery=math.ceil(len(xs) / _MOST_MARKERS), **style)

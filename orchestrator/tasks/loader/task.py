@@ -55,6 +55,9 @@ class Loader(Task):
             "workers": LoaderOptions.of(options).workers or _default_worker_counts(shared.threads),
         }
 
+    def without_host_defaults(self, case: Case, options: Options) -> Case:
+        return case if LoaderOptions.of(options).workers else case.but(workers=None)
+
     def fixture_model(self, model: Model) -> Model:
         """A loader needs nothing of its model but the size of the images, which the case has."""
         return Model(name=self.name, about="", definition=self.name)
