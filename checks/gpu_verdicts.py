@@ -7,6 +7,7 @@ from typing import Literal
 from checks.readings_check import readings_report
 from orchestrator.analysis.passes import device_pass_time, pass_time
 from orchestrator.domain.records import Manifest
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import BEST, Status
@@ -37,7 +38,7 @@ def _label(cell: CellSummary) -> str:
 
 def _is_never_captured(cell: CellSummary) -> bool:
     """OpenNN's training steps, and its text models, cannot be captured as a CUDA graph."""
-    waits_for_the_host = cell.task == "training" or cell.sequence_length is not None
+    waits_for_the_host = task_named(cell.task).updates_weights or cell.sequence_length is not None
     is_uncaptured = cell.path_used == f"{cell.path}-uncaptured"
     return cell.framework == "opennn" and waits_for_the_host and is_uncaptured
 

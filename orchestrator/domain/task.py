@@ -62,6 +62,8 @@ class Task:
     # Whether a pass runs the model on a batch. Such a task has a largest batch, and advice on
     # what to choose.
     runs_model: ClassVar[bool] = True
+    # Whether a pass changes the model's weights.
+    updates_weights: ClassVar[bool] = False
     # Whether it prepares a model's input, so that its speed is held against the model's own.
     feeds_model: ClassVar[bool] = False
     # Whether its workers get the photos as files, and not as decoded pixels.

@@ -14,6 +14,7 @@ from orchestrator.domain.records import Manifest, Merge
 from orchestrator.domain.run import Run
 from orchestrator.store import hostpaths, run_files
 from orchestrator.store.files import write_atomically, writing_to
+from orchestrator.store.records import Record as Record
 from orchestrator.store.records import read_record
 from orchestrator.store.run_files import RunFiles
 from orchestrator.store.run_files import run_name as run_name

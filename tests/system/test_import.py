@@ -26,8 +26,10 @@ def test_imported_figures_are_marked_and_have_no_verdict(cli):
         None,
         "inconclusive",
     )
-    for name in ("summary.md", "report.html", "charts/01-throughput.svg"):
-        assert "unchecked" in (done.folder / name).read_text()
+    charts = list(done.folder.glob("charts/*-throughput.svg"))
+    assert len(charts) == 2
+    for file in (done.folder / "summary.md", done.folder / "report.html", *charts):
+        assert "unchecked" in file.read_text()
     validate(done.summary, "summary")
     validate(done.manifest, "manifest")
     assert orchestrator.load(done.folder).passes.empty

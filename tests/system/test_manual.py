@@ -27,7 +27,8 @@ def reader(cli):
     shutil.copytree(ROOT / "examples", home / "examples")
     shutil.copytree(ROOT / "results/example", home / "results/example")
     shutil.copy(ROOT / "tests/runner.json", home)
-    (home / "my-suite.yaml").write_text(manual.blocks("yaml")[0])
+    (suite,) = (block for block in manual.blocks("yaml") if block.startswith("frameworks:"))
+    (home / "my-suite.yaml").write_text(suite)
     (home / "photos").mkdir()
     for zoom in range(1, 4):
         picture = Image.effect_mandelbrot((300, 260), (-2 / zoom, -1, 1, 1 / zoom), 50)

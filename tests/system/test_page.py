@@ -117,7 +117,7 @@ def test_the_first_screen_says_who_is_fastest_how_sure_and_what_to_choose(
 ):
     page = visit(pages[name] / "report.html", width)
     for part, words in (
-        ("h1", "is the fastest"),
+        ("h1", "within 5% of each other" if name == "failures" else "is the fastest"),
         ("#qualifiers", "95% interval"),
         ("#advice", "Fastest: "),
     ):

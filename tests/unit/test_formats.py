@@ -15,7 +15,7 @@ from orchestrator.store.results import ResultFolder
 from tests.helpers import ROOT, replace_in, validate
 
 # Never edit these: a release that cannot open one needs a migration.
-STORED = sorted((ROOT / "tests/stored").iterdir())
+STORED = sorted((ROOT / "tests/stored").glob("format-*"))
 # Sentences that the summary makes anew, whose wording may change.
 PROSE = ("warnings", "notes", "missing", "covers")
 

@@ -23,6 +23,7 @@ FLAGS = {
 OTHER_FLAGS = {
     *("--exit-code-from", "--rm", "--volumes", "--launches", "--install-completion", "--version"),
     *("--time-limit", "--user", "--output", "--build", "--lock-gpu-clocks", "--reset-gpu-clocks"),
+    "--help",
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -39,7 +40,7 @@ def anchors(page):
 def test_every_command_and_flag_is_documented():
     reference = (ROOT / "docs/commands.md").read_text()
     assert [name for name in COMMANDS if f"`orchestrate {name}" not in reference] == []
-    assert FLAGS - {flag for page in PAGES for flag in flags_in(page)} == {"--axis"}
+    assert FLAGS - {flag for page in PAGES for flag in flags_in(page)} == set()
 
 
 @each_page

@@ -96,7 +96,7 @@ def test_a_metric_that_is_no_speed_is_better_and_not_faster(decide_by):
 
 
 def test_history_counts_in_the_models_own_unit():
-    result = samples.result([SLOW], frameworks="tf", model="bert-base", sequence_length="16")
+    result = samples.result([SLOW], frameworks="tf", model="transformer-base", sequence_length="16")
     text = terminal.render_history(history([(result[0], summarize(*result))], []))
     assert ("tokens/s" in text, " 1,600 " in text) == (True, True)
 

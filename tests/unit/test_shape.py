@@ -60,7 +60,8 @@ def test_the_search_for_task_names_finds_each_way_to_compare_one(line):
 
 
 def test_no_module_outside_a_tasks_folder_compares_task_names():
-    files = [*ROOT.glob("orchestrator/**/*.py"), *ROOT.glob("workloads/**/*.py")]
+    folders = ("orchestrator", "workloads", "checks")
+    files = [file for folder in folders for file in ROOT.glob(f"{folder}/**/*.py")]
     assert len(files) > 200
     offenders = [
         f"{file.relative_to(ROOT)}:{line}"

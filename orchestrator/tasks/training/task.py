@@ -11,6 +11,7 @@ from orchestrator.tasks.training.options import TrainingOptions
 class Training(Task):
     name = "training"
     metrics = PASS_METRICS
+    updates_weights = True
     # The backward pass costs two forward passes, and needs every layer's activations.
     footprint = Footprint(
         forward_passes=3, weight_copies=6, usual_activations=1, least_activations=0.2
