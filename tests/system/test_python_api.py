@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from unittest import mock
@@ -109,7 +110,9 @@ def test_ctrl_c_in_a_script_raises_with_the_result_and_prints_nothing(scripted):
         # A shell's background job, which the tests may be, would pass on that SIGINT is ignored.
         preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
     )
-    scripted.wait_for_log(process, "*-r002.log", "")
+    while not list(scripted.cwd.glob("results/*/runs/*-r001.json")):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.1)
     process.send_signal(signal.SIGINT)
     assert (*process.communicate(timeout=120), process.returncode) == (b"", b"", 0)
     exit_code, runs = map(int, (scripted.cwd / "kept").read_text().split())

@@ -44,9 +44,10 @@ def leaves(value, path=""):
 def assert_same_figures(today, released):
     """Today's output may have further fields."""
     expected, actual = leaves(released), leaves(today)
-    assert {path: actual.get(path, "absent") for path in expected} == pytest.approx(
-        expected, rel=1e-9, abs=0
-    )
+    assert {path: actual.get(path, "absent") for path in expected} == {
+        path: pytest.approx(value, rel=1e-9, abs=0) if isinstance(value, float) else value
+        for path, value in expected.items()
+    }
 
 
 def as_figures(row):
