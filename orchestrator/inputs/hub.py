@@ -1,6 +1,9 @@
 """Fetching a model's weights from the Hugging Face hub, or from the hub's cache on this host."""
 
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 from orchestrator.domain.errors import FairlapError, UsageError
@@ -10,6 +13,7 @@ from orchestrator.runtimes.runtime import Workspace
 WEIGHTS_NAMES = ("model.safetensors", "pytorch_model.bin")
 # A model that is split into shards has one of these lists of them instead.
 SHARD_INDEX_NAMES = tuple(f"{name}.index.json" for name in WEIGHTS_NAMES)
+_CLIENT = Path(__file__).with_name("hub_client.py")
 
 
 def sharded_error(given: str) -> UsageError:
@@ -20,77 +24,55 @@ def sharded_error(given: str) -> UsageError:
     )
 
 
-def _fetch_first(hub_id: str, names: tuple[str, ...]) -> Path | None:
-    """Fetches the first of these files that the model has. Other hub errors propagate."""
-    from huggingface_hub import errors, hf_hub_download
-
-    for name in names:
-        try:
-            return Path(str(hf_hub_download(hub_id, name))).resolve()
-        except errors.LocalEntryNotFoundError:
-            # A subclass of the next one, though it means that the hub gave no answer.
-            raise
-        except errors.EntryNotFoundError:
-            continue
-    return None
-
-
-def _first_cached(hub_id: str, names: tuple[str, ...]) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    # Anything but a path means that the file is not cached, or is known not to exist.
-    answers = (try_to_load_from_cache(hub_id, name) for name in names)
-    return next((Path(answer).resolve() for answer in answers if isinstance(answer, str)), None)
-
-
-def _explained(error: Exception, hub_id: str, workshop: Workspace) -> FairlapError:
-    from huggingface_hub import errors
-
-    # A gated model's error is a subclass of a missing one's, so it comes first.
-    if isinstance(error, errors.GatedRepoError):
-        return UsageError(
-            f"--weights: {hub_id} is a gated model. Accept its terms on its page of the model hub, "
-            "and set HF_TOKEN to a token of the same account."
-        )
-    if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
-        return UsageError(
-            f"--weights: {hub_id} is no file here, and the model hub has no model with that id. "
-            "Check its spelling; a private model needs HF_TOKEN."
-        )
-    if isinstance(error, errors.LocalEntryNotFoundError):
-        return FairlapError(
-            f"--weights: {hub_id} is no file here, and the model hub did not serve it. "
-            "Check the id and the network, or download the file and give its path."
-        )
-    cause = workshop.network.redact(str(error))
+def _explained(answer: dict[str, str], hub_id: str, workshop: Workspace) -> FairlapError:
+    match answer["problem"]:
+        case "gated":
+            return UsageError(
+                f"--weights: {hub_id} is a gated model. Accept its terms on its page of the model "
+                "hub, and set HF_TOKEN to a token of the same account."
+            )
+        case "no such model":
+            return UsageError(
+                f"--weights: {hub_id} is no file here, and the model hub has no model with that "
+                "id. Check its spelling; a private model needs HF_TOKEN."
+            )
+        case "no such file":
+            return UsageError(
+                f"--weights: the model hub's {hub_id} has neither {' nor '.join(WEIGHTS_NAMES)}. "
+                "Download its weights and give their path."
+            )
+        case "no answer":
+            return FairlapError(
+                f"--weights: {hub_id} is no file here, and the model hub did not serve it. "
+                "Check the id and the network, or download the file and give its path."
+            )
+    cause = workshop.network.redact(answer["cause"])
     return FairlapError(f"--weights: fetching {hub_id} failed: {cause}")
 
 
-def download(hub_id: str, workshop: Workspace) -> Path:
-    # The library reads these as it is imported, which is why no import of it is at the top.
-    os.environ.update(workshop.network.variables())
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from huggingface_hub import errors
+def _ask_client(hub_id: str, workshop: Workspace) -> dict[str, str]:
+    # -P keeps the client's folder off its import path, where our modules would shadow libraries.
+    done = subprocess.run(
+        [sys.executable, "-P", _CLIENT, hub_id, *WEIGHTS_NAMES, *SHARD_INDEX_NAMES],
+        env={"HF_HUB_DISABLE_TELEMETRY": "1", **os.environ, **workshop.network.variables()},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        return {"problem": "other", "cause": last_line or f"exit code {done.returncode}"}
+    answer: dict[str, str] = json.loads(done.stdout)
+    return answer
 
+
+def download(hub_id: str, workshop: Workspace) -> Path:
     with workshop.progress.step(f"Fetching {hub_id}", expected_s=20):
-        try:
-            if file := _fetch_first(hub_id, WEIGHTS_NAMES):
-                return file
-            is_sharded = _fetch_first(hub_id, SHARD_INDEX_NAMES) is not None
-        except errors.HFValidationError as error:
-            raise _explained(error, hub_id, workshop) from None
-        except Exception as error:  # The hub's HTTP library differs between its versions.
-            # The library has looked in its cache, but only under the name that it was asked for.
-            if file := _first_cached(hub_id, WEIGHTS_NAMES):
-                return file
-            is_sharded = _first_cached(hub_id, SHARD_INDEX_NAMES) is not None
-            if not is_sharded:
-                raise _explained(error, hub_id, workshop) from None
-        if is_sharded:
+        answer = _ask_client(hub_id, workshop)
+        if "problem" in answer:
+            raise _explained(answer, hub_id, workshop)
+        if answer["name"] in SHARD_INDEX_NAMES:
             raise sharded_error(hub_id)
-        raise UsageError(
-            f"--weights: the model hub's {hub_id} has neither {' nor '.join(WEIGHTS_NAMES)}. "
-            "Download its weights and give their path."
-        )
+        return Path(answer["path"])

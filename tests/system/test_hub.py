@@ -16,8 +16,8 @@ MODELS = {
     "lab/older-sharded": {"pytorch_model.bin.index.json": b"{}"},
     "lab/onnx-only": {"model.onnx": b"onnx"},
 }
-# The client reads its settings as it is imported, so it gets a process of its own.
 FETCH = """
+import os
 import sys
 from orchestrator.app.context.run_context import open_workspace
 from orchestrator.domain.errors import FairlapError
@@ -25,12 +25,14 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.inputs.hub import download
 
-with open_workspace(Options(), Progress()) as workshop:
+before = dict(os.environ)
+with open_workspace(Options(index_url="http://127.0.0.1/simple"), Progress()) as workshop:
     for hub_id in sys.argv[1:]:
         try:
             print(download(hub_id, workshop).read_text())
         except FairlapError as error:
             print(type(error).__name__, error)
+assert os.environ == before, "a caller's environment was changed"
 """
 
 
