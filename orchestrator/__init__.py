@@ -4,7 +4,7 @@
 docs/python.md describes them.
 """
 
-from os import PathLike, fspath
+from os import PathLike
 from typing import TYPE_CHECKING
 
 from orchestrator import released_names
@@ -54,12 +54,13 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
-def load(result: str | PathLike[str], results_dir: str | PathLike[str] = "results") -> "Result":
+def load(
+    result: "Result | str | PathLike[str]", results_dir: str | PathLike[str] | None = "results"
+) -> "Result":
     """Opens a result by its folder, by its id under `results_dir`, or as `latest`.
 
     Nothing is written. Raises FairlapError if the result is missing, damaged or of a newer format.
     """
-    from orchestrator.app.results.loading import Result
-    from orchestrator.store.results import ResultFolder
+    from orchestrator.api import loading
 
-    return Result(ResultFolder.find(fspath(result), fspath(results_dir)))
+    return loading.load(result, results_dir)

@@ -13,7 +13,7 @@ from decimal import Decimal
 from functools import reduce
 from numbers import Integral, Real
 from types import GenericAlias
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.options import ALIASES, DECLARED
@@ -49,7 +49,12 @@ def as_text(value: object, unit: str = "") -> str:
     if isinstance(value, Real):
         # The parsers take no exponent, which Python would write for 0.00001.
         return f"{Decimal(repr(float(value))):f}{unit}"
-    return str(value)
+    if isinstance(value, list | tuple):
+        return ",".join(as_text(item, unit) for item in value)
+    text = os.fsdecode(value) if isinstance(value, bytes) else str(value)
+    if "\0" in text:
+        raise UsageError(f"{text!r:.80} holds a null character, which no flag can. Remove it.")
+    return text
 
 
 def _as_typed(value: object, unit: str) -> str | list[str]:
@@ -58,7 +63,7 @@ def _as_typed(value: object, unit: str) -> str | list[str]:
         return [
             OneItem(key if item is True else f"{key}={as_text(item)}")
             for key, item in value.items()
-            if item is not None
+            if item is not None and item is not False
         ]
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return [as_text(item, unit) for item in value]
@@ -80,6 +85,11 @@ def as_flags(arguments: Mapping[str, object], function: Callable[..., Any]) -> d
         if name in flags:
             raise UsageError(f"{name} is given twice, under two of its names. Keep one.")
         declared = DECLARED[name]
+        if isinstance(value, bool) and bool not in get_args(argument_type(name)):
+            raise UsageError(
+                f"{name} cannot be {value}, since it is not a switch. Give a value, or None for "
+                "the default."
+            )
         typed = _as_typed(value, declared.option.parser.unit)
         # An empty list is an error, except for an option that is empty by default.
         if typed != [] or declared.default not in ([], {}):

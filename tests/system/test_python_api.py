@@ -12,9 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from unittest import mock
 
+import matplotlib
 import pytest
 
 import orchestrator
+from orchestrator.api.arguments import as_flags
 from tests import manual, results
 from tests.helpers import ROOT, validate
 
@@ -139,6 +141,8 @@ def test_progress_goes_to_stderr_when_asked_for(here, capfd):
     [
         ({"framework": "tf"}, orchestrator.UsageError, "Did you mean 'frameworks'"),
         ({"frameworks": "pytroch"}, orchestrator.UsageError, "Did you mean 'pytorch'"),
+        ({"weights": False}, orchestrator.UsageError, "weights cannot be False"),
+        ({"suite": "a\0"}, orchestrator.UsageError, "null character"),
         ({"progress": "yes"}, orchestrator.UsageError, "progress must be True, or a function"),
         ({"resume": "latest", "from_": "latest"}, orchestrator.UsageError, "Keep one"),
         (
@@ -152,6 +156,31 @@ def test_what_is_known_beforehand_is_a_typed_error(here, arguments, error, messa
     with pytest.raises(error, match=message):
         orchestrator.run(**arguments)
     assert not (here.cwd / "results").exists()
+
+
+def test_python_values_become_what_a_person_would_type():
+    slurm = {"contiguous": False, "exclusive": True, "nodelist": ["a", "b"]}
+    flags = as_flags({"slurm_option": slurm, "results_dir": b"res"}, orchestrator.run)
+    assert flags == {"slurm_option": ["exclusive", "nodelist=a,b"], "results_dir": "res"}
+
+
+def test_load_takes_a_result_and_gives_typed_errors(here):
+    stored = results.store(here.cwd / "results", results.measured())
+    assert orchestrator.load(orchestrator.load("latest", None)).path == stored
+    for name in (None, 3, "a\0", "x" * 300):
+        with pytest.raises(orchestrator.FairlapError):
+            orchestrator.load(name)
+
+
+def test_threads_that_draw_charts_leave_the_callers_settings_as_they_were(here):
+    old, new = (results.store(here.cwd / "results", results.measured()) for _ in range(2))
+    before = dict(matplotlib.rcParams)
+    with ThreadPoolExecutor() as pool:
+        pages = list(
+            pool.map(lambda out: orchestrator.compare(old, new, out=out, charts=True), "abc")
+        )
+    assert all(list(page.path.glob("charts/*.svg")) for page in pages)
+    assert dict(matplotlib.rcParams) == before
 
 
 def test_an_error_of_the_system_becomes_a_fairlap_error(here):

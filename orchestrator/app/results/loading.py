@@ -55,7 +55,7 @@ class Result:
         for manifest in self.manifests:
             lost = [file for file in manifest.skipped_files if file.lacking_cell]
             for note in skipped_file_notes(lost):
-                warnings.warn(f"Result {manifest.id}: {note}", stacklevel=3)
+                warnings.warn(f"Result {manifest.id}: {note}", stacklevel=3 if finished else 4)
 
     def __repr__(self) -> str:
         return f"<Result {self.summary.id}: {len(self.summary.cells)} cells>"

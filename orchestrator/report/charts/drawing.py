@@ -1,6 +1,7 @@
 """From a chart's data to its SVG and its PNG."""
 
 import math
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -29,6 +30,9 @@ from orchestrator.report.charts.specs import Chart, Curves, Point, Rows, Series,
 _ROW, _STRIP, _PLOT, _FOOT, _LEFT = 0.42, 0.62, 2.1, 0.42, 0.72
 _LINE_LETTERS = 62
 _MOST_MARKERS = 12
+# Matplotlib's settings and the warning filters belong to the whole process. Two threads that
+# changed and restored them at the same time would leave ours behind in the caller's program.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def _limits(values: Sequence[float], bounds: Sequence[float], log: bool) -> tuple[float, float]:
@@ -182,7 +186,7 @@ def _strips(chart: Chart, strips: list[Strip]) -> Canvas:
 
 def draw(chart: Chart) -> tuple[str, bytes]:
     # Starting from the default style overrides the user's own matplotlibrc.
-    with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
+    with _ONE_AT_A_TIME, matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
         # Letters that the font lacks are missing only from the PNG. The SVG keeps its text.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         match plot := chart.plot:
