@@ -10,13 +10,13 @@ from orchestrator.app.configure import request
 from orchestrator.report.progress import ConsoleProgress
 from orchestrator.store import shipped
 
-MODELS = [name for name, each in shipped.catalog().models.items() if "inference" in each.tasks]
 ENGINES = "pytorch:eager,tensorflow:graph,openvino:stock,onnxruntime:stock"
 # For each task, the contenders that run it and the largest error allowed.
 _TASKS = {
     "inference": (ENGINES, 1e-3),
     "training": ("pytorch:eager,tensorflow:graph-onednn", 1e-2),
 }
+MODELS = [name for name, each in shipped.catalog().models.items() if _TASKS.keys() & each.tasks]
 
 
 def main() -> int:

@@ -48,6 +48,9 @@ def task_named(name: str) -> "Task":
     module = task_module(name, "task")
     assert module, f"orchestrator/tasks/{name}/ needs a task.py"
     task: Task = module.TASK
+    assert not task.runs_as or isinstance(task, type(task_named(task.runs_as))), (
+        f"the task {name} runs as {task.runs_as}, so it must be a subclass of that task"
+    )
     return task
 
 

@@ -51,7 +51,8 @@ class Task:
     name: ClassVar[str]
     # The first decides: ratios, verdicts, gates and charts are of it. Each gets an interval.
     metrics: ClassVar[tuple[Metric, ...]]
-    # Set this to another task's name to reuse its fixtures and workers, and so every framework.
+    # In a subclass of another task, set this to that task's name. The subclass then reuses its
+    # options, fixtures, workers and check, and so runs in every framework that runs it.
     runs_as: ClassVar[str | None] = None
     # Among the options that only some tasks heed, those that this one does, besides its own.
     shared_options: ClassVar[tuple[str, ...]] = MODEL_OPTIONS
@@ -88,8 +89,11 @@ class Task:
 
     @property
     def option_names(self) -> set[str]:
-        module = task_module(self.name, "options")
-        return {*self.shared_options, *(module.OPTIONS.model_fields if module else ())}
+        modules = filter(None, (task_module(n, "options") for n in (self.name, self.worker_task)))
+        return {
+            *self.shared_options,
+            *(n for module in modules for n in module.OPTIONS.model_fields),
+        }
 
     # Planning.
 

@@ -71,6 +71,8 @@ class Fixtures:
             **case.model_dump(include={"image_size", "sequence_length", "size", "batch"}),
             **source_of(model).fixture_request(model, case, self.options.axes),
             "task": task.worker_task,
+            # A task that runs as another shares its fixtures, whatever its own parameters are.
+            "parameters": {} if task.runs_as else dict(case.parameters),
             "file": model.file and model.file.path.name,
             "seed": self.options.seed,
             "classes": dataset and dataset.classes,

@@ -40,6 +40,20 @@ def title(cell: CellSummary, summary: Summary) -> str:
     return heading(cell, summary, cell.without(axis(cell)))
 
 
+def crossover_title(crossover: Crossover, cell: CellSummary, summary: Summary) -> str:
+    """A crossover runs along the batch or the size, which need not be its task's sweep axis."""
+    return heading(cell, summary, cell.without(crossover.axis))
+
+
+def crossover_names(crossover: Crossover, cells: dict[str, CellSummary]) -> dict[int, str]:
+    """The label of each position along the crossover's axis. `cells` is by id."""
+    at_each = {point.at: cells[point.gain.a] for point in crossover.points}
+    return {
+        at: position_name(cell) if axis(cell) == crossover.axis else str(at)
+        for at, cell in at_each.items()
+    }
+
+
 def swept(summary: Summary) -> dict[str, list[list[CellSummary]]]:
     """For each sweep's title, the cells at each of its positions, the smallest first."""
     ordered = sorted(summary.cells, key=position)
@@ -90,11 +104,12 @@ def speed_ups(summary: Summary) -> Iterator[Block]:
         on_gpu = [cells[point.gain.a] for point in points]
         on_cpu = [cells[point.gain.b] for point in points]
         gpu, cpu, words = on_gpu[0], on_cpu[0], comparatives(on_gpu)
-        names = {point.at: position_name(cells[point.gain.a]) for point in points}
-        text = f"{gpu.contender}, {title(gpu, summary)}: over the CPU in {cpu.precision}"
+        names = crossover_names(crossover, cells)
+        subject = crossover_title(crossover, gpu, summary)
+        text = f"{gpu.contender}, {subject}: over the CPU in {cpu.precision}"
         yield Heading(text if cpu.part == gpu.part else f"{text}, {place(cpu, summary)}")
         columns = {
-            axis_title(gpu): [position_name(cell) for cell in on_gpu],
+            crossover.axis: [names[point.at] for point in points],
             f"CPU {speed_header(cpu)}": [speed(cell) for cell in on_cpu],
             f"GPU {speed_header(gpu)}": [speed(cell) for cell in on_gpu],
             "GPU over CPU": [times(point.gain) for point in points],

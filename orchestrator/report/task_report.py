@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
-from orchestrator.domain.registry import task_module
+from orchestrator.domain.registry import task_module, task_named
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Case
 from orchestrator.report.blocks import Block, Columns
@@ -37,7 +37,9 @@ class TaskReport:
 
 
 def report_of(case: Case) -> TaskReport:
-    module = task_module(case.task, "report")
+    """The task's own report, or else that of its `runs_as` task, or else the default one."""
+    task = task_named(case.task)
+    module = task_module(task.name, "report") or task_module(task.worker_task, "report")
     return module.REPORT if module else TaskReport()
 
 

@@ -1,7 +1,7 @@
 """--task first_pass."""
 
 from orchestrator.domain.metric import Metric
-from orchestrator.domain.task import Task
+from orchestrator.tasks.inference.task import Inference
 
 from .options import FirstPassOptions
 
@@ -14,7 +14,7 @@ FIRST_PASS = Metric(
 )
 
 
-class FirstPass(Task):
+class FirstPass(Inference):
     name = "first_pass"
     metrics = (FIRST_PASS,)
     runs_as = "inference"

@@ -10,6 +10,7 @@ from orchestrator.analysis.summarize import summarize
 from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.readings import Window
 from orchestrator.domain.records import Merge
+from orchestrator.domain.registry import task_named
 from orchestrator.report import terminal
 from orchestrator.store.results import ResultFolder
 from tests.helpers import files_under, validate
@@ -48,6 +49,12 @@ def test_the_crossover_is_where_the_gpu_stays_ahead(on_gpu, expected, words):
     for point, speed in zip(crossover.points, on_gpu, strict=True):
         assert point.gain.ci95[0] < point.gain.ratio == pytest.approx(speed / 100)
     assert words in terminal.render(summary)
+
+
+def test_a_crossover_is_labelled_by_batch_though_its_task_sweeps_another_axis(monkeypatch):
+    monkeypatch.setattr(type(task_named("inference")), "sweep_axis", "image_size")
+    summary = summarize(*known([100, 100, 50, 400], device="cpu,cuda", batch="1,8"))
+    assert "faster from batch 8 on. The CPU is faster at batch 1." in terminal.render(summary)
 
 
 def test_matrices_cross_over_by_size_and_a_gpus_fp16_meets_the_cpus_fp32():

@@ -15,11 +15,13 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.registry import TASK_NAMES, all_tasks, model_sources, task_named
 from orchestrator.domain.work import Case, CellError, Placement
 from orchestrator.measure import launchers
+from orchestrator.measure.fixtures import Fixtures
 from orchestrator.measure.worker_group import WorkerGroup
 from orchestrator.plan import cases, cells
 from orchestrator.plan.contenders import contenders
 from orchestrator.plan.support import unsupported
 from orchestrator.runtimes.process import Launch
+from orchestrator.tasks.inference.task import Inference
 from tests.helpers import ROOT
 from tests.unit.samples import CATALOG, host, manifest
 
@@ -76,6 +78,19 @@ def test_each_folder_of_a_task_is_registered_under_its_own_name():
     folders = {file.parent.name for file in ROOT.glob("orchestrator/tasks/*/task.py")}
     assert [task.name for task in all_tasks()] == list(TASK_NAMES)
     assert folders == set(TASK_NAMES)
+
+
+@pytest.mark.parametrize(("runs_as", "fixture_count"), [(None, 2), ("inference", 1)])
+def test_a_parameter_gives_its_own_fixture_unless_the_task_runs_as_another(
+    monkeypatch, runs_as, fixture_count
+):
+    stored, task = manifest(), Inference()
+    task.runs_as = runs_as
+    monkeypatch.setattr("orchestrator.measure.fixtures.task_named", lambda _: task)
+    fixtures = Fixtures(None, CATALOG, stored.options, {}, None, [])
+    case = stored.plan.cells[0].case
+    requests = [fixtures._request(case.but(parameters={"length": n})) for n in (1, 2)]
+    assert len({str(request) for request in requests}) == fixture_count
 
 
 def test_a_result_of_a_task_that_this_version_lacks_asks_for_an_upgrade():

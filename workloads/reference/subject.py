@@ -1,6 +1,6 @@
 """What the fixture maker needs of a model, whichever kind it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -50,6 +50,8 @@ class Request:
     calibration_batch: int
     # The number of calibration batches, which is 0 unless the fixture is for int8.
     int8_batches: int
+    # Any other values that the task sweeps over, by name.
+    parameters: dict[str, int | str] = field(default_factory=dict)
 
     @property
     def kind(self) -> FixtureKind:

@@ -102,7 +102,10 @@ def crossover_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
         return cells[crossover.points[0].gain.a]
 
     drawable = [crossover for crossover in summary.crossovers if len(crossover.points) > 1]
-    by_title = by_case(drawable, lambda crossover: sweeps.title(first_cell(crossover), summary))
+    by_title = by_case(
+        drawable,
+        lambda crossover: sweeps.crossover_title(crossover, first_cell(crossover), summary),
+    )
     for title, crossovers in by_title.items():
         series = []
         names: dict[float, str] = {}
@@ -110,9 +113,11 @@ def crossover_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
             contender = first_cell(crossover).contender
             points = [Point(p.at, p.gain.ratio, p.gain.ci95) for p in crossover.points]
             series.append(Series(contender, points, styles[contender]))
-            names |= {float(p.at): sweeps.position_name(cells[p.gain.a]) for p in crossover.points}
+            names |= {
+                float(at): name for at, name in sweeps.crossover_names(crossover, cells).items()
+            }
         first = first_cell(crossovers[0])
-        x = _sweep_axis(names, sweeps.axis_title(first))
+        x = _sweep_axis(names, crossovers[0].axis)
         plot = Curves(x, Axis("GPU over CPU", log=True), series, level=1)
         caption = f"Above the dashed line at 1, the GPU is {comparatives([first]).better}."
         yield _chart("crossover", "Where the GPU overtakes", title, caption, plot)
