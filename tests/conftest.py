@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sysconfig
 from contextlib import suppress
@@ -50,6 +51,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "xdist_group(name): runs in one process with its group")
     # pytest-xdist would otherwise start with the groups that have the most tests.
     config.option.loadscopereorder = False
+    # Under nohup, or in a shell's background, the commands that tests start would inherit that a
+    # signal is ignored. One that has a handler here starts with its default action there.
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def group_of(item):

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from scipy.special import stdtrit
-
 from orchestrator.domain.summary import Interval, Verdict
 
 _MOST_ROUNDS = 100_000
@@ -56,6 +54,9 @@ def after_settling(estimate: Estimate, first_look: int) -> Estimate:
 
 
 def _quantile(freedom: float, confidence: float = 0.95) -> float:
+    # SciPy is slow to import, and a command that is refused or only plans does not need it.
+    from scipy.special import stdtrit
+
     return float(stdtrit(freedom, (1 + confidence) / 2))
 
 

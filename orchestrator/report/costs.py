@@ -49,10 +49,9 @@ def costs_table(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[Bl
 
 
 def _energy_notes(source: Source, all_readings: list[Readings]) -> Iterator[str]:
-    # A reader misses an energy figure only where others have one, or the GPU gave other readings.
-    is_expected = any(
-        readings.energy[source].joules_per_sample or (source == "gpu" and readings.gpu_clock_mhz)
-        for readings in all_readings
+    # Few machines let a CPU's energy be read, so it is missed only where another cell has it.
+    is_expected = source == "gpu" or any(
+        readings.energy[source].joules_per_sample for readings in all_readings
     )
     for energy in (readings.energy[source] for readings in all_readings):
         if not energy.reason:

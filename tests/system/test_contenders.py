@@ -41,7 +41,8 @@ def test_a_folder_becomes_a_contender_whose_result_outlives_it(local, folder):
 )
 def test_the_check_names_what_an_adapter_does_wrong(small, folder, old, new, finding):
     replace_in(folder / "adapter.py", old, new)
-    done = small("check-adapter", "mine", *CHECK)
+    # With fewer images, a pass of the shallow model is over before anyone could wait for it.
+    done = small("check-adapter", "mine", *CHECK[:-1], "16")
     assert done.code == 1
     assert any(line.startswith("problem") and finding in line for line in done.out.splitlines())
 

@@ -55,7 +55,7 @@ def test_bf16_runs_in_bf16_or_not_at_all(local):
             "pytorch:eager",
             "pytorch/models/layered.py",
             "        return ours.Unit(",
-            "        made[1].weight.data *= layer.name != 'layer1.1.conv3'\n"
+            "        module[1].weight.data *= layer.name != 'layer1.1.conv3'\n"
             "        return ours.Unit(",
             id="a dropped block",
         ),

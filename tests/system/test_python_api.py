@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import re
 import shutil
 import signal
 import subprocess
@@ -219,7 +220,8 @@ def test_a_comparisons_exit_code_follows_its_gate(here):
 def test_the_manuals_examples_run(here, monkeypatch, capfd):
     monkeypatch.setattr(orchestrator, "run", partial(orchestrator.run, **BRIEFLY))
     code = "".join(manual.blocks("py"))
-    code = code.replace('"pytorch"', '"scripted:fast"').replace('"openvino"', '"scripted:slow"')
+    code = code.replace('"pytorch"', '"scripted:fast"')
+    code = re.sub('"(openvino|tensorflow)"', '"scripted:slow"', code)
     names = {}
     exec(code, names)
     assert "100%" in capfd.readouterr().out

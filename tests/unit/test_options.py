@@ -122,7 +122,7 @@ def test_a_path_is_neither_split_nor_taken_for_a_name(tmp_path, monkeypatch):
         ({"dry_run": True}, "Call orchestrator.dry_run"),
         ({"engines": "tf", "frameworks": "ov"}, "given twice"),
         ({"frameworks": []}, "--frameworks: is empty"),
-        ({"runs": True}, "--runs: must be a whole number"),
+        ({"runs": True}, "runs cannot be True, since it is not a switch"),
         ({"runs": [1, 2]}, "--runs: takes one value"),
         ({"batch": 2.5}, "--batch: must be a whole number"),
         ({"until": 2}, "--until: must be a share"),
