@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from orchestrator.app.benchmark import planning, run
@@ -24,7 +25,8 @@ from orchestrator.store.results import ResultFolder
 
 # One thread shows most plainly whether the count is obeyed.
 _DEFAULTS = {"threads": "1", "quick": True, "precision": "fp32"}
-_TRIES = 3
+_TRIES = 7
+_WARM_PASSES = 3
 _MOST_BUSY = 1.5
 _GOODBYE_S = 20
 
@@ -44,13 +46,16 @@ def _whole_run(name: str, entry: PreparedCell, log: Path) -> Finding:
 def _conduct(name: str, entry: PreparedCell, workers: WorkerGroup) -> Iterator[Finding]:
     """What a run would not notice, and would report a wrong speed for."""
     workers.start(entry.timeout)
-    workers.ask("warm", passes=_TRIES)
+    workers.ask("warm", passes=_WARM_PASSES)
     replies = (workers.ask("outputs", label="check")[0] for _ in range(_TRIES))
     waits = [answers.reply(answers.Outputs, reply) for reply in replies]
-    if all(wait.fetch_s > max(0.002, 2 * wait.pass_s) for wait in waits):
+    # Medians, so that one try which another program held up neither hides the fault nor feigns it.
+    pass_s = median(wait.pass_s for wait in waits)
+    fetch_s = median(wait.fetch_s for wait in waits)
+    if fetch_s > max(0.002, 2 * pass_s):
         fix = "make `synchronize` wait until every pass that `forward` started has ended"
         yield Finding(name, "problem", "the work is done in `outputs`, outside the timing", fix)
-    elif waits[0].pass_s:
+    elif pass_s:
         yield Finding(name, "ok", "a pass has ended when `synchronize` returns")
     busy = answers.reply(answers.Turned, workers.ask("turn", lead_in=1, timings=5, depth=1)[0])
     if entry.cell.case.device_kind == "cpu" and busy.seconds:
