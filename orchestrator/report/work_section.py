@@ -79,8 +79,11 @@ def work_notes(cells: list[CellSummary]) -> Iterator[str]:
 def library_notes(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[str]:
     """One line for each kind of library, so that contenders' versions stand side by side."""
     for kind in sorted({kind for cell in cells for kind in cell.libraries}):
-        users = [f"{c.libraries[kind]} in {labels[c.id]}" for c in cells if kind in c.libraries]
-        yield f"{_LIBRARY_NAMES.get(kind, kind)}: {'; '.join(users)}"
+        users: dict[str, list[str]] = {}
+        for cell in (cell for cell in cells if kind in cell.libraries):
+            users.setdefault(cell.libraries[kind], []).append(labels[cell.id])
+        versions = (f"{version} in {', '.join(names)}" for version, names in users.items())
+        yield f"{_LIBRARY_NAMES.get(kind, kind)}: {'; '.join(versions)}"
 
 
 def profiles(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[Block]:

@@ -57,3 +57,13 @@ def test_a_quick_run_gives_a_provisional_ranking_and_no_verdicts():
     for report in (text, terminal.render(summary)):
         assert "Provisional ranking" in report
         assert "inconclusive" not in report
+
+
+def test_contenders_that_share_a_library_share_its_name():
+    summary = summarize(*samples.result([SLOW, FAST, SLOW], runs=3, frameworks="all"))
+    cells = [
+        cell.model_copy(update={"libraries": {"blas": blas}})
+        for cell, blas in zip(summary.cells, ("Eigen 5", "MKL 2024", "Eigen 5"), strict=True)
+    ]
+    text = terminal.render(summary.model_copy(update={"cells": cells}))
+    assert "BLAS: Eigen 5 in opennn, tensorflow; MKL 2024 in pytorch" in text
