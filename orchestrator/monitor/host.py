@@ -8,7 +8,7 @@ from orchestrator.domain.host import Host
 from orchestrator.domain.records import Environment
 from orchestrator.domain.work import CellError
 from orchestrator.runtimes.recipes import PROBE, Recipe
-from orchestrator.runtimes.runtime import Runtime, WorkerEnvironment
+from orchestrator.runtimes.runtime import BuildError, Runtime, WorkerEnvironment
 from orchestrator.store import hostpaths
 
 # WSL2 has no NVIDIA kernel module. The device is there for a GPU of any make, and Windows adds the
@@ -43,4 +43,6 @@ def probe(runtime: Runtime, recipe: Recipe | None) -> Host:
                 raise
             return facts(()).model_copy(update={"gpu_problem": refusal.reason})
     except CellError as error:
-        raise FairlapError(f"cannot examine the host: {error.reason}.") from None
+        log = error.log if isinstance(error, BuildError) else None
+        where = f" The log is {hostpaths.shown(log)}." if log else ""
+        raise FairlapError(f"cannot examine the host: {error.reason}.{where}") from None

@@ -70,6 +70,20 @@ def test_both_engines_builds_are_followed(log, step):
     assert build_output.output_of_last_step(while_installing) == ["Resolved 1 package in 351ms"]
 
 
+def test_a_container_that_podman_cannot_start_is_not_blamed_on_the_network():
+    cause = "cgroups in hybrid mode not supported, drop all controllers from cgroupv2"
+    output = build_output.output_of_last_step(
+        "[1/3] STEP 4/4: RUN sh install-system.sh ca-certificates\n"
+        "error running container: from /usr/bin/crun creating container for "
+        f"[/bin/sh -c sh install-system.sh ca-certificates]: {cause}\n: exit status 1\n"
+    )
+    assert build_output.why_not_started(output) == cause
+    assert not build_output.tells_of_network_trouble(output)
+    refused = ["invalid peer certificate: UnknownIssuer"]
+    assert build_output.why_not_started(refused) is None
+    assert build_output.tells_of_network_trouble(refused)
+
+
 def test_a_failed_stage_is_removed_as_far_as_it_came_and_its_base_stays():
     for log, made in ((PODMAN_LOG, ["06edaf154d2f"]), (DOCKER_LOG, [])):
         assert build_output.last_images_of_later_stages(cut_before(log, "Resolved")) == made

@@ -14,6 +14,10 @@ _STEP = re.compile(
 _IMAGE = re.compile(r"^(?: --->|-->) ([0-9a-f]{11,12})$", re.MULTILINE)
 # Lines of the engine's own, as opposed to those of the step's command.
 _ENGINE_LINES = ("--->", "-->", "Removing intermediate container")
+# What Podman prints when the container of a step cannot start. It quotes the step's command.
+_NOT_STARTED = re.compile(r"error running container: .*? for \[.*\]: (.+)")
+# "certificates" is left out, since ca-certificates is a package that every image installs.
+_NETWORK_ERROR = re.compile("resolv|certificate(?!s)|Unable to locate package|onnect|fetch")
 
 
 def error_in(event: dict[str, Any]) -> str | None:
@@ -51,3 +55,12 @@ def output_of_last_step(log: str) -> list[str]:
     steps = list(_STEP.finditer(log))
     lines = (line.strip() for line in log[steps[-1].end() if steps else 0 :].splitlines())
     return [line for line in lines if line and not line.startswith(_ENGINE_LINES)]
+
+
+def why_not_started(output: list[str]) -> str | None:
+    """The engine's reason, if the step failed before its command could run."""
+    return next((found[1] for line in output if (found := _NOT_STARTED.match(line))), None)
+
+
+def tells_of_network_trouble(output: list[str]) -> bool:
+    return any(_NETWORK_ERROR.search(line) for line in output)

@@ -19,7 +19,6 @@ from orchestrator.store import shipped
 from orchestrator.store.files import digest, source_files, write_atomically
 
 REPOSITORY = "fairlap/"
-_NETWORK_ERROR_WORDS = ("resolv", "certificate", "Unable to locate package", "onnect", "fetch")
 
 
 def _dockerfile(recipe: Recipe) -> Path:
@@ -163,13 +162,18 @@ class Builder:
     def _explained(self, failure: str, output: list[str]) -> str:
         """The message for a failed build. `output` has the lines that the failing step printed."""
         recipe = self._recipe
+        if cause := build_output.why_not_started(output):
+            return (
+                f"building {recipe.key} failed, since the engine cannot start a container: "
+                f"{cause[:300].rstrip('.')}. Mend the engine, or use --runtime local"
+            )
         message = (
             f"building {recipe.key} failed: {(output[-1] if output else failure)[:300].rstrip('.')}"
         )
         if recipe.installation and recipe.installation.compile in failure:
             way_out = f"measure it there, outside Compose: --local {recipe.name}"
             return f"{message}. If it suits this host, {way_out}"
-        if any(sign in line for line in output for sign in _NETWORK_ERROR_WORDS):
+        if build_output.tells_of_network_trouble(output):
             return f"{message}. {ADVICE}"
         return f"{message}. The base must be Ubuntu 24.04, Debian 13, or built on one of them"
 
