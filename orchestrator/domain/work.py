@@ -70,7 +70,8 @@ def _as_sorted_pairs(parameters: object) -> object:
 Parameters = Annotated[
     tuple[tuple[str, int | str], ...],
     BeforeValidator(_as_sorted_pairs),
-    PlainSerializer(dict, dict[str, int | str]),
+    # Older releases of pydantic ask for a signature, which `dict` itself does not have.
+    PlainSerializer(lambda pairs: dict(pairs), dict[str, int | str]),
 ]
 
 
