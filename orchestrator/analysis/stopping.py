@@ -24,8 +24,8 @@ _DEFAULT_SHARE_S = 1800.0
 TIE = 0.05
 # Testing the ratio after every round gives chance many opportunities. So the rule asks for a higher
 # confidence than the 95% that is reported, in three consecutive rounds.
-_STRICT_CONFIDENCE = 0.99
-_STRICT_LOOKS = 3
+STRICT_CONFIDENCE = 0.99
+STRICT_LOOKS = 3
 
 # With --stretch-runs, a run is timed for this multiple of its worker's start-up time, up to a
 # limit.
@@ -74,7 +74,7 @@ def _is_decided(speeds: Sequence[Speeds], options: Options, all_checks: int) -> 
         # Use the wider of the reported interval and the strict one. The reported one is wider after
         # many rounds, or in a gate with many checks.
         reported = after_settling(estimate, options.runs).interval(1 - 0.05 / checks)
-        strict = estimate.interval(_STRICT_CONFIDENCE)
+        strict = estimate.interval(STRICT_CONFIDENCE)
         assert reported
         assert strict
         return min(reported[0], strict[0]), max(reported[1], strict[1])
@@ -100,7 +100,7 @@ def has_answer(speeds: Sequence[Speeds], options: Options, all_checks: int = 0) 
     if len(speeds) < 2:
         return True
     shared = sorted(set.intersection(*(set(cell) for cell in speeds)))
-    counts = range(len(shared), len(shared) - _STRICT_LOOKS, -1)
+    counts = range(len(shared), len(shared) - STRICT_LOOKS, -1)
     return counts[-1] >= _FEWEST_ROUNDS and all(
         _is_decided([{n: cell[n] for n in shared[:count]} for cell in speeds], options, all_checks)
         for count in counts

@@ -69,9 +69,11 @@ class _Comparer:
                 )
                 yield f"{ended}, short of {goal}. --resume with a larger --max-time goes on."
             elif done and self._options.settle and not self._is_answered(case_plan):
+                # The reported 95% interval may name a winner even so, and this must not deny it.
                 yield (
-                    f"{ended}, before a winner or a tie was certain. --resume with a larger "
-                    "--max-time, such as 10m, goes on."
+                    f"{ended}, before a winner or a tie had held at "
+                    f"{stopping.STRICT_CONFIDENCE:.0%} confidence for {stopping.STRICT_LOOKS} "
+                    "rounds. --resume with a larger --max-time, such as 10m, goes on."
                 )
 
     def _is_answered(self, case_plan: CasePlan) -> bool:

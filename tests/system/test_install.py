@@ -86,7 +86,12 @@ def test_the_lowest_allowed_versions_pass_the_quick_tests_and_run_the_main_job(c
     tests = [python, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", "tests/unit"]
     tests += [f"tests/system/test_{name}.py" for name in SYSTEM_TESTS]
     # The schemas are worded by the locked pydantic.
-    chosen = ("-m", "not frameworks and not engine and not long", "-k", "not schemas_are_current")
+    chosen = (
+        "-m",
+        "not frameworks and not engine and not long",
+        "-k",
+        "not generated_files_are_current",
+    )
     subprocess.run([*tests, *chosen], cwd=ROOT, check=True)
 
     # What every job of Slurm's does first.

@@ -49,7 +49,8 @@ def test_a_close_result_goes_on_until_it_is_a_tie_or_has_a_winner():
 def test_the_time_limit_ends_it_and_says_how_to_go_on():
     summary = measured([1.3, 0.8])
     assert summary.ratios[0].rounds == 18
-    assert "after 18 rounds, before a winner or a tie was certain. --resume" in summary.notes[0]
+    said = "after 18 rounds, before a winner or a tie had held at 99% confidence for 3 rounds."
+    assert f"{said} --resume" in summary.notes[0]
     assert measured([1.3, 0.8], max_time="5m").ratios[0].rounds == 30
     assert measured([1.3, 0.8], settle="off").ratios[0].rounds == 5
 
