@@ -15,6 +15,8 @@ class RunArguments(TypedDict, total=False):
     opennn: str | PathLike[str] | None
     python: Mapping[str, str | PathLike[str]] | str | None
     model: str | PathLike[str] | Iterable[str | PathLike[str]] | None
+    requirements: str | Iterable[str] | None
+    trust_remote_code: bool | str | None
     image_size: int | str | Iterable[int | str] | None
     sequence_length: int | Iterable[int] | str | None
     axes: Mapping[str, int] | str | None
@@ -26,7 +28,7 @@ class RunArguments(TypedDict, total=False):
     precision: str | Iterable[str] | None
     device: str | Iterable[str] | None
     scenario: str | None
-    inputs: str | Iterable[str] | None
+    inputs: str | PathLike[str] | Iterable[str | PathLike[str]] | None
     epoch_samples: int | str | None
     matrix_size: int | Iterable[int] | str | None
     transfer_size: int | str | Iterable[int | str] | None
@@ -51,6 +53,7 @@ class RunArguments(TypedDict, total=False):
     fail_slower: float | str | None
     strict: bool | str | None
     latency_budget: timedelta | float | str | None
+    min_quality: float | str | None
     price: Mapping[str, float] | str | None
     monitor: bool | str | None
     ceiling: bool | str | None

@@ -12,8 +12,9 @@ from orchestrator.domain.work import Case, Epoch, Record
 # What `all` stands for. Part of the public contract: it never grows.
 ALL = ("opennn", "pytorch", "tensorflow")
 
-# An ONNX file, or a Python function that makes a PyTorch module.
-Format = Literal["onnx", "torch"]
+# The forms in which a user can bring a model. `torch` is a function that makes a PyTorch module,
+# `hub` a model of the Hugging Face hub or a folder like one, and `torch_export` a .pt2 file.
+Format = Literal["onnx", "torch", "hub", "torch_export", "torchscript", "keras", "saved_model"]
 
 
 class Spec(Record):
@@ -236,6 +237,12 @@ class Model(Spec):
     factory: str | None = None
     # A hash that changes with the files beside a factory's file.
     surroundings: str | None = None
+    # The commit of a model from the hub.
+    revision: str | None = None
+    # The packages that it needs in the environment of its `reference`, as lines for pip.
+    requirements: list[str] = []
+    # Its source's own settings, which the fixture maker gets as they are.
+    loading: dict[str, Any] = {}
 
     @property
     def is_selectable(self) -> bool:

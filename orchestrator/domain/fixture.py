@@ -32,6 +32,32 @@ class Training(Frozen):
     bf16_update_error: float | None = None
 
 
+class Element(Frozen):
+    """One value of an output. The numbers are text, since JSON has neither NaN nor infinity."""
+
+    index: list[int]
+    value: str
+    expected: str
+
+
+class Mismatch(Frozen):
+    """Where a worker's output parts from the reference."""
+
+    # The output's name in the fixture's files, and its name for people.
+    output: str
+    label: str
+    # Which of the fixture's inputs gave it: a or b.
+    input: str
+    comparator: str
+    # The first few wrong positions along the first axis, and along `channel_axis`.
+    rows: list[int] = []
+    channels: list[int] = []
+    channel_axis: int | None = None
+    worst: list[Element] = []
+    # Evenly spaced values of the worker's output, which show whether two engines agree.
+    sample: list[str] = []
+
+
 class Fixture(Frozen):
     id: str
     weights: str
@@ -60,3 +86,24 @@ class Fixture(Frozen):
     comparators: dict[str, str] = {}
     # The shape of each input, by name; set only for a model of the user's.
     input_shapes: dict[str, list[int]] = {}
+    # The format of a model of the user's, and the commit of one from the hub.
+    format: str | None = None
+    revision: str | None = None
+    # The hash of the data that --inputs or --dataset named.
+    data_sha256: str | None = None
+    # The precision that the model's file fixes, if it is not fp32.
+    computes_in: str | None = None
+    # The rows whose reference is in float64, if the others' is in fp32.
+    exact_rows: list[int] = []
+    # By output, where the model puts it in what it returns, if that says more than its name.
+    output_labels: dict[str, str] = {}
+    # By output of indices, the axis of the scores from which they were chosen.
+    index_axes: dict[str, int] = {}
+    # The groups of outputs whose rows, such as detected boxes, may come in any order.
+    sets: list[list[str]] = []
+    # Where the model's code branches on its input's values, if inputs a and b part there.
+    branch: str | None = None
+    # Whether the outputs are the same for both inputs, which only the user's own data may cause.
+    ignores_input: bool = False
+    # Warnings about the model or its inputs, which every cell shows.
+    notes: list[str] = []

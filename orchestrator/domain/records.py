@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from orchestrator.domain.fixture import Fixture
+from orchestrator.domain.fixture import Fixture, Mismatch
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.published import Published
@@ -47,6 +47,8 @@ class TunedCandidate(Frozen):
     # How often it was started, and its turns in all. None where they were not counted.
     launches: int | None = None
     turns: int | None = None
+    # Set only where the status is wrong_output.
+    mismatch: Mismatch | None = None
 
 
 class TuningResult(Frozen):

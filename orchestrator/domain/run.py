@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
+from orchestrator.domain.fixture import Mismatch
 from orchestrator.domain.readings import Window
 from orchestrator.domain.records import SCHEMA_VERSION
 from orchestrator.domain.work import Frozen, Record, Status
@@ -83,6 +84,8 @@ class Run(Record):
     unmonitored: str | None = None
     output_error: float | None = None
     update_error: float | None = None
+    # Set only where the status is wrong_output.
+    mismatch: Mismatch | None = None
     # The classes given to the fixture's `samples`.
     top1: list[int] | None = None
     top1_agreement: float | None = None

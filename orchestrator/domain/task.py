@@ -110,7 +110,7 @@ class Task:
     def axes(self, options: Options, model: Model, shared: SharedAxes) -> Axes:
         return {
             **shared.input_sizes,
-            "inputs": options.inputs,
+            "inputs": options.input_placements,
             "precision": shared.precisions,
             "batch": shared.batches,
         }

@@ -111,6 +111,11 @@ class Case(Frozen):
         return self.device.partition(":")[0]
 
     @property
+    def axis_sizes(self) -> dict[str, int]:
+        pairs = (pair.rpartition("=") for pair in self.axes.split(",")) if self.axes else ()
+        return {name: int(size) for name, _, size in pairs}
+
+    @property
     def gpu_index(self) -> int:
         return int(self.device.partition(":")[2] or 0)
 

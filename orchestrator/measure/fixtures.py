@@ -69,7 +69,8 @@ class Fixtures:
         return {
             **model.model_dump(include={"family", "definition", "config", "format", "factory"}),
             **case.model_dump(include={"image_size", "sequence_length", "size", "batch"}),
-            **source_of(model).fixture_request(model, case, self.options.axes),
+            **source_of(model).fixture_request(model, case, case.axis_sizes),
+            "loading": model.loading,
             "task": task.worker_task,
             # A task that runs as another shares its fixtures, whatever its own parameters are.
             "parameters": {} if task.runs_as else dict(case.parameters),
@@ -167,11 +168,6 @@ class Fixtures:
             reason = f"the fixture could not be made: {error.reason} (log: logs/{log.name})"
             raise CellError(error.status, reason, error.outside) from None
         shutil.rmtree(out / "source")
-        if facts.get("other_input_error", 1) < 1e-3:
-            facts["refusal"] = (
-                "two inputs give the same output, so no check could tell a worker that ignores "
-                "its input. Give other weights, or more varied inputs"
-            )
         if refusal := facts.get("refusal"):
             name = model.file.shown if model.file else model.name
             raise RefusedModelError(Status.FAILED, f"cannot use {name}: {refusal}")
@@ -190,6 +186,8 @@ class Fixtures:
             weights="",
             dataset="",
             sha256=digests(out, model),
+            format=model.format,
+            revision=model.revision,
             input_shapes=input_shapes(out) if model.file else {},
             samples=dataset.labels[: min(case.batch, _MOST_SAMPLES)] if dataset and classes else [],
             **facts,

@@ -219,7 +219,7 @@ class Runner:
             )
             for which, exact in references.items()
         }
-        check.verify(run, outputs, references, fixture, case)
+        check.verify(run, outputs, prepared.fixture.references, fixture, case)
 
     def _collect(self) -> None:
         records, run = [answers.record(out / "run.json") for out in self._workers.outs], self.run

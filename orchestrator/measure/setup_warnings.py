@@ -12,6 +12,7 @@ from orchestrator.domain.work import Case, Status
 def of_case(case: Case, fixture: Fixture, host: Host) -> Iterator[str]:
     check = check_for(case)
     allowed = check.band(fixture, case)
+    yield from fixture.notes
     if not allowed.sharp:
         yield check.weakness(fixture, case)
     if allowed.admits_bf16:

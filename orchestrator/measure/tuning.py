@@ -247,6 +247,7 @@ class Tuning:
             path=path,
             status=last.status,
             reason=last.reason,
+            mismatch=last.mismatch,
             pass_s=pass_s,
             launches=len(runners),
             turns=sum(len(runner.turn_pass_s) for runner in runners),

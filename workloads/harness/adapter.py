@@ -129,7 +129,8 @@ class Adapter(Protocol):
     """Drives one framework. Its constructor takes a Job, and puts input `a` on the device.
 
     It may also have `in_flight`, the number of passes that it computes side by side,
-    `profile(folder, passes)`, which gives a Profile, and `device_timer`, a DeviceTimer.
+    `profile(folder, passes)`, which gives a Profile, and `device_timer`, a DeviceTimer. If the
+    model changes its input, `restore_inputs()` is called before each pass, outside the timing.
     """
 
     def load(self, inputs: Tensors) -> None:

@@ -18,6 +18,7 @@ Tensors = dict[str, Array]
 
 _DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "BOOL": "?", "U8": "u1"}
 _DTYPES |= {"I64": "<i8", "I32": "<i4", "I16": "<i2", "I8": "i1"}
+_DTYPES |= {"U64": "<u8", "U32": "<u4", "U16": "<u2"}
 _NAMES = {np.dtype(code): name for name, code in _DTYPES.items() if name != "BF16"}
 
 
@@ -61,6 +62,11 @@ def write(path: Path, tensors: Mapping[str, Array]) -> None:
         for name in header:
             # NumPy's `tofile` is avoided, because its error on a full disk does not name the cause.
             file.write(np.ascontiguousarray(tensors[name]).data)
+
+
+def as_output(values: Array) -> Array:
+    """A copy of an output to hand back. Integers keep their type, since fp32 would round them."""
+    return values.astype(values.dtype if values.dtype.kind in "iub" else np.float32)
 
 
 def thinned(tensors: Tensors, step: int) -> Tensors:

@@ -24,6 +24,7 @@ class Worker:
     def __init__(self, job: Job, adapter: Adapter) -> None:
         self._job = job
         self._adapter = adapter
+        self._restore_inputs: Callable[[], None] | None = getattr(adapter, "restore_inputs", None)
         self._record: dict[str, Any] = {"warmup_s": [], "turns": [], "peak_memory_bytes": 0}
         self._record["first_pass_s"] = self._time(1)
         self._fastest_pass_s = self._record["first_pass_s"]
@@ -31,11 +32,22 @@ class Worker:
 
     def _time(self, depth: int) -> float:
         """Seconds that `depth` passes take, queued one behind the other."""
+        if self._restore_inputs and depth:
+            return sum(self._time_on_fresh_inputs(self._restore_inputs) for _ in range(depth))
         forward, synchronize = self._adapter.forward, self._adapter.synchronize
         start = perf_counter()
         for _ in range(depth):
             forward()
         synchronize()
+        return perf_counter() - start
+
+    def _time_on_fresh_inputs(self, restore_inputs: Callable[[], None]) -> float:
+        """Times one pass of a model that changes its input. Restoring the input is not timed."""
+        restore_inputs()
+        self._adapter.synchronize()
+        start = perf_counter()
+        self._adapter.forward()
+        self._adapter.synchronize()
         return perf_counter() - start
 
     def _time_with_events(self, depth: int, timer: DeviceTimer) -> tuple[float, float]:
@@ -52,7 +64,8 @@ class Worker:
 
     def _timings(self, count: int, depth: int) -> dict[str, list[float]]:
         timer = getattr(self._adapter, "device_timer", None)
-        if timer is None or depth * self._fastest_pass_s < _SHORTEST_WITH_EVENTS_S:
+        is_short = depth * self._fastest_pass_s < _SHORTEST_WITH_EVENTS_S
+        if timer is None or is_short or self._restore_inputs:
             return {"seconds": [self._time(depth) for _ in range(count)]}
         pairs = [self._time_with_events(depth, timer) for _ in range(count)]
         return {

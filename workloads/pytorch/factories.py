@@ -4,14 +4,15 @@ import importlib.util
 import inspect
 import random
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 
 from workloads.harness.channel import folder
+from workloads.pytorch.flat import Flat
 
 # The file in the fixture that records the call and the names of the module's inputs and outputs.
 RECORD = "factory.json"
@@ -31,34 +32,9 @@ class Call:
     # The factory's keyword arguments. `optional` names those that it need not accept.
     sizes: dict[str, int]
     optional: list[str]
-
-
-def _leaves(value: Any) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, Mapping | tuple | list):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _leaves(item)
-
-
-class Flat(torch.nn.Module):
-    """Makes a module take tensors and return a flat tuple, as tracers and exporters need."""
-
-    def __init__(self, module: torch.nn.Module, keywords: list[str] | None) -> None:
-        super().__init__()
-        self.module = module
-        self._keywords = keywords
-
-    def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        if self._keywords is None:
-            return tuple(_leaves(self.module(*inputs)))
-        return tuple(_leaves(self.module(**{k: inputs[n] for n, k in enumerate(self._keywords)})))
-
-
-def output_names(outputs: tuple[torch.Tensor, ...]) -> list[str]:
-    if not outputs:
-        raise FactoryError("the module returns no tensor. Return one, or a tuple or dict of them")
-    return [f"output_{number}" for number in range(len(outputs))]
+    # The model's format, and the settings of its source.
+    format: str = "torch"
+    loading: dict[str, Any] = field(default_factory=dict)
 
 
 def _function(call: Call) -> Callable[..., Any]:

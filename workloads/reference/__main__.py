@@ -18,7 +18,7 @@ def _subject(request: Request, source: Path, shared: Path) -> Any:
         from workloads.reference.onnx_file import OnnxFile
 
         return OnnxFile(request, source, shared)
-    if request.format == "torch":
+    if request.format in ("torch", "hub", "torch_export", "torchscript"):
         from workloads.reference.factory import Factory
 
         return Factory(request, source, shared)

@@ -1,6 +1,6 @@
 """Lower precisions, emulated in fp32, so that any processor can tell what error to expect."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -53,6 +53,16 @@ class Arithmetic:
         axis.
         """
         return (rounded(x, self.operand), rounded(y, self.operand)) if self.operand else (x, y)
+
+    def select(self, scores: Array, axis: int, choose: Callable[[Array], Array]) -> Array:
+        """Runs an operator that chooses indices by comparing floats, such as top-k or argmax.
+
+        `choose` gives the indices for any scores, with `axis` kept.
+        """
+        return choose(scores)
+
+    def note_unordered(self) -> None:
+        """Is told of an operator whose results have no fixed order, such as box suppression."""
 
 
 class EightBit(Arithmetic):

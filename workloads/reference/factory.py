@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from workloads.harness import program, tensors
 from workloads.harness.tensors import Array, Tensors
 from workloads.pytorch import factories
+from workloads.pytorch.flat import OutputError
 from workloads.reference import images, torch_arithmetic
 from workloads.reference.arithmetic import EXACT, Arithmetic
 from workloads.reference.subject import RefusalError, Request, Subject, photos_for
@@ -23,7 +24,7 @@ def _refusing_on_error() -> Iterator[None]:
     """Turns an error in the user's code into a refusal that says what to do."""
     try:
         yield
-    except factories.FactoryError as error:
+    except (factories.FactoryError, OutputError) as error:
         raise RefusalError(str(error)) from error
     except (Exception, SystemExit) as error:
         if program.is_out_of_memory(error):
@@ -67,11 +68,14 @@ class Factory(Subject):
             request.batch,
             sizes | request.axes,
             optional=list(sizes) if (source / "a.npy").exists() else [],
+            format=request.format or "torch",
+            loading=request.loading,
         )
         with _refusing_on_error():
             self._single, examples, self._sized = factories.make(call)
             self._examples = {name: _array(tensor.cpu()) for name, tensor in examples.items()}
-            self._outputs = factories.output_names(self._single(*self._tensors(self._examples)))
+            places = self._single.output_places(*self._tensors(self._examples))
+        self._outputs = [f"output_{number}" for number in range(len(places))]
         self._double = self._in_float64()
         self.about = (
             f"the module itself, eagerly, in PyTorch {torch.__version__.partition('+')[0]}, in "

@@ -124,6 +124,11 @@ class Maker:
             if faulty := subject.faulty(inputs):
                 faults.append(_error(thinned(faulty, step), reference))
         other_input = _error({n: np.nan_to_num(v) for n, v in exact["b"].items()}, exact["a"])
+        if other_input < 1e-3:
+            raise RefusalError(
+                "two inputs give the same output, so no check could tell a worker that ignores "
+                "its input. Give other weights, or more varied inputs"
+            )
         counted = self._rows[:1]
         flop = subject.flop(_select_rows(self._inputs["a"], counted))
         return {

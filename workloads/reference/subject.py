@@ -1,7 +1,9 @@
 """What the fixture maker needs of a model, whichever kind it is."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Protocol
 
 from workloads.harness.tensors import Array, Tensors
@@ -24,7 +26,7 @@ class Request:
     family: str | None
     definition: str | None
     config: dict[str, Any]
-    # `onnx` or `torch` for the user's model, whose name in its folder is `file`. None if built in.
+    # The format of the user's model, whose name in its folder is `file`. None if it is built in.
     format: str | None
     file: str | None
     factory: str | None
@@ -52,6 +54,10 @@ class Request:
     int8_batches: int
     # Any other values that the task sweeps over, by name.
     parameters: dict[str, int | str] = field(default_factory=dict)
+    # The settings of the model's source.
+    loading: dict[str, Any] = field(default_factory=dict)
+    # What --inputs names, or None if it names no data.
+    data: dict[str, Any] | None = None
 
     @property
     def kind(self) -> FixtureKind:
@@ -67,11 +73,29 @@ class Subject(Protocol):
 
     # What computes the reference, in words.
     about: str
+    # Warnings for the user about the model or its inputs.
+    notes: Sequence[str] = ()
+    # The precision that the model's file fixes, if it is not fp32: fp16, bf16 or int8.
+    computes_in: str | None = None
+    # By output, where the model puts it in what it returns, if that says more than its name.
+    output_labels: Mapping[str, str] = MappingProxyType({})
+    # Where the model's code branches on its input's values, if inputs a and b part there.
+    branch: str | None = None
 
     def inputs(self, which: str, batches: int) -> list[Tensors]: ...
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
-        """Computes the outputs: in float64 for EXACT, and in fp32 for any emulated precision."""
+        """Computes the outputs: in float64 for EXACT, and in fp32 for any emulated precision.
+
+        Integers and booleans keep their own type.
+        """
+
+    def try_other_inputs(self) -> bool:
+        """Switches to another way of drawing inputs. Returns False if there is none left.
+
+        The maker calls it while the outputs are NaN, all zero, or the same for both inputs.
+        """
+        return False
 
     def checked(self, inputs: Tensors, output: Array) -> Array | None:
         """A mask of the output's values that are checked, or None if all are."""

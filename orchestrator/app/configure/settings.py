@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError, unknown
+from orchestrator.domain.option_groups.work import PLACEMENTS
 from orchestrator.domain.options import DECLARED, QUICK, Options, parse_flags, parse_value
 from orchestrator.inputs import datasets, own_models, weights
 from orchestrator.plan.contenders import contender
@@ -41,6 +42,10 @@ def _anchored_dataset(given: str, beside: str | None) -> str:
     return datasets.built_in_name(given) or hostpaths.absolute(given, beside)
 
 
+def _anchored_inputs(given: str, beside: str | None) -> str:
+    return given.lower() if given.lower() in PLACEMENTS else hostpaths.absolute(given, beside)
+
+
 def _anchored_weights(given: str, beside: str | None) -> str:
     path = hostpaths.absolute(given, beside)
     is_on_hub = weights.is_hub_id(given) and not hostpaths.reach(path).exists()
@@ -56,6 +61,7 @@ def _anchored_interpreter(given: str, beside: str | None) -> str:
 _PATH_OR_NAME: dict[str, Callable[[str, str | None], str]] = {
     "model": own_models.anchored,
     "dataset": _anchored_dataset,
+    "inputs": _anchored_inputs,
     "weights": _anchored_weights,
     "python": _anchored_interpreter,
 }

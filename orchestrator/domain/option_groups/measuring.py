@@ -171,6 +171,15 @@ class VerdictOptions(OptionGroup):
             manual="choosing.md#batches",
         ),
     ] = None
+    min_quality: Annotated[
+        float | None,
+        Option(
+            v.positive_share,
+            "SHARE",
+            "Name the fastest cell whose quality on your inputs is at least this, as in 99%.",
+            manual="precisions.md",
+        ),
+    ] = None
     price: Annotated[
         dict[str, float],
         Option(

@@ -8,6 +8,8 @@ from orchestrator.domain import work_values as w
 from orchestrator.domain.option import Option, OptionGroup
 
 MAX = "max"
+# The values of --inputs that say where the input is when a pass begins. Any other is a path.
+PLACEMENTS = ("resident", "host")
 
 
 class ContenderOptions(OptionGroup):
@@ -82,6 +84,26 @@ class ModelOptions(OptionGroup):
             is_path=True,
         ),
     ] = ["resnet50"]
+    requirements: Annotated[
+        list[str],
+        Option(
+            v.several(v.text),
+            "FILE|PACKAGE,...",
+            "The Python packages that your own model needs. They are locked, and installed beside "
+            "the model's framework.",
+            default_note="a requirements.txt beside the model",
+            manual="environments.md",
+        ),
+    ] = []
+    trust_remote_code: Annotated[
+        bool,
+        Option(
+            v.switch,
+            None,
+            "Let workers run the code that comes with a hub model or inside a Keras file.",
+            manual="own-models.md",
+        ),
+    ] = False
     image_size: Annotated[
         list[int | str] | None,
         Option(
@@ -211,17 +233,28 @@ class WorkOptions(OptionGroup):
     inputs: Annotated[
         list[str],
         Option(
-            v.several(v.choice("resident", "host")),
-            "resident|host",
-            "With `resident`, the input is already on the device. With `host`, copying it there "
-            "is timed too.",
-            manual="tasks.md#--task-transfer",
+            v.several(v.text),
+            "FILE|FOLDER|resident|host",
+            "Your real data: arrays in a .npz or safetensors file, a text file of sentences, or a "
+            "folder of images or audio. With `resident`, the input is already on the device, and "
+            "with `host`, copying it there is timed too.",
+            manual="input.md",
+            is_path=True,
         ),
     ] = ["resident"]
 
     @property
     def tasks(self) -> list[str]:
         return self.task.split(",")
+
+    @property
+    def input_placements(self) -> list[str]:
+        return [value for value in self.inputs if value in PLACEMENTS] or [PLACEMENTS[0]]
+
+    @property
+    def input_data(self) -> str | None:
+        """The path of the user's real data, if --inputs names any."""
+        return next((value for value in self.inputs if value not in PLACEMENTS), None)
 
     @property
     def seeks_largest(self) -> bool:

@@ -15,7 +15,7 @@ from workloads.models.layers import Conv
 from workloads.reference import images, seeding, torch_arithmetic, weights_file
 from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic
 from workloads.reference.operations import Pass, Values
-from workloads.reference.subject import Request
+from workloads.reference.subject import Request, Subject
 
 
 def _cast(values: Tensors, dtype: torch.dtype) -> Values:
@@ -23,7 +23,7 @@ def _cast(values: Tensors, dtype: torch.dtype) -> Values:
     return {name: t.to(dtype) if t.is_floating_point() else t for name, t in given.items()}
 
 
-class Layered:
+class Layered(Subject):
     about = f"plain operations in PyTorch {torch.__version__.partition('+')[0]}, in float64"
 
     def __init__(self, request: Request, source: Path, shared: Path) -> None:
