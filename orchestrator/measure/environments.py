@@ -1,10 +1,11 @@
 """Where each contender runs: an image, a locked local environment, or the user's own."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.domain.catalog import Catalog, Framework
+from orchestrator.domain.catalog import Catalog, Framework, Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import TURING, Host
 from orchestrator.domain.model_source import source_of
@@ -15,6 +16,7 @@ from orchestrator.measure import obstacles
 from orchestrator.runtimes import installation
 from orchestrator.runtimes.recipes import Recipe, RecipeResolver
 from orchestrator.runtimes.runtime import Runtime, WorkerEnvironment
+from orchestrator.store.files import digest
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class PendingEnvironment:
     @property
     def built(self) -> bool:
         return self.runtime.has(self.recipe)
+
+    @property
+    def parts(self) -> list["PendingEnvironment"]:
+        """What is built for it, in order: a model's layer comes after its framework."""
+        parent = self.recipe.parent
+        return [PendingEnvironment(self.runtime, parent), self] if parent else [self]
 
 
 def _version_in(environment: Environment, framework: Framework) -> str | None:
@@ -68,6 +76,8 @@ class WorkerEnvironments:
             if framework.installation and (prefix := options.installations.get(name))
         }
         self._built: dict[tuple[str, str], WorkerEnvironment | CellError] = {}
+        # The recipe in which each model with requirements has its fixture made and is exported.
+        self._model_recipes: dict[str, Recipe] = {}
 
     def _own_site(self, name: str, python: str) -> WorkerEnvironment:
         framework_name, _, wanted = name.partition("@")
@@ -112,13 +122,44 @@ class WorkerEnvironments:
         if unlocked and not self._own_for(framework, contender.version):
             self._cookbook.recipe(framework, contender.version, "cpu")
 
+    def lock_requirements(self, model: Model, contenders: Sequence[Contender]) -> None:
+        """Locks a model's requirements against its framework. Raises UsageError if they conflict.
+
+        They may fit only the versions that the user measures, and then the first of those serves as
+        the model's reference in place of the default version.
+        """
+        framework = self._catalog.frameworks[model.reference]
+        if not model.requirements or self._users_own(framework):
+            return
+        versions = [c.version for c in contenders if c.framework == framework.name] or [None]
+        recipes = {version: self._layered(framework, version, model) for version in versions}
+        self._model_recipes[model.name] = recipes.get(None, recipes[versions[0]])
+
+    def _layered(self, framework: Framework, version: str | None, model: Model) -> Recipe:
+        recipe = self._cookbook.recipe(framework, version, "cpu")
+        return self._cookbook.with_requirements(recipe, framework, version, model)
+
+    @property
+    def model_locks(self) -> dict[str, str]:
+        """A hash of each model's locked packages, by its name. A fixture depends on them."""
+        return {name: digest(recipe.lock) for name, recipe in self._model_recipes.items()}
+
+    @property
+    def model_recipes(self) -> list[Recipe]:
+        return list(self._model_recipes.values())
+
+    def _users_own(self, framework: Framework) -> list[WorkerEnvironment]:
+        return [
+            site for name, site in self._own.items() if name.partition("@")[0] == framework.name
+        ]
+
     def order(
-        self, contender: Contender, device: str, host: Host
+        self, contender: Contender, device: str, host: Host, model: str | None = None
     ) -> WorkerEnvironment | PendingEnvironment:
         """The environment that a contender needs on this device. Nothing is built yet.
 
-        This resolves a lock file if there is none. It raises CellError if the contender is
-        unavailable.
+        It has the requirements of `model` if the contender is that model's own framework. This
+        resolves a lock file if there is none. It raises CellError if the contender is unavailable.
         """
         framework = self._catalog.frameworks[contender.framework]
         if users_own := self._own_for(framework, contender.version):
@@ -159,6 +200,8 @@ class WorkerEnvironments:
         if gpu:
             version = contender.version or self._cookbook.default_version(framework)
             _refuse(obstacles.on_gpu(framework, version, recipe, host, gpu))
+        if model and (to_run := self._catalog.models[model]).reference == framework.name:
+            recipe = self._cookbook.with_requirements(recipe, framework, contender.version, to_run)
         return PendingEnvironment(runtime, recipe)
 
     def build(self, order: WorkerEnvironment | PendingEnvironment) -> WorkerEnvironment:
@@ -197,13 +240,14 @@ class WorkerEnvironments:
         one framework's broken image does not leave every contender without a fixture.
         """
         framework = self._catalog.frameworks[self._catalog.models[model].reference]
+        main, users_own = self._runtime_for(framework), self._users_own(framework)
+        if model in self._model_recipes:
+            return [PendingEnvironment(main, self._model_recipes[model])]
+        if users_own and self._catalog.models[model].requirements:
+            return [*users_own]
         recipe = self._cookbook.recipe(framework, None, "cpu")
-        main = self._runtime_for(framework)
         pinned = [
             PendingEnvironment(runtime, recipe) for runtime in dict.fromkeys((main, self._local))
-        ]
-        users_own = [
-            site for name, site in self._own.items() if name.partition("@")[0] == framework.name
         ]
         # Only the user's own environment has the packages that their factory may import.
         if pinned[0].built and not source_of(self._catalog.models[model]).runs_user_code:

@@ -1,7 +1,7 @@
 """Gets cells ready to run: each one's environment, fixture and path."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -55,12 +55,26 @@ class Preparation:
         """Builds the environments in `orders`, and returns those that succeeded, by cell id."""
         cells = [cell for cell in self._manifest.plan.cells if cell.id in orders]
         sites = {}
+        self._store_locks_of_layers(orders.values())
         # The user's own library is built first, since it is the likeliest to fail and the quickest
         # to show it.
         for cell in sorted(cells, key=self._is_packaged):
             with self._setting_up([cell]):
                 sites[cell.id] = self._record(self._sites.build(orders[cell.id]), cell)
         return sites
+
+    def _store_locks_of_layers(
+        self, orders: Iterable[WorkerEnvironment | PendingEnvironment]
+    ) -> None:
+        """Stores each model's lock and the framework's beneath it, even where no cell runs in them.
+
+        --from needs both to make the same fixture, the same export and the same images.
+        """
+        recipes = [order.recipe for order in orders if isinstance(order, PendingEnvironment)]
+        for layer in {r.key: r for r in recipes + self._sites.model_recipes}.values():
+            if layer.parent:
+                self._folder.write(f"locks/{layer.key}.txt", layer.lock)
+                self._folder.write(f"locks/{layer.parent.key}.txt", layer.parent.lock)
 
     def _is_packaged(self, cell: Cell) -> bool:
         return self._catalog.frameworks[cell.contender.framework].installation is None

@@ -46,11 +46,19 @@ def cudnn_version(lock: str) -> tuple[int, ...]:
     return max((tuple(map(int, version.split(".")[:2])) for version in versions), default=())
 
 
+def requirements_at(spec: Flavour, version: str | None) -> list[str]:
+    return [line.replace("{version}", version or "") for line in spec.requirements]
+
+
 def resolve(spec: Flavour, version: str | None, network: Network) -> str:
-    wanted = [line.replace("{version}", version or "") for line in spec.requirements]
-    without = [f"--no-emit-package={name}" for name in spec.without]
+    return compiled(requirements_at(spec, version), spec.without, network, "--refresh")
+
+
+def compiled(wanted: list[str], without: list[str], network: Network, *flags: str | Path) -> str:
+    """The lock of the `wanted` packages and their dependencies, except those in `without`."""
+    omitted = [f"--no-emit-package={name}" for name in without]
     done = uv_tool.run(
-        network, *_COMPILE, *without, "--generate-hashes", "--refresh", stdin="\n".join(wanted)
+        network, *_COMPILE, *omitted, "--generate-hashes", *flags, stdin="\n".join(wanted)
     )
     if done.returncode == 0:
         return done.stdout

@@ -1,12 +1,12 @@
 """A recipe holds everything that decides an environment's contents. Both runtimes build from it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orchestrator.domain.catalog import Flavour, Framework
+from orchestrator.domain.catalog import Flavour, Framework, Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.progress import Progress
-from orchestrator.runtimes import bases, locks
+from orchestrator.runtimes import bases, layers, locks
 from orchestrator.runtimes.installation import Installation
 from orchestrator.runtimes.network import Network
 from orchestrator.store import shipped
@@ -17,6 +17,9 @@ from orchestrator.store.shipped import ImageSpec
 PROBE = "probe"
 # Measured with a fast connection. It is used only to estimate the time left.
 _SECONDS_PER_GB = 30
+# A guess at one package of a model's requirements, since a lock does not give sizes.
+_PACKAGE_DOWNLOAD_GB = 0.005
+_PACKAGE_DISK_GB = 0.02
 
 
 def key_of(name: str, version: str | None, flavour: str) -> str:
@@ -49,12 +52,21 @@ class Recipe:
     # The major and minor version of the lock's cuDNN; empty if it has none.
     cudnn: tuple[int, ...] = ()
     image: ImageSpec = field(default_factory=ImageSpec)
+    # For a layer with a model's requirements, the framework's recipe that it is built on.
+    parent: "Recipe | None" = None
+
+    @property
+    def to_install(self) -> str:
+        """The part of the lock that building this recipe installs."""
+        return layers.additions(self.lock, self.parent.lock) if self.parent else self.lock
 
     @property
     def expected_s(self) -> float:
         return 20 + self.spec.disk_gb * _SECONDS_PER_GB
 
     def content_digest(self) -> str:
+        if self.parent:
+            return digest(self.lock, self.parent.content_digest())
         if self.installation is None:
             return digest(self.lock)
         sources = folder_digest(shipped.workloads() / self.name)
@@ -155,6 +167,59 @@ class RecipeResolver:
             image,
         )
 
+    def with_requirements(
+        self, parent: Recipe, framework: Framework, version: str | None, model: Model
+    ) -> Recipe:
+        """The recipe with the model's requirements on top. Raises UsageError if they conflict."""
+        if not model.requirements:
+            return parent
+        key = f"{parent.key}{layers.SEPARATOR}{digest(model.requirements)[:8]}"
+        if (key,) not in self._recipes:
+            lock = self._pins.locks.get(key) or self._layer_lock(parent, framework, version, model)
+            count = len(locks.pins(layers.additions(lock, parent.lock)))
+            sizes = {
+                "download_gb": round(count * _PACKAGE_DOWNLOAD_GB, 3),
+                "disk_gb": round(count * _PACKAGE_DISK_GB, 2),
+            }
+            layer = replace(
+                parent,
+                key=key,
+                spec=parent.spec.model_copy(update=sizes),
+                lock=lock,
+                dockerfile=shipped.docker() / "model/Dockerfile",
+                parent=parent,
+            )
+            self._recipes[key,] = layer if count else parent
+        return self._recipes[key,]
+
+    def _layer_lock(
+        self, parent: Recipe, framework: Framework, version: str | None, model: Model
+    ) -> str:
+        name = f"{parent.key}{layers.SEPARATOR}{digest(model.requirements, parent.lock)[:12]}"
+        file = self._cache.root / "locks" / f"{name}.txt"
+        if file.exists():
+            return file.read_text(encoding="utf-8")
+        version = version or self.default_version(framework)
+        with self._progress.step(f"Resolving the requirements of {model.name}", None, 10):
+            try:
+                lock = layers.resolve(
+                    locks.requirements_at(parent.spec, version),
+                    model.requirements,
+                    parent.lock,
+                    framework.distributions,
+                    parent.spec.without,
+                    self._network,
+                )
+            except locks.UnresolvableError as error:
+                raise UsageError(
+                    f"the requirements of {model.name} cannot be installed from wheels beside "
+                    f"{framework.title} {version}: {error}. Correct or loosen them, name the "
+                    f"version that they fit as in --frameworks {framework.name}@VERSION, or leave "
+                    "out a requirements file beside the model with --requirements none."
+                ) from None
+        write_atomically(file, lock)
+        return lock
+
     def resolve(self, framework: Framework, version: str | None, spec: Flavour) -> str:
         with self._progress.step(f"Resolving {framework.title} {version or ''}".strip(), None, 15):
             try:
@@ -181,7 +246,12 @@ class RecipeResolver:
         return next((file.read_text(encoding="utf-8") for file in files if file.exists()), None)
 
     def _base(self, name: str, key: str, spec: Flavour, cuda: int | None) -> str:
-        chosen = self._chosen.get(name) or self._chosen.get("") or self._pins.base_images.get(key)
+        # A layer records the base of the framework's image that it was built on.
+        pinned = {
+            recorded.partition(layers.SEPARATOR)[0]: image
+            for recorded, image in self._pins.base_images.items()
+        }
+        chosen = self._chosen.get(name) or self._chosen.get("") or pinned.get(key)
         return chosen or bases.image(self._cache, spec.base, cuda)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrator.runtimes.network import Network
 
 OLDEST_PYTHON = "3.11"
+_KEPT_AT_EACH_END = 400
 
 
 def run(
@@ -33,6 +34,9 @@ def run(
 
 
 def complaint(stderr: str) -> str:
-    """uv's error on one line."""
+    """uv's error on one line. A long one loses its middle, since either end may have the cause."""
     _, marker, rest = stderr.partition("error:")
-    return " ".join((rest if marker else stderr).split())[:400].rstrip(".")
+    text = " ".join((rest if marker else stderr).split()).rstrip(".")
+    if len(text) <= 2 * _KEPT_AT_EACH_END:
+        return text
+    return f"{text[:_KEPT_AT_EACH_END]} ... {text[-_KEPT_AT_EACH_END:]}"

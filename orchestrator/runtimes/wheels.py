@@ -26,6 +26,15 @@ class MissingWheel:
             "with --python"
         )
 
+    @property
+    def reason_in_a_layer(self) -> str:
+        """The same for a package that a model requires."""
+        return (
+            f"the model requires {self.package}, which has no wheel for "
+            f"{self.platform or 'the Python of its framework'}; name a version that has one in "
+            "--requirements, or give an environment of your own with --python"
+        )
+
 
 def missing_wheel(uv_output: str) -> MissingWheel | None:
     # uv wraps its messages at the width of a terminal.

@@ -11,6 +11,7 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.records import Setup
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case, Cell, CellError, Plan, Status
+from orchestrator.inputs import model_requirements
 from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.plan import cells, costs, jobs
 from orchestrator.plan.cases import Largest, with_gpu_precisions
@@ -42,6 +43,18 @@ def _devices(bench: RunContext, host: Host) -> tuple[list[str], list[str]]:
     return devices(asked, host, request.devices_named)
 
 
+def _notes_on_requirements(bench: RunContext) -> list[str]:
+    request, notes = bench.request, []
+    for model in map(request.catalog.model, request.options.model):
+        if model.format:
+            framework = request.catalog.frameworks[model.reference]
+            default = bench.cookbook.default_version(framework) or ""
+            named = [c.version for c in request.contenders if c.framework == framework.name]
+            versions = [version or default for version in named] or [default]
+            notes += model_requirements.notes(model, request.options, framework, versions)
+    return list(dict.fromkeys(notes))
+
+
 def plan_jobs(bench: RunContext) -> Planned:
     """Plans the Slurm jobs on the login node, without knowing the compute nodes' hardware.
 
@@ -49,6 +62,7 @@ def plan_jobs(bench: RunContext) -> Planned:
     """
     request, catalog, host = bench.request, bench.request.catalog, bench.host()
     chosen, notes = jobs.devices(request.options, request.devices_named)
+    notes += _notes_on_requirements(bench)
     options = request.options.model_copy(update={"device": chosen})
     plan = cells.plan(options, request.contenders, options.threads or host.cores, catalog)
     plan = plan.model_copy(update={"heats": jobs.jobs(plan, options)})
@@ -57,7 +71,9 @@ def plan_jobs(bench: RunContext) -> Planned:
         framework = catalog.frameworks[cell.contender.framework]
         if cell.case.device_kind in framework.precisions and not framework.installation:
             with suppress(CellError):
-                orders[cell.id] = bench.sites.order(cell.contender, cell.case.device, bare)
+                orders[cell.id] = bench.sites.order(
+                    cell.contender, cell.case.device, bare, cell.case.model
+                )
     return Planned(host, options, plan, {c.id: Setup() for c in plan.cells}, orders, notes)
 
 
@@ -69,6 +85,7 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
     options = options if request.job else with_gpu_precisions(options, host)
     placed, cut_down = layouts(options, host, request.layouts_named)
     notes += [*cut_down, *missing_half(options, request.options.device)]
+    notes += [] if request.job else _notes_on_requirements(bench)
     before = request.repeats.plan.threads if request.repeats else 0
     threads = options.threads or min(host.cores, before or host.cores)
     plan = cells.plan(options, request.contenders, threads, catalog, placed, largest)
@@ -96,7 +113,7 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
                 # not every framework runs.
                 if why and not (anyone_runs_it and options.lacks(cell.contender.framework)):
                     raise CellError(Status.UNSUPPORTED, why)
-                order = bench.sites.order(cell.contender, cell.case.device, host)
+                order = bench.sites.order(cell.contender, cell.case.device, host, model.name)
                 if missing := _missing_exporter(bench, cell):
                     raise CellError(Status.UNSUPPORTED, missing)
                 if refusal:

@@ -71,7 +71,7 @@ def _checked_environment(
     context: RunContext, manifest: Manifest, cell: Cell
 ) -> WorkerEnvironment | PendingEnvironment:
     """Where a cell's missing runs will take place. It must be what its stored runs had."""
-    wanted = context.sites.order(cell.contender, cell.case.device, manifest.host)
+    wanted = context.sites.order(cell.contender, cell.case.device, manifest.host, cell.case.model)
     key = manifest.setups[cell.id].environment or (
         wanted.recipe.key if isinstance(wanted, PendingEnvironment) else wanted.key
     )

@@ -77,6 +77,8 @@ class RunContext:
         )
         for contender in request.contenders:
             self.sites.check(contender)
+        for model in request.catalog.models.values():
+            self.sites.lock_requirements(model, request.contenders)
 
     def probe_order(self) -> PendingEnvironment | None:
         if self.runtime is self.local:

@@ -14,6 +14,7 @@ from orchestrator.runtimes.docker.connect import connect
 from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, NoEngineError, explanation
 from orchestrator.runtimes.docker.images import REPOSITORY
 from orchestrator.runtimes.docker.transfer import VOLUME_PREFIX
+from orchestrator.runtimes.layers import SEPARATOR
 from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store.cache import DISPOSABLE
 
@@ -30,9 +31,11 @@ def _in_engine(workspace: Workspace, names: set[str] | None, dry: bool) -> Itera
     if not dry:
         remove_leftovers(workspace, docker)
     api = docker.engine.api
+    # A model's layer goes before the framework's image that it is built on.
+    images = sorted(docker.built_images().items(), key=lambda i: (SEPARATOR not in i[0], i[0]))
     removals = {
         f"image {tag} ({size / 1e9:.1f} GB)": partial(api.remove_image, tag)
-        for tag, size in sorted(docker.built_images().items())
+        for tag, size in images
         if names is None or tag.removeprefix(REPOSITORY).partition(":")[0] in names
     } | {
         f"volume {volume}": partial(api.remove_volume, volume)

@@ -43,11 +43,15 @@ def _scripts(recipe: Recipe) -> dict[str, Path]:
     return files | {"Dockerfile": _dockerfile(recipe)}
 
 
+def _built_on(recipe: Recipe) -> str:
+    return tag(recipe.parent) if recipe.parent else recipe.base_image
+
+
 def tag(recipe: Recipe) -> str:
     """The image's tag. It has a hash of all the image's inputs, so an image is never stale."""
     scripts = {name: path.read_text(encoding="utf-8") for name, path in _scripts(recipe).items()}
     content = digest(
-        recipe.content_digest(), recipe.base_image, scripts | manifest_arguments(recipe)
+        recipe.content_digest(), _built_on(recipe), scripts | manifest_arguments(recipe)
     )
     variant = recipe.key.removeprefix(f"{recipe.name}-").replace("+", "_")
     return f"{REPOSITORY}{recipe.name}:{variant}-{content[:12]}"
@@ -77,7 +81,7 @@ class Builder:
             raise self._error(failure, log)
 
     def _pull(self) -> None:
-        base = self._recipe.base_image
+        base = _built_on(self._recipe)
         if failure := pull(self._engine, base, self._workspace.progress):
             raise BuildError(
                 f"cannot pull {base}: {self._workspace.network.redact(failure)}. Name another base "
@@ -88,7 +92,7 @@ class Builder:
 
     def _context(self) -> Path:
         recipe, folder = self._recipe, self._workspace.temporary("context")
-        (folder / "lock").write_text(recipe.lock, encoding="utf-8")
+        (folder / "lock").write_text(recipe.to_install, encoding="utf-8")
         (folder / "empty").touch()
         scripts = {name: folder / "scripts" / name for name in _scripts(recipe)}
         for name, original in _scripts(recipe).items():
@@ -113,7 +117,7 @@ class Builder:
     def _follow(self, log: Path, step: Step) -> str | None:
         """Run the build, and give the engine's error if there is one."""
         network = self._workspace.network
-        arguments = {"BASE_IMAGE": self._recipe.base_image, **network.proxies}
+        arguments = {"BASE_IMAGE": _built_on(self._recipe), **network.proxies}
         arguments |= manifest_arguments(self._recipe)
         if network.index_url:
             arguments["INDEX_URL"] = network.index_url
@@ -151,6 +155,8 @@ class Builder:
         missing = missing_wheel("\n".join(output))
         if missing is None:
             return BuildError(self._workspace.network.redact(self._explained(failure, output)), log)
+        if self._recipe.parent:
+            return BuildError(missing.reason_in_a_layer, log, status=Status.UNAVAILABLE)
         if missing.platform:
             return BuildError(missing.reason, log, status=Status.UNAVAILABLE)
         return BuildError(
@@ -175,6 +181,8 @@ class Builder:
             return f"{message}. If it suits this host, {way_out}"
         if build_output.tells_of_network_trouble(output):
             return f"{message}. {ADVICE}"
+        if recipe.parent:
+            return f"{message}. Check the model's requirements"
         return f"{message}. The base must be Ubuntu 24.04, Debian 13, or built on one of them"
 
 

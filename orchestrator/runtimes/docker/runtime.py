@@ -64,6 +64,8 @@ class DockerRuntime(Runtime):
     def provide(self, recipe: Recipe) -> Environment:
         tag, cache = images.tag(recipe), self.workshop.cache
         self.wait_until_ready()
+        if recipe.parent and not self.has(recipe):
+            self.provide(recipe.parent)
         with cache.making(digest(tag)[:12]):
             if not self.has(recipe):
                 images.Builder(self.engine, self.workshop, recipe).build()

@@ -31,7 +31,7 @@ class Installer:
         self._folder = folder
         self._log = log
         self._lock = workshop.temporary("lock") / "requirements.txt"
-        self._lock.write_text(recipe.lock, encoding="utf-8")
+        self._lock.write_text(recipe.to_install, encoding="utf-8")
 
     def install(self) -> None:
         """Prefers the host's Python, since uv must download from GitHub one that the host lacks."""
@@ -41,6 +41,16 @@ class Installer:
             failure = self._sync()
         if failure:
             raise self._error(failure)
+
+    def install_on(self, parent: Path) -> None:
+        """Makes a layer, which finds the packages of the environment `parent` after its own."""
+        if failure := self._create(str(parent / "bin/python")) or self._sync():
+            if missing := missing_wheel(failure):
+                raise BuildError(missing.reason_in_a_layer, self._log, status=Status.UNAVAILABLE)
+            raise self._error(failure)
+        (packages,) = parent.glob("lib/python3*/site-packages")
+        link = self._folder / packages.relative_to(parent) / "framework.pth"
+        link.write_text(f"import site; site.addsitedir({str(packages)!a})\n", encoding="ascii")
 
     def _create_with_older_python(self, missing: MissingWheel) -> None:
         candidates = [] if missing.platform else _older_pythons()

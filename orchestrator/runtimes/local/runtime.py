@@ -63,10 +63,14 @@ class LocalRuntime(Runtime):
 
     def has(self, recipe: Recipe) -> bool:
         folder = self._folder(recipe)
+        if recipe.parent and not self.has(recipe.parent):
+            return False
         return (folder / _RECORD).exists() and (folder / "bin/python").exists()
 
     def provide(self, recipe: Recipe) -> Environment:
         folder = self._folder(recipe)
+        if recipe.parent:
+            self.provide(recipe.parent)
         with self.workshop.cache.making(folder.name):
             if not self.has(recipe):
                 title = f"Installing {recipe.key}"
@@ -78,7 +82,11 @@ class LocalRuntime(Runtime):
     def _build(self, recipe: Recipe, folder: Path) -> None:
         log, python = self.workshop.build_log(recipe), str(folder / "bin/python")
         shutil.rmtree(folder, ignore_errors=True)
-        Installer(self.workshop, recipe, folder, log).install()
+        installer = Installer(self.workshop, recipe, folder, log)
+        if recipe.parent:
+            installer.install_on(self._folder(recipe.parent))
+        else:
+            installer.install()
         if installation := recipe.installation:
             self._compile(recipe.name, installation, python, log)
         environment = self.described(

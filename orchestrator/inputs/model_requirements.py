@@ -1,0 +1,185 @@
+"""The packages that a user's model needs: its source's, --requirements, and a file beside it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from orchestrator.domain.catalog import Framework, Model
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.model_source import source_of
+from orchestrator.domain.options import Options
+from orchestrator.store import documents, hostpaths
+
+# The value of --requirements that leaves out the file beside a model.
+NONE = "none"
+# A file in which every package has its hashes can be this long.
+_MOST_BYTES = 2_000_000
+_MOST_FILES = 20
+_FILE_SUFFIXES = (".txt", ".in", ".toml", ".yml", ".yaml", ".lock")
+
+_COMMENT = re.compile(r"(^|\s)#.*")
+_OPTIONS_OF_A_PACKAGE = re.compile(r"\s--(hash|config-settings|global-option)[= ].*")
+_INCLUDE = re.compile(r"(?:-r\s*|--requirement[=\s]+)(.+)")
+_INDEX_OPTION = re.compile(r"-[if]|--(index-url|extra-index-url|find-links|trusted-host|no-index)")
+_PATH_OR_URL = re.compile(r"-e|--editable|[./~]|[^;]*[/\\]|.*\.(whl|zip|tar\.gz)$")
+# A label such as the +cu121 of torchvision==0.20.1+cu121, which only a vendor's own index has.
+_BUILD_LABEL = re.compile(r"(?<=\d)\+[\w.]+")
+
+
+@dataclass(frozen=True)
+class _Line:
+    """One entry of the user's requirements, which has either a package or a reason for none."""
+
+    # The file and line, or the flag. The line's own text may hold a password, so it is not kept.
+    place: str
+    package: Requirement | None = None
+    left_out_because: str = ""
+
+
+def _is_file_name(given: str) -> bool:
+    is_path = "/" in given and not re.search(r"://|[@;]", given)
+    return is_path or given.startswith("/") or given.lower().endswith(_FILE_SUFFIXES)
+
+
+def anchored(given: str, beside: str | None) -> str:
+    """A value of --requirements, with its absolute path if it names a file."""
+    return hostpaths.absolute(given, beside) if _is_file_name(given) else given
+
+
+def _parsed(text: str, place: str) -> _Line:
+    if _INDEX_OPTION.match(text):
+        return _Line(place, None, "packages come from one index, which --index-url names")
+    if _PATH_OR_URL.match(text):
+        return _Line(place, None, "only the packages of an index can be locked, not a path or URL")
+    if text.startswith("-"):
+        return _Line(place, None, "Fairlap does not apply pip's options")
+    try:
+        return _Line(place, Requirement(_BUILD_LABEL.sub("", text)))
+    except InvalidRequirement:
+        raise UsageError(
+            f"{place}: {text!r:.80} is not a package specifier. Write one package a line, as in "
+            "torchvision or timm>=1.0."
+        ) from None
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that hold something, with their numbers. A backslash joins a line to the next."""
+    pieces: list[str] = []
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        content = _COMMENT.sub("", line).strip()
+        pieces.append(content.removesuffix("\\"))
+        if not content.endswith("\\"):
+            if joined := _OPTIONS_OF_A_PACKAGE.sub("", " ".join(pieces)).strip():
+                yield number - len(pieces) + 1, joined
+            pieces = []
+
+
+def _file_lines(shown: Path, seen: set[Path]) -> Iterator[_Line]:
+    """The entries of a requirements file, and of those that it includes with -r."""
+    if shown in seen:
+        return
+    seen.add(shown)
+    if len(seen) > _MOST_FILES:
+        raise UsageError(f"{shown}: over {_MOST_FILES} requirements files. Join them into one.")
+    text = documents.text(hostpaths.reach(shown), str(shown), "requirements file", _MOST_BYTES)
+    for number, line in _logical_lines(text):
+        if included := _INCLUDE.fullmatch(line):
+            path = hostpaths.absolute(included[1].strip("'\""), str(shown.parent))
+            yield from _file_lines(Path(path), seen)
+        else:
+            yield _parsed(line, f"{shown.name}, line {number}")
+
+
+def _flag_lines(values: Sequence[str], seen: set[Path]) -> Iterator[_Line]:
+    # A list is split at commas, which also stand inside numpy>=1,<2 and inside package[a,b].
+    whole: list[str] = []
+    for value in values:
+        is_open = bool(whole) and whole[-1].count("[") > whole[-1].count("]")
+        if whole and (is_open or value.startswith(tuple("<>=!~"))):
+            whole[-1] += f",{value}"
+        else:
+            whole.append(value)
+    for value in whole:
+        if _is_file_name(value):
+            yield from _file_lines(Path(value), seen)
+        elif value.lower() != NONE:
+            line = _parsed(value, "--requirements")
+            if line.package is None:
+                raise UsageError(f"--requirements: {line.left_out_because}. Name a package.")
+            yield line
+
+
+def _file_beside(model: Model) -> Path | None:
+    """The requirements file that goes with a model on the user's disk, if there is one.
+
+    An ONNX file needs nothing from the project that exported it. A hub's model is not on the user's
+    disk, so what its publisher lists is not installed.
+    """
+    if not model.file or source_of(model).is_onnx or not Path(model.file.shown).is_absolute():
+        return None
+    given = Path(model.file.shown.removesuffix(f":{model.factory}"))
+    candidates = [
+        given.parent / f"{given.stem}.requirements.txt",
+        given / "requirements.txt",
+        given.parent / "requirements.txt",
+    ]
+    if hostpaths.reach(given).is_dir():
+        candidates.pop()
+    return next((file for file in candidates if hostpaths.reach(file).is_file()), None)
+
+
+def _users_lines(model: Model, options: Options) -> list[_Line]:
+    seen: set[Path] = set()
+    lines = list(_flag_lines(options.requirements, seen))
+    if NONE not in map(str.lower, options.requirements) and (file := _file_beside(model)):
+        try:
+            lines += _file_lines(file, seen)
+        except UsageError as error:
+            raise UsageError(
+                f"{error} Fairlap reads {file} because it lies beside the model; "
+                "--requirements none leaves it out."
+            ) from None
+    return lines
+
+
+def _name(package: Requirement) -> str:
+    return canonicalize_name(package.name)
+
+
+def added_to(model: Model, options: Options, framework: Framework) -> Model:
+    """The model with all its requirements. `framework` is its reference.
+
+    The user's line for a package replaces the source's. The framework itself is left out, since
+    --frameworks chooses its version.
+    """
+    if any(name.partition("@")[0] == framework.name for name in options.python):
+        return model
+    users = [line.package for line in _users_lines(model, options) if line.package]
+    replaced = set(map(_name, users))
+    sources = [p for p in map(Requirement, model.requirements) if _name(p) not in replaced]
+    wanted = {str(p) for p in sources + users if _name(p) not in framework.distributions}
+    return model.model_copy(update={"requirements": sorted(wanted)})
+
+
+def notes(model: Model, options: Options, framework: Framework, versions: list[str]) -> list[str]:
+    """Says what is not installed as the user wrote it. `versions` are the framework's in use."""
+    if any(name.partition("@")[0] == framework.name for name in options.python):
+        unused = f"--requirements is not installed, since --python gives {framework.title}'s own."
+        return [unused] if set(options.requirements) - {NONE} else []
+    said = []
+    for line in _users_lines(model, options):
+        if line.package is None:
+            said.append(f"{line.place} is left out: {line.left_out_because}.")
+        elif _name(line.package) in framework.distributions:
+            said += [
+                f"{line.place} asks for {line.package.name}{line.package.specifier}, and "
+                f"{framework.title} {version} is used. To measure another version, name it as in "
+                f"--frameworks {framework.name}@VERSION."
+                for version in versions
+                if not line.package.specifier.contains(version, prereleases=True)
+            ]
+    return said
