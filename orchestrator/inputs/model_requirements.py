@@ -150,13 +150,17 @@ def _name(package: Requirement) -> str:
     return canonicalize_name(package.name)
 
 
+def _has_own_environment(options: Options, framework: Framework) -> bool:
+    return framework.name in options.python
+
+
 def added_to(model: Model, options: Options, framework: Framework) -> Model:
     """The model with all its requirements. `framework` is its reference.
 
     The user's line for a package replaces the source's. The framework itself is left out, since
     --frameworks chooses its version.
     """
-    if any(name.partition("@")[0] == framework.name for name in options.python):
+    if _has_own_environment(options, framework):
         return model
     users = [line.package for line in _users_lines(model, options) if line.package]
     replaced = set(map(_name, users))
@@ -167,8 +171,11 @@ def added_to(model: Model, options: Options, framework: Framework) -> Model:
 
 def notes(model: Model, options: Options, framework: Framework, versions: list[str]) -> list[str]:
     """Says what is not installed as the user wrote it. `versions` are the framework's in use."""
-    if any(name.partition("@")[0] == framework.name for name in options.python):
-        unused = f"--requirements is not installed, since --python gives {framework.title}'s own."
+    if not model.format or _has_own_environment(options, framework):
+        why = "only your own models have any"
+        if model.format:
+            why = f"the environment in --python {framework.name} is used as it is"
+        unused = f"--requirements does not apply to {model.name}: {why}."
         return [unused] if set(options.requirements) - {NONE} else []
     said = []
     for line in _users_lines(model, options):

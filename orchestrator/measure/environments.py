@@ -129,9 +129,12 @@ class WorkerEnvironments:
         the model's reference in place of the default version.
         """
         framework = self._catalog.frameworks[model.reference]
-        if not model.requirements or self._users_own(framework):
+        if not model.requirements or self._own.get(framework.name):
             return
-        versions = [c.version for c in contenders if c.framework == framework.name] or [None]
+        named = [c.version for c in contenders if c.framework == framework.name]
+        versions = [version for version in named or [None] if not self._own_for(framework, version)]
+        if not versions:
+            return
         recipes = {version: self._layered(framework, version, model) for version in versions}
         self._model_recipes[model.name] = recipes.get(None, recipes[versions[0]])
 

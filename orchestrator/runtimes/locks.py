@@ -16,6 +16,8 @@ _COMPILE = (
     *("pip", "compile", "-", "--quiet", "--universal", "--no-header", "--no-annotate"),
     *("--python-version", uv_tool.OLDEST_PYTHON, "--only-binary", ":all:"),
 )
+# The words with which uv begins, before it gives the reason.
+_NO_SOLUTION = re.compile(r"^.*?No solution found.*?(?=Because)")
 
 
 class UnresolvableError(UsageError):
@@ -63,7 +65,7 @@ def compiled(wanted: list[str], without: list[str], network: Network, *flags: st
     if done.returncode == 0:
         return done.stdout
     if "No solution found" in done.stderr:
-        raise UnresolvableError(uv_tool.complaint(done.stderr))
+        raise UnresolvableError(_NO_SOLUTION.sub("", uv_tool.complaint(done.stderr)))
     raise FairlapError(
         f"cannot reach the package index: {uv_tool.complaint(done.stderr)}. {ADVICE}."
     )

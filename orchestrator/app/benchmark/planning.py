@@ -46,7 +46,7 @@ def _devices(bench: RunContext, host: Host) -> tuple[list[str], list[str]]:
 def _notes_on_requirements(bench: RunContext) -> list[str]:
     request, notes = bench.request, []
     for model in map(request.catalog.model, request.options.model):
-        if model.format:
+        if model.format or request.options.requirements:
             framework = request.catalog.frameworks[model.reference]
             default = bench.cookbook.default_version(framework) or ""
             named = [c.version for c in request.contenders if c.framework == framework.name]
