@@ -105,6 +105,12 @@ class OutputsCommand(Command):
     label: str = Field(pattern=r"^[A-Za-z0-9]+$")
 
 
+class EvaluateCommand(Command):
+    """Run the fixture's samples for quality. Only a worker that says `evaluates` is sent this."""
+
+    command = "evaluate"
+
+
 class ProfileCommand(Command):
     """Run this many passes under the framework's profiler."""
 
@@ -137,6 +143,7 @@ class ReadyReply(Reply):
 
     event = "ready"
     protocol_version: Version = Field(1, description="The newest version that the worker speaks.")
+    evaluates: bool = Field(False, description="Whether it takes the command `evaluate`.")
 
 
 class WarmReply(Reply):
@@ -164,6 +171,12 @@ class OutputsReply(Reply):
     cpus: list[int] | None = Field(None, description="The processors that the worker may run on.")
     pass_s: Duration = Field(0, description="The time of the pass on input b.")
     fetch_s: Duration = Field(0, description="The time that fetching that pass's outputs took.")
+
+
+class EvaluateReply(Reply):
+    """quality.safetensors is written."""
+
+    event = "evaluate"
 
 
 class ProfileReply(Reply):
@@ -209,12 +222,21 @@ class ConvertedReply(Reply):
     event = "converted"
 
 
-COMMANDS = (WarmCommand, TurnCommand, OutputsCommand, ProfileCommand, FinishCommand, TimeCommand)
+COMMANDS = (
+    WarmCommand,
+    TurnCommand,
+    OutputsCommand,
+    EvaluateCommand,
+    ProfileCommand,
+    FinishCommand,
+    TimeCommand,
+)
 REPLIES = (
     ReadyReply,
     WarmReply,
     TurnReply,
     OutputsReply,
+    EvaluateReply,
     ProfileReply,
     FinishReply,
     ErrorReply,

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from orchestrator.domain.fixture import Mismatch
+from orchestrator.domain.quality import Quality
 from orchestrator.domain.readings import Window
 from orchestrator.domain.records import SCHEMA_VERSION
 from orchestrator.domain.work import Frozen, Record, Status
@@ -33,6 +34,8 @@ class ReadBack(Frozen):
     gpu_uuid: Label | None = None
     # How many convolutions ran as one call with their bias and ReLU, on a path that fuses them.
     fused_convolutions: int | None = Field(None, ge=0, le=1_000_000)
+    # How the model was quantised, in words.
+    int8_recipe: Label | None = None
 
 
 class Turn(Frozen):
@@ -90,3 +93,5 @@ class Run(Record):
     top1: list[int] | None = None
     top1_agreement: float | None = None
     accuracy: float | None = None
+    # Measured after the turns, in only one of a cell's runs.
+    quality: Quality | None = None

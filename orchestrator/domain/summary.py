@@ -4,6 +4,7 @@ from typing import Literal
 
 from orchestrator.domain.host import Host
 from orchestrator.domain.published import Published
+from orchestrator.domain.quality import Quality
 from orchestrator.domain.readings import Readings
 from orchestrator.domain.records import SCHEMA_VERSION, Peak, Profile
 from orchestrator.domain.work import Case, Epoch, Frozen, Status
@@ -75,6 +76,8 @@ class CellCorrectness(Frozen):
     tolerance: float | None
     # What computed the reference, in words.
     reference: str | None = None
+    # The commit at which a model from a hub was taken.
+    revision: str | None = None
     # The error of the weight updates; set only in training.
     update_error: float | None = None
     top1: list[int] | None = None
@@ -84,6 +87,11 @@ class CellCorrectness(Frozen):
     accuracy: float | None = None
     reference_accuracy: float | None = None
     int8_share: float | None = None
+    # How the model was quantised, in words.
+    int8_recipe: str | None = None
+    # On real samples with trained weights. Where there is none, `no_quality_reason` says why.
+    quality: Quality | None = None
+    no_quality_reason: str | None = None
 
 
 class CellSpeed(Frozen):
@@ -176,7 +184,7 @@ class Crossover(Frozen):
 class Choice(Frozen):
     """Among all the cells that did one work, at whatever batch and by whatever means."""
 
-    goal: Literal["fastest", "cheapest", "most_frugal", "within_budget"]
+    goal: Literal["fastest", "cheapest", "most_frugal", "within_budget", "meets_quality"]
     work: str
     # None where the data cannot tell.
     cell: str | None
@@ -241,6 +249,8 @@ class Summary(Frozen):
     crossovers: list[Crossover] = []
     choices: list[Choice] = []
     latency_budget: float | None = None
+    # With it, each work has a choice whose goal is `meets_quality`.
+    min_quality: float | None = None
     # Where there are several, `host` and `runtime` are the first one's.
     parts: list[Part] = []
     # Whose figures these are, if not Fairlap's.

@@ -95,6 +95,8 @@ class ReadBack:
     gpu_uuid: str | None = None
     # How many convolutions run as one call with their bias and ReLU, on a path that fuses them.
     fused_convolutions: int | None = None
+    # How the model was quantised. The harness takes it from the converter's `recipe.note`.
+    int8_recipe: str | None = None
 
 
 @dataclass
@@ -143,7 +145,7 @@ class Adapter(Protocol):
         """Return once every started pass has ended."""
 
     def outputs(self) -> Tensors:
-        """A host copy of what the latest pass returned, in fp32."""
+        """A host copy of what the latest pass returned, with floating-point values in fp32."""
 
     def read_back(self) -> ReadBack:
         """Say how the framework really ran. Called after the warm-up and after the last turn."""

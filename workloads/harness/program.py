@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import traceback
 from collections.abc import Callable
 from dataclasses import fields
@@ -15,6 +16,7 @@ _OUT_OF_MEMORY = (
     *("out of memory", "can't allocate memory", "resourceexhausted", "memoryerror"),
     *("failed to allocate", "bad_alloc"),
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def job() -> Job:
@@ -29,8 +31,24 @@ def is_out_of_memory(error: BaseException) -> bool:
     return any(words in f"{type(error).__name__}: {error}".lower() for words in _OUT_OF_MEMORY)
 
 
+def one_line(text: str) -> str:
+    """Joins a message's lines, without a terminal's colours. Its cause may be in any of them."""
+    return " ".join(_COLOUR.sub("", text).split())
+
+
+def _root_cause(error: BaseException) -> str:
+    """Words for the first error of a chain, unless the last error already quotes it."""
+    chain = [error]
+    while (cause := chain[-1].__cause__) and cause not in chain:
+        chain.append(cause)
+    message = one_line(str(chain[-1]))
+    if message in one_line(str(error)):
+        return ""
+    return f" (caused by {type(chain[-1]).__name__}: {message})"
+
+
 def described(error: BaseException) -> str:
-    """The error in words, with the last line of the user's own code that it passed through."""
+    """The whole error on one line, after the last line of the user's code that it came through."""
     user_folders = [os.environ.get(name) for name in ("WORKER_MODEL", "WORKER_CONTENDER")]
     places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
     message = str(error)
@@ -43,7 +61,7 @@ def described(error: BaseException) -> str:
         for root in filter(None, user_folders)
         if Path(file).is_relative_to(root) and "site-packages" not in file
     ]
-    return f"{''.join(where[-1:])}{type(error).__name__}: {message}"
+    return f"{''.join(where[-1:])}{type(error).__name__}: {one_line(message)}{_root_cause(error)}"
 
 
 def run(work: Callable[[Channel], None]) -> int:
@@ -55,7 +73,7 @@ def run(work: Callable[[Channel], None]) -> int:
     try:
         work(channel)
     except UnsupportedError as error:
-        channel.reply("error", status="unsupported", reason=str(error))
+        channel.reply("error", status="unsupported", reason=one_line(str(error)))
         return 1
     except Exception as error:
         traceback.print_exc()

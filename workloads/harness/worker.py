@@ -9,7 +9,7 @@ from dataclasses import asdict
 from time import perf_counter, process_time
 from typing import Any, cast
 
-from workloads.harness import gpu, memory, program, tensors, training
+from workloads.harness import gpu, memory, program, quality, recipe, tensors, training
 from workloads.harness.adapter import Adapter, DeviceTimer, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
 from workloads.harness.protocol import PROTOCOL_VERSION
@@ -120,6 +120,7 @@ class Worker:
 
     def _read_back(self) -> dict[str, Any]:
         read_back = asdict(self._adapter.read_back())
+        read_back["int8_recipe"] = read_back.get("int8_recipe") or recipe.noted()
         if self._job.device == "cuda":
             read_back["libraries"] = gpu.library_versions() | read_back["libraries"]
             read_back["gpu_uuid"] = read_back["gpu_uuid"] or gpu.uuid_in_use()
@@ -133,6 +134,16 @@ class Worker:
             "cpus": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
             **times,
         }
+
+    def _outputs_for(self, inputs: tensors.Tensors) -> tensors.Tensors:
+        self._adapter.load(inputs)
+        self._time(1)
+        return self._adapter.outputs()
+
+    def evaluate(self) -> dict[str, Any]:
+        tensors.write(folder("out") / "quality.safetensors", quality.evaluate(self._outputs_for))
+        self._adapter.load(self._job.inputs("a"))
+        return {}
 
     def profile(self, passes: int) -> dict[str, Any]:
         if not (profile := getattr(self._adapter, "profile", None)):
@@ -185,10 +196,12 @@ def serve(make_adapter: Callable[[Job], Adapter]) -> int:
             "warm": worker.warm,
             "turn": worker.turn,
             "outputs": worker.outputs,
+            "evaluate": worker.evaluate,
             "profile": worker.profile,
             "finish": worker.finish,
         }
-        channel.reply("ready", protocol_version=PROTOCOL_VERSION)
+        offers = {"evaluates": True} if quality.is_asked_for() else {}
+        channel.reply("ready", protocol_version=PROTOCOL_VERSION, **offers)
         for line in sys.stdin:
             command = json.loads(line)
             name = command.pop("command")
