@@ -94,12 +94,28 @@ def device(value: Any) -> str:
     return name
 
 
-@parser({"anyOf": [{"type": "object", "additionalProperties": _size.schema}, several(text).schema]})
-def axes(value: Any) -> dict[str, int]:
-    named = assignments(value)
-    if "" in named:
-        raise UsageError("write NAME=SIZE, as in sequence_length=128.")
-    return {name: _size(size) for name, size in sorted(named.items())}
+_sizes = several(_size)
+
+
+@parser(
+    {"anyOf": [{"type": "object", "additionalProperties": _sizes.schema}, several(text).schema]}
+)
+def axes(value: Any) -> dict[str, int | list[int]]:
+    """NAME=SIZE pairs. Sizes that follow a pair, as in n=32,128, belong to its axis too."""
+    typed: dict[str, list[str]] = {}
+    for item in several(text, repeats=True)(value):
+        name, is_pair, size = item.rpartition("=")
+        name = name.strip().lower()
+        if name in typed:
+            raise UsageError(f"is given twice for {name}. To sweep, write {name}=SIZE,SIZE.")
+        if name:
+            typed[name] = [size]
+        elif typed and not is_pair and size.isdigit():
+            typed[next(reversed(typed))].append(size)
+        else:
+            raise UsageError("write NAME=SIZE, as in sequence_length=128.")
+    sizes = {name: _sizes(given) for name, given in sorted(typed.items())}
+    return {name: given if given[1:] else given[0] for name, given in sizes.items()}
 
 
 _PRICE = {"type": "number", "exclusiveMinimum": 0}

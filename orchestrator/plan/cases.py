@@ -11,6 +11,7 @@ from orchestrator.domain.registry import task_named
 from orchestrator.domain.task import Axes as Axes
 from orchestrator.domain.task import SharedAxes, tasks_to_run
 from orchestrator.domain.work import Case, Unit
+from orchestrator.plan import own_axes
 from orchestrator.plan.support import gpu_computes_in
 
 # The result of --batch max. Each key is a case with its batch set to 0, and its value lists the
@@ -18,6 +19,8 @@ from orchestrator.plan.support import gpu_computes_in
 Largest = Mapping[Case, Sequence[int]]
 
 _DEFAULT_PRECISIONS = {"cpu": ["fp32"], "cuda": ["fp32", "bf16"]}
+# In a sweep, this comes before the name of an axis of the user's model.
+_OWN_AXIS = "axis "
 
 
 def _kind(device: str) -> str:
@@ -54,13 +57,14 @@ def _batches(options: Options, model: Model) -> list[int | str]:
     results can be compared.
     """
     defaults = sorted({model.batch_on(_kind(device)) for device in options.device})
-    return options.batch or [*defaults]
+    return [*(own_axes.batches(options, model) or options.batch or defaults)]
 
 
 def _input_sizes(options: Options, model: Model) -> Axes:
+    sizes: Axes = {"image_size": [*options.image_sizes(model.name)] or [model.image_size]}
     if model.sequence_length:
-        return {"sequence_length": options.sequence_length or [model.sequence_length]}
-    return {"image_size": [*options.image_sizes(model.name)] or [model.image_size]}
+        sizes = {"sequence_length": options.sequence_length or [model.sequence_length]}
+    return sizes | {_OWN_AXIS + name: own for name, own in own_axes.swept(options, model).items()}
 
 
 def axes(options: Options, task: str, model: Model, device: str, threads: int) -> Axes:
@@ -83,20 +87,24 @@ def subjects(options: Options, catalog: Catalog) -> Iterator[tuple[str, Model]]:
 
 
 def _case(values: dict[str, Any]) -> Case:
-    parameters = {name: value for name, value in values.items() if name not in Case.model_fields}
-    return Case.model_validate(values | {"parameters": parameters})
+    others = {name: value for name, value in values.items() if name not in Case.model_fields}
+    parameters = {name: value for name, value in others.items() if not name.startswith(_OWN_AXIS)}
+    axis_sizes = ",".join(
+        f"{name.removeprefix(_OWN_AXIS)}={size}"
+        for name, size in others.items()
+        if name not in parameters
+    )
+    return Case.model_validate(values | {"parameters": parameters, "axes": axis_sizes or None})
 
 
 def cases(
     options: Options, task: str, model: Model, device: str, threads: int, largest: Largest
 ) -> Iterator[Case]:
-    axis_sizes = ",".join(f"{name}={size}" for name, size in options.axes.items())
     defaults = {
         "model": model.name,
         "task": task,
         "device": device,
         "scenario": options.scenario,
-        "axes": axis_sizes if axis_sizes and model.format else None,
         "image_size": None,
         "precision": "fp32",
         "batch": 1,

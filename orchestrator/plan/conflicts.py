@@ -1,13 +1,12 @@
 """Options that cannot go together."""
 
-from collections.abc import Mapping
-
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options, flag
 from orchestrator.domain.registry import all_tasks
 from orchestrator.domain.task import needs_photo_files, requested_tasks
+from orchestrator.plan import own_axes
 
 
 def _check_layouts(options: Options) -> None:
@@ -46,27 +45,50 @@ def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
             )
 
 
-def check_axes(axes: Mapping[str, int], models: list[Model]) -> None:
-    for name in axes:
-        if "batch" in name or any(name in source_of(model).batch_axes(model) for model in models):
-            raise UsageError(f"--axes: {name} is the batch. Give it with --batch.")
+def check_axes(axes: own_axes.AxisSizes, models: list[Model]) -> None:
+    named = axes.keys() - set(own_axes.BATCH_NAMES)
     names_by_model = [source_of(model).axis_names(model) for model in models]
-    if not axes or None in names_by_model:
+    if not named or None in names_by_model:
         return
     known = [name for names in names_by_model for name in names or ()]
     if not known:
         raise UsageError("--axes: no model here has a dynamic axis. Leave it out.")
-    if strangers := sorted(axes.keys() - known):
+    if strangers := sorted(named - set(known)):
         raise UsageError(f"--axes: {unknown('axis', strangers[0], known)}")
+
+
+def _check_sized_once(options: Options, model: Model) -> None:
+    if options.sequence_length:
+        for name in options.axes.keys() & own_axes.sequence_axes(model):
+            raise UsageError(
+                f"--sequence-length and --axes both give the size of {name}. Keep one."
+            )
+    names = own_axes.batch_names(options, model)
+    if len(names) + bool(options.batch) > 1:
+        other = "--batch" if options.batch else names[1]
+        raise UsageError(
+            f"the axis {names[0]} is the batch of {model.name}, which {other} gives too. Keep one."
+        )
+
+
+def _check_sequence_length(models: list[Model]) -> None:
+    if any(model.sequence_length or own_axes.sequence_axes(model) for model in models):
+        return
+    model = models[0]
+    if names := source_of(model).axis_names(model):
+        raise UsageError(
+            f"--sequence-length: {model.name} has no axis of that name. Its dynamic axes are "
+            f"{', '.join(names)}; give their sizes with --axes."
+        )
+    raise UsageError(
+        f"--sequence-length: {model.name} takes no text of a variable length. Leave it out."
+    )
 
 
 def _check_sizes(options: Options, models: list[Model], built_in: list[str]) -> None:
     text_models = [model for model in models if model.sequence_length]
-    if options.sequence_length and not text_models:
-        raise UsageError(
-            "--sequence-length is for the built-in models of text, such as bert-base. Leave it "
-            "out; your own model takes --axes."
-        )
+    if options.sequence_length:
+        _check_sequence_length(models)
     if len(text_models) == len(models) and options.dataset != "synthetic":
         raise UsageError(f"--dataset holds images, and {models[0].name} takes text. Leave it out.")
     names = [model.name.lower() for model in models]
@@ -104,6 +126,7 @@ def _check_models(options: Options, catalog: Catalog) -> None:
     check_axes(options.axes, models)
     _check_sizes(options, models, list(catalog.models))
     for model in models:
+        _check_sized_once(options, model)
         if model.format:
             _check_own_model(options, model)
 

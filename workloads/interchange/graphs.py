@@ -1,5 +1,6 @@
 """Reading and writing graphs."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,77 @@ from typing import Any
 import onnx
 from onnx import helper
 
+# Before this version of the format, every weight had to be listed as an input too.
+_WEIGHTS_APART = 4
+# A tensor with more values than this is a weight, and not a shape or a list of axes.
+_MOST_SETTINGS = 1024
+# The key in a model's metadata for the precision that the user's file is already in.
+_PRECISION_KEY = "fairlap.computes_in"
+
 
 def inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     """The model's real inputs, without the weights that old files list among them."""
     weights = {tensor.name for tensor in model.graph.initializer}
+    weights |= {tensor.values.name for tensor in model.graph.sparse_initializer}
     return [value for value in model.graph.input if value.name not in weights]
+
+
+def unlist_weights(model: onnx.ModelProto) -> None:
+    """Removes the weights from the list of inputs, where an engine may not fold or pack them."""
+    real_inputs = inputs(model)
+    del model.graph.input[:]
+    model.graph.input.extend(real_inputs)
+    model.ir_version = max(model.ir_version, _WEIGHTS_APART)
+
+
+def without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy whose large weights are inputs, for tools that hold at most 2 GB and copy it often."""
+    graph, weights = model.graph, model.graph.initializer
+    large = [tensor for tensor in weights if math.prod(tensor.dims) > _MOST_SETTINGS]
+    outline = helper.make_graph(
+        graph.node,
+        graph.name or "graph",
+        inputs(model) + [helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in large],
+        graph.output,
+        [tensor for tensor in weights if math.prod(tensor.dims) <= _MOST_SETTINGS],
+        value_info=graph.value_info,
+        sparse_initializer=graph.sparse_initializer,
+    )
+    return helper.make_model(
+        outline,
+        opset_imports=model.opset_import,
+        functions=model.functions,
+        ir_version=max(model.ir_version, _WEIGHTS_APART),
+        metadata_props=model.metadata_props,
+    )
+
+
+def restore_weights(outline: onnx.ModelProto, model: onnx.ModelProto) -> None:
+    """Gives back to `outline` the weights that `without_weights(model)` left out."""
+    listed = {value.name for value in inputs(outline)}
+    for tensor in model.graph.initializer:
+        if tensor.name in listed:
+            outline.graph.initializer.add().CopyFrom(tensor)
+    unlist_weights(outline)
+
+
+def fixed_precision(model: onnx.ModelProto) -> str | None:
+    """fp16, bf16 or int8 for a user's file that is in it already, and so must not be converted."""
+    return next((e.value for e in model.metadata_props if e.key == _PRECISION_KEY), None)
+
+
+def note_fixed_precision(model: onnx.ModelProto, precision: str | None) -> None:
+    properties = {e.key: e.value for e in model.metadata_props if e.key != _PRECISION_KEY}
+    helper.set_model_props(model, properties | ({_PRECISION_KEY: precision} if precision else {}))
+
+
+def nested(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """The graph, and then all its branches and loop bodies."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from nested(attribute.g)
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:

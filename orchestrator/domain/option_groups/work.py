@@ -119,16 +119,17 @@ class ModelOptions(OptionGroup):
         Option(
             v.several(v.whole(1, 100_000)),
             "N,...",
-            "The number of tokens in the input of a built-in text model, padding included.",
+            "The number of tokens in the input of a text model, padding included.",
             default_note="128",
         ),
     ] = None
     axes: Annotated[
-        dict[str, int],
+        dict[str, int | list[int]],
         Option(
             w.axes,
             "NAME=SIZE,...",
-            "The sizes of the dynamic axes of your own model.",
+            "The sizes of the dynamic axes of your own model. Several sizes, as in n=32,128, make "
+            "a case each.",
             manual="own-models.md",
             aliases=("axis",),
         ),

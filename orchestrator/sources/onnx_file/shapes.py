@@ -50,7 +50,7 @@ def shapes(model: Model, case: Case, axes: Mapping[str, int]) -> dict[str, list[
     for shape in model.inputs.values():
         if len(shape) == 4 and case.image_size:
             sizes |= dict.fromkeys(shape[2:], case.image_size)
-    sizes.update({**axes, **dict.fromkeys(batch_axes(model), case.batch)}.items())
+    sizes.update({**dict.fromkeys(batch_axes(model), case.batch), **axes}.items())
     if unsized := [name for name in dynamic_axes(model) if name not in sizes]:
         wanted = ",".join(f"{name}=SIZE" for name in unsized)
         raise _refusal(model, f"it has dynamic axes. Give their sizes: --axes {wanted}")
