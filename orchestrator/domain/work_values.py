@@ -118,6 +118,19 @@ def axes(value: Any) -> dict[str, int | list[int]]:
     return {name: given if given[1:] else given[0] for name, given in sizes.items()}
 
 
+PLACEMENTS = ("resident", "host")
+
+
+@parser(several(text).schema)
+def inputs(value: Any) -> list[str]:
+    """Any of the placements, in any letter case, and at most one path of real data."""
+    given = [item.lower() if item.lower() in PLACEMENTS else item for item in several(text)(value)]
+    paths = [item for item in given if item not in PLACEMENTS]
+    if paths[1:]:
+        raise UsageError(f"takes one file or folder, not both {paths[0]} and {paths[1]}. Keep one.")
+    return list(dict.fromkeys(given))
+
+
 _PRICE = {"type": "number", "exclusiveMinimum": 0}
 
 

@@ -44,9 +44,9 @@ def without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
         value_info=graph.value_info,
         sparse_initializer=graph.sparse_initializer,
     )
-    return helper.make_model(
-        outline,
-        opset_imports=model.opset_import,
+    return onnx.ModelProto(
+        graph=outline,
+        opset_import=model.opset_import,
         functions=model.functions,
         ir_version=max(model.ir_version, _WEIGHTS_APART),
         metadata_props=model.metadata_props,

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import onnxruntime as ort
 
 from workloads.harness.adapter import Job, UnsupportedError
-from workloads.harness.tensors import Tensors
+from workloads.harness.tensors import Tensors, as_output
 
 CUDA = "CUDAExecutionProvider"
 _MISSING_OPERATOR_PATTERNS = (
@@ -101,4 +100,4 @@ class Bound:
 
     def outputs(self) -> Tensors:
         named_outputs = zip(self._names, self._binding.copy_outputs_to_cpu(), strict=True)
-        return {name: values.astype(np.float32) for name, values in named_outputs}
+        return {name: as_output(values) for name, values in named_outputs}

@@ -8,8 +8,7 @@ from orchestrator.domain import work_values as w
 from orchestrator.domain.option import Option, OptionGroup
 
 MAX = "max"
-# The values of --inputs that say where the input is when a pass begins. Any other is a path.
-PLACEMENTS = ("resident", "host")
+PLACEMENTS = w.PLACEMENTS
 
 
 class ContenderOptions(OptionGroup):
@@ -87,12 +86,14 @@ class ModelOptions(OptionGroup):
     requirements: Annotated[
         list[str],
         Option(
-            v.several(v.text),
+            # The "<2" of two specifiers such as numpy>=1,<2 is not a repetition.
+            v.several(v.text, repeats=True),
             "FILE|PACKAGE,...",
-            "The Python packages that your own model needs. They are locked, and installed beside "
-            "the model's framework.",
+            "More Python packages that your own model needs. They are locked, and installed beside "
+            "the model's framework. `none` leaves out the file beside the model.",
             default_note="a requirements.txt beside the model",
-            manual="environments.md",
+            manual="environments.md#a-models-requirements",
+            is_path=True,
         ),
     ] = []
     trust_remote_code: Annotated[
@@ -234,7 +235,7 @@ class WorkOptions(OptionGroup):
     inputs: Annotated[
         list[str],
         Option(
-            v.several(v.text),
+            w.inputs,
             "FILE|FOLDER|resident|host",
             "Your real data: arrays in a .npz or safetensors file, a text file of sentences, or a "
             "folder of images or audio. With `resident`, the input is already on the device, and "
