@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from orchestrator.domain.catalog import Format, Framework, Model
+from orchestrator.domain.options import Options
+from orchestrator.domain.progress import Progress
 from orchestrator.domain.registry import model_sources
 from orchestrator.domain.work import Case
 
@@ -36,6 +38,10 @@ class ModelSource:
         """Raises UsageError for a model that cannot be used. It must not run the user's code."""
         raise NotImplementedError
 
+    def find_with(self, given: str, options: Options) -> Model:
+        """As `find`, for a source that needs other options too, such as those of the network."""
+        return self.find(given)
+
     # Its inputs.
 
     def axis_names(self, model: Model) -> list[str] | None:
@@ -57,6 +63,13 @@ class ModelSource:
         return {"axes": {}, "shapes": {}}
 
     # Its files.
+
+    def download_bytes(self, model: Model) -> int:
+        """The size of what `fetch` has yet to get."""
+        return 0
+
+    def fetch(self, model: Model, options: Options, progress: Progress) -> None:
+        """Downloads what planning did not need, such as the weights."""
 
     def folder_for_reference(self, model: Model, staging: Path) -> Path | None:
         """The folder in which the fixture maker finds the model. Files may be put in `staging`."""

@@ -1,59 +1,121 @@
-"""A program that fetches one file of a model from the Hugging Face hub, or from the hub's cache.
+"""A program that asks the Hugging Face hub, or the hub's cache, for a model's files.
 
 The hub's library takes its proxy and certificates from the environment, and reads some settings as
 it is imported. In a process of its own it cannot change those of a program that calls Fairlap.
 
-Its arguments are the model's id and the names of files, of which the first that exists is fetched.
-It prints a JSON object: the `name` and `path` of that file, or a `problem` and its `cause`.
+It reads a JSON array: the name of one of `_QUESTIONS`, and that function's arguments. It prints a
+JSON object: the function's answer, or a `problem` and its `cause`.
 """
 
 import json
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import (
+    errors,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    model_info,
+    try_to_load_from_cache,
+)
+
+Answer = dict[str, Any]
+
+_LISTING_TIMEOUT_S = 30
+_DOWNLOADS_AT_ONCE = 4
+# The first that applies is taken. A gated model's error is a subclass of a missing one's, and
+# that of a hub that gave no answer is a subclass of a missing file's.
+_PROBLEMS = (
+    (errors.GatedRepoError, "gated"),
+    ((errors.RepositoryNotFoundError, errors.HFValidationError), "no such model"),
+    (errors.RevisionNotFoundError, "no such revision"),
+    ((errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled), "no answer"),
+)
 
 
-def _fetch_first(hub_id: str, names: list[str]) -> dict[str, str]:
-    for name in names:
-        try:
-            return {"name": name, "path": str(Path(str(hf_hub_download(hub_id, name))).resolve())}
-        except errors.LocalEntryNotFoundError:
-            # A subclass of the next one, though it means that the hub gave no answer.
-            raise
-        except errors.EntryNotFoundError:
-            continue
-    return {"problem": "no such file"}
-
-
-def _first_cached(hub_id: str, names: list[str]) -> dict[str, str] | None:
+def _cached(hub_id: str, names: list[str], revision: str | None = None) -> tuple[str, Path] | None:
+    """The first of the files that the hub's cache has, with its path there."""
     for name in names:
         # Anything but a path means that the file is not cached, or is known not to exist.
-        if isinstance(path := try_to_load_from_cache(hub_id, name), str):
-            return {"name": name, "path": str(Path(path).resolve())}
+        if isinstance(path := try_to_load_from_cache(hub_id, name, revision=revision), str):
+            return name, Path(path)
     return None
 
 
-def _problem(error: Exception) -> str:
-    # A gated model's error is a subclass of a missing one's, so it comes first.
-    if isinstance(error, errors.GatedRepoError):
-        return "gated"
-    if isinstance(error, errors.RepositoryNotFoundError):
-        return "no such model"
-    if isinstance(error, errors.LocalEntryNotFoundError):
-        return "no answer"
-    return "other"
+def first_file(hub_id: str, names: list[str]) -> Answer:
+    """Fetches the first of the files that exists, and gives its `name` and `path`."""
+    for name in names:
+        try:
+            return {"name": name, "path": str(Path(str(hf_hub_download(hub_id, name))).resolve())}
+        except Exception as error:
+            is_unanswered = isinstance(error, errors.LocalEntryNotFoundError)
+            if isinstance(error, errors.EntryNotFoundError) and not is_unanswered:
+                continue
+            # The library has looked in its cache, but only under the name that it was asked for.
+            if not (cached := _cached(hub_id, names)):
+                raise
+            return {"name": cached[0], "path": str(cached[1].resolve())}
+    return {"problem": "no such file"}
 
 
-def fetch(hub_id: str, names: list[str]) -> dict[str, str]:
+def _listed(hub_id: str, revision: str, settings: list[str], weights: list[str]) -> Answer:
+    info = model_info(hub_id, revision=revision, files_metadata=True, timeout=_LISTING_TIMEOUT_S)
+    sizes = {file.rfilename: file.size for file in info.siblings or ()}
+    # Asking by the revision's name, and not by its commit, lets the cache find it when offline.
+    paths = {n: hf_hub_download(hub_id, n, revision=revision) for n in settings if n in sizes}
+    for name, size in sizes.items():
+        # Some mirrors list no sizes.
+        if size is None and name.endswith(tuple(weights)):
+            sizes[name] = get_hf_file_metadata(hf_hub_url(hub_id, name, revision=info.sha)).size
+    return {"commit": info.sha, "sizes": sizes, "paths": paths}
+
+
+def listing(hub_id: str, revision: str, settings: list[str], weights: list[str]) -> Answer:
+    """The revision's `commit`, and the `sizes` of its files by name.
+
+    Those of the files `settings` that exist are fetched, and are in `paths`. Only the sizes of
+    files with one of the endings `weights` are sure to be known.
+    """
     try:
-        return _fetch_first(hub_id, names)
-    except errors.HFValidationError:
-        return {"problem": "no such model"}
+        return _listed(hub_id, revision, settings, weights)
     except Exception as error:  # The hub's HTTP library differs between its versions.
-        # The library has looked in its cache, but only under the name that it was asked for.
-        return _first_cached(hub_id, names) or {"problem": _problem(error), "cause": str(error)}
+        if not (cached := _cached(hub_id, settings, revision)):
+            if isinstance(error, errors.HfHubHTTPError | errors.HFValidationError):
+                raise
+            return {"problem": "no answer", "cause": str(error)}
+    snapshot = cached[1].parent
+    paths = {str(p.relative_to(snapshot)): p for p in snapshot.rglob("*") if p.is_file()}
+    return {
+        "commit": snapshot.name,
+        "sizes": {name: path.stat().st_size for name, path in paths.items()},
+        "paths": {name: str(paths[name]) for name in settings if name in paths},
+        "only_cached": True,
+    }
+
+
+def files(hub_id: str, commit: str, names: list[str]) -> Answer:
+    """Fetches all of the files, and gives their `paths` by name."""
+    with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
+        paths = pool.map(lambda name: hf_hub_download(hub_id, name, revision=commit), names)
+        return {"paths": dict(zip(names, paths, strict=True))}
+
+
+_QUESTIONS: dict[str, Callable[..., Answer]] = {
+    function.__name__: function for function in (first_file, listing, files)
+}
+
+
+def answer(question: str, *arguments: Any) -> Answer:
+    try:
+        return _QUESTIONS[question](*arguments)
+    except Exception as error:
+        problem = next((name for kinds, name in _PROBLEMS if isinstance(error, kinds)), "other")
+        return {"problem": problem, "cause": str(error)}
 
 
 if __name__ == "__main__":
-    print(json.dumps(fetch(sys.argv[1], sys.argv[2:])))
+    print(json.dumps(answer(*json.load(sys.stdin))))

@@ -25,6 +25,7 @@ DISPOSABLE = (
     "fixtures",
     "images",
     "logs",
+    "models",
     "races",
 )
 

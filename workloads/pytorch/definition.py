@@ -36,11 +36,14 @@ def find(job: Job) -> Definition:
         inputs, outputs = module(job).names()
         return Definition(lambda fold: module(job).build(job, fold).eval(), inputs, outputs, False)
     record = json.loads(file.read_text(encoding="utf-8"))
+    call = factories.Call(**record["call"])
 
     def build(_: bool) -> torch.nn.Module:
-        model = factories.make(factories.Call(**record["call"]))[0]
-        weights = {name: torch.from_numpy(values) for name, values in job.weights().items()}
-        model.load_state_dict(weights, strict=False)
+        model = factories.make(call)[0]
+        # Only a factory makes its weights anew. Any other model has just read them from its files.
+        if call.format == "torch":
+            weights = {name: torch.from_numpy(values) for name, values in job.weights().items()}
+            model.load_state_dict(weights, strict=False)
         return model
 
     return Definition(build, record["inputs"], record["outputs"], True)

@@ -14,7 +14,7 @@ exporter_needs: [onnxscript]
 ceiling: ["{python}", -m, workloads.pytorch.ceiling]
 profiler: torch.profiler
 host_inputs: true
-reads: [torch]
+reads: [torch, hub, torch_export, torchscript]
 precisions:
   cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
   cuda: [fp32, fp32-strict, bf16, fp16]
@@ -82,7 +82,9 @@ paths:
     env:
       GLIBC_TUNABLES: glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x400000000:glibc.malloc.hugetlb=1
   quantised:
-    about: folded, quantised by PyTorch 2 Export, and compiled by Inductor with freezing
+    about: >-
+      folded, quantised by PyTorch 2 Export (static for convolutions, else dynamic), and compiled by
+      Inductor with freezing
     devices: [cpu]
     precisions: [int8]
     settings: {channels_last: true, compile: {options: {freezing: true}}}

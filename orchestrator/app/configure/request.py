@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from orchestrator.analysis.anonymity import HIDDEN
-from orchestrator.app.configure.additions import catalog_for, unasked
+from orchestrator.app.configure.additions import unasked, with_additions
 from orchestrator.app.configure.settings import (
     PLACING,
     Values,
@@ -102,10 +102,12 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         previous = folder.manifest()
         below, published = previous.options.model_dump(), previous.published
         below = _without_hidden(below, given) if previous.anonymized else below
+        # The result may be someone else's, so only the user's own flag lets a model's code run.
+        below.pop("trust_remote_code", None)
         pins = _pins(folder, previous)
         named = any(cell.contender.named for cell in previous.plan.cells)
     options = Options(**over(below, given) | with_default_effort(below, given))
-    catalog = catalog_for(options)
+    options, catalog = with_additions(options)
     options = with_known_names(options, catalog)
     if "frameworks" not in below | given:
         options = options.model_copy(update={"frameworks": unasked(options, catalog)})
@@ -142,12 +144,15 @@ def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, Re
     stored = manifest.options.model_dump()
     if "base_image" in given:
         given["base_image"] = stored["base_image"] | given["base_image"]
+    if "model" in given:
+        # A hub id that is typed again means the commit that the result began with.
+        pinned = {name.rpartition("@")[0]: name for name in stored["model"] if name[0] != "/"}
+        given["model"] = [pinned.get(name, name) for name in given["model"]]
     if given.get("device") == ["auto"] or (suite and "device" not in flags):
         given.pop("device", None)
     # Variables set only what no result stores, such as the package index.
     unstored = anchored({name: value for name, value in variables.items() if name not in stored})
-    options = Options(**(stored | unstored | given))
-    catalog = catalog_for(options)
+    options, catalog = with_additions(Options(**(stored | unstored | given)))
     options = with_known_names(options, catalog)
     for name, stored_value in stored.items():
         if name not in MAY_CHANGE and getattr(options, name) != stored_value:

@@ -10,7 +10,7 @@ from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.option_groups.work import PLACEMENTS
 from orchestrator.domain.options import DECLARED, QUICK, Options, parse_flags, parse_value
-from orchestrator.inputs import datasets, own_models, weights
+from orchestrator.inputs import datasets, model_requirements, own_models, weights
 from orchestrator.plan.contenders import contender
 from orchestrator.runtimes.recipes import PROBE
 from orchestrator.store import hostpaths, shipped, suites
@@ -62,6 +62,7 @@ _PATH_OR_NAME: dict[str, Callable[[str, str | None], str]] = {
     "model": own_models.anchored,
     "dataset": _anchored_dataset,
     "inputs": _anchored_inputs,
+    "requirements": model_requirements.anchored,
     "weights": _anchored_weights,
     "python": _anchored_interpreter,
 }
