@@ -15,6 +15,13 @@ DECODED_PIXELS = 100_000_000
 ARCHIVE_BYTES = 1_000_000_000
 ARCHIVE_MEMBERS = 1000
 
+# The data of --inputs: a folder's files and subfolders, the unpacked arrays of a file, the
+# recordings that are used, and a file of sentences.
+FOLDER_ENTRIES = 2_000_000
+ARRAYS_BYTES = 2_000_000_000
+AUDIO_BYTES = 2_000_000_000
+SENTENCES_BYTES = 20_000_000
+
 # A contender's folder, which is copied into the cache.
 CONTENDER_BYTES = 100_000_000
 # A factory's folder, which is copied to a remote engine.

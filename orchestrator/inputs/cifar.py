@@ -10,6 +10,7 @@ from PIL import Image
 
 from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.inputs import archive
+from orchestrator.inputs.labels import Numbering
 from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store import hostpaths
 from orchestrator.store.files import file_digest
@@ -54,6 +55,7 @@ class Cifar:
     def __init__(self, name: str, release: Release, file: IO[bytes], size: int, most: int) -> None:
         self.name = name
         self.classes: int | None = release.classes
+        self.notes: list[str] = []
         width = release.label_bytes + _PIXELS
         content = file.read(most * width)
         if not content or size % width or len(content) % width:
@@ -67,6 +69,9 @@ class Cifar:
         self._truth = classes.tolist()
         self.labels = [f"record {index} (class {label})" for index, label in enumerate(classes)]
         self.sha256 = hashlib.sha256(records.tobytes()).hexdigest()
+
+    def numberings(self) -> list[Numbering]:
+        return [Numbering(numbers=self._truth, fewest=self.classes or 0, most=self.classes)]
 
     def truth(self, classes: int) -> list[int] | None:
         return self._truth if classes == self.classes else None

@@ -1,43 +1,35 @@
 """A folder of photos as a source of images."""
 
-import os
-import unicodedata
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from orchestrator.domain import limits
 from orchestrator.domain.errors import UsageError
-from orchestrator.store import hostpaths
+from orchestrator.inputs import deep_pixels, labels, sample_folders
+from orchestrator.inputs.sample_folders import Listing, subfolder_of
 from orchestrator.store.files import digest, file_digest
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF")
-_ENDINGS = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".avif"}
+ENDINGS = frozenset(
+    (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".avif")
+) | {".ppm", ".pgm", ".pbm", ".pnm", ".pfm"}
 # ImageNet's convention: the central 224 pixels of a short side of 256.
 _CROP = 0.875
-_FEW = 8
-_GOLDEN = 0.6180339887
-# Folders of thumbnails and metadata that systems leave among photos.
-_HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
-
-
-def _photos_under(folder: Path) -> dict[str, Path]:
-    photos = {}
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
-        for path in (Path(parent, name) for name in files if not name.startswith(".")):
-            if path.suffix.lower() in _ENDINGS and hostpaths.followed(path).is_file():
-                name = os.fsencode(path.relative_to(folder)).decode(errors="backslashreplace")
-                photos[unicodedata.normalize("NFC", name)] = path
-    return dict(sorted(photos.items(), key=lambda item: (item[0].casefold(), item[0])))
+# A JPEG that is too large to decode whole is decoded for a model of up to this image size.
+_LARGEST_SIDE = 512
 
 
 @contextmanager
-def _opened(file: Path, side: int) -> Iterator[Image.Image]:
-    """Opens a photo, unless its header shows that decoding would take too much memory."""
+def _opened(file: Path, side: int | None) -> Iterator[Image.Image]:
+    """Opens a photo, unless its header shows that decoding would take too much memory.
+
+    A JPEG is decoded at a fraction of its size, for a fraction of the work, if `side` allows it.
+    """
     Image.init()
     Image.MAX_IMAGE_PIXELS = limits.PHOTO_PIXELS
     formats = [name for name in _FORMATS if name in Image.OPEN]
@@ -46,76 +38,101 @@ def _opened(file: Path, side: int) -> Iterator[Image.Image]:
         warnings.simplefilter("ignore")
         with Image.open(file, formats=formats) as stored:
             pixels = stored.width * stored.height
-            # JPEG can decode at a fraction of its size, for a fraction of the work.
-            stored.draft("RGB", (4 * side, 4 * side))
-            if pixels > limits.PHOTO_PIXELS or stored.width * stored.height > limits.DECODED_PIXELS:
+            if side:
+                stored.draft("RGB", (4 * side, 4 * side))
+            decoded = stored.width * stored.height if side else 0
+            if pixels > limits.PHOTO_PIXELS or decoded > limits.DECODED_PIXELS:
                 raise Image.DecompressionBombError
             yield stored
 
 
-def _why(error: Exception) -> str:
+def _why(error: Exception, file: Path) -> str:
     if isinstance(error, Image.DecompressionBombError):
         return (
             f"it has over {limits.DECODED_PIXELS // 10**6} million pixels "
             f"({limits.PHOTO_PIXELS // 10**6} million for a JPEG)"
         )
-    return "it is no image" if isinstance(error, UnidentifiedImageError) else str(error)
+    if not isinstance(error, UnidentifiedImageError):
+        return str(error)
+    with file.open("rb") as content:
+        if content.read(4) in TiffImagePlugin.PREFIXES:
+            return (
+                "it is a damaged TIFF, or one whose pixels Pillow cannot decode, such as colour "
+                "in 32 bits or floats in 16 or 64 (an 8-bit PNG is always read)"
+            )
+    return "it is no image"
 
 
 class Photos:
     classes = None
 
-    def __init__(self, folder: Path, name: str, most: int) -> None:
-        """Picks up to `most` photos, evenly spaced, so that they come from many subfolders."""
-        self.name = name
-        photos = list(_photos_under(folder).items())
+    def __init__(
+        self,
+        folder: Path,
+        name: str,
+        most: int,
+        flag: str = "--dataset",
+        listing: Listing | None = None,
+    ) -> None:
+        """Picks up to `most` photos. `listing` is the folder's, if the caller has it already."""
+        self.name, self._flag = name, flag
+        listing = listing or sample_folders.listing(folder, flag)
+        photos = listing.names_ending(ENDINGS)
         if not photos:
             raise UsageError(
-                f"--dataset: {name} holds neither photos ({', '.join(sorted(_ENDINGS))}) nor "
+                f"{flag}: {name} holds neither photos ({', '.join(sorted(ENDINGS))}) nor "
                 "CIFAR's binary release. Give a folder that does."
             )
-        count = min(most, len(photos))
-        chosen = [photos[index * len(photos) // count] for index in range(count)]
-        if count > _FEW and len({label.rpartition("/")[0] for label, _ in chosen}) > 1:
-            # Reorder by the golden ratio, so that any consecutive photos, such as those of a batch,
-            # also cover many classes.
-            chosen = [
-                chosen[place]
-                for place in sorted(range(count), key=lambda place: place * _GOLDEN % 1)
-            ]
-        self.labels = [label for label, _ in chosen]
-        self._subfolders = sorted({label.rpartition("/")[0] for label, _ in photos})
-        self.files = [hostpaths.followed(path) for _, path in chosen]
-        for index in range(count):
+        self.labels = sample_folders.spread(photos, most)
+        self.notes = listing.notes(name, ENDINGS, "image", most)
+        self.subfolders = sorted(set(map(subfolder_of, photos)))
+        self.files = [listing.files[label] for label in self.labels]
+        for index in range(len(self.files)):
             self.image(index, 8)
         self.sha256 = digest(self.labels, [file_digest(file) for file in self.files])
+
+    def numberings(self) -> list[labels.Numbering]:
+        return labels.numberings([*map(subfolder_of, self.labels)], self.subfolders, {})
 
     def truth(self, classes: int) -> list[int] | None:
         """Each photo's true class, or None if the subfolders do not give one.
 
         Either each subfolder is named by its class number, or there is one subfolder per class.
         """
-        names = self._subfolders
-        if all(name.isdecimal() and int(name) < classes for name in names):
-            numbers = {name: int(name) for name in names}
-        elif len(names) == classes and all(names):
-            numbers = {name: number for number, name in enumerate(names)}
-        else:
-            return None
-        return [numbers[label.rpartition("/")[0]] for label in self.labels]
+        return labels.truth(self.numberings(), classes)
 
-    def image(self, index: int, size: int) -> Image.Image:
+    def _upright(self, index: int, side: int) -> Image.Image:
+        """The photo as it is meant to be seen, with 8 bits in each channel."""
+        file = self.files[index]
         try:
-            with _opened(self.files[index], size) as stored:
+            with _opened(file, side) as stored:
+                white = deep_pixels.declared_white(stored)
                 photo = ImageOps.exif_transpose(stored)
-                if photo.mode.startswith("I;16"):
-                    photo = photo.point(lambda value: value / 256)
-                side = min(photo.size) * _CROP
-                left, top = (photo.width - side) / 2, (photo.height - side) / 2
-                box = (left, top, left + side, top + side)
-                return photo.convert("RGB").resize((size, size), Image.Resampling.BICUBIC, box)
+                if deep_pixels.is_deep(photo):
+                    photo = deep_pixels.in_eight_bits(photo, white)
+                return photo.convert("RGB")
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             raise UsageError(
-                f"--dataset: cannot read {self.labels[index]} in {self.name}: {_why(error)}. "
-                "Replace or remove that file."
+                f"{self._flag}: cannot read {self.labels[index]} in {self.name}: "
+                f"{_why(error, file)}. Replace or remove that file."
             ) from None
+
+    def image(self, index: int, size: int) -> Image.Image:
+        photo = self._upright(index, size)
+        side = min(photo.size) * _CROP
+        left, top = (photo.width - side) / 2, (photo.height - side) / 2
+        box = (left, top, left + side, top + side)
+        return photo.resize((size, size), Image.Resampling.BICUBIC, box)
+
+    def copy(self, index: int, target: Path) -> None:
+        """Copies the photo, as a PNG if another program's plain decoding of it might go wrong."""
+        with _opened(self.files[index], None) as stored:
+            is_plain = (
+                not deep_pixels.is_deep(stored)
+                and stored.format != "AVIF"
+                and stored.width * stored.height <= limits.DECODED_PIXELS
+            )
+        if is_plain:
+            shutil.copyfile(self.files[index], target)
+        else:
+            self._upright(index, _LARGEST_SIDE).save(target, "PNG", compress_level=1)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from orchestrator.domain.catalog import Model
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.options import Options
 from orchestrator.inputs import hub
 from orchestrator.runtimes.runtime import Workspace
 from orchestrator.store import hostpaths
@@ -17,6 +18,7 @@ from orchestrator.store.files import file_digest
 # This value of --weights means each model's own id on the hub.
 HUB = "hub"
 _HUB_ID = re.compile(r"[\w][\w.-]*/[\w][\w.-]*")
+_USUAL_SIDE = 224
 _FILE_ENDINGS = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 
 
@@ -67,6 +69,17 @@ def _checked(given: str, model: Model, workshop: Workspace) -> Weights:
         why = done.stderr.strip().rpartition("\n")[2]
         raise UsageError(f"--weights: cannot use {given} for {model.name}: {why}.")
     return Weights(given, file, file_digest(file))
+
+
+def size_warnings(model: Model, options: Options) -> list[str]:
+    """Warns where trained weights would run at a default size that few are trained at."""
+    side = model.image_size
+    if not side or side >= _USUAL_SIDE or options.image_sizes(model.name):
+        return []
+    return [
+        f"{model.name} runs at its default of {side}x{side} pixels, and most weights are trained "
+        f"at {_USUAL_SIDE}x{_USUAL_SIDE}. Give the size that yours were trained at in --image-size."
+    ]
 
 
 def find(given: str | None, models: list[Model], workshop: Workspace) -> dict[str, Weights]:

@@ -4,7 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case, CellError, Status
-from orchestrator.inputs import datasets
-from orchestrator.inputs.weights import Weights
+from orchestrator.inputs import datasets, labels
+from orchestrator.inputs.user_data import UserData
+from orchestrator.inputs.weights import Weights, size_warnings
 from orchestrator.measure.stored_fixture import (
     StoredFixture,
     digests,
@@ -50,20 +51,35 @@ class Fixtures:
     dataset: datasets.Dataset | None
     # The packages of the user's own environments, which a factory may import.
     own_packages: list[dict[str, str]]
+    # A hash of each model's locked requirements, by its name.
+    model_locks: dict[str, str] = field(default_factory=dict)
+    # What --inputs names.
+    data: UserData | None = None
 
     def _given(self, case: Case) -> tuple[Model, Weights | None, datasets.Dataset | None]:
         """What a case's fixture is made from."""
         task = task_named(case.task)
         model = task.fixture_model(self.catalog.models[case.model])
         takes_photos = "dataset" in task.option_names and not case.sequence_length
-        return model, self.weights.get(model.name), self.dataset if takes_photos else None
+        dataset = self.dataset
+        if self.data and not model.format:
+            # A built-in model has no processor, and takes a folder of images as --dataset does.
+            dataset = self.data.photos
+        return model, self.weights.get(model.name), dataset if takes_photos else None
+
+    def _data(self, case: Case) -> UserData | None:
+        """The data that the fixture maker itself turns into the case's inputs."""
+        task, (model, _, _) = task_named(case.task), self._given(case)
+        if not self.data or "dataset" not in task.option_names:
+            return None
+        return self.data if model.format or not self.data.photos else None
 
     def _request(self, case: Case) -> dict[str, Any]:
         """What the fixture maker is told: see Request in workloads/reference/subject.py."""
         task, (model, _, dataset) = task_named(case.task), self._given(case)
-        photo_rows = int8_batches = 0
-        if dataset and task_named(task.worker_task).classifies_photos:
-            photo_rows = min(case.batch, len(dataset.labels), _MOST_CLASSIFIED)
+        data, photo_rows, int8_batches = self._data(case), 0, 0
+        if task_named(task.worker_task).classifies_photos:
+            photo_rows = min(len(self._samples(case)[2]), _MOST_CLASSIFIED)
         if case.precision == "int8":
             int8_batches = math.ceil(_FEWEST_TO_CALIBRATE / case.batch)
         return {
@@ -71,6 +87,7 @@ class Fixtures:
             **case.model_dump(include={"image_size", "sequence_length", "size", "batch"}),
             **source_of(model).fixture_request(model, case, case.axis_sizes),
             "loading": model.loading,
+            "data": data and data.request(model, self.options.trust_remote_code),
             "task": task.worker_task,
             # A task that runs as another shares its fixtures, whatever its own parameters are.
             "parameters": {} if task.runs_as else dict(case.parameters),
@@ -95,6 +112,10 @@ class Fixtures:
             file_digest(code / "pytorch/factories.py"),
         )
 
+    @cached_property
+    def _tensorflow_digest(self) -> str:
+        return folder_digest(shipped.workloads() / "tensorflow")
+
     def folder(self, case: Case) -> Path:
         model, weights, dataset = self._given(case)
         reference_code, harness_code, factory_code = self._maker_digests
@@ -103,8 +124,10 @@ class Fixtures:
             weights and weights.sha256,
             dataset and dataset.sha256,
             model.file and (model.file.sha256, model.surroundings),
+            self.model_locks.get(case.model),
             reference_code,
             harness_code,
+            model.reference == "tensorflow" and self._tensorflow_digest,
             source_of(model).runs_user_code and (factory_code, self.own_packages),
         )
         return self.workshop.cache.root / "fixtures" / content[:16]
@@ -129,9 +152,13 @@ class Fixtures:
                 folder.parent.mkdir(exist_ok=True)
                 out.rename(folder)
                 share_weights(folder, record)
+        real = dataset or self._data(case)
         names = {
             "weights": weights.name if weights else model.name if model.file else "seeded",
-            "dataset": dataset.name if dataset else datasets.SYNTHETIC,
+            "dataset": real.name if real else datasets.SYNTHETIC,
+            "notes": [*record.notes, *size_warnings(model, self.options)]
+            if weights
+            else record.notes,
         }
         return StoredFixture(record.model_copy(update=names), folder, model)
 
@@ -146,7 +173,11 @@ class Fixtures:
         elif dataset:
             count = max(request["calibration_batch"], request["int8_batches"] * case.batch)
             batches = {"a": case.batch, "b": case.batch, "calibration": count}
+            if task_named(task_named(case.task).worker_task).classifies_photos:
+                batches["quality"] = datasets.quality_count(dataset)
             datasets.write_batches(dataset, batches, case.image_size or 0, source)
+        elif data := self._data(case):
+            data.stage(model, case.batch, source)
         folder = source_of(model).folder_for_reference(model, source)
         return {"model": Mount(folder)} if folder else {}
 
@@ -167,20 +198,35 @@ class Fixtures:
         except CellError as error:
             reason = f"the fixture could not be made: {error.reason} (log: logs/{log.name})"
             raise CellError(error.status, reason, error.outside) from None
+        if (notes := out / "source/notes.json").exists():
+            facts["notes"] = [*json.loads(notes.read_bytes()), *facts.get("notes", ())]
         shutil.rmtree(out / "source")
         if refusal := facts.get("refusal"):
             name = model.file.shown if model.file else model.name
             raise RefusedModelError(Status.FAILED, f"cannot use {name}: {refusal}")
         return facts
 
+    def _samples(self, case: Case) -> tuple[list[str], list[labels.Numbering], list[int]]:
+        """The photos' names and labels, and which of them are the first rows of input a."""
+        (model, _, dataset), data = self._given(case), self._data(case)
+        if dataset:
+            rows = range(min(case.batch, len(dataset.labels)))
+            return dataset.labels, dataset.numberings(), list(rows)
+        if data and data.photos:
+            return data.names, data.numberings(model), data.orders(case.batch)["a"]
+        return [], [], []
+
     def _record(self, case: Case, name: str, out: Path, facts: dict[str, Any]) -> Fixture:
         model, weights, dataset = self._given(case)
         # A local worker has no read-only mount, so file permissions protect the fixture.
         for file in (out / "shared").iterdir():
             file.chmod(0o444)
-        if (classes := facts.get("classes")) and dataset and (weights or model.file):
-            truth = dataset.truth(classes["count"])
-            classes |= {"meaningful": True, "labels": truth and truth[: len(classes["rows"])]}
+        real, classes = dataset or self._data(case), facts.get("classes")
+        names, numberings, order = self._samples(case)
+        if classes and order and (weights or model.file):
+            truth = labels.truth(numberings, classes["count"])
+            truth = truth and [truth[number] for number in order[: len(classes["rows"])]]
+            classes |= {"meaningful": True, "labels": truth}
         return Fixture(
             id=name,
             weights="",
@@ -189,6 +235,7 @@ class Fixtures:
             format=model.format,
             revision=model.revision,
             input_shapes=input_shapes(out) if model.file else {},
-            samples=dataset.labels[: min(case.batch, _MOST_SAMPLES)] if dataset and classes else [],
+            samples=[names[number] for number in order[:_MOST_SAMPLES]] if classes else [],
+            data_sha256=real.sha256 if real else None,
             **facts,
         )

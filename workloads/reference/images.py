@@ -20,6 +20,13 @@ def noise(which: str, count: int, size: int, seed: int) -> Array:
     return stream(which, seed).standard_normal((count, 3, size, size), np.float32)
 
 
+def normalised(
+    pixels: Array, mean: Array | float = _MEAN, deviation: Array | float = _DEVIATION
+) -> Array:
+    """8-bit pixels, channels last, as the fp32 values that a model takes."""
+    return (pixels.astype(np.float32) / 255 - mean) / deviation
+
+
 def batch(
     which: str,
     count: int,
@@ -32,6 +39,7 @@ def batch(
     """Normalised fp32 images, NCHW: the decoded photos if there are any, else seeded noise."""
     file = photos / f"{which}.npy"
     if file.exists():
-        pixels = (np.load(file)[:count].astype(np.float32) / 255 - mean) / deviation
+        stored = np.load(file, mmap_mode="r")
+        pixels = normalised(stored[np.arange(count) % len(stored)], mean, deviation)
         return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2))
     return noise(which, count, size, seed)

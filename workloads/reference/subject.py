@@ -7,7 +7,6 @@ from types import MappingProxyType
 from typing import Any, Protocol
 
 from workloads.harness.tensors import Array, Tensors
-from workloads.reference import images
 from workloads.reference.arithmetic import Arithmetic
 from workloads.reference.tasks import FixtureKind, fixture_kind
 
@@ -113,16 +112,8 @@ class Subject(Protocol):
 def photos_for(
     like: Tensors, which: str, batches: int, request: Request, source: Path
 ) -> list[Tensors] | None:
-    """--dataset's images as the input of the user's model. None for synthetic input."""
-    if not (source / f"{which}.npy").exists():
-        return None
-    shapes = [list(values.shape) for values in like.values()]
-    if shapes != [[request.batch, 3, request.image_size, request.image_size]]:
-        raise RefusalError(
-            f"--dataset gives one input of {[request.batch, 3, *[request.image_size] * 2]}, and "
-            f"the model takes {', '.join(map(str, shapes))}. Correct --image-size, or leave "
-            "--dataset out"
-        )
-    batch, name = request.batch, next(iter(like))
-    whole = images.batch(which, batches * batch, request.image_size or 0, request.seed, source)
-    return [{name: whole[index * batch : (index + 1) * batch]} for index in range(batches)]
+    """The user's real data in the form of `like`, or None for synthetic input."""
+    # That module imports this one.
+    from workloads.reference import real_inputs
+
+    return real_inputs.batches(like, which, batches, request, source)

@@ -1,6 +1,6 @@
 """What a run would download and store, and `--dry-run`."""
 
-from orchestrator.app.benchmark import planning
+from orchestrator.app.benchmark import given_inputs, planning
 from orchestrator.app.benchmark.planning import Planned
 from orchestrator.app.configure.request import Request
 from orchestrator.app.context.run_context import RunContext, open_run_context
@@ -32,7 +32,10 @@ def _missing(
             lacking_a_fixture.append(model)
     orders += [bench.sites.reference_orders(model)[0] for model in lacking_a_fixture]
     distinct = {
-        (o.runtime.name, o.recipe.key): o for o in orders if isinstance(o, PendingEnvironment)
+        (part.runtime.name, part.recipe.key): part
+        for order in orders
+        if isinstance(order, PendingEnvironment)
+        for part in order.parts
     }
     return [order for order in distinct.values() if not order.built]
 
@@ -78,13 +81,8 @@ def dry_run(request: Request, progress: Progress) -> Planned:
             downloads[name] = _CIFAR_GB
         else:
             dataset = datasets.find(name, workshop, needs_photo_files(options))
-        inputs = (
-            None
-            if downloads
-            else Fixtures(
-                workshop, request.catalog, options, given, dataset, bench.sites.own_packages
-            )
-        )
+        known = given_inputs.fixtures(bench, given, dataset)
+        inputs = None if downloads else known
 
         if (order := bench.probe_order()) and not order.built:
             progress.say(

@@ -6,7 +6,7 @@ from functools import partial
 from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.analysis.differences import differences
 from orchestrator.analysis.outcome import succeeded, unanswered
-from orchestrator.app.benchmark import largest, notices, planning
+from orchestrator.app.benchmark import given_inputs, largest, notices, planning
 from orchestrator.app.benchmark.estimate import announce_builds
 from orchestrator.app.benchmark.planning import Planned
 from orchestrator.app.configure.request import Request
@@ -39,7 +39,7 @@ def fixtures(bench: RunContext) -> Fixtures:
     options, workshop, catalog = bench.request.options, bench.workshop, bench.request.catalog
     given = weights.find(options.weights, [*map(catalog.model, options.model)], workshop)
     dataset = datasets.find(options.dataset, workshop, needs_photo_files(options))
-    return Fixtures(workshop, catalog, options, given, dataset, bench.sites.own_packages)
+    return given_inputs.fixtures(bench, given, dataset)
 
 
 def new_manifest(bench: RunContext, planned: Planned, folder: ResultFolder) -> Manifest:
@@ -132,13 +132,14 @@ def carry_out(
 def _try_own_models(bench: RunContext, planned: Planned, inputs: Fixtures) -> None:
     """Makes one fixture for each of the user's models, before anything is measured.
 
-    A broken model then gives one error message, instead of a failure in every cell.
+    A broken model, or data that does not suit it, then gives one error message, instead of a
+    failure in every cell.
     """
     cases = [cell.case for cell in planned.plan.cells if cell.id in planned.orders]
     logs = bench.workshop.cache.folder("logs")
     for name, case in {case.model: case for case in reversed(cases)}.items():
         try:
-            if bench.request.catalog.models[name].file:
+            if bench.request.catalog.models[name].file or inputs.data:
                 inputs.get(case, partial(bench.sites.reference, name), logs)
         except RefusedModelError as error:
             raise UsageError(f"--model: {error.reason}.") from None

@@ -12,7 +12,7 @@ from workloads.harness.tensors import Array, Tensors
 from workloads.models.blocks import MASK
 from workloads.models.blueprint import Blueprint, Sizes
 from workloads.models.layers import Conv
-from workloads.reference import images, seeding, torch_arithmetic, weights_file
+from workloads.reference import images, real_inputs, seeding, torch_arithmetic, weights_file
 from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic
 from workloads.reference.operations import Pass, Values
 from workloads.reference.subject import Request, Subject
@@ -69,10 +69,13 @@ class Layered(Subject):
         batch = self._request.batch
         whole = self._rows(which, batches * batch)
         starts = range(0, batches * batch, batch)
-        return [
+        seeded = [
             {name: values[start : start + batch] for name, values in whole.items()}
             for start in starts
         ]
+        if not self._request.data:
+            return seeded
+        return real_inputs.batches(seeded[0], which, batches, self._request, self._source) or []
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic, faulty: bool = False) -> Tensors:
         dtype = torch.float64 if arithmetic is EXACT else torch.float32

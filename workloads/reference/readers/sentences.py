@@ -1,0 +1,105 @@
+"""Sentences, turned into tokens by the model's own tokeniser."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from workloads.harness.tensors import Tensors
+from workloads.reference.samples import Drawn, described_inputs, first_few
+from workloads.reference.subject import RefusalError, Request
+
+# What a tokeniser gives, in the order in which models take it.
+_USUAL = ("input_ids", "attention_mask", "token_type_ids")
+
+
+def _by_transformers(
+    folder: Path, texts: list[str], length: int, trusted: bool
+) -> tuple[Tensors, list[bool]]:
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(
+        folder, local_files_only=True, trust_remote_code=trusted
+    )
+    if tokenizer.pad_token is None:
+        # Language models such as GPT-2 have no token for padding. The mask hides whichever is used.
+        tokenizer.pad_token = tokenizer.eos_token or tokenizer.convert_ids_to_tokens(0)
+    probe = tokenizer(texts, truncation=True, max_length=length + 1)["input_ids"]
+    tokens = tokenizer(
+        texts, padding="max_length", truncation=True, max_length=length, return_attention_mask=True
+    )
+    return {name: np.array(tokens[name]) for name in tokens}, [len(ids) > length for ids in probe]
+
+
+def _by_tokenizers(folder: Path, texts: list[str], length: int) -> tuple[Tensors, list[bool]]:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    padding, config = dict(tokenizer.padding or {}), folder / "tokenizer_config.json"
+    if not padding and config.exists():
+        settings = json.loads(config.read_bytes())
+        token = settings.get("pad_token") or settings.get("eos_token") or ""
+        token = token["content"] if isinstance(token, dict) else token
+        side = settings.get("padding_side", "right")
+        padding = {"pad_id": tokenizer.token_to_id(token) or 0, "direction": side}
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(length + 1)
+    is_cut = [len(encoding.ids) > length for encoding in tokenizer.encode_batch(texts)]
+    tokenizer.enable_truncation(length)
+    tokenizer.enable_padding(**padding | {"length": length, "pad_to_multiple_of": None})
+    encodings = tokenizer.encode_batch(texts)
+    fields = zip(_USUAL, ("ids", "attention_mask", "type_ids"), strict=True)
+    return {
+        name: np.array([getattr(e, field) for e in encodings]) for name, field in fields
+    }, is_cut
+
+
+class SentenceReader:
+    def __init__(self, like: Tensors, request: Request, drawn: Drawn, source: Path) -> None:
+        assert request.data
+        self.notes: list[str] = []
+        self.per_batch = request.batch
+        names = self._matched(like, request.batch)
+        length, texts = like[names["input_ids"]].shape[1], drawn.content["texts"]
+        if request.data["library"] == "transformers":
+            trusted = request.data["trust_remote_code"]
+            tokens, is_cut = _by_transformers(source / "user-processor", texts, length, trusted)
+        else:
+            tokens, is_cut = _by_tokenizers(source / "user-processor", texts, length)
+        if tokens["input_ids"].shape[1] != length:
+            raise RefusalError(f"{length} tokens leave no room for a sentence. Give it more")
+        tokens.setdefault("token_type_ids", np.zeros_like(tokens["input_ids"]))
+        tokens["position_ids"] = np.maximum(tokens["attention_mask"].cumsum(1) - 1, 0)
+        self._inputs = {name: tokens[usual] for usual, name in names.items()}
+        if cut := [name for name, was_cut in zip(drawn.names, is_cut, strict=True) if was_cut]:
+            lines = sorted(cut, key=lambda name: (len(name), name))
+            self.notes.append(
+                f"Sentences that are longer than the input's {length} tokens are cut short: "
+                f"{len(cut):,} of {len(texts):,} ({first_few(lines)})."
+            )
+
+    def _matched(self, like: Tensors, batch: int) -> dict[str, str]:
+        """The model's own name for each of the usual inputs that it takes."""
+        rows = [name for name, values in like.items() if values.shape[:-1] == (batch,)]
+        whole = [name for name in rows if like[name].dtype.kind in "iu" and "mask" not in name]
+        if not whole:
+            raise RefusalError(
+                f"--inputs holds sentences, and the model takes no rows of tokens: its inputs are "
+                f"{described_inputs(like)}. Give it arrays in an .npz file"
+            )
+        ids = "input_ids" if "input_ids" in whole else whole[0]
+        alike = [name for name in rows if like[name].shape == like[ids].shape and name != ids]
+        if ids == "input_ids":
+            return {name: name for name in (*_USUAL, "position_ids") if name in (ids, *alike)}
+        alike.sort(key=lambda name: "mask" not in name)
+        names = dict(zip(_USUAL, [ids, *alike], strict=False))
+        if alike:
+            pairs = [f"{usual} as {name}" for usual, name in names.items()]
+            self.notes.append(f"The tokens are matched by position: {first_few(pairs)}.")
+        return names
+
+    def batch(self, numbers: list[int]) -> Tensors:
+        return {name: values[numbers] for name, values in self._inputs.items()}
+
+
+reader = SentenceReader
