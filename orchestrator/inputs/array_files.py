@@ -4,6 +4,7 @@ import math
 import zipfile
 import zlib
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -21,7 +22,12 @@ ENDINGS = (".npz", ".npy", ".safetensors")
 _LABEL_NAMES = ("labels", "label")
 # The name that numpy.savez gives to an array without one.
 _UNNAMED = "arr_0"
-_SAFETENSORS_TYPES = {"F64", "F32", "F16", "BF16", "BOOL", "U8", "I64", "I32", "I16", "I8"}
+_SAFETENSORS_TYPES = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "float32"}
+_SAFETENSORS_TYPES |= {"BOOL": "bool", "U8": "uint8"} | {
+    f"I{n}": f"int{n}" for n in (8, 16, 32, 64)
+}
+# The shape and the type of each array, by its name.
+_Headers = dict[str, tuple[list[int], str]]
 _DAMAGE = (ValueError, EOFError, SyntaxError, TokenError, RuntimeError, zlib.error)
 
 
@@ -30,6 +36,8 @@ class Arrays:
     # The shape of each array, in the file's order, without any that gave `labels`.
     shapes: dict[str, list[int]]
     labels: list[str] | None
+    # The type of each array, by NumPy's name for it.
+    dtypes: dict[str, str]
 
     @property
     def count(self) -> int:
@@ -51,7 +59,7 @@ def _check_size(size: int) -> None:
         )
 
 
-def _npy_shape(name: str, file: IO[bytes], size: int) -> list[int]:
+def _npy_header(name: str, file: IO[bytes], size: int) -> tuple[list[int], str]:
     is_first_version = npy.read_magic(file) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
@@ -67,37 +75,37 @@ def _npy_shape(name: str, file: IO[bytes], size: int) -> list[int]:
         )
     if math.prod(shape) * dtype.itemsize > size - file.tell():
         raise EOFError
-    return list(shape)
+    return list(shape), dtype.name
 
 
-def _label_name(shapes: dict[str, list[int]]) -> str | None:
-    return next((name for name in _LABEL_NAMES if name in shapes), None)
+def _label_name(names: Collection[str]) -> str | None:
+    return next((name for name in _LABEL_NAMES if name in names), None)
 
 
-def _read_npz(path: Path) -> tuple[dict[str, list[int]], NDArray[Any] | None]:
-    shapes = {}
+def _read_npz(path: Path) -> tuple[_Headers, NDArray[Any] | None]:
+    headers = {}
     with zipfile.ZipFile(path) as archive:
         _check_size(sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
             name = member.filename.removesuffix(".npy")
             with archive.open(member) as file:
-                shapes[name] = _npy_shape(name, file, member.file_size)
-    if label_name := _label_name(shapes):
+                headers[name] = _npy_header(name, file, member.file_size)
+    if label_name := _label_name(headers):
         with np.load(path, allow_pickle=False) as arrays:
-            return shapes, arrays[label_name]
-    return shapes, None
+            return headers, arrays[label_name]
+    return headers, None
 
 
-def _read_safetensors(path: Path) -> tuple[dict[str, list[int]], NDArray[Any] | None]:
+def _read_safetensors(path: Path) -> tuple[_Headers, NDArray[Any] | None]:
     with safe_open(str(path), framework="numpy") as file:
         names = file.keys()
         types = {name: file.get_slice(name).get_dtype() for name in names}
-        shapes = {name: list(file.get_slice(name).get_shape()) for name in names}
-        label_name = _label_name(shapes)
+        label_name, headers = _label_name(names), {}
         for name, dtype in types.items():
             if dtype not in _SAFETENSORS_TYPES or (name == label_name and dtype == "BF16"):
                 raise UsageError(f"its array {name} has type {dtype}. Save it as float32 or int64")
-        return shapes, file.get_tensor(label_name) if label_name else None
+            headers[name] = list(file.get_slice(name).get_shape()), _SAFETENSORS_TYPES[dtype]
+        return headers, file.get_tensor(label_name) if label_name else None
 
 
 def _labels(values: NDArray[Any], lengths: set[int]) -> list[str] | None:
@@ -123,16 +131,18 @@ def read(path: Path, ending: str) -> Arrays:
     try:
         if ending == ".npy":
             with path.open("rb") as file:
-                shapes, labels = {_UNNAMED: _npy_shape(_UNNAMED, file, size)}, None
+                headers, labels = {_UNNAMED: _npy_header(_UNNAMED, file, size)}, None
         else:
-            shapes, labels = _read_npz(path) if ending == ".npz" else _read_safetensors(path)
+            headers, labels = _read_npz(path) if ending == ".npz" else _read_safetensors(path)
     except (*_DAMAGE, zipfile.BadZipFile, SafetensorError):
         raise UsageError(
             f"it is no {ending} file, or it is cut short or damaged. Save or copy it again"
         ) from None
+    shapes = {name: shape for name, (shape, _) in headers.items()}
     inputs = {name: shape for name, shape in shapes.items() if name != _label_name(shapes)}
     lengths = {shape[0] for shape in inputs.values() if shape}
     if not any(math.prod(shape) for shape in inputs.values()):
         raise UsageError("it holds no inputs. Save an array for each of the model's inputs")
     classes = None if labels is None else _labels(labels, lengths)
-    return Arrays(inputs if classes else shapes, classes)
+    dtypes = {name: dtype for name, (_, dtype) in headers.items()}
+    return Arrays(inputs if classes else shapes, classes, dtypes)

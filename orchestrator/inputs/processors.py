@@ -27,16 +27,18 @@ class Processor:
 
 
 def _folders(model: Model) -> list[Path]:
-    """The model's folder. For a file, also the one above, as the hub keeps ONNX files in onnx/."""
+    """The model's folder, and the one above it, since the hub keeps ONNX files in onnx/."""
     if not model.file:
         return []
     path = model.file.path
+    if model.format == "hub":
+        return [path]
     return [path, path.parent] if path.is_dir() else [path.parent, path.parent.parent]
 
 
 def _files(folder: Path, patterns: tuple[str, ...]) -> dict[str, Path]:
     paths = sorted(path for pattern in patterns for path in folder.glob(pattern))
-    followed = {path.name: hostpaths.followed(path) for path in paths}
+    followed = {p.name: hostpaths.followed(p) if p.is_symlink() else p for p in paths}
     return {name: path for name, path in followed.items() if path.is_file()}
 
 
@@ -85,7 +87,7 @@ def find(model: Model, kind: Kind) -> Processor | None:
     if kind == "images":
         return None
     tool, file = ("tokeniser", _TOKENIZER) if kind == "sentences" else ("processor", _PROCESSORS[0])
-    remedy = f"Put its {file} beside it" if model.file else "Give a hub id to --model"
+    remedy = f"Put its {file} with it" if model.file else "Give a hub id to --model"
     raise UsageError(
         f"--inputs holds {kind}, and {model.name} has no {tool} for them. {remedy}, or give "
         "the model's inputs as arrays in an .npz file."

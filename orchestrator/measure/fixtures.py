@@ -109,7 +109,10 @@ class Fixtures:
         return (
             folder_digest(code / "reference", code / "models"),
             [file_digest(code / f"harness/{name}.py") for name in ("photos", "training")],
-            file_digest(code / "pytorch/factories.py"),
+            digest(
+                folder_digest(code / "pytorch/loaders"),
+                [file_digest(code / f"pytorch/{name}.py") for name in ("factories", "flat")],
+            ),
         )
 
     @cached_property

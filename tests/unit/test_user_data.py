@@ -335,7 +335,7 @@ def test_an_onnx_file_takes_the_tokeniser_above_it(tmp_path):
     model = onnx_model(tmp_path / "onnx/m.onnx", input_ids=["batch", "tokens"])
     (tmp_path / "s.txt").write_text("One.")
     options = Options(inputs=[str(tmp_path / "s.txt")])
-    with pytest.raises(UsageError, match=r"has no tokeniser.* Put its tokenizer\.json beside it"):
+    with pytest.raises(UsageError, match=r"has no tokeniser.* Put its tokenizer\.json with it"):
         data_fitting.fitted(model, options)
     (tmp_path / "tokenizer.json").write_text("{}")
     fitted = data_fitting.fitted(model, options)

@@ -6,7 +6,7 @@ from orchestrator.app.configure.request import Request
 from orchestrator.app.context.run_context import RunContext, open_run_context
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.task import needs_photo_files
-from orchestrator.inputs import cifar, datasets, weights
+from orchestrator.inputs import cifar, datasets, own_models, weights
 from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.measure.fixtures import Fixtures
 from orchestrator.plan import estimates
@@ -67,9 +67,9 @@ def dry_run(request: Request, progress: Progress) -> Planned:
     """
     options = request.options
     with open_run_context(request, progress) as bench:
-        workshop, downloads = bench.workshop, {}
-        given, dataset = {}, None
+        workshop, given, dataset = bench.workshop, {}, None
         models = [request.catalog.model(name) for name in options.model]
+        downloads = own_models.downloads_gb(models)
         if options.weights and weights.is_hub_id(options.weights):
             downloads[f"{options.weights}, unless the hub's cache has it"] = sum(
                 4e-9 * model.cost.parameters for model in models

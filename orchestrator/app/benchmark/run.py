@@ -21,7 +21,7 @@ from orchestrator.domain.records import now as now
 from orchestrator.domain.task import needs_photo_files
 from orchestrator.domain.version import __version__
 from orchestrator.domain.work import CellError
-from orchestrator.inputs import datasets, weights
+from orchestrator.inputs import datasets, own_models, weights
 from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.measure.fixtures import Fixtures, RefusedModelError
 from orchestrator.measure.measurement import Measurement
@@ -37,6 +37,7 @@ INTERRUPTED = 130
 
 def fixtures(bench: RunContext) -> Fixtures:
     options, workshop, catalog = bench.request.options, bench.workshop, bench.request.catalog
+    own_models.fetch(map(catalog.model, options.model), options, workshop.progress)
     given = weights.find(options.weights, [*map(catalog.model, options.model)], workshop)
     dataset = datasets.find(options.dataset, workshop, needs_photo_files(options))
     return given_inputs.fixtures(bench, given, dataset)

@@ -80,7 +80,11 @@ class SentenceReader:
 
     def _matched(self, like: Tensors, batch: int) -> dict[str, str]:
         """The model's own name for each of the usual inputs that it takes."""
-        rows = [name for name, values in like.items() if values.shape[:-1] == (batch,)]
+        rows = [
+            name
+            for name, values in like.items()
+            if values.shape[:-1] == (batch,) and not name.startswith("decoder_")
+        ]
         whole = [name for name in rows if like[name].dtype.kind in "iu" and "mask" not in name]
         if not whole:
             raise RefusalError(
