@@ -1,4 +1,4 @@
-"""The output check. docs/method.md gives the reasons.
+"""The output check. docs/check.md gives the reasons.
 
 A task whose check differs has a check.py in its folder, with a `CHECK` that overrides this one.
 """
@@ -9,7 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.analysis.comparators import COMPARATORS, DEFAULT_COMPARATOR
+from orchestrator.analysis.comparators import relative_error
+from orchestrator.analysis.comparators.base import Rules
+from orchestrator.analysis.outputs import MismatchError, compare
 from orchestrator.analysis.tolerances import ErrorBand, output_band
 from orchestrator.domain.fixture import Classes, Fixture
 from orchestrator.domain.registry import task_module, task_named
@@ -22,27 +24,35 @@ Tensors = Mapping[str, NDArray[Any]]
 _LEAST_AGREEMENT = 0.9
 
 
-def output_error(
-    outputs: Tensors,
-    reference: Tensors,
-    rows: list[int],
-    batch: int,
-    comparators: Mapping[str, str] | None = None,
-) -> float:
-    """The largest error among the model's outputs.
+def output_error(outputs: Tensors, reference: Tensors, rows: list[int], batch: int) -> float:
+    """The largest relative L2 error among the outputs, each taken as a whole.
 
-    `comparators` maps an output's name to the name of its comparator.
+    It suits data that is only copied or decoded. `rows` are those that `reference` covers, and
+    none stands for all.
     """
     errors = []
     for name, exact in reference.items():
-        comparator = COMPARATORS[(comparators or {}).get(name, DEFAULT_COMPARATOR)]
         shape = (batch, *exact.shape[1:]) if rows else exact.shape
         if name not in outputs or outputs[name].shape != shape:
             raise CellError(Status.WRONG_OUTPUT, f"it gave no {name} of shape {list(shape)}")
-        if fault := comparator.fault(outputs[name]):
-            raise CellError(Status.WRONG_OUTPUT, f"its {name} {fault}")
-        errors.append(comparator.error(outputs[name][rows] if rows else outputs[name], exact))
+        if not np.isfinite(outputs[name]).all():
+            raise CellError(Status.WRONG_OUTPUT, f"its {name} holds NaN or infinity")
+        errors.append(relative_error(outputs[name][rows] if rows else outputs[name], exact))
     return max(errors)
+
+
+def _check_follows_input(outputs: Mapping[str, Tensors]) -> None:
+    first, second = outputs["a"], outputs["b"]
+    if first and all(np.array_equal(v, second.get(name, [])) for name, v in first.items()):
+        raise CellError(Status.WRONG_OUTPUT, "it gave the same output for two different inputs")
+
+
+def _check_not_too_exact(error: float, allowed: ErrorBand, precision: str) -> None:
+    if error < allowed.least:
+        raise CellError(
+            Status.FAILED,
+            f"an output error of {error:.1e} is too small for {precision}: a higher precision ran",
+        )
 
 
 def check_outputs(
@@ -52,20 +62,13 @@ def check_outputs(
 
     `outputs` has the outputs for inputs a and b, and `error` is the larger of their errors.
     """
-    if all(
-        np.array_equal(values, outputs["b"].get(name, [])) for name, values in outputs["a"].items()
-    ):
-        raise CellError(Status.WRONG_OUTPUT, "it gave the same output for two different inputs")
+    _check_follows_input(outputs)
     if error > allowed.tolerance:
         raise CellError(
             Status.WRONG_OUTPUT,
             f"its output error is {error:.1e}, and {precision} allows {allowed.tolerance:.1e}",
         )
-    if error < allowed.least:
-        raise CellError(
-            Status.FAILED,
-            f"an output error of {error:.1e} is too small for {precision}: a higher precision ran",
-        )
+    _check_not_too_exact(error, allowed, precision)
 
 
 def agreement(top1: Tensors, classes: Classes) -> float:
@@ -82,6 +85,7 @@ def accuracy(top1: NDArray[Any], classes: Classes) -> float | None:
 
 
 def check_agreement(share: float, classes: Classes) -> None:
+    """A gate for programs that want one. A run reports its quality instead, beside its speed."""
     if not classes.meaningful or share >= _LEAST_AGREEMENT:
         return
     simulated = classes.simulated_agreement or 0
@@ -94,16 +98,15 @@ def check_agreement(share: float, classes: Classes) -> None:
     raise CellError(Status.WRONG_OUTPUT, reason)
 
 
-def _note_classes(run: Run, outputs: Mapping[str, Tensors], fixture: Fixture) -> float | None:
-    """Notes a classifier's answers in `run`, and gives their agreement with the reference."""
+def _note_classes(run: Run, outputs: Mapping[str, Tensors], fixture: Fixture) -> None:
+    """Notes a classifier's answers in `run`, and their agreement with the reference."""
     if not (classes := fixture.classes):
-        return None
+        return
     top1 = {which: tensors[classes.output].argmax(axis=1) for which, tensors in outputs.items()}
     share = agreement(top1, classes)
     run.top1 = top1["a"][: len(fixture.samples)].tolist() or None
     run.accuracy = accuracy(top1["a"], classes)
     run.top1_agreement = share if run.top1_agreement is None else min(share, run.top1_agreement)
-    return share
 
 
 class OutputCheck:
@@ -142,15 +145,41 @@ class OutputCheck:
         case: Case,
     ) -> None:
         """Notes the errors in `run`, and raises CellError if the outputs are wrong."""
+        allowed = self.band(fixture, case)
+        rules = Rules(case.precision, self.arithmetic(case), allowed.tolerance)
+        try:
+            error = compare(outputs, references, fixture, rules)
+        except MismatchError as wrong:
+            run.mismatch = wrong.mismatch
+            run.output_error = wrong.error or run.output_error
+            if wrong.error and wrong.mismatch.input == "b" and not fixture.branch:
+                # A worker that ignores its input is better named as that.
+                _check_follows_input(outputs)
+            raise
+        run.output_error = max(error, run.output_error or 0)
+        _note_classes(run, outputs, fixture)
+        if not fixture.ignores_input:
+            _check_follows_input(outputs)
+        _check_not_too_exact(error, allowed, case.precision)
+
+
+class WholeOutputCheck(OutputCheck):
+    """Takes one error over each whole output, for data that is only copied or decoded."""
+
+    def verify(
+        self,
+        run: Run,
+        outputs: Mapping[str, Tensors],
+        references: Mapping[str, Tensors],
+        fixture: Fixture,
+        case: Case,
+    ) -> None:
         error = max(
-            output_error(outputs[which], exact, fixture.rows, case.batch, fixture.comparators)
-            for which, exact in references.items()
+            output_error(outputs[which], references[which], fixture.rows, case.batch)
+            for which in self.inputs
         )
         run.output_error = max(error, run.output_error or 0)
-        share = _note_classes(run, outputs, fixture)
         check_outputs(outputs, error, self.band(fixture, case), case.precision)
-        if fixture.classes and share is not None and case.precision == "int8":
-            check_agreement(share, fixture.classes)
 
 
 def check_for(case: Case) -> OutputCheck:
@@ -175,6 +204,5 @@ __getattr__ = moved_from(
     __name__,
     check_placement="analysis.read_back",
     check_read_back="analysis.read_back",
-    relative_error="analysis.comparators",
     update_tolerance="tasks.training.check",
 )

@@ -1,4 +1,4 @@
-"""How large an error the output check allows. docs/method.md gives the reasons."""
+"""How large an error the output check allows. docs/check.md gives the reasons."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from orchestrator.domain.work import Case, CellError, Status
 
 # The smallest tolerance. It leaves room for other orders of summation, including Winograd
 # convolutions. A wrong epsilon in a norm causes an error 50 times as large.
-_FLOOR = 1e-4
+LEAST_TOLERANCE = 1e-4
 # A tolerance between TF32's error and bf16's must be at least this factor away from each.
 _CLEARANCE = 1.25
 
@@ -62,7 +62,7 @@ def _without_bf16(allowed: ErrorBand, fixture: Fixture, tf32_error: float) -> Er
     # "bf32" is bf16 for the operands only. If its error is too small to reject, the larger error of
     # bf16 throughout may still be rejected.
     bounds = filter(None, (bound_between(tf32_error, error, clearance) for error in in_bf16))
-    tolerance = max(_FLOOR, min([allowed.tolerance, *bounds]))
+    tolerance = max(LEAST_TOLERANCE, min([allowed.tolerance, *bounds]))
     return ErrorBand(
         tolerance,
         allowed.least,
@@ -80,12 +80,15 @@ def output_band(fixture: Fixture, case: Case, arithmetic: str) -> ErrorBand:
     # The error of int8 is about that of a dropped block, so its tolerance is capped by the
     # difference between the outputs for two inputs instead.
     fault = fixture.other_input_error if precision == "int8" else fixture.fault_error
-    tolerance = max(_FLOOR, min(3 * expected, max(fault / 2, 1.5 * expected)))
+    tolerance = max(LEAST_TOLERANCE, min(3 * expected, max(fault / 2, 1.5 * expected)))
     refuse_if_zeros_pass(tolerance, expected, case, "outputs")
     # The lower bound is the geometric mean of this precision's error and fp32's.
     least = 0.0 if precision.startswith("fp32") else (expected * fixture.errors["fp32"]) ** 0.5
     if precision == "bf16" and case.device_kind == "cuda":
         # On a GPU, fp32 means TF32, whose error is about a tenth of bf16's.
         least = max(least, expected / 5)
+    if fixture.computes_in:
+        # The reference has the file's own rounded weights, so a right engine may barely err.
+        least = 0
     allowed = ErrorBand(tolerance, least, sharp=tolerance <= fixture.fault_error / 2)
     return _without_bf16(allowed, fixture, expected) if allows_tf32 else allowed

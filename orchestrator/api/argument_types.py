@@ -15,11 +15,11 @@ class RunArguments(TypedDict, total=False):
     opennn: str | PathLike[str] | None
     python: Mapping[str, str | PathLike[str]] | str | None
     model: str | PathLike[str] | Iterable[str | PathLike[str]] | None
-    requirements: str | Iterable[str] | None
+    requirements: str | PathLike[str] | Iterable[str | PathLike[str]] | None
     trust_remote_code: bool | str | None
     image_size: int | str | Iterable[int | str] | None
     sequence_length: int | Iterable[int] | str | None
-    axes: Mapping[str, int] | str | None
+    axes: Mapping[str, int | Iterable[int] | str] | str | None
     dataset: str | PathLike[str] | None
     weights: str | PathLike[str] | None
     seed: int | str | None

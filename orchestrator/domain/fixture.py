@@ -1,5 +1,6 @@
 """What a result records of a fixture: the weights, inputs and reference outputs of a case."""
 
+from orchestrator.domain.quality import QualityReference
 from orchestrator.domain.work import Frozen
 
 # The names of two of a fixture's files.
@@ -80,6 +81,7 @@ class Fixture(Frozen):
     flop_per_sample: float | None = None
     classes: Classes | None = None
     training: Training | None = None
+    quality: QualityReference | None = None
     # How many values of the smallest output are checked. The fewer, the more an error varies.
     fewest_values: int | None = None
     # By output, the name of its comparator, where that is not the default.
@@ -99,6 +101,10 @@ class Fixture(Frozen):
     output_labels: dict[str, str] = {}
     # By output of indices, the axis of the scores from which they were chosen.
     index_axes: dict[str, int] = {}
+    # How far rounding may move a score, for a model that ranks scores.
+    tie_margin: float | None = None
+    # By output with huge values, such as masks, the magnitude that parts them from the others.
+    large_above: dict[str, float] = {}
     # The groups of outputs whose rows, such as detected boxes, may come in any order.
     sets: list[list[str]] = []
     # Where the model's code branches on its input's values, if inputs a and b part there.

@@ -1,5 +1,6 @@
 """Puts a model and its input on the device, and reads back what PyTorch did with them."""
 
+import json
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -8,14 +9,28 @@ from typing import Any
 import torch
 
 from workloads.harness.adapter import Job, Profile, ReadBack
+from workloads.harness.channel import folder as fixture_folder
 from workloads.harness.tensors import Array, Tensors
-from workloads.pytorch import definition, int8, libraries, precision
+from workloads.pytorch import definition, factories, int8, libraries, precision
 from workloads.pytorch.events import EventTimer
 from workloads.pytorch.paths import CompilerState, Settings, prepare
 
 
 def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.to(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
+
+
+def _changed_inputs() -> list[str]:
+    """The names of the inputs that the user's module changes in place."""
+    file = fixture_folder("fixture") / factories.RECORD
+    record = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+    return list(record.get("changed_inputs", ()))
+
+
+def _on_host(output: torch.Tensor) -> Array:
+    dtype = torch.float32 if output.is_floating_point() else output.dtype
+    values: Array = output.to("cpu", dtype, copy=True).numpy()
+    return values
 
 
 class Resident:
@@ -137,6 +152,17 @@ class PyTorchAdapter(Resident):
             trimmed = job.image_size and not self._definition.is_the_users
             self._int8_share = int8.share(model, self._forward, 0 if trimmed else job.flop)
         self._latest: Any = None
+        self._originals = {name: self._placed(job.inputs("a")[name]) for name in _changed_inputs()}
+        self.restore_inputs = self._restore_inputs if self._originals else None
+
+    def _restore_inputs(self) -> None:
+        for name, original in self._originals.items():
+            self._inputs[name].copy_(original)
+
+    def load(self, inputs: Tensors) -> None:
+        super().load(inputs)
+        for name, original in self._originals.items():
+            original.copy_(torch.from_numpy(inputs[name]))
 
     def forward(self) -> None:
         self._upload()
@@ -147,12 +173,13 @@ class PyTorchAdapter(Resident):
 
     def outputs(self) -> Tensors:
         return {
-            name: tensor.to("cpu", torch.float32, copy=True).numpy()
+            name: _on_host(tensor)
             for name, tensor in zip(self._definition.outputs, self._tensors(), strict=True)
         }
 
     def read_back(self) -> ReadBack:
-        output = self._tensors()[0]
+        # A number that the module returns is on the CPU, and indices tell no precision.
+        output = max(self._tensors(), key=lambda t: (t.is_cuda, t.is_floating_point()))
         ran_in = precision.name(self._matmul_dtype or output.dtype, output.is_cuda)
         read_back = self._seen(output, "int8" if (self._int8_share or 0) > 0.5 else ran_in)
         return replace(read_back, int8_share=self._int8_share, fused_convolutions=self._fused)

@@ -42,6 +42,9 @@ class Arithmetic:
     rounded, and `stored` the type to which every result is rounded. None means no rounding.
     """
 
+    # Whether `operands` must be called even where a framework could round them faster itself.
+    reads_operands = False
+
     def __init__(self, operand: str | None = None, stored: str | None = None) -> None:
         self.operand = operand
         self.stored = stored
@@ -71,6 +74,8 @@ class EightBit(Arithmetic):
     Each activation is quantised over the range that it had during calibration. Weights are
     quantised symmetrically, for each output channel.
     """
+
+    reads_operands = True
 
     def __init__(self) -> None:
         super().__init__()

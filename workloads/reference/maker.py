@@ -1,6 +1,8 @@
 """Writes a fixture's inputs and reference outputs, and measures the errors that set tolerances."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +10,10 @@ import numpy as np
 
 from workloads.harness import tensors
 from workloads.harness.tensors import Tensors, thinned
+from workloads.reference import comparisons, magnitudes, rows, ties, usable_inputs
 from workloads.reference.arithmetic import ALSO_EMULATED, EMULATED, EXACT, Arithmetic, EightBit
-from workloads.reference.subject import RefusalError, Request, Subject
-
-
-def _error(outputs: Tensors, exact: Tensors) -> float:
-    if any(outputs[name].shape != values.shape for name, values in exact.items()):
-        return 1.0
-    norm = np.linalg.norm
-    pairs = ((outputs[name][~np.isnan(v)], v[~np.isnan(v)]) for name, v in exact.items())
-    return float(np.max([norm(output - v) / (norm(v) or 1) for output, v in pairs]))
-
-
-def _select_rows(values: Tensors, rows: list[int]) -> Tensors:
-    return {name: tensor[rows] for name, tensor in values.items()} if rows else values
+from workloads.reference.observer import has_denormals
+from workloads.reference.subject import Request, Subject
 
 
 class Maker:
@@ -29,120 +21,156 @@ class Maker:
         self._request = request
         self._subject = subject
         self._out = out
-        self._inputs = {which: subject.inputs(which, 1)[0] for which in "ab"}
-        self._rows = request.rows if request.format is None or self._is_separable() else []
+        self._trial = trial = usable_inputs.find(request, subject)
+        self._rows = trial.rows
+        self._ties = {
+            which: ties.find(partial(subject.forward, batch), request.arithmetic)
+            for which, batch in trial.inputs.items()
+            if trial.observer.selections
+        }
 
-    def _is_separable(self) -> bool:
-        """Whether some rows of the user's model can be computed without the others."""
-        request, inputs, single = self._request, self._inputs["a"], EMULATED["fp32"]
-        if request.batch <= len(request.rows):
-            return False
-        if any(values.shape[:1] != (request.batch,) for values in inputs.values()):
-            return False
-        try:
-            one, three = (
-                self._subject.forward(_select_rows(inputs, r), single) for r in ([2], [0, 1, 2])
-            )
-        except RefusalError:
-            return False
-        by_row = all(values.shape[:1] == (3,) for values in three.values())
-        return by_row and _error(one, _select_rows(three, [2])) < 1e-4
-
-    def _in_parts(self, inputs: Tensors, count: int, arithmetic: Arithmetic) -> list[Tensors]:
-        """Runs the first `count` rows in parts, each no larger than the reference's own rows."""
-        if not self._rows:
-            return [self._subject.forward(inputs, arithmetic)]
-        step = len(self._rows)
-        parts = (list(range(start, min(count, start + step))) for start in range(0, count, step))
-        return [self._subject.forward(_select_rows(inputs, rows), arithmetic) for rows in parts]
+    def _forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
+        return thinned(self._subject.forward(inputs, arithmetic), self._request.thinning)
 
     def _calibrated(self) -> EightBit:
-        batches = self._subject.inputs("calibration", self._request.int8_batches)
+        request = self._request
+        batches = self._subject.inputs("calibration", request.int8_batches)
         stacked = {name: np.stack([batch[name] for batch in batches]) for name in batches[0]}
         tensors.write(self._out / "shared/inputs-calibration.safetensors", stacked)
         arithmetic = EightBit()
-        for batch in batches:
-            self._in_parts(batch, self._request.batch, arithmetic)
+        # A quantised file has its own ranges.
+        for batch in () if self._subject.computes_in else batches:
+            for part in self._rows.parts(range(self._rows.distinct)) if self._rows.exact else [[]]:
+                self._subject.forward(rows.select(batch, part), arithmetic)
         arithmetic.calibrating = False
         return arithmetic
 
-    def _classes(self, exact: dict[str, Tensors], int8: Arithmetic | None) -> dict[str, Any] | None:
-        """The reference's top-1 classes, if the model's only output is a score for each class."""
-        ((name, scores), *others), request = exact["a"].items(), self._request
-        rows = self._rows or list(range(request.batch))
-        if not request.kind.classifies or request.sequence_length:
-            return None
-        if others or scores.ndim != 2 or len(scores) != len(rows) or scores.shape[1] < 2:
-            return None
-        classes = {"output": name, "count": scores.shape[1]}
-        if not request.photo_rows:
-            reference = {
-                which: outputs[name].argmax(1).tolist() for which, outputs in exact.items()
-            }
-            return classes | {"rows": rows, "reference": reference}
-
-        def top1(which: str, arithmetic: Arithmetic) -> list[int]:
-            parts = self._in_parts(self._inputs[which], request.photo_rows, arithmetic)
-            return [int(n) for part in parts for n in part[name].argmax(1)][: request.photo_rows]
-
-        reference = {which: top1(which, EMULATED["fp32"]) for which in "ab"}
-        if int8:
-            same = [np.equal(top1(which, int8), reference[which]) for which in "ab"]
-            classes["simulated_agreement"] = float(np.mean(same))
-        return classes | {"rows": list(range(request.photo_rows)), "reference": reference}
-
-    def _exact(self, inputs: Tensors) -> Tensors:
-        """The reference's outputs in float64, with NaN wherever an output is not checked."""
-        outputs = thinned(self._subject.forward(inputs, EXACT), self._request.thinning)
-        if not all(np.isfinite(v).all() for v in outputs.values()) or not any(
-            v.any() for v in outputs.values()
-        ):
-            raise RefusalError("its outputs are all zero or not finite. Check its weights")
-        for name, values in outputs.items():
+    def _reference(self, which: str) -> Tensors:
+        """The outputs of every row, with NaN wherever an output is not checked."""
+        inputs, tied = self._trial.inputs[which], self._ties.get(which)
+        exact = self._forward(rows.select(inputs, self._rows.exact), EXACT)
+        cheaply = partial(self._forward, arithmetic=EMULATED["fp32"])
+        reference = {}
+        for name, output in self._rows.completed(exact, inputs, cheaply).items():
+            values = np.asarray(output, np.float64)
+            values = magnitudes.with_infinite_masks(values, self._request.arithmetic)
             if (places := self._subject.checked(inputs, values)) is not None:
-                outputs[name] = np.where(places, values, np.nan)
-        return outputs
+                values = np.where(places, values, np.nan)
+            if tied and name not in tied.indices and tied.undecided[name].shape == values.shape:
+                values = np.where(tied.undecided[name], np.nan, values)
+            reference[name] = values
+        return reference
+
+    def _write(self, which: str, reference: Tensors, emulated: Tensors) -> None:
+        """Writes an input, and all that the check holds a worker's outputs for it against."""
+        out, exact = self._out, rows.select(reference, self._rows.exact)
+        tensors.write(out / f"shared/inputs-{which}.safetensors", self._trial.inputs[which])
+        tensors.write(out / f"reference-{which}.safetensors", reference)
+        with np.errstate(invalid="ignore", over="ignore"):
+            rounding = {
+                name: np.nan_to_num(np.asarray(emulated[name] - values, np.float32), False, 0, 0, 0)
+                for name, values in exact.items()
+                if emulated[name].shape == values.shape
+            }
+        tensors.write(out / f"reference-{which}-rounding.safetensors", rounding)
+        if tied := self._ties.get(which):
+            scores = {name: selection.scores for name, selection in tied.indices.items()}
+            tensors.write(out / f"reference-{which}-scores.safetensors", scores)
+
+    def _classes(self, references: dict[str, Tensors]) -> dict[str, Any] | None:
+        """The reference's top-1 classes, if the model's only output is a score for each class."""
+        ((name, scores), *others), request = references["a"].items(), self._request
+        is_real = self._trial.outputs["a"][name].dtype.kind == "f"
+        if not request.kind.classifies or request.sequence_length or others or not is_real:
+            return None
+        if scores.ndim != 2 or scores.shape[1] < 2:
+            return None
+        if any(outputs[name].shape[0] != request.batch for outputs in references.values()):
+            return None
+        chosen = [*range(request.photo_rows)] or self._rows.exact or [*range(request.batch)]
+        top1 = {which: v[name][chosen].argmax(1).tolist() for which, v in references.items()}
+        return {"output": name, "count": scores.shape[1], "rows": chosen, "reference": top1}
+
+    def _notes(self, references: dict[str, Tensors]) -> Iterator[str]:
+        trial = self._trial
+        yield from self._subject.notes
+        denormals = set(trial.observer.denormals)
+        if any(map(has_denormals, trial.inputs["a"].values())):
+            denormals.add("inputs")
+        if denormals:
+            yield (
+                f"the model's {' and '.join(sorted(denormals))} hold denormal numbers, which slow "
+                "a CPU many times over unless an engine flushes them to zero, so the speeds may "
+                "show only which engines do; set such values to zero, or give trained weights"
+            )
+        if trial.has_nan:
+            yield "the model itself gives NaN in some places, which are left out of the check"
+        if trial.ignores_input:
+            yield (
+                "the model's outputs are the same for both inputs, so the check cannot tell a "
+                "worker that ignores its input; give more varied --inputs"
+            )
+        for name, values in references["a"].items() if self._ties else ():
+            if values.size and np.isnan(values).mean() > 0.5:
+                label = self._subject.output_labels.get(name, name)
+                yield (
+                    f"ties between scores decide most of {label}, and those places are left out "
+                    "of the check; give real --inputs"
+                )
 
     def make(self) -> dict[str, Any]:
-        subject, out, requested = self._subject, self._out, self._request.arithmetic
+        subject, trial, requested = self._subject, self._trial, self._request.arithmetic
         emulated = {
-            "fp32": EMULATED["fp32"],
-            requested: EMULATED.get(requested) or self._calibrated(),
+            name: EMULATED.get(name) or self._calibrated()
+            for name in (requested, *ALSO_EMULATED.get(requested, ()))
+            if name != "fp32"
         }
-        emulated |= {name: EMULATED[name] for name in ALSO_EMULATED.get(requested, ())}
-        errors: dict[str, list[float]] = {name: [] for name in emulated}
-        exact, faults, step = {}, [], self._request.thinning
-        for which, batch in self._inputs.items():
-            tensors.write(out / f"shared/inputs-{which}.safetensors", batch)
-            inputs = _select_rows(batch, self._rows)
-            reference = exact[which] = self._exact(inputs)
-            tensors.write(out / f"reference-{which}.safetensors", reference)
-            for name, arithmetic in emulated.items():
-                errors[name].append(
-                    _error(thinned(subject.forward(inputs, arithmetic), step), reference)
-                )
+        errors: dict[str, list[float]] = {name: [] for name in ("fp32", *emulated)}
+        references, faults = {}, []
+        for which, batch in trial.inputs.items():
+            references[which] = self._reference(which)
+            inputs = rows.select(batch, self._rows.exact)
+            exact = rows.select(references[which], self._rows.exact)
+            for name in errors:
+                outputs = trial.outputs[which]
+                if name != "fp32":
+                    outputs = self._forward(inputs, emulated[name])
+                errors[name].append(magnitudes.rounding_error(outputs, exact))
+                if name == requested:
+                    self._write(which, references[which], outputs)
             if faulty := subject.faulty(inputs):
-                faults.append(_error(thinned(faulty, step), reference))
-        other_input = _error({n: np.nan_to_num(v) for n, v in exact["b"].items()}, exact["a"])
-        if other_input < 1e-3:
-            raise RefusalError(
-                "two inputs give the same output, so no check could tell a worker that ignores "
-                "its input. Give other weights, or more varied inputs"
-            )
-        counted = self._rows[:1]
-        flop = subject.flop(_select_rows(self._inputs["a"], counted))
+                faults.append(magnitudes.error(thinned(faulty, self._request.thinning), exact))
+        other_outputs = {
+            name: np.nan_to_num(v, False, 0, 0, 0) for name, v in trial.outputs["b"].items()
+        }
+        other_input = magnitudes.error(
+            other_outputs, rows.select(references["a"], self._rows.exact)
+        )
+        counted = self._rows.exact[:1]
+        if self._request.format is None and self._request.rows:
+            counted = [0]
+        flop = subject.flop(rows.select(trial.inputs["a"], counted))
+        sizes = [int(np.isfinite(values).sum()) for values in references["a"].values()]
         return {
-            "rows": self._rows,
+            "rows": [],
+            "exact_rows": self._rows.exact,
             # A precision in which the model overflows has no entry.
             "errors": {
                 n: max(values) for n, values in errors.items() if math.isfinite(sum(values))
             },
             "fault_error": min(faults, default=other_input),
             "other_input_error": other_input,
-            "fewest_values": min(int(np.isfinite(v).sum()) for v in exact["a"].values()),
+            "fewest_values": min(filter(None, sizes), default=1),
             "flop_per_sample": flop / (len(counted) or self._request.batch) or None,
-            "classes": self._classes(exact, emulated.get("int8")),
+            "classes": self._classes(references),
             "reference": subject.about,
+            "computes_in": subject.computes_in,
+            "output_labels": dict(subject.output_labels),
+            "branch": subject.branch,
+            "ignores_input": trial.ignores_input,
+            "tie_margin": ties.margin(requested) if self._ties else None,
+            "notes": list(self._notes(references)),
+            **comparisons.facts(trial, references, self._ties, subject.output_labels),
         }
 
 

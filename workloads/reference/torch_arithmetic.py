@@ -11,13 +11,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from workloads.pytorch.precision import PRODUCTS
+from workloads.reference import torch_selections
 from workloads.reference.arithmetic import (
     LARGEST,
     MASKED,
     TF32_BITS,
     TF32_OFFSETS,
     Arithmetic,
-    EightBit,
 )
 
 
@@ -49,7 +49,7 @@ def _rounded(x: torch.Tensor, kind: str | None) -> torch.Tensor:
 def operands(
     arithmetic: Arithmetic, site: Hashable, x: torch.Tensor, y: torch.Tensor, axis: int | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    if not isinstance(arithmetic, EightBit):
+    if not arithmetic.reads_operands:
         return _rounded(x, arithmetic.operand), _rounded(y, arithmetic.operand)
     first, second = arithmetic.operands(site, x.detach().numpy(), y.detach().numpy(), axis)
     return torch.from_numpy(first), torch.from_numpy(second)
@@ -80,7 +80,7 @@ class Emulating(TorchDispatchMode):
             both = slice(product.first, product.first + 2)
             x, y = args[both]
             args[both] = operands(self._arithmetic, self._matmul_count, x, y, product.axis)
-        result = func(*args, **(kwargs or {}))
+        result = torch_selections.call(self._arithmetic, func, args, kwargs or {})
         for output in result if isinstance(result, tuple) else (result,):
             single = isinstance(output, torch.Tensor) and output.dtype == torch.float32
             if single and self._arithmetic.stored and not func.is_view:

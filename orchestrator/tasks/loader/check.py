@@ -1,6 +1,6 @@
 """A loader's batch must show the same photos as the reference's."""
 
-from orchestrator.analysis.check import OutputCheck
+from orchestrator.analysis.check import WholeOutputCheck
 from orchestrator.analysis.tolerances import ErrorBand
 from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.work import Case
@@ -9,7 +9,7 @@ from orchestrator.domain.work import Case
 _DECODING_TOLERANCE = 0.03
 
 
-class LoaderCheck(OutputCheck):
+class LoaderCheck(WholeOutputCheck):
     def band(self, fixture: Fixture, case: Case) -> ErrorBand:
         return ErrorBand(tolerance=_DECODING_TOLERANCE, least=0, sharp=True)
 

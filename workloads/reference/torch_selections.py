@@ -1,0 +1,51 @@
+"""Shows an arithmetic the PyTorch operators that choose by comparing scores, such as top-k."""
+
+from typing import Any
+
+import torch
+
+from workloads.harness.tensors import Array
+from workloads.reference.arithmetic import Arithmetic
+
+# By operator, the position of its `dim` among its arguments, and that argument's default.
+_AXES = {
+    "aten.topk.default": (2, -1),
+    "aten.sort.default": (1, -1),
+    "aten.sort.stable": (9, -1),
+    "aten.kthvalue.default": (2, -1),
+    "aten.max.dim": (1, None),
+    "aten.min.dim": (1, None),
+    "aten.median.dim": (1, None),
+    "aten.argmax.default": (1, None),
+    "aten.argmin.default": (1, None),
+}
+_UNORDERED = ("torchvision.nms.default",)
+
+
+def call(arithmetic: Arithmetic, func: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    """Calls any operator. One that ranks floats gets its indices through `arithmetic.select`."""
+    name, result = str(func), func(*args, **kwargs)
+    if name in _UNORDERED:
+        arithmetic.note_unordered()
+    if (
+        name not in _AXES
+        or args[0].dtype != torch.float32
+        or not args[0].numel()
+        or not args[0].ndim
+    ):
+        return result
+    position, default = _AXES[name]
+    axis = args[position] if position < len(args) else kwargs.get("dim", default)
+    scores = args[0].detach() if axis is not None else args[0].detach().flatten()
+    axis = (axis or 0) % scores.ndim
+    with_axis = (*scores.shape[:axis], -1, *scores.shape[axis + 1 :])
+
+    def choose(ranked: Array) -> Array:
+        chosen = func(torch.from_numpy(ranked).reshape(args[0].shape), *args[1:], **kwargs)
+        indices: Array = (chosen[1] if isinstance(chosen, tuple) else chosen).numpy()
+        return indices.reshape(with_axis)
+
+    indices = torch.from_numpy(arithmetic.select(scores.numpy(), axis, choose))
+    if not isinstance(result, tuple):
+        return indices.reshape(result.shape)
+    return scores.gather(axis, indices).reshape(result[0].shape), indices.reshape(result[1].shape)
