@@ -111,7 +111,9 @@ def retriever(batch):
     def connect(layers, x):
         return layers.corpus(layers.query(x).tanh()).topk(6)
 
-    return Wired(connect, query=nn.Linear(10, 16), corpus=nn.Linear(16, 200)), torch.randn(batch, 10)
+    return Wired(connect, query=nn.Linear(10, 16), corpus=nn.Linear(16, 200)), torch.randn(
+        batch, 10
+    )
 
 
 def speech(batch):

@@ -81,9 +81,11 @@ class Factory(Subject):
         # Only a factory draws examples of its own. They are tried first, as they are surely valid.
         self._redraws = self._call.format == "torch"
         self._runs_in_float64 = True
-        state = self._single.state_dict()
-        weights = {n: _array(t) for n, t in state.items() if isinstance(t, torch.Tensor)}
-        tensors.write(shared / "weights.safetensors", weights)
+        # The workers of any other format read the weights from the model's own files.
+        if self._call.format == "torch":
+            state = self._single.state_dict()
+            weights = {n: _array(t) for n, t in state.items() if isinstance(t, torch.Tensor)}
+            tensors.write(shared / "weights.safetensors", weights)
         record = {
             "call": vars(self._call),
             "inputs": list(examples),
@@ -141,10 +143,9 @@ class Factory(Subject):
         return self._variations[-1]
 
     def _varied(self, random: np.random.Generator) -> Tensors:
-        # A model from the hub takes any tokens and any pixels, and trying them out takes long.
-        is_any_valid = self._call.format == "hub"
-        variation = self._variations[0] if is_any_valid else self._valid_variation
-        return variations.varied(self._examples, variation, random)
+        if fresh := factories.fresh_inputs(self._call, self._single, random):
+            return {name: _array(tensor) for name, tensor in fresh.items()}
+        return variations.varied(self._examples, self._valid_variation, random)
 
     def _batch(self, which: str, random: np.random.Generator) -> Tensors:
         """A batch of examples. If the factory takes no batch size, variations add rows to it."""
@@ -192,7 +193,7 @@ class Factory(Subject):
     def try_other_inputs(self) -> bool:
         if self._redraws and self._other_examples:
             self._redraws = False
-        elif len(self._variations) > 1:
+        elif len(self._variations) > 1 and self._call.format != "hub":
             del self._variations[0]
             vars(self).pop("_valid_variation", None)
         else:

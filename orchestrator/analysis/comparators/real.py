@@ -11,6 +11,9 @@ from orchestrator.analysis.tolerances import LEAST_TOLERANCE
 # Where the reference is infinite, an engine may hold the largest number of its type instead.
 _SATURATED = {"fp16": 6e4, "int8": 1e3}
 _SATURATED_OTHERWISE = 1e30
+# Engines approximate sigmoid, tanh and erf to about this absolute error. A softmax is as exact in
+# its small values as in its large ones, until they underflow.
+_APPROXIMATION, _UNDERFLOW = 1e-6, 1e-30
 
 
 def relative_error(found: Array, exact: Array) -> float:
@@ -26,6 +29,18 @@ def _tolerance(whole: slices.Whole, rules: Rules) -> float:
     return min(rules.tolerance, max(LEAST_TOLERANCE, 10 * whole.rounding / whole.scale))
 
 
+def _is_softmax(values: Array) -> bool:
+    """Two probabilities that sum to 1 may come from a sigmoid, so it takes three."""
+    axes = [axis for axis, size in enumerate(values.shape) if size > 2]
+    return bool(values.min() >= 0) and any(np.allclose(values.sum(axis), 1) for axis in axes)
+
+
+def _negligible(pairs: Mapping[str, Pair], whole: slices.Whole, rules: Rules) -> float:
+    if rules.arithmetic == "fp32" and all(_is_softmax(pair.reference) for pair in pairs.values()):
+        return _UNDERFLOW
+    return _APPROXIMATION * min(1, whole.scale or 1)
+
+
 def _error(sums: slices.Sums) -> float:
     return float(np.sqrt(sums.squared_error.sum() / (sums.squared_reference.sum() or 1)))
 
@@ -35,9 +50,11 @@ def _compare_places(pairs: Mapping[str, Pair], places: Mapping[str, Array], rule
     sums = {which: slices.sums_of(pairs[which], at) for which, at in places.items() if at.any()}
     if not sums:
         return 0
-    tolerance = _tolerance(slices.Whole.of([by_axis[0] for by_axis in sums.values()]), rules)
+    whole = slices.Whole.of([by_axis[0] for by_axis in sums.values()])
+    tolerance = _tolerance(whole, rules)
+    limits = slices.Limits(tolerance, _negligible(pairs, whole, rules), rules.arithmetic == "int8")
     errors = {which: _error(by_axis[0]) for which, by_axis in sums.items()}
-    wrong = list(slices.wrong_slices(sums, tolerance, rules.arithmetic == "int8"))
+    wrong = list(slices.wrong_slices(sums, limits))
     culprit = max(errors, key=errors.__getitem__)
     if errors[culprit] > tolerance:
         what = f"errs by {errors[culprit]:.1e}, and {rules.precision} allows {tolerance:.1e}"

@@ -9,8 +9,6 @@ from orchestrator.analysis.comparators.base import Array, Pair
 
 # Stands for the slices that are single vectors along the last axis, such as one token's features.
 VECTORS = -1
-# Engines approximate sigmoid, tanh and erf to about this absolute error.
-_APPROXIMATION = 1e-6
 # No slice is held to less than this multiple of the worst rounding of any slice along its axis.
 _ROUNDING_ROOM = 4
 
@@ -79,7 +77,15 @@ class Whole:
         )
 
 
-def _excess(sums: Sums, whole: Whole, tolerance: float, is_quantised: bool) -> Array:
+@dataclass(frozen=True)
+class Limits:
+    tolerance: float
+    # An absolute error that any slice may have.
+    negligible: float
+    is_quantised: bool
+
+
+def _excess(sums: Sums, whole: Whole, limits: Limits) -> Array:
     """Each slice's error over the error that it is allowed. Above 1, the slice is wrong."""
     own = _root_mean(sums.squared_reference, sums.places)
     rounding = _root_mean(sums.squared_rounding, sums.rounded_places)
@@ -89,21 +95,20 @@ def _excess(sums: Sums, whole: Whole, tolerance: float, is_quantised: bool) -> A
     # Cancelling does not shrink the rounding, so that shows the size of the terms.
     terms = np.maximum(own, rounding * whole.scale / whole.rounding) if whole.rounding else own
     # int8 has one step for a whole tensor, so there a small slice errs as much as a large one.
-    has_own_scale = (sums.nonzero > 0) & (not is_quantised)
+    has_own_scale = (sums.nonzero > 0) & (not limits.is_quantised)
     least = np.where(has_own_scale, np.minimum(whole.scale, doubt * terms), whole.scale)
     scale = np.maximum(np.maximum(own, least), 1e-300)
     by_chance = 2 * (1 + 2 / np.sqrt(np.maximum(sums.places, 1)))
-    relative = np.maximum(tolerance * by_chance, _ROUNDING_ROOM * (rounding / scale).max())
-    if is_quantised:
+    relative = np.maximum(limits.tolerance * by_chance, _ROUNDING_ROOM * (rounding / scale).max())
+    if limits.is_quantised:
         relative = 2 * relative
     # A row with the cheaper reference has that reference's error too, and no rounding to go by.
-    allowed = np.where(sums.rounded_places > 0, 1, 2) * relative * scale
-    allowed += _APPROXIMATION * min(1, whole.scale) if whole.scale else _APPROXIMATION
+    allowed = np.where(sums.rounded_places > 0, 1, 2) * relative * scale + limits.negligible
     return np.asarray(_root_mean(sums.squared_error, sums.places) / allowed)
 
 
 def wrong_slices(
-    by_input: Mapping[str, dict[int, Sums]], tolerance: float, is_quantised: bool
+    by_input: Mapping[str, dict[int, Sums]], limits: Limits
 ) -> Iterator[tuple[str, int, Array]]:
     """Yields an input's name, an axis and the wrong positions along it, the worst first."""
     whole = Whole.of([sums[0] for sums in by_input.values()])
@@ -116,7 +121,7 @@ def wrong_slices(
                 if axis > 0 and axis in other and other[axis].places.shape == sums.places.shape
             ]
             pooled = sum(peers[1:], peers[0]) if peers else sums
-            excess = _excess(pooled, whole, tolerance, is_quantised)
+            excess = _excess(pooled, whole, limits)
             is_wrong = (excess > 1) & (sums.squared_error >= pooled.squared_error / 10)
             if (positions := np.flatnonzero(is_wrong)).size:
                 yield which, axis, positions[np.argsort(-excess[positions], kind="stable")]
