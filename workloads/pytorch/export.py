@@ -5,6 +5,7 @@ import re
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -12,13 +13,41 @@ from workloads.harness import program
 from workloads.harness.adapter import Job, UnsupportedError
 from workloads.pytorch import definition
 
+_MISSING_OPERATORS = (
+    r"No ONNX function found for <OpOverload\(op='([\w.]+)'",
+    r"Exporting the operator '([\w:]+)' to ONNX",
+)
+_BRANCHES_ON_DATA = "Could not guard on data-dependent expression"
+# The newest that the exporter for TorchScript writes.
+_TORCHSCRIPT_OPSET = 20
+
 
 def _why_export_failed(error: BaseException) -> str:
     details = "".join(traceback.format_exception(error))
-    if operator := re.search(r"No ONNX function found for <OpOverload\(op='([\w.]+)'", details):
-        return f"PyTorch cannot export the operator {operator[1]} to ONNX"
-    cause = program.described(error.__cause__ or error).strip().partition("\n")[0]
+    for pattern in _MISSING_OPERATORS:
+        if operator := re.search(pattern, details):
+            return f"PyTorch cannot export the operator {operator[1]} to ONNX"
+    cause = program.described(error.__cause__ or error)
+    if _BRANCHES_ON_DATA in details:
+        place = re.match(r".+?, line \d+", cause.partition(": ")[0])
+        return (
+            "PyTorch cannot export the module to ONNX, since its code branches on the values of "
+            f"its input{f' ({place[0]})' if place else ''}; write that with torch.where or "
+            "torch.cond"
+        )
     return f"PyTorch cannot export the module to ONNX: {cause}"
+
+
+def _write(module: torch.nn.Module, examples: Any, file: Path, **names: Any) -> None:
+    if not any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
+        torch.onnx.export(module, examples, file, dynamo=True, verbose=False, **names)
+        return
+    # torch.export cannot read TorchScript, so that takes the older exporter. The trace covers only
+    # the Python around the TorchScript, whose own branches and loops are kept.
+    traced = torch.jit.trace(module, examples, check_trace=False)  # type: ignore[no-untyped-call]
+    torch.onnx.export(
+        traced, examples, str(file), dynamo=False, opset_version=_TORCHSCRIPT_OPSET, **names
+    )
 
 
 def _export(job: Job, out: Path) -> None:
@@ -27,18 +56,15 @@ def _export(job: Job, out: Path) -> None:
     model = definition.find(job)
     # The fused layers of a transformer have no ONNX operator.
     torch.backends.mha.set_fastpath_enabled(False)
+    module, examples = model.build(False), model.examples(job)
+    names = {"input_names": list(model.inputs), "output_names": list(model.outputs)}
     try:
         with torch.no_grad():
-            torch.onnx.export(
-                model.build(False),
-                model.examples(job),
-                out / "model.onnx",
-                input_names=list(model.inputs),
-                output_names=list(model.outputs),
-                dynamo=True,
-                verbose=False,
-            )
-    except torch.onnx.OnnxExporterError as error:
+            _write(module, examples, out / "model.onnx", **names)
+    # The exporters' own errors are subclasses of this, and their C++ parts raise it as it is.
+    except RuntimeError as error:
+        if program.is_out_of_memory(error):
+            raise
         raise UnsupportedError(_why_export_failed(error)) from error
 
 

@@ -1,0 +1,1 @@
+"""`--model FILE.pt2`: a program that torch.export saved."""

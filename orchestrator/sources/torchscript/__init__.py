@@ -1,0 +1,1 @@
+"""`--model FILE.pt`: a module that torch.jit.save wrote."""
