@@ -3,7 +3,13 @@
 from orchestrator.domain.catalog import ALL, Catalog
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import Options
-from orchestrator.inputs import contender_folders, model_names, model_requirements, own_models
+from orchestrator.inputs import (
+    contender_folders,
+    data_fitting,
+    model_names,
+    model_requirements,
+    own_models,
+)
 from orchestrator.runtimes.recipes import PROBE
 from orchestrator.store import shipped
 
@@ -25,7 +31,7 @@ def with_additions(options: Options) -> tuple[Options, Catalog]:
             raise model_names.unknown_model(given)
     pinned = {}
     for given in filter(own_models.is_own, dict.fromkeys(options.model)):
-        model = own_models.find(given, options)
+        model = data_fitting.fitted(own_models.find(given, options), options)
         model = model_requirements.added_to(model, options, frameworks[model.reference])
         assert model.file
         if models.setdefault(model.name, model) != model:
