@@ -171,7 +171,8 @@ def test_engines_that_share_a_faulty_export_say_so_and_pytorch_gets_fresh_inputs
         "class Net(torch.nn.Linear):\n"
         "    def forward(self, x):\n"
         "        y = super().forward(x.add_(1))\n"
-        "        return {'mean': y, 'spread': y.abs() / (9 if torch.compiler.is_exporting() else 7)}\n"
+        "        divisor = 9 if torch.compiler.is_exporting() else 7\n"
+        "        return {'mean': y, 'spread': y.abs() / divisor}\n"
         "def make(batch): return Net(6, 6), torch.randn(batch, 6)\n"
     )
     frameworks = "pytorch:eager,ort:stock,ov:stock"

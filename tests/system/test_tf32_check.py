@@ -12,6 +12,7 @@ from orchestrator.domain.run import ReadBack, Run
 from orchestrator.domain.work import CellError
 from orchestrator.measure import setup_warnings
 from orchestrator.measure.fixtures import Fixtures
+from orchestrator.measure.stored_fixture import StoredFixture
 from orchestrator.tasks.training import check as training_check
 from tests.helpers import ROOT, interpreter
 from tests.unit.samples import CATALOG, manifest
@@ -53,11 +54,8 @@ class Emulated:
             training_check.check(run, updates, exact, fixture, case)
             return
         outputs = {which: self._read(arithmetic, which) for which in "ab"}
-        error = max(
-            check.output_error(given, self._read("reference", which), fixture.rows, case.batch)
-            for which, given in outputs.items()
-        )
-        check.check_outputs(outputs, error, check.band(fixture, case), case.precision)
+        references = StoredFixture(fixture, self.folder, None).references
+        check.check_for(case).verify(Run(cell="", round=1), outputs, references, fixture, case)
 
     def statuses(self, arithmetics):
         statuses = []

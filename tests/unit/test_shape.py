@@ -4,16 +4,14 @@ import ast
 from dataclasses import replace
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from orchestrator.analysis import check, comparators
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.model_source import source_claiming, source_of
 from orchestrator.domain.options import Options
 from orchestrator.domain.registry import TASK_NAMES, all_tasks, model_sources, task_named
-from orchestrator.domain.work import Case, CellError, Placement
+from orchestrator.domain.work import Case, Placement
 from orchestrator.measure import launchers
 from orchestrator.measure.fixtures import Fixtures
 from orchestrator.measure.worker_group import WorkerGroup
@@ -137,24 +135,6 @@ def test_each_value_of_model_has_one_source():
     assert source_of(CATALOG.models["resnet50"]).format is None
     for given, expected in (("a/b.ONNX", "onnx"), ("a.onnx/b.py:make", "torch"), ("b.py", "torch")):
         assert [s.format for s in model_sources() if s.claims(given)] == [expected]
-
-
-class Indices:
-    def fault(self, output):
-        return "are negative" if (output < 0).any() else None
-
-    def error(self, output, reference):
-        return float(np.mean(output != reference))
-
-
-def test_a_fixture_chooses_the_comparator_of_each_output(monkeypatch):
-    monkeypatch.setitem(comparators.COMPARATORS, "indices", Indices())
-    reference = {"tokens": np.array([1000.0, 2000.0, 3000.0, 4000.0])}
-    outputs = {"tokens": np.array([1000.0, 2000.0, 3000.0, 4001.0])}
-    assert check.output_error(outputs, reference, [], 4) < 1e-3
-    assert check.output_error(outputs, reference, [], 4, {"tokens": "indices"}) == 0.25
-    with pytest.raises(CellError, match="its tokens are negative"):
-        check.output_error({"tokens": -outputs["tokens"]}, reference, [], 4, {"tokens": "indices"})
 
 
 class Ranks(launchers.Launcher):
