@@ -8,6 +8,7 @@ that is the contender's own fault counts in any attempt.
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from orchestrator.domain.quality import Quality
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import Case, CasePlan, Plan, Status
@@ -56,6 +57,10 @@ class CaseRuns:
     def speeds(self, cell: str) -> Speeds:
         keys = {run.round: (cell, run.round, run.attempt) for run in self.counted(cell)}
         return {number: self._speeds[key] for number, key in keys.items() if key in self._speeds}
+
+    def quality(self, cell: str) -> Quality | None:
+        """It does not depend on timing, so it counts from a run that was set aside too."""
+        return next((run.quality for run in self._by_cell[cell] if run.quality), None)
 
     def is_out(self, cell: str) -> bool:
         """Whether the cell has failed through its own fault, so that more runs are pointless."""

@@ -95,6 +95,7 @@ def _fixture_figures(setup: Setup, fixture: Fixture | None, speed: float | None)
         return {}
     figures: dict[str, Any] = {
         "reference": fixture.reference,
+        "revision": fixture.revision,
         "input_shapes": fixture.input_shapes,
         "profile": setup.profile,
     }
@@ -123,6 +124,26 @@ def _figures_in_other_units(
         "price_per_hour": price,
         "cost_per_million": 1e6 * price / 3600 / speed if price and speed else None,
     }
+
+
+def _why_no_quality(case: Case, fixture: Fixture | None) -> str | None:
+    """Says why a measured cell has no quality, and how to get one."""
+    if fixture is None or not task_named(case.task).serves_requests:
+        return None
+    if fixture.quality and fixture.quality.outputs:
+        return "its worker does not take the command `evaluate`; compare its output error instead"
+    if fixture.quality:
+        return (
+            "the model has no output with a fixed place for each sample, or the reference is sure "
+            "of no sample; compare the output errors instead"
+        )
+    is_seeded = fixture.weights == "seeded"
+    if fixture.dataset == "synthetic":
+        needed = "--inputs with your own data" + (", and --weights" if is_seeded else "")
+        return f"the inputs are synthetic; add {needed}"
+    if is_seeded:
+        return "the weights are random; add --weights"
+    return "this result has no samples for it; run it again"
 
 
 def _most(values: Iterable[float | None]) -> float | None:
@@ -166,6 +187,7 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: CaseRuns) -> CellSumma
     reported = setup.reported.samples_per_s if setup.reported else None
     speed = figures["throughput"].median if figures else reported
     host = manifest.host_of(cell.id)
+    quality = tally.quality(cell.id) if figures else None
     summary = CellSummary(
         **cell.case.model_dump(),
         id=cell.id,
@@ -194,6 +216,9 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: CaseRuns) -> CellSumma
         top1_agreement=_least(run.top1_agreement for run in runs),
         accuracy=_least(run.accuracy for run in runs),
         int8_share=_least(read_back.int8_share for read_back in seen),
+        int8_recipe=seen[0].int8_recipe if seen else None,
+        quality=quality,
+        no_quality_reason=_why_no_quality(cell.case, fixture) if figures and not quality else None,
         **_fixture_figures(setup, fixture, speed),
         **_figures_in_other_units(tally.heat, manifest.options.price, speed),
         **figures,

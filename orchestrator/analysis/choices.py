@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.analysis import statistics
 from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.metrics import THROUGHPUT
+from orchestrator.analysis.quality import meets
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import Choice
@@ -97,6 +98,14 @@ def _within(cells: Sequence[Measured], budget_s: float, margin: float) -> Found:
     return _no_choice("no cell's p99 meets it")
 
 
+def _meeting_quality(cells: Sequence[Measured], least: float, margin: float) -> Found:
+    if able := [option for option in cells if meets(option.cell.quality, least)]:
+        return _best(able, _speed, Measured.over, margin)
+    if any(option.cell.quality for option in cells):
+        return _no_choice("no cell's quality is that high; lower it, or add fp32 to --precision")
+    return _no_choice("quality was not measured")
+
+
 def _by_work(measured: Sequence[Measured]) -> dict[tuple[str, object], list[Measured]]:
     """Groups the cells that are alternatives: those with the same work, weights and data set."""
     cells = [cell for cell in measured if task_named(cell.case.task).runs_model]
@@ -112,18 +121,26 @@ def _by_work(measured: Sequence[Measured]) -> dict[tuple[str, object], list[Meas
 
 
 def choices(
-    measured: Sequence[Measured], margin: float, budget_s: float | None
+    measured: Sequence[Measured],
+    margin: float,
+    budget_s: float | None,
+    min_quality: float | None = None,
 ) -> Iterator[Choice]:
+    """With `min_quality`, a cell that does not meet it can be the fastest, and nothing else."""
     for (work, _), cells in _by_work(measured).items():
         task, by_goal = task_named(cells[0].case.task), {}
-        if budget_s and task.serves_requests:
-            by_goal["within_budget"] = _within(cells, budget_s, margin)
+        usable = cells
+        if min_quality and task.serves_requests:
+            by_goal["meets_quality"] = _meeting_quality(cells, min_quality, margin)
+            usable = [option for option in cells if meets(option.cell.quality, min_quality)]
+        if budget_s and task.serves_requests and usable:
+            by_goal["within_budget"] = _within(usable, budget_s, margin)
         if len(cells) > 1:
             by_goal["fastest"] = _best(cells, _speed, Measured.over, margin)
         # Cost and energy are measured per sample, which suits only a task that is judged by
         # throughput.
-        if len(cells) > 1 and task.metric.name == THROUGHPUT.name:
-            by_goal["cheapest"] = _cheapest(cells, margin)
-            by_goal["most_frugal"] = _most_frugal(cells, margin)
+        if len(usable) > 1 and task.metric.name == THROUGHPUT.name:
+            by_goal["cheapest"] = _cheapest(usable, margin)
+            by_goal["most_frugal"] = _most_frugal(usable, margin)
         for goal, choice in by_goal.items():
             yield Choice.model_validate({"goal": goal, "work": work, **choice})

@@ -7,9 +7,13 @@ from orchestrator.analysis.case_runs import CaseRuns, Speeds, pairs
 from orchestrator.analysis.readings import spent
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.domain.fixture import CALIBRATION, WEIGHTS
+from orchestrator.domain.quality import QUALITY_INPUTS, QUALITY_INSTRUCTIONS
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Case
+
+# The files of a fixture that no timed pass reads.
+_UNTIMED = (CALIBRATION, QUALITY_INPUTS, QUALITY_INSTRUCTIONS)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Measured:
             who=(cell.contender, names.index(cell.id)),
             speeds=tally.speeds(cell.id) if cell.checked else {1: cell.throughput.median or 0},
             joules={source: spent(runs, source, case)[0] for source in ("gpu", "cpu")},
-            fixture=frozenset(file for file in files.items() if file[0] != CALIBRATION),
+            fixture=frozenset(file for file in files.items() if file[0] not in _UNTIMED),
             material=(
                 files.get(WEIGHTS),
                 files.get("model.onnx"),

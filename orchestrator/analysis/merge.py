@@ -68,6 +68,7 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         notes += [f"Part {name}: {note}" for note in summary.notes]
     first = summaries[0]
     budget = merge.latency_budget or next(filter(None, (s.latency_budget for s in summaries)), None)
+    min_quality = max(filter(None, (s.min_quality for s in summaries)), default=None)
     compared, apart = _within_cases(measured, first.margin)
     gains = list(ratios.gains(measured, first.margin))
     if len({cell.case.device_kind for cell in measured}) > 1 and not any(
@@ -91,7 +92,8 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         repeats=None,
         differences=[],
         crossovers=crossovers(measured, gains),
-        choices=list(choices(measured, first.margin, budget)),
+        choices=list(choices(measured, first.margin, budget, min_quality)),
+        min_quality=min_quality,
         latency_budget=budget,
         parts=[
             part for named in zip(merge.parts, summaries, strict=True) for part in _parts(*named)

@@ -25,6 +25,11 @@ def unanswered(summary: Summary, plan: Plan) -> list[str]:
         lacking.append("runs are missing, which --resume measures")
     if summary.gate and summary.gate.outcome == "undecided":
         lacking.append("the gate is undecided")
+    lacking += [
+        f"no cell meets --min-quality for {choice.work}"
+        for choice in summary.choices
+        if choice.goal == "meets_quality" and not choice.among
+    ]
     return lacking
 
 

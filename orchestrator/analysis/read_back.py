@@ -12,8 +12,27 @@ def _bare_uuid(name: str) -> str:
     return name.lower().removeprefix("gpu-").removeprefix("mig-")
 
 
-def check_read_back(seen: ReadBack, case: Case, threads: int, gpus: Sequence[str] = ()) -> None:
-    """`gpus` are the UUIDs of the GPUs that the worker was given."""
+def precision_warnings(seen: ReadBack, computes_in: str | None) -> list[str]:
+    """Says so if an engine runs a file that fixes its precision in another one."""
+    if computes_in in (None, seen.precision):
+        return []
+    return [
+        f"the file is in {computes_in}, but this engine computed most of it in {seen.precision}"
+    ]
+
+
+def check_read_back(
+    seen: ReadBack,
+    case: Case,
+    threads: int,
+    gpus: Sequence[str] = (),
+    computes_in: str | None = None,
+) -> None:
+    """`gpus` are the UUIDs of the GPUs that the worker was given.
+
+    `computes_in` is the precision that the model's file fixes. An engine runs such a file as it
+    can, so another precision is no fault then.
+    """
     precision = seen.precision
     if (case.precision, precision) == ("fp32-strict", "fp32"):
         precision = "TF32" if seen.tf32 else case.precision
@@ -21,7 +40,7 @@ def check_read_back(seen: ReadBack, case: Case, threads: int, gpus: Sequence[str
         precision += f" for all but {seen.int8_share:.0%} of the work"
     for what, asked, used in (
         ("device", case.device_kind, seen.device),
-        ("precision", case.precision, precision),
+        ("precision", case.precision, computes_in or precision),
         (*check_for(case).expected_threads(case, threads), seen.threads),
     ):
         if asked != used:

@@ -33,7 +33,7 @@ class Estimate:
         if self.error is None:
             return None
         level = confidence + (1 - confidence) * (1 - self.risk_share)
-        reach = min(_WIDEST, _quantile(self.freedom, level) * self.error)
+        reach = min(_WIDEST, t_quantile(self.freedom, level) * self.error)
         return math.exp(self.centre - reach), math.exp(self.centre + reach)
 
     def within(self, share: float) -> bool:
@@ -53,7 +53,7 @@ def after_settling(estimate: Estimate, first_look: int) -> Estimate:
     return replace(estimate, risk_share=min(1, math.sqrt(first_look / rounds)))
 
 
-def _quantile(freedom: float, confidence: float = 0.95) -> float:
+def t_quantile(freedom: float, confidence: float = 0.95) -> float:
     # SciPy is slow to import, and a command that is refused or only plans does not need it.
     from scipy.special import stdtrit
 
@@ -116,7 +116,7 @@ def rounds_needed(paired: Estimate, margin: float) -> int | None:
     to_margin = min(math.log1p(margin) - centre, centre - math.log1p(-margin))
     reach = max(abs(centre), to_margin)
     counts = range(done + 1, _MOST_ROUNDS)
-    index = bisect_left(counts, True, key=lambda n: _quantile(n - 1) * deviation < reach * n**0.5)
+    index = bisect_left(counts, True, key=lambda n: t_quantile(n - 1) * deviation < reach * n**0.5)
     return counts[index] if index < len(counts) else None
 
 

@@ -160,8 +160,11 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         else gate(list(comparer.against_the_first()), limit, lacking, lacking),
         resumable=resumable,
         crossovers=crossovers(measured, gains),
-        choices=list(choices(measured, options.margin, options.latency_budget)),
+        choices=list(
+            choices(measured, options.margin, options.latency_budget, options.min_quality)
+        ),
         latency_budget=options.latency_budget,
+        min_quality=options.min_quality,
         parts=_parts(manifest, cells),
         imported=manifest.imported,
     )

@@ -23,6 +23,23 @@ class QualityReference(Frozen):
     outputs: dict[str, Measure] = {}
 
 
+class Labels(Frozen):
+    """Each sample's true class, and the class that the reference gives it in this output."""
+
+    output: str
+    truth: list[int]
+    reference: list[int]
+
+
+class QualitySamples(Frozen):
+    """The fixture's file about its samples. It stays in the cache, and no result holds it."""
+
+    names: list[str]
+    # By output, how many predictions are left out.
+    near_ties: dict[str, int]
+    labels: Labels | None = None
+
+
 class Disagreement(Frozen):
     sample: str
     # The sample's own agreement or similarity.

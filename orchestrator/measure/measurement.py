@@ -150,6 +150,7 @@ class Measurement:
                 self._folder.logs / f"{run_name(cell, number, attempt)}.log",
                 shares=alternate and len(order) > 1,
                 monitor=monitor,
+                evaluates=case_runs.quality(cell) is None,
             )
             for cell in order
         ]

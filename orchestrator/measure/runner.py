@@ -9,12 +9,13 @@ from statistics import fmean, median
 
 from orchestrator.analysis import passes
 from orchestrator.analysis.check import check_for
-from orchestrator.analysis.read_back import check_placement, check_read_back
+from orchestrator.analysis.read_back import check_placement, check_read_back, precision_warnings
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.measure import answers
 from orchestrator.measure.disk import blaming_a_full_disk
+from orchestrator.measure.evaluation import evaluated
 from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.worker_group import WorkerGroup
 from orchestrator.monitor.watch import Monitor
@@ -28,14 +29,24 @@ class Runner:
     """
 
     def __init__(
-        self, entry: PreparedCell, run: Run, log: Path, shares: bool, monitor: Monitor | None = None
+        self,
+        entry: PreparedCell,
+        run: Run,
+        log: Path,
+        shares: bool,
+        monitor: Monitor | None = None,
+        evaluates: bool = False,
     ) -> None:
-        """With `shares`, other workers are resident, so this one is frozen between its steps."""
+        """With `shares`, other workers are resident, so this one is frozen between its steps.
+
+        With `evaluates`, the run ends by measuring quality, if its worker and fixture allow that.
+        """
         self.entry = entry
         self.run = run
         self._log = log
         self._shares = shares
         self._monitor = monitor
+        self._evaluates = evaluates
         self._workers = WorkerGroup(entry, log)
         self._turn: dict[str, int] = {}
         self._warm: answers.Warm | None = None
@@ -58,7 +69,7 @@ class Runner:
         """Does `launch`, `wait_until_ready` and `warm_up` in one go."""
         self.run.started = time.time()
         with self._noting_faults():
-            self.run.setup_s, _ = self._workers.start(timeout or self.entry.timeout)
+            self._wait(timeout)
             self._prepare_for_turns()
 
     def launch(self) -> None:
@@ -70,7 +81,7 @@ class Runner:
     def wait_until_ready(self, timeout: float | None = None) -> None:
         if self.is_resident:
             with self._noting_faults():
-                self.run.setup_s, _ = self._workers.start(timeout or self.entry.timeout)
+                self._wait(timeout)
                 self._rest()
 
     def warm_up(self) -> None:
@@ -109,6 +120,8 @@ class Runner:
             with self._noting_faults():
                 self._wake()
                 self._check("after")
+                if self._evaluates:
+                    self.run.quality = evaluated(self._workers, self.entry.fixture)
                 self._workers.ask("finish")
                 self._workers.collect("run.json")
                 self._collect()
@@ -142,6 +155,10 @@ class Runner:
         except OSError:
             return ""
         return f" (log: logs/{self._log.name})"
+
+    def _wait(self, timeout: float | None) -> None:
+        self.run.setup_s, replies = self._workers.start(timeout or self.entry.timeout)
+        self._evaluates &= all(reply.get("evaluates") is True for reply in replies)
 
     def _wake(self) -> None:
         if self._shares:
@@ -208,8 +225,9 @@ class Runner:
         prepared, run = self.entry, self.run
         case, fixture = prepared.cell.case, prepared.fixture.record
         run.read_back = reply.read_back
-        run.warnings = list(dict.fromkeys(run.warnings + run.read_back.warnings))
-        check_read_back(run.read_back, case, prepared.threads, prepared.gpus)
+        warnings = run.read_back.warnings + precision_warnings(run.read_back, fixture.computes_in)
+        run.warnings = list(dict.fromkeys(run.warnings + warnings))
+        check_read_back(run.read_back, case, prepared.threads, prepared.gpus, fixture.computes_in)
         check_placement(reply.cpus, placement)
         check = check_for(case)
         references = {which: prepared.fixture.references[which] for which in check.inputs}

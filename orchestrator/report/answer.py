@@ -11,6 +11,7 @@ from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.history import History
 from orchestrator.domain.summary import Ratio, Summary
 from orchestrator.domain.work import Status
+from orchestrator.report import quality_answer
 from orchestrator.report.cases import CaseGroup, case_groups
 from orchestrator.report.figures import factor, percent, times
 from orchestrator.report.labels import comparatives, labelled, speed_in_words
@@ -172,6 +173,8 @@ def of_result(summary: Summary) -> str:
         statuses = Counter(cell.status.value for cell in summary.cells)
         counts = [f"{count} {status}" for status, count in statuses.items()]
         return f"Nothing was measured: {listed(counts)}."
+    if sentence := quality_answer.of_result(summary):
+        return sentence
     if len(measured) == 1:
         return of_case(measured[0], summary)
     if summary.quick:
@@ -189,7 +192,7 @@ def of_result(summary: Summary) -> str:
 def certainty(summary: Summary) -> str | None:
     """Say how sure the answer of `of_result` is. None where it makes no claim with an interval."""
     contests = [g for g in case_groups(summary) if any(ratio.ci95 for ratio in g.ratios)]
-    if summary.quick or not contests:
+    if summary.quick or not contests or quality_answer.of_result(summary):
         return None
     counts = {cell.runs for group in contests for cell in group.ranking}
     rounds = f"{min(counts)} rounds" if len(counts) == 1 else f"at least {min(counts)} rounds"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from orchestrator.domain.summary import CellSummary, Choice, Summary
 from orchestrator.domain.work import Status
-from orchestrator.report import answer, document
+from orchestrator.report import answer, document, quality_section
 from orchestrator.report.blocks import Block, Bullets, Columns, Heading, Table, without_empty
 from orchestrator.report.case_section import (
     WORD_COLUMNS,
@@ -105,7 +105,8 @@ def _case(group: CaseGroup, summary: Summary) -> Iterator[Block]:
     yield Bullets(
         [
             *input_notes(cells),
-            *failures(cells, labels),
+            *failures(cells, labels, summary),
+            *quality_section.notes(cells, labels, in_full=False),
             *library_notes(cells, labels),
             *_warnings(cells, labels),
         ]
@@ -114,7 +115,7 @@ def _case(group: CaseGroup, summary: Summary) -> Iterator[Block]:
 
 
 def _adds_to_the_answer(choice: Choice, case_count: int) -> bool:
-    if choice.goal in ("within_budget", "cheapest"):
+    if choice.goal in ("meets_quality", "within_budget", "cheapest"):
         return True
     # With one case, the answer already names the fastest.
     return bool(choice.cell) and (choice.goal != "fastest" or case_count > 1)

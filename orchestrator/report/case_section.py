@@ -1,10 +1,11 @@
 """One case of a full report: its table, who leads, and what else a reader should know."""
 
+import shlex
 from collections.abc import Iterator
 
 from orchestrator.domain.summary import CellSummary, Ratio, Summary
 from orchestrator.domain.work import Status
-from orchestrator.report import answer
+from orchestrator.report import answer, quality_section
 from orchestrator.report.blocks import Block, Bullets, Columns, Heading, Table, without_empty
 from orchestrator.report.cases import CaseGroup, better_first
 from orchestrator.report.costs import costs_table
@@ -135,8 +136,22 @@ def _top1_notes(cells: list[CellSummary]) -> Iterator[str]:
         yield f"All give the same top-1 class for {agreed} of the first {len(by_image)} images."
 
 
-def failures(cells: list[CellSummary], labels: dict[str, str]) -> list[str]:
-    return [f"{labels[cell.id]} ({cell.status}): {cell.reason}" for cell in cells if cell.reason]
+def reason_with_advice(cell: CellSummary, summary: Summary | None) -> str:
+    reason = cell.reason or ""
+    if cell.status != Status.WRONG_OUTPUT or summary is None:
+        return reason
+    command = shlex.join(["orchestrate", "explain", summary.id, cell.id])
+    return f"{reason.rstrip('.')}. To see where it goes wrong, run `{command}`"
+
+
+def failures(
+    cells: list[CellSummary], labels: dict[str, str], summary: Summary | None = None
+) -> list[str]:
+    return [
+        f"{labels[cell.id]} ({cell.status}): {reason_with_advice(cell, summary)}"
+        for cell in cells
+        if cell.reason
+    ]
 
 
 def warned_contenders(cells: list[CellSummary], labels: dict[str, str]) -> dict[str, str]:
@@ -162,9 +177,10 @@ def case_section(
     if cells[0].checked and not summary.quick:
         notes += [_pair(ratio, group, labels) for ratio in group.ratios if ratio.ci95]
     notes += [*_method_notes(cells), *work_notes(cells)]
+    notes += quality_section.notes(cells, labels, in_full=True)
     notes += [*library_notes(cells, labels), *_top1_notes(cells)]
     if with_troubles:
-        notes += failures(cells, labels)
+        notes += failures(cells, labels, summary)
         warned = warned_contenders(cells, labels)
         notes += [f"Warning for {names}: {warning}" for warning, names in warned.items()]
     yield Bullets(notes)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from orchestrator.domain.summary import CellSummary, Choice, Summary
 from orchestrator.report.blocks import Block, Bullets, Heading
 from orchestrator.report.cases import by_case
-from orchestrator.report.figures import number
+from orchestrator.report.figures import number, percent
 from orchestrator.report.labels import comparatives, place, speed_in_words
+from orchestrator.report.quality_section import quality_in_words
 from orchestrator.report.text import capitalized, first_few
 
 _MOST_NAMED = 3
@@ -25,10 +26,12 @@ def _merit(cell: CellSummary, goal: str) -> str:
         return f"{' and '.join(amounts)} a sample"
     if goal == "within_budget":
         return f"{speed_in_words(cell)} with a p99 of {number(cell.batch_ms.p99)} ms"
+    if cell.quality and (goal == "meets_quality" or not cell.precision.startswith("fp32")):
+        return f"{speed_in_words(cell)} with {quality_in_words(cell)}"
     return speed_in_words(cell)
 
 
-def _namer(cells: list[CellSummary], summary: Summary) -> Callable[[CellSummary], str]:
+def namer(cells: list[CellSummary], summary: Summary) -> Callable[[CellSummary], str]:
     """Make a function that names a cell by its contender and by what varies among `cells`."""
 
     def settings(cell: CellSummary) -> tuple[str, ...]:
@@ -52,14 +55,17 @@ def _namer(cells: list[CellSummary], summary: Summary) -> Callable[[CellSummary]
 def _goal(choice: Choice, summary: Summary, candidates: list[CellSummary]) -> str:
     if choice.goal == "within_budget":
         return f"Fastest with a p99 within {1000 * (summary.latency_budget or 0):g} ms"
+    if choice.goal == "meets_quality":
+        return f"Fastest with a quality of at least {percent(summary.min_quality or 0)}"
     if choice.goal == "fastest":
-        return capitalized(comparatives(candidates).best)
+        best = capitalized(comparatives(candidates).best)
+        return f"{best} at any quality" if summary.min_quality else best
     return {"cheapest": "Cheapest", "most_frugal": "Least energy"}[choice.goal]
 
 
 def _is_relevant(choice: Choice, summary: Summary) -> bool:
     """Whether the goal was measured, or else asked for with a budget or a price."""
-    if choice.among or choice.goal == "within_budget":
+    if choice.among or choice.goal in ("within_budget", "meets_quality"):
         return True
     return choice.goal == "cheapest" and any(cell.price_per_hour for cell in summary.cells)
 
@@ -74,7 +80,7 @@ def advice(summary: Summary) -> dict[str, list[str]]:
         if not candidates:
             text = f"there is no answer, because {choice.reason}"
         else:
-            name = _namer(by_work[candidates[0].work], summary)
+            name = namer(by_work[candidates[0].work], summary)
             named = [f"{name(cell)}, {_merit(cell, choice.goal)}" for cell in candidates]
             text = "; or ".join(first_few(named, _MOST_NAMED))
             if not choice.cell:

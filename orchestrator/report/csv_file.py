@@ -4,6 +4,7 @@ import csv
 import io
 from typing import Any
 
+from orchestrator.analysis.quality import meets
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.report.cases import case_groups
 from orchestrator.report.labels import metric_of
@@ -30,6 +31,7 @@ _LATER_READINGS = (
     *("peak_worker_gpu_memory_bytes", "gpu_clock_min_mhz", "gpu_clock_max_mhz"),
     *("gpu_power_limit_w", "gpu_at_power_limit"),
 )
+_QUALITY = ("measure", "samples", "near_ties", "too_few", "accuracy")
 
 
 def _inert(value: Any) -> Any:
@@ -61,7 +63,26 @@ def _deciding_metric(cell: CellSummary) -> dict[str, Any]:
     }
 
 
-def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) -> dict[str, Any]:
+def _quality(cell: CellSummary, summary: Summary) -> dict[str, Any]:
+    quality, least = cell.quality, summary.min_quality
+    low, high = quality.ci95 if quality and quality.ci95 else (None, None)
+    choices = (choice for choice in summary.choices if choice.goal == "meets_quality")
+    is_chosen = any(choice.among[:1] == [cell.id] for choice in choices)
+    return {
+        "quality": quality.value if quality else None,
+        "quality_ci95_low": low,
+        "quality_ci95_high": high,
+        **{f"quality_{name}": getattr(quality, name, None) for name in _QUALITY},
+        "meets_min_quality": meets(quality, least) if least and quality else None,
+        "fastest_with_min_quality": is_chosen if least else None,
+        "int8_recipe": cell.int8_recipe,
+        "revision": cell.revision,
+    }
+
+
+def _row(
+    cell: CellSummary, to_first: float, gain: float | None, summary: Summary
+) -> dict[str, Any]:
     low, high = cell.throughput.ci95 or (None, None)
     return {name: getattr(cell, name) for name in _PLAIN} | {
         "status": cell.status.value,
@@ -72,7 +93,7 @@ def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) ->
         **{f"batch_ms_{name}": value for name, value in cell.batch_ms},
         "ratio_to_first": to_first if cell.figure.median else None,
         "gain_over_fp32": gain,
-        "quick": quick,
+        "quick": summary.quick,
         "warnings": "; ".join(cell.warnings),
         **{name: getattr(cell, name) for name in ("startup_s", "compile_s", "first_pass_s")},
         **_readings(cell),
@@ -83,6 +104,7 @@ def _row(cell: CellSummary, to_first: float, gain: float | None, quick: bool) ->
         **_deciding_metric(cell),
         "parameters": "; ".join(f"{name}={value}" for name, value in cell.parameters),
         "input_shapes": "; ".join(shapes_in_words(cell)),
+        **_quality(cell, summary),
     }
 
 
@@ -90,7 +112,7 @@ def rows(summary: Summary) -> list[dict[str, Any]]:
     # A cell's first ratio is the one with its case's first cell. In reverse order, that one wins.
     to_first = {r.b: 1 / r.ratio for group in case_groups(summary) for r in reversed(group.ratios)}
     gains = {gain.a: gain.ratio for gain in summary.gains if gain.across == "precision"}
-    return [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary.quick) for c in summary.cells]
+    return [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary) for c in summary.cells]
 
 
 def render(summary: Summary) -> str:

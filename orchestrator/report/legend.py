@@ -21,6 +21,9 @@ _MEANINGS = {
     "of ceiling": "GFLOP/s as a share of the most that this machine reached on one large matrix "
     "multiplication or convolution.",
     "in int8": "The share of the arithmetic that ran in 8 bits.",
+    "quality": "How much of the reference's answers on real samples is kept, with its 95% "
+    "interval. 100% is as good as the reference; a note under the case names the measure.",
+    "good enough": "Whether the quality meets --min-quality.",
     "accuracy": "The share of the inputs that got the class that the data set gives them.",
     "top-1 agreement": "The share of the inputs that got the same class as in the reference.",
     "configuration": "The way in which the framework was run: the winner of tuning, unless one "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.analysis.quality import meets
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Status
@@ -49,12 +50,14 @@ def ranking_section(summary: Summary) -> Iterator[Block]:
             **{header: texts for header, texts in settings.items() if len(set(texts)) > 1},
             speed_header(cells[0]): [speed(cell) for cell in cells],
             "95% interval": [span(shown_interval(cell)) for cell in cells],
-            # What a lower precision costs: in classes where they are known, else as an error.
+            # What a lower precision costs: in quality where that is known, else as an error.
             **(
                 quality_columns(cells)
                 or {"output error": [scientific(cell.output_error) for cell in cells]}
             ),
         }
+        if least := summary.min_quality:
+            columns["good enough"] = ["yes" if meets(c.quality, least) else "no" for c in cells]
         yield Heading(f"Overall ranking for {title}")
         yield Table.of(without_empty(columns), ("contender", "device", "precision", "layout"))
         if len({cell.batch for cell in summary.cells if _title(cell) == title}) > 1:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from orchestrator.domain.summary import CellSummary
+from orchestrator.report import quality_section
 from orchestrator.report.blocks import Block, Columns, Table, without_empty
 from orchestrator.report.figures import NONE, number
 
 Shown = Callable[[CellSummary], str]
 _LIBRARY_NAMES = {"blas": "BLAS", "cudnn": "cuDNN", "onednn": "oneDNN"}
-_QUALITY_HEADERS = ("accuracy", "top-1 agreement")
 
 
 def _percent(share: float | None) -> str:
@@ -37,16 +37,19 @@ def work_columns(cells: list[CellSummary]) -> Columns:
         "GFLOP/s": lambda cell: _billions(cell.flop_per_s),
         "of ceiling": lambda cell: _percent(cell.ceiling_share),
         "in int8": lambda cell: _percent(cell.int8_share),
-        "accuracy": lambda cell: _percent(cell.accuracy),
     }
-    if any(cell.precision == "int8" or cell.top1_agreement not in (None, 1) for cell in cells):
-        columns["top-1 agreement"] = lambda cell: _percent(cell.top1_agreement)
-    return without_empty({header: list(map(show, cells)) for header, show in columns.items()})
+    arithmetic = {header: list(map(show, cells)) for header, show in columns.items()}
+    return without_empty(arithmetic) | quality_columns(cells)
 
 
 def quality_columns(cells: list[CellSummary]) -> Columns:
-    columns = work_columns(cells)
-    return {header: columns[header] for header in _QUALITY_HEADERS if header in columns}
+    """Quality, or else the classes of the checked photos. Those of random inputs mean nothing."""
+    if measured := quality_section.columns(cells):
+        return measured
+    columns = {"accuracy": [_percent(cell.accuracy) for cell in cells]}
+    if any(cell.top1 and (cell.precision == "int8" or cell.top1_agreement != 1) for cell in cells):
+        columns["top-1 agreement"] = [_percent(cell.top1_agreement) for cell in cells]
+    return without_empty(columns)
 
 
 def shapes_in_words(cell: CellSummary) -> list[str]:
@@ -64,11 +67,15 @@ def input_notes(cells: list[CellSummary]) -> Iterator[str]:
 def work_notes(cells: list[CellSummary]) -> Iterator[str]:
     if reference := next((cell.reference for cell in cells if cell.reference), None):
         yield f"Reference: {reference}"
+    if revision := next((cell.revision for cell in cells if cell.revision), None):
+        yield f"Model revision: {revision}"
     if peak := next((cell.ceiling for cell in cells if cell.ceiling), None):
         yield (
             f"Ceiling: {_billions(peak.flop_per_s)} GFLOP/s, a {peak.kernel} in {peak.library}, "
             f"measured on {peak.measured[:10]}"
         )
+    if any(cell.quality for cell in cells):
+        return
     classifier = next((cell for cell in cells if cell.top1_agreement is not None), None)
     if classifier and "top-1 agreement" in work_columns(cells):
         yield f"Top-1 agreement is with the reference, over {classifier.top1_samples} inputs"

@@ -23,6 +23,8 @@ NO_CLASS = -1
 class Kept:
     """What is kept of one output."""
 
+    # The number of samples in a pass.
+    rows: int
     # The axis that holds a score for each class. If it is set, only the top class is kept.
     class_axis: int | None = None
     # Only every nth of a sample's values is kept.
@@ -30,7 +32,7 @@ class Kept:
 
     def thinned(self, values: Array) -> Array:
         """A copy with one row for each sample."""
-        return values.reshape(len(values), -1)[:, :: self.step].copy()
+        return values.reshape(self.rows, -1)[:, :: self.step].copy()
 
     def of(self, output: Array) -> Array:
         if self.class_axis is None:

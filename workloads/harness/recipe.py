@@ -5,6 +5,7 @@ from pathlib import Path
 
 from workloads.harness.channel import folder
 
+OF_THE_FILE = "the file's own, unchanged"
 _FILE = "recipe.txt"
 
 

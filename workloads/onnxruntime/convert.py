@@ -7,10 +7,10 @@ from pathlib import Path
 import onnx
 from onnxruntime import quantization
 
-from workloads.harness import program
+from workloads.harness import program, recipe
 from workloads.harness.adapter import Job
 from workloads.harness.tensors import Tensors
-from workloads.interchange import graphs, trim
+from workloads.interchange import architecture, graphs, opsets, trim
 from workloads.probe.processor import int8_saturates
 
 
@@ -22,32 +22,47 @@ class _Batches(quantization.CalibrationDataReader):
         return next(self._left, None)
 
 
-def _quantise(model: onnx.ModelProto, job: Job, target: Path) -> None:
-    # In a transformer, masks and softmax do not survive eight bits.
-    operators = None if graphs.has_convolutions(model) else ["MatMul", "Gemm"]
+def _quantise(model: onnx.ModelProto, job: Job, target: Path) -> str:
+    """Follows ONNX Runtime's guide: static for convolutional networks, and otherwise dynamic.
+
+    Returns the recipe in words.
+    """
+    common = {
+        "per_channel": True,
+        "reduce_range": int8_saturates(),
+        "weight_type": quantization.QuantType.QInt8,
+    }
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         source, fused = Path(scratch, "source.onnx"), Path(scratch, "fused.onnx")
         # Saved as one file, because the next step would lose weights that are stored beside it.
-        onnx.save(model, source)
+        onnx.save(opsets.upgraded(model), source)
         quantization.quant_pre_process(source, fused, skip_symbolic_shape=True)
+        if not architecture.is_convolutional(model, job.flop):
+            # It turns each Gemm into a MatMul first. Its dynamic convolution is slower than fp32's.
+            quantization.quantize_dynamic(fused, target, ["MatMul"], **common)
+            return "dynamic, by quantize_dynamic, with weights per channel"
+        # In a transformer, masks and softmax do not survive eight bits.
+        operators = ["Conv", "MatMul", "Gemm"] if architecture.has_attention(model) else None
         quantization.quantize_static(
             fused,
             target,
             _Batches(job),
             op_types_to_quantize=operators,
-            per_channel=True,
-            reduce_range=int8_saturates(),
             activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
+            **common,
         )
+        return "static, by quantize_static, with weights per channel"
 
 
 def _convert(job: Job, out: Path) -> None:
     model = trim.loaded(job, out)
-    if job.precision == "int8":
-        _quantise(model, job, out / "model.onnx")
+    if fixed_precision := graphs.fixed_precision(model):
+        if fixed_precision == "int8":
+            recipe.note(out, recipe.OF_THE_FILE)
+    elif job.precision == "int8":
+        recipe.note(out, _quantise(model, job, out / "model.onnx"))
         return
-    if job.precision == "fp16":
+    elif job.precision == "fp16":
         from onnxruntime.transformers.float16 import convert_float_to_float16
 
         model = convert_float_to_float16(model, keep_io_types=True)

@@ -8,7 +8,8 @@ env:
   ORT_DISABLE_TELEMETRY: "1"
 converter:
   command: ["{python}", -m, workloads.onnxruntime.convert]
-  precisions: [fp32, fp32-strict, fp16, int8]
+  # bf16 is only for a file that is in it already.
+  precisions: [fp32, fp32-strict, bf16, fp16, int8]
   settings: [trim]
 ceiling: ["{python}", -m, workloads.onnxruntime.ceiling]
 profiler: ONNX Runtime's profiler

@@ -7,13 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workloads.harness.adapter import UnsupportedError
 from workloads.interchange.work import UNCOUNTED
 
 _TYPES = {"float": "fp32", "float16": "fp16", "bfloat16": "bf16"}
 _CONVOLUTIONS = ("Conv", "FusedConv", "NhwcConv", "NhwcFusedConv", "ConvTranspose")
 _MATRIX_MULTIPLICATIONS = ("MatMul", "FusedMatMul", "Gemm", "FusedGemm")
-_IN_INT8 = ("QLinearConv", "QLinearMatMul", "QGemm", "MatMulInteger", "ConvInteger")
+_IN_INT8 = (
+    "QLinearConv",
+    "QLinearMatMul",
+    "QGemm",
+    "MatMulInteger",
+    "ConvInteger",
+    "DynamicQuantizeMatMul",
+    "DynamicQuantizeLSTM",
+    "QAttention",
+)
+_UNCOUNTED = (*UNCOUNTED, "MultiHeadAttention")
 
 
 @dataclass(frozen=True)
@@ -47,11 +56,18 @@ def steps(file: Path) -> list[Step]:
 
 
 def int8_share(ran: list[Step], flop: float) -> float | None:
-    """The share of a pass's FLOPs that ran in int8: all that did not run in floating point."""
-    if not any(step.operator.startswith(_IN_INT8) for step in ran):
+    """The share of a pass's FLOPs that ran in int8: all that did not run in floating point.
+
+    Where the FLOPs cannot be counted, it is the share of those operators' time instead.
+    """
+    in_int8 = [step for step in ran if step.operator.startswith(_IN_INT8)]
+    if not in_int8:
         return None
-    if opaque := [step.operator for step in ran if step.operator in UNCOUNTED]:
-        raise UnsupportedError(f"ONNX Runtime's {opaque[0]} hides its share of the work in int8")
+    opaque = [step for step in ran if step.operator in _UNCOUNTED]
+    if opaque or not flop:
+        int8_s = sum(step.seconds for step in in_int8)
+        float_s = sum(step.seconds for step in ran if step.flop or step in opaque)
+        return int8_s / (int8_s + float_s) if float_s else 1
     floats = sum(step.flop or 0 for step in ran)
     return max(0, 1 - floats / flop)
 

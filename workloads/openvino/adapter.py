@@ -3,12 +3,11 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import openvino as ov
 
 from workloads.harness.adapter import Job, Profile, ReadBack
 from workloads.harness.channel import folder
-from workloads.harness.tensors import Tensors
+from workloads.harness.tensors import Tensors, as_output
 from workloads.interchange import work
 from workloads.openvino import compilation
 
@@ -50,10 +49,7 @@ class OpenVinoAdapter:
 
     def outputs(self) -> Tensors:
         tensors = self._requests[self._latest].output_tensors
-        return {
-            n: tensor.data.astype(np.float32)
-            for n, tensor in zip(self._names, tensors, strict=True)
-        }
+        return {n: as_output(tensor.data) for n, tensor in zip(self._names, tensors, strict=True)}
 
     def read_back(self) -> ReadBack:
         flop, model = self._flop, self._model

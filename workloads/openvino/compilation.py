@@ -25,6 +25,8 @@ def compiled(model: Any, job: Job, **properties: str) -> ov.CompiledModel:
         {
             "INFERENCE_PRECISION_HINT": _TYPES.get(job.precision, "f32"),
             "INFERENCE_NUM_THREADS": str(job.threads),
+            # By default it rounds the activations to 8 bits wherever a file's weights are in 8.
+            **({} if job.precision == "int8" else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}),
             **job.settings.get("properties", {}),
             **streams,
             **properties,

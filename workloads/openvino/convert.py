@@ -8,9 +8,9 @@ from pathlib import Path
 
 import openvino as ov
 
-from workloads.harness import program
+from workloads.harness import program, recipe
 from workloads.harness.adapter import Job, UnsupportedError
-from workloads.interchange import graphs, trim
+from workloads.interchange import architecture, graphs, opsets, trim
 from workloads.probe.processor import int8_saturates
 
 _MISSING_OPERATOR_PATTERNS = (
@@ -18,27 +18,32 @@ _MISSING_OPERATOR_PATTERNS = (
     r"Conversion is failed for:? *([\w.-]+)",
     r"Unsupported operation of type: *(\w+)",
 )
+_FOR_TRANSFORMERS = "static, by NNCF's recipe for transformers, with SmoothQuant"
+_FOR_CONVOLUTIONS = "static, by NNCF's default recipe"
 
 
-def _quantised(model: ov.Model, job: Job, convolutional: bool) -> ov.Model:
+def _quantised(model: ov.Model, job: Job, is_transformer: bool) -> ov.Model:
     try:
         import nncf
     except ImportError:
         raise UnsupportedError("int8 needs nncf in this environment; install it") from None
     batches = job.calibration()
     # By default NNCF protects only the first layer from overflow, which is enough after a ReLU.
-    guard = nncf.OverflowFix.ENABLE if int8_saturates() and not convolutional else None
+    guard = nncf.OverflowFix.ENABLE if int8_saturates() and is_transformer else None
     return nncf.quantize(
         model,
         nncf.Dataset(batches),
         subset_size=len(batches),
-        model_type=None if convolutional else nncf.ModelType.TRANSFORMER,
+        model_type=nncf.ModelType.TRANSFORMER if is_transformer else None,
         advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=guard),
     )
 
 
 def _convert(job: Job, out: Path) -> None:
     source = trim.loaded(job, out)
+    is_quantised = graphs.fixed_precision(source) == "int8"
+    if job.precision == "int8" and not is_quantised:
+        source = opsets.upgraded(source)
     (out / "outputs.json").write_text(
         json.dumps([output.name for output in source.graph.output]), encoding="utf-8"
     )
@@ -54,9 +59,15 @@ def _convert(job: Job, out: Path) -> None:
                 raise UnsupportedError(
                     f"OpenVINO cannot convert the operator {match[1]}"
                 ) from error
-            raise RuntimeError(" ".join(str(error).split())[-300:]) from error
-        if job.precision == "int8":
-            model = _quantised(model, job, graphs.has_convolutions(source))
+            raise
+        if is_quantised:
+            recipe.note(out, recipe.OF_THE_FILE)
+        elif job.precision == "int8":
+            is_transformer = architecture.has_attention(source) or not graphs.has_convolutions(
+                source
+            )
+            model = _quantised(model, job, is_transformer)
+            recipe.note(out, _FOR_TRANSFORMERS if is_transformer else _FOR_CONVOLUTIONS)
         # By default OpenVINO would round the weights to fp16.
         ov.save_model(model, out / "model.xml", compress_to_fp16=False)
 

@@ -1,10 +1,23 @@
 """The options that say how long and how carefully to measure, and how to judge the figures."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
 from orchestrator.domain import values as v
 from orchestrator.domain import work_values as w
+from orchestrator.domain.errors import UsageError
 from orchestrator.domain.option import Option, OptionGroup, not_stored
+
+
+@v.parser(v.SHARE)
+def _least_quality(value: Any) -> float:
+    """Unlike other shares, this one may be 100%."""
+    match = re.fullmatch(rf"{v.NUMBER}\s?(%?)", v.text(value))
+    if match and 0 < (fraction := float(match[1]) / (100 if match[2] else 1)) <= 1:
+        return fraction
+    raise UsageError(
+        f"must be above 0 and at most 100%, such as 99% or 0.99, not {v.text(value)!r}."
+    )
 
 
 class RoundOptions(OptionGroup):
@@ -174,10 +187,11 @@ class VerdictOptions(OptionGroup):
     min_quality: Annotated[
         float | None,
         Option(
-            v.positive_share,
+            _least_quality,
             "SHARE",
-            "Name the fastest cell whose quality on your inputs is at least this, as in 99%.",
-            manual="precisions.md",
+            "Name the fastest cell whose quality on your real inputs is at least this, as in 99%. "
+            "100% means as good as the reference.",
+            manual="precisions.md#quality",
         ),
     ] = None
     price: Annotated[

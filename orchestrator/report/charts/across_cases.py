@@ -50,7 +50,7 @@ def _chart(kind: str, title: str, subject: str, caption: str, plot: Curves) -> C
     return Chart(kind, title, subject, caption, plot)
 
 
-def _distinct_labels(cells: list[CellSummary]) -> list[str]:
+def distinct_labels(cells: list[CellSummary]) -> list[str]:
     """Label each cell by its contender, and by whatever else but the batch varies among them."""
     settings = [(cell.device, cell.precision, cell.layout, cell.part) for cell in cells]
     varying = [index for index in range(4) if len({setting[index] for setting in settings}) > 1]
@@ -65,7 +65,7 @@ def ranking_charts(evidence: Evidence, styles: dict[str, int]) -> Iterator[Chart
         cells = ranked[:_MOST_ROWS]
         rows = [
             bar(evidence.details[cell.id], label, styles[cell.contender])
-            for cell, label in zip(cells, _distinct_labels(cells), strict=True)
+            for cell, label in zip(cells, distinct_labels(cells), strict=True)
         ]
         caption = how_to_read_bars(metric_of(cells[0]), rows) + cut_remark(_MOST_ROWS, len(ranked))
         yield Chart(
@@ -148,7 +148,9 @@ _COSTS: tuple[tuple[str, str, Axis, Callable[[CellSummary], float | None]], ...]
 
 
 def _errors_are_a_trade_off(cells: list[CellSummary]) -> bool:
-    """Only between precisions. Within one, the errors differ by the chance of rounding."""
+    """Only between precisions, and only where the chart of quality does not show it better."""
+    if any(cell.quality for cell in cells):
+        return False
     has_real_error = any((cell.output_error or 0) > _ROUNDING_ERROR for cell in cells)
     return has_real_error and len({cell.precision for cell in cells}) > 1
 
@@ -165,7 +167,7 @@ def trade_off_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
             if len(cells) < 2 or (kind == "error" and not _errors_are_a_trade_off(cells)):
                 continue
             lines: dict[str, list[Point]] = defaultdict(list)
-            for cell, label in zip(cells, _distinct_labels(cells), strict=True):
+            for cell, label in zip(cells, distinct_labels(cells), strict=True):
                 lines[label].append(_point(cell, cost_of(cell) or 0))
             series = [
                 Series(label, points, styles.get(label, index))

@@ -45,6 +45,12 @@ def _limits(values: Sequence[float], bounds: Sequence[float], log: bool) -> tupl
     return low / room, high * room
 
 
+def _around(values: Sequence[float]) -> tuple[float, float]:
+    """Limits that leave room for the markers, and under them for a note."""
+    room = max(0.05, 0.08 * (max(values) - min(values)))
+    return min(values) - 2.5 * room, max(values) + room
+
+
 def _rows(chart: Chart, plot: Rows) -> Canvas:
     rows, is_ratio = plot.rows, plot.margin is not None
     canvas = Canvas(chart.title, chart.subject, _ROW * len(rows) + _FOOT)
@@ -127,11 +133,13 @@ def _set_up_axes(axes: Axes, plot: Curves, points: list[Point]) -> None:
     x_limits = _limits(xs, (), plot.x.log)
     if plot.x.ticks and not plot.x.log:
         x_limits = min(xs) - 0.4, max(xs) + 0.4
+    bounds = [bound for point in points for bound in point.interval or ()]
+    y_limits = _limits(ys, bounds, plot.y.log) if plot.y.from_zero else _around([*ys, *bounds])
     axes.set(
         xscale="log" if plot.x.log else "linear",
         yscale="log" if plot.y.log else "linear",
         xlim=x_limits,
-        ylim=_limits(ys, [bound for p in points for bound in p.interval or ()], plot.y.log),
+        ylim=y_limits,
         xlabel=plot.x.label,
     )
     axes.set_ylabel(plot.y.label, labelpad=0 if plot.y.ticks else None)

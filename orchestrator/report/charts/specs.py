@@ -51,6 +51,8 @@ class Axis:
     log: bool = False
     # The ticks and their labels; set where the values have names, or are few.
     ticks: dict[float, str] | None = None
+    # False for a vertical axis whose values all lie close to 100%.
+    from_zero: bool = True
 
 
 @dataclass(frozen=True)

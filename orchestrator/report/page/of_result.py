@@ -8,10 +8,11 @@ from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Status
 from orchestrator.report import answer, document
 from orchestrator.report.blocks import Bullets, Table
-from orchestrator.report.case_section import case_section, warned_contenders
+from orchestrator.report.case_section import case_section, reason_with_advice, warned_contenders
 from orchestrator.report.cases import CaseGroup, case_groups
 from orchestrator.report.charts import across_cases
 from orchestrator.report.charts.of_case import CaseCharts
+from orchestrator.report.charts.quality import quality_charts
 from orchestrator.report.choices_section import advice, choices_section
 from orchestrator.report.gate_section import gate_lines
 from orchestrator.report.labels import heading, labelled
@@ -66,7 +67,8 @@ def _troubles(summary: Summary, groups: list[CaseGroup]) -> Iterator[Section]:
         labels = labelled(group.cells)
         case = [heading(group.cells[0], summary)] if len(groups) > 1 else []
         for cell in (cell for cell in group.cells if cell.status != Status.OK):
-            failures.append([labels[cell.id], cell.status.value, cell.reason or "", *case])
+            reason = reason_with_advice(cell, summary)
+            failures.append([labels[cell.id], cell.status.value, reason, *case])
         for warning, names in warned_contenders(group.cells, labels).items():
             warnings.append([names, warning, *case])
     for title, headers, rows in (
@@ -110,6 +112,7 @@ def _across_cases(
 ) -> Iterator[Section]:
     summary = evidence.summary
     galleries = (
+        budget.gallery(quality_charts(summary), 0.2),
         budget.gallery(across_cases.ranking_charts(evidence, styles), 0.2),
         budget.gallery(across_cases.crossover_charts(summary, styles), 0.25),
         budget.gallery(across_cases.sweep_charts(summary, styles), 0.4),

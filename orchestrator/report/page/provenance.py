@@ -105,11 +105,14 @@ def _environment(key: str, environment: Environment) -> Fold:
 
 
 def _pins(manifest: Manifest) -> Iterator[Part]:
+    fixtures = manifest.fixtures.values()
+    revisions = sorted({f"{f.weights} at {f.revision}" for f in fixtures if f.revision})
     yield _facts(
         {
             "Fairlap": manifest.fairlap_version,
             "workers' code": manifest.workloads_sha256,
             **{f"{name}'s folder": sha256 for name, sha256 in manifest.contenders_sha256.items()},
+            "model revision": ", ".join(revisions),
             "seed": str(manifest.plan.seed),
             "begun": manifest.created,
         }

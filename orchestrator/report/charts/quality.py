@@ -1,0 +1,44 @@
+"""The chart of speed against quality."""
+
+from collections.abc import Iterator
+
+from orchestrator.domain.summary import CellSummary, Summary
+from orchestrator.report.cases import by_case
+from orchestrator.report.charts.across_cases import distinct_labels
+from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Series, cut_remark
+from orchestrator.report.figures import percent
+from orchestrator.report.labels import metric_of, shown_median, speed_header
+from orchestrator.report.quality_section import axis_title
+from orchestrator.report.ranking_section import rankings
+from orchestrator.report.text import capitalized
+
+_MOST_SERIES = 12
+
+
+def _point(cell: CellSummary, chosen: set[str]) -> Point:
+    assert cell.quality
+    interval = cell.quality.ci95 and (100 * cell.quality.ci95[0], 100 * cell.quality.ci95[1])
+    note = "fastest that is good enough" if cell.id in chosen else None
+    return Point(shown_median(cell) or 0, 100 * cell.quality.value, interval, note)
+
+
+def quality_charts(summary: Summary) -> Iterator[Chart]:
+    least = summary.min_quality
+    goals = by_case(summary.choices, lambda choice: choice.goal)
+    chosen = {choice.among[0] for choice in goals["meets_quality"] if choice.among}
+    for title, ranked in rankings(summary).items():
+        measured = [cell for cell in ranked if cell.quality]
+        if len(cells := measured[:_MOST_SERIES]) < 2:
+            continue
+        series = [
+            Series(label, [_point(cell, chosen)], style)
+            for style, (cell, label) in enumerate(zip(cells, distinct_labels(cells), strict=True))
+        ]
+        caption = "Up and to the right is better. Vertical lines are 95% intervals."
+        if least:
+            caption += f" The dashed line is --min-quality, {percent(least)}."
+        caption += cut_remark(_MOST_SERIES, len(measured))
+        x, y = Axis(speed_header(cells[0])), Axis(f"{axis_title(cells)}, %", from_zero=False)
+        plot = Curves(x, y, series, joined=False, level=least and 100 * least)
+        heading = f"{capitalized(metric_of(cells[0]).title)} against quality"
+        yield Chart("quality", heading, title, caption, plot)
