@@ -140,7 +140,7 @@ def reason_with_advice(cell: CellSummary, summary: Summary | None) -> str:
     reason = cell.reason or ""
     if cell.status != Status.WRONG_OUTPUT or summary is None:
         return reason
-    command = shlex.join(["orchestrate", "explain", summary.id, cell.id])
+    command = shlex.join(["orchestrate", "explain", summary.id, "--cell", cell.id])
     return f"{reason.rstrip('.')}. To see where it goes wrong, run `{command}`"
 
 

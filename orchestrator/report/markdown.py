@@ -20,7 +20,7 @@ _MOST_OPEN_LINES = 4
 _CUT = "The rest would not fit a comment. report.html has it all."
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     # An underscore inside a word, as in wrong_output, marks nothing up.
     text = re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)|^ *[#+=-](?=.)", r"\\\g<0>", printable(text))
     # A zero-width space keeps a name from mentioning a person or an issue.
@@ -30,15 +30,15 @@ def _escaped(text: str) -> str:
 def _block(block: Block) -> str:
     match block:
         case Heading(text):
-            return f"### {_escaped(text)}"
+            return f"### {escaped(text)}"
         case Table(headers, rows):
-            cells, names = [list(map(_escaped, row)) for row in rows], list(map(_escaped, headers))
+            cells, names = [list(map(escaped, row)) for row in rows], list(map(escaped, headers))
             return tabulate(cells, names, "pipe", colalign=block.alignment, disable_numparse=True)
         case Bullets(items):
-            return "\n".join(f"- {_escaped(item)}" for item in items)
+            return "\n".join(f"- {escaped(item)}" for item in items)
         case Legend():
             return _block(Bullets(block.lines))
-    return _escaped(block)
+    return escaped(block)
 
 
 def _fold(title: str, block: Block) -> str:
@@ -68,8 +68,8 @@ def _fitting(pieces: Iterable[str]) -> Iterator[str]:
 def _rendered(sentence: str, gate: Gate | None, blocks: Iterable[Block]) -> str:
     def pieces() -> Iterator[str]:
         yield "## Fairlap"
-        yield f"**{_escaped(sentence)}**"
-        yield _escaped(next(gate_lines(gate))) if gate else ""
+        yield f"**{escaped(sentence)}**"
+        yield escaped(next(gate_lines(gate))) if gate else ""
         yield from map(_folded, blocks)
 
     return "\n\n".join(_fitting(pieces())) + "\n"
