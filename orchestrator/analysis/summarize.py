@@ -7,6 +7,7 @@ from orchestrator.analysis import ratios, stopping
 from orchestrator.analysis.case_runs import CaseRuns, runs_by_case
 from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.choices import choices
+from orchestrator.analysis.consensus import with_consensus
 from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.departures import departures
 from orchestrator.analysis.gate import Candidate, gate
@@ -126,6 +127,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
             elif not case_runs.is_out(cell.id):
                 causes = [manifest.setups[cell.id].outside]
                 resumable |= any(causes + [run.outside for run in case_runs.counted(cell.id)])
+    cells = with_consensus(cells, manifest, runs)
     comparer, limit = _Comparer(manifest, measured), options.fail_slower
     timed = not resumable and (options.max_time or options.until or options.settle)
     gains = list(ratios.gains(measured, options.margin))
