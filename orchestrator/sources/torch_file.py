@@ -9,6 +9,8 @@ from typing import Any
 
 from orchestrator.domain.catalog import Cost, Format, Framework, Model, UserFiles
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.options import Options
+from orchestrator.inputs import array_files, user_data
 from orchestrator.sources.file_source import FileSource
 from orchestrator.sources.torch_export import signature
 from orchestrator.sources.torchscript import trace
@@ -65,6 +67,17 @@ def _declared(file: Path, members: dict[str, str]) -> dict[str, Any]:
     return {"batch": batch or 1, "loading": {"traced_batch": batch}}
 
 
+def _arrays(given: str | None) -> dict[str, dict[str, Any]]:
+    """The shape and the type of each array of --inputs, which a scripted module does not record."""
+    if not given or user_data.identify(given)[0] != "arrays":
+        return {}
+    try:
+        arrays = array_files.read(hostpaths.reach(given), Path(given).suffix.lower())
+    except (UsageError, OSError) as error:
+        raise user_data.refusal(given, error) from None
+    return {n: {"shape": shape, "dtype": arrays.dtypes[n]} for n, shape in arrays.shapes.items()}
+
+
 class TorchFile(FileSource):
     """The content decides a file's format, since people give either kind any of the endings."""
 
@@ -85,6 +98,12 @@ class TorchFile(FileSource):
         )
         declared = _declared(stored, members)
         return model.model_copy(update=declared | {"loading": model.loading | declared["loading"]})
+
+    def find_with(self, given: str, options: Options) -> Model:
+        model = self.find(given)
+        if model.format == "torchscript" and (arrays := _arrays(options.input_data)):
+            return model.model_copy(update={"loading": model.loading | {"arrays": arrays}})
+        return model
 
     def _folder(self, model: Model) -> Path:
         assert model.file

@@ -54,7 +54,7 @@ class ExportedProgram(TorchFile):
         return bool(self.batch_axes(model))
 
     def fixture_request(self, model: Model, case: Case, axes: Mapping[str, int]) -> dict[str, Any]:
-        """The worker is told each size to change, as INPUT.NUMBER."""
+        """The worker is told each size that is known, as INPUT.NUMBER."""
         if not self.has_dynamic_batch(model) and case.batch != model.batch:
             raise UsageError(
                 f"--batch: {model.name} was exported for a batch of {model.batch}. Leave it out, "
@@ -63,14 +63,15 @@ class ExportedProgram(TorchFile):
         sizes = _image_axes(model, case.image_size) if case.image_size else {}
         sizes |= {name: axes[name] for name in self.axis_names(model) if name in axes}
         sizes |= dict.fromkeys(self.batch_axes(model), case.batch)
-        for axis, size in sizes.items():
-            _check_range(model, axis, size)
+        # A size that is a number is fixed, or is that of the arrays of --inputs.
         by_input = {
-            f"{name}.{index}": sizes[axis]
+            f"{name}.{index}": axis if isinstance(axis, int) else sizes[axis]
             for name, shape in model.inputs.items()
             for index, axis in enumerate(shape)
-            if isinstance(axis, str) and axis in sizes
+            if isinstance(axis, int) or axis in sizes
         }
+        for axis in sorted(by_input.keys() & model.loading["axes"].keys()):
+            _check_range(model, axis, by_input[axis])
         return {"axes": by_input, "shapes": {}}
 
 
