@@ -42,6 +42,18 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class FileFacts:
+    """What can be known of a file without fetching it."""
+
+    name: str
+    size: int | None
+    # Where it is on this host, if the hub's cache has it.
+    path: str | None = None
+    # The shape of each tensor, for a safetensors file that is not cached.
+    shapes: dict[str, list[int]] | None = None
+
+
+@dataclass(frozen=True)
 class Repository:
     hub_id: str
     network: Network
@@ -59,6 +71,9 @@ class Repository:
     def first_file(self, names: tuple[str, ...]) -> tuple[str, Path]:
         answer = self._ask("first_file", names)
         return answer["name"], Path(answer["path"])
+
+    def first_file_facts(self, names: tuple[str, ...]) -> FileFacts:
+        return FileFacts(**self._ask("first_file_facts", names))
 
     def _ask(self, question: str, *arguments: object) -> dict[str, Any]:
         # -P keeps the client's folder off its import path, where our modules would hide libraries.

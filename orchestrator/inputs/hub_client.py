@@ -20,6 +20,7 @@ from huggingface_hub import (
     hf_hub_download,
     hf_hub_url,
     model_info,
+    parse_safetensors_file_metadata,
     try_to_load_from_cache,
 )
 
@@ -59,6 +60,29 @@ def first_file(hub_id: str, names: list[str]) -> Answer:
             if not (cached := _cached(hub_id, names)):
                 raise
             return {"name": cached[0], "path": str(cached[1].resolve())}
+    return {"problem": "no such file"}
+
+
+def first_file_facts(hub_id: str, names: list[str]) -> Answer:
+    """The `name` and `size` of the first of the files that exists, which is not fetched.
+
+    Its `path` is given if the cache has it, and else the `shapes` in a safetensors file's header.
+    """
+    if cached := _cached(hub_id, names):
+        return {
+            "name": cached[0],
+            "size": cached[1].stat().st_size,
+            "path": str(cached[1].resolve()),
+        }
+    for name in names:
+        try:
+            size = get_hf_file_metadata(hf_hub_url(hub_id, name)).size
+        except errors.EntryNotFoundError:
+            continue
+        if not name.endswith(".safetensors"):
+            return {"name": name, "size": size}
+        tensors = parse_safetensors_file_metadata(hub_id, name).tensors
+        return {"name": name, "size": size, "shapes": {n: t.shape for n, t in tensors.items()}}
     return {"problem": "no such file"}
 
 
@@ -105,7 +129,7 @@ def files(hub_id: str, commit: str, names: list[str]) -> Answer:
 
 
 _QUESTIONS: dict[str, Callable[..., Answer]] = {
-    function.__name__: function for function in (first_file, listing, files)
+    function.__name__: function for function in (first_file, first_file_facts, listing, files)
 }
 
 
