@@ -30,7 +30,7 @@ class Layered(Subject):
         torch.set_grad_enabled(False)
         self._request, self._source = request, source
         file, family = source / "weights", request.family or ""
-        given = weights_file.load(family, file) if file.exists() else {}
+        given = weights_file.load(family, file, request.config) if file.exists() else {}
         sizes = Sizes(
             request.image_size or 0,
             request.sequence_length or 0,
