@@ -70,6 +70,8 @@ class Anonymizer:
         # Known paths are replaced before the patterns, which would split a path at a space.
         for path in sorted(self._paths, key=len, reverse=True):
             hidden = self._hidden("path", path)
+            # A file in the folder is hidden whole if it is quoted, even with spaces in its name.
+            text = re.sub(rf"'{re.escape(path)}/.*?'(?=[,) ]|$)", hidden, text)
             text = re.sub(rf"{re.escape(path)}(/[^\s'\"():;,]*)?", hidden, text)
         for kind, pattern in _PATTERNS:
             for secret in sorted(set(re.findall(pattern, text)), key=len, reverse=True):
@@ -105,7 +107,7 @@ class Anonymizer:
         if key == "file_name":
             # Sync tools put a user's or a host's name into the name of a conflicted copy.
             return self._hidden("file", text)
-        if key == "samples":
+        if key in ("samples", "sample"):
             return self._hidden("image", text)
         if text.startswith(("/", "~")):
             return self._hidden("path", text)

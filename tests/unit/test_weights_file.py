@@ -89,3 +89,19 @@ def test_pickled_code_is_refused_without_being_run(tmp_path):
     with pytest.raises(weights_file.WeightsError, match="pickled code"):
         weights_file.check(*RESNET, tmp_path / "w.pt")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("prefix", ["backbone.", "module.encoder_q.", "model.net._orig_mod."])
+def test_any_prefix_is_taken(tmp_path, prefix):
+    save_file({prefix + name: values for name, values in zeros().items()}, tmp_path / "w")
+    weights_file.check(*RESNET, tmp_path / "w")
+    assert weights_file.load("resnet", tmp_path / "w", RESNET[1]).keys() == zeros().keys()
+
+
+def test_the_keys_that_were_found_are_named(tmp_path):
+    stored = {f"backbone.{name}": v for name, v in zeros().items() if not name.startswith("fc.")}
+    save_file(stored | {"head.0.weight": np.zeros((3, 2048), "f2")}, tmp_path / "w")
+    with pytest.raises(
+        weights_file.WeightsError, match=r"fc\.weight is missing.* are backbone\.\*, head\.\*;"
+    ):
+        weights_file.check(*RESNET, tmp_path / "w")

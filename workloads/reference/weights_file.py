@@ -37,7 +37,9 @@ def _state_dicts(
     if not isinstance(saved, dict | list | tuple) or len(place) > _DEEPEST:
         return
     items = list(saved.items() if isinstance(saved, dict) else enumerate(saved[:_MOST_NAMED]))
-    if found := {name: value for name, value in items if isinstance(name, str) and is_tensor(value)}:
+    if found := {
+        name: value for name, value in items if isinstance(name, str) and is_tensor(value)
+    }:
         yield place, found
     for key, value in items:
         yield from _state_dicts(value, is_tensor, (*place, str(key)))
@@ -75,7 +77,9 @@ def _weights(
         _state_dicts(saved, is_tensor), key=lambda found: "ema" in ".".join(found[0]).lower()
     )
     readings = (
-        _renamed(family, stored, prefix) for _, stored in state_dicts for prefix in _prefixes(stored)
+        _renamed(family, stored, prefix)
+        for _, stored in state_dicts
+        for prefix in _prefixes(stored)
     )
     return max(readings, key=lambda reading: len(reading.keys() & expected.keys()), default={})
 
@@ -137,7 +141,9 @@ def _check_saved(family: str, config: dict[str, Any], saved: Any) -> None:
         if name in stored and stored[name] != shape
     ]
     missing = [f"{name} is missing" for name in expected if name not in stored]
-    faults += missing + [f"{name} is no part of the model" for name in stored if name not in expected]
+    faults += missing + [
+        f"{name} is no part of the model" for name in stored if name not in expected
+    ]
     if faults:
         remainder = f" (and {len(faults) - 1} more differences)" if len(faults) > 1 else ""
         found = f"; {_contents(saved)}" if missing else ""

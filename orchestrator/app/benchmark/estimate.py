@@ -67,15 +67,10 @@ def dry_run(request: Request, progress: Progress) -> Planned:
     """
     options = request.options
     with open_run_context(request, progress) as bench:
-        workshop, given, dataset = bench.workshop, {}, None
+        workshop, dataset = bench.workshop, None
         models = [request.catalog.model(name) for name in options.model]
-        downloads = own_models.downloads_gb(models)
-        if options.weights and weights.is_hub_id(options.weights):
-            downloads[f"{options.weights}, unless the hub's cache has it"] = sum(
-                4e-9 * model.cost.parameters for model in models
-            )
-        elif options.weights:
-            given = weights.find(options.weights, models, workshop)
+        given, downloads = weights.without_downloading(options.weights, models, workshop)
+        downloads |= own_models.downloads_gb(models)
         name = options.dataset
         if name in cifar.RELEASES and not cifar.cached_archive(name, workshop).exists():
             downloads[name] = _CIFAR_GB
