@@ -97,7 +97,7 @@ def batches(
     except Exception as error:  # A tokeniser or a processor can fail in any way.
         if program.is_out_of_memory(error):
             raise
-        cause = " ".join(program.described(error).split())[:400].rstrip(".")
+        cause = program.described(error).rstrip(".")
         raise RefusalError(
             f"the {request.data['kind']} of --inputs could not be made into its inputs: {cause}. "
             "Correct that, or give the inputs themselves in an .npz file"
