@@ -50,10 +50,9 @@ def _write(module: torch.nn.Module, examples: Any, file: Path, **names: Any) -> 
     )
 
 
-def _export(job: Job, out: Path) -> None:
+def write(model: definition.Definition, job: Job, out: Path) -> None:
     if not importlib.util.find_spec("onnxscript"):
         raise UnsupportedError("exporting to ONNX needs onnxscript beside PyTorch; install it")
-    model = definition.find(job)
     # The fused layers of a transformer have no ONNX operator.
     torch.backends.mha.set_fastpath_enabled(False)
     module, examples = model.build(False), model.examples(job)
@@ -69,4 +68,4 @@ def _export(job: Job, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(program.convert(_export))
+    sys.exit(program.convert(lambda job, out: write(definition.find(job), job, out)))
