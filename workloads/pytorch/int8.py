@@ -44,12 +44,8 @@ def _is_convolutional(graph: torch.fx.GraphModule) -> bool:
     return in_convolutions > (sum(map(_flop, nodes)) / 2 if has_attention else 0)
 
 
-def _addmm_as_linear(graph: torch.fx.GraphModule) -> bool:
-    """Rewrites the dense layers of GPT-2 and its kin, which torchao would not recognise.
-
-    Returns whether there were any.
-    """
-    rewritten = False
+def _addmm_as_linear(graph: torch.fx.GraphModule) -> None:
+    """Rewrites the dense layers of GPT-2 and its kin, which torchao would not recognise."""
     for node in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.addmm.default):
         bias, x, weights = node.args
         if weights.op != "get_attr" or len(weights.users) > 1 or node.kwargs:
@@ -58,9 +54,13 @@ def _addmm_as_linear(graph: torch.fx.GraphModule) -> bool:
         layer = graph.get_submodule(path)
         setattr(layer, name, torch.nn.Parameter(getattr(layer, name).T.contiguous(), False))
         node.target, node.args = torch.ops.aten.linear.default, (x, weights, bias)
-        rewritten = True
     graph.recompile()
-    return rewritten
+
+
+def _mark_dense_layers(graph: torch.fx.GraphModule) -> None:
+    """torchao finds them by their origin, and so misses those inside MultiheadAttention."""
+    for node in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.linear.default):
+        node.meta["source_fn_stack"] = [(node.name, torch.nn.functional.linear)]
 
 
 def _quantiser(is_dynamic: bool) -> Any:
@@ -89,8 +89,8 @@ def _quantise(job: Job, out: Path) -> None:
     with torch.no_grad():
         examples = model.examples(job)
         graph = torch.export.export(model.build(True), examples).module()
-        if _addmm_as_linear(graph):
-            graph = torch.export.export(graph, examples).module()
+        _addmm_as_linear(graph)
+        _mark_dense_layers(graph)
         is_dynamic = not _is_convolutional(graph)
         observed = prepare_pt2e(graph, _quantiser(is_dynamic))
         # A dynamic recipe needs one pass too, in which it observes the weights.
