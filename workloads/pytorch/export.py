@@ -40,7 +40,11 @@ def _why_export_failed(error: BaseException) -> str:
 
 def _write(module: torch.nn.Module, examples: Any, file: Path, **names: Any) -> None:
     if not any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
-        torch.onnx.export(module, examples, file, dynamo=True, verbose=False, **names)
+        # It needs onnxscript, which the user's own environment may lack.
+        from workloads.pytorch.attention import TRANSLATIONS
+
+        settings = {"dynamo": True, "verbose": False, "custom_translation_table": TRANSLATIONS}
+        torch.onnx.export(module, examples, file, **settings, **names)
         return
     # torch.export cannot read TorchScript, so that takes the older exporter. The trace covers only
     # the Python around the TorchScript, whose own branches and loops are kept.
