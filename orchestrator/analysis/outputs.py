@@ -45,6 +45,10 @@ def _mismatch(name: str, which: str, fixture: Fixture, **details: Any) -> Mismat
     )
 
 
+def _named(mismatch: Mismatch) -> str:
+    return mismatch.label if mismatch.label.startswith("output") else f"output {mismatch.label}"
+
+
 def _described(wrong: WrongOutputError, name: str, pair: Pair, fixture: Fixture) -> MismatchError:
     wrongness = np.nan_to_num(wrong.wrongness.astype(np.float64)).ravel()
     count = min(_WORST_ELEMENTS, wrongness.size)
@@ -72,7 +76,7 @@ def _described(wrong: WrongOutputError, name: str, pair: Pair, fixture: Fixture)
     parts = [_listed("row", wrong.rows)] if wrong.rows else []
     if wrong.channels:
         parts.append(f"{_listed('channel', wrong.channels)} of axis {wrong.channel_axis}")
-    reason = f"its {mismatch.label} {wrong.what}"
+    reason = f"its {_named(mismatch)} {wrong.what}"
     if parts:
         reason += f"; it is wrong in {', and in '.join(parts)}"
     if fixture.branch and wrong.input == "b":
@@ -101,7 +105,7 @@ def _pair(
     reference = references[which][name]
     if name not in outputs or outputs[name].shape != reference.shape:
         mismatch = _mismatch(name, which, fixture)
-        reason = f"it gave no {mismatch.label} of shape {list(reference.shape)}"
+        reason = f"it gave no {_named(mismatch)} of shape {list(reference.shape)}"
         if name in outputs:
             reason += f", but one of {list(outputs[name].shape)}"
         raise MismatchError(reason, mismatch)

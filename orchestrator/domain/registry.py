@@ -29,6 +29,8 @@ SOURCE_NAMES = (
     "built_in",
     "onnx_file",
     "torch_factory",
+    "torch_export",
+    "torchscript",
     # Last, since it takes any folder or OWNER/NAME that no other source claims.
     "hub_model",
 )

@@ -54,7 +54,7 @@ def test_while_one_worker_computes_the_others_are_frozen_or_gone(scripted, sched
 
 def test_each_fault_ends_its_own_cell_and_no_other(scripted):
     expected = {
-        "drift": ("wrong_output", "its logits errs by 5.0e-01"),
+        "drift": ("wrong_output", "its output logits errs by 5.0e-01"),
         "nan": ("wrong_output", "NaN"),
         "raise": ("failed", "RuntimeError: the script says so (log: logs/"),
         "abort": ("failed", "signal 11"),
