@@ -47,6 +47,8 @@ class Preparation:
         self.workshop = fixtures.workshop
         options, host = manifest.options, manifest.host
         self.races = Tuner(self.workshop, host, options.tune_budget, folder.logs, options.tuning)
+        # By fixture, so that each further engine does not wait for the same refusal.
+        self._failed_exports: dict[str, CellError] = {}
         self._ceilings = Ceilings(host, options.ceiling == "fresh", folder.logs)
 
     def build(
@@ -148,7 +150,15 @@ class Preparation:
             self._sites.reference(model.name),
         )
         defining = replace(entry, framework=exporter, site=site, path="eager")
-        return exported(defining, self._folder.logs)
+        fixture = entry.fixture.record.id
+        if fixture in self._failed_exports:
+            raise self._failed_exports[fixture]
+        try:
+            return exported(defining, self._folder.logs)
+        except CellError as error:
+            if error.status == Status.UNSUPPORTED:
+                self._failed_exports[fixture] = error
+            raise
 
     def libraries(
         self, entries: dict[str, PreparedCell]

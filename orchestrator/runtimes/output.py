@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.domain import limits
+from orchestrator.domain.messages import one_line
 from orchestrator.domain.work import CellError, Status
 
 Reply = dict[str, Any]
@@ -27,7 +28,7 @@ class Output:
 
     @property
     def last_line(self) -> str:
-        return self._tail.decode(errors="replace").strip().rpartition("\n")[2][:300]
+        return one_line(self._tail.decode(errors="replace").strip().rpartition("\n")[2])
 
     def stdout(self, data: bytes) -> None:
         if self._refused:

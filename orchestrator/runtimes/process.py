@@ -10,6 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
+from orchestrator.domain.messages import one_line
 from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.runtimes.deaths import oom_kills
 from orchestrator.runtimes.memory import MemoryGuard
@@ -130,7 +131,7 @@ class Process(ABC):
         received = reply.pop("event")
         if received == "error":
             known = reply.get("status") in (Status.UNSUPPORTED, Status.OUT_OF_MEMORY)
-            reason = str(reply.get("reason")).strip().partition("\n")[0][:400]
+            reason = one_line(str(reply.get("reason")))
             reason = reason.encode(errors="replace").decode()
             raise CellError(Status(reply["status"]) if known else Status.FAILED, reason)
         if received != event:

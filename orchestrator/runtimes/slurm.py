@@ -15,6 +15,7 @@ import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.messages import one_line
 from orchestrator.domain.options import Options
 from orchestrator.domain.work import Case
 from orchestrator.runtimes import sbatch_variables
@@ -55,7 +56,7 @@ def check_installed() -> None:
 
 def _complaint(stderr: str) -> str:
     lines = (line.rpartition("error: ")[2].strip() for line in stderr.splitlines())
-    return "; ".join(filter(None, lines))[:400].rstrip(".")
+    return one_line("; ".join(filter(None, lines))).rstrip(".")
 
 
 def parameters(options: Options, case: Case) -> dict[str, Any]:

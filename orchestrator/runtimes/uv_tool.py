@@ -4,10 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
+from orchestrator.domain.messages import one_line
 from orchestrator.runtimes.network import Network
 
 OLDEST_PYTHON = "3.11"
-_KEPT_AT_EACH_END = 400
 
 
 def run(
@@ -34,9 +34,6 @@ def run(
 
 
 def complaint(stderr: str) -> str:
-    """uv's error on one line. A long one loses its middle, since either end may have the cause."""
+    """uv's error on one line."""
     _, marker, rest = stderr.partition("error:")
-    text = " ".join((rest if marker else stderr).split()).rstrip(".")
-    if len(text) <= 2 * _KEPT_AT_EACH_END:
-        return text
-    return f"{text[:_KEPT_AT_EACH_END]} ... {text[-_KEPT_AT_EACH_END:]}"
+    return one_line(rest if marker else stderr).rstrip(".")

@@ -1,6 +1,5 @@
 """Drives TensorFlow as a path's settings say, and reads back what it did."""
 
-import importlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,11 +10,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from workloads.harness.adapter import Job, Profile, ReadBack
-from workloads.harness.tensors import Tensors
-from workloads.tensorflow import precision, profiling
+from workloads.harness.adapter import Job, Profile, ReadBack, UnsupportedError
+from workloads.harness.tensors import Tensors, as_output
+from workloads.tensorflow import definition, precision, profiling
 
-_MATMUL_OPERATORS = ("Conv2D", "MatMul", "BatchMatMulV2", "Einsum")
+_MATMUL_OPERATORS = (
+    *("Conv2D", "Conv3D", "Conv2DBackpropInput", "DepthwiseConv2dNative"),
+    *("MatMul", "BatchMatMulV2", "Einsum"),
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,23 @@ def copied(tensor: Any, device: str) -> Any:
         return tf.identity(tensor)
 
 
+def _types_in_a_users_graph(graph: Any) -> list[str]:
+    """The type of each product, also in loops and calls. Without any, those of all arithmetic."""
+    written = graph.as_graph_def()
+    nodes = [
+        *written.node,
+        *(n for function in written.library.function for n in function.node_def),
+    ]
+    typed = [(node.op, tf.as_dtype(node.attr["T"].type)) for node in nodes if _has_one_type(node)]
+    floats = [(op, dtype.name) for op, dtype in typed if dtype.is_floating and op != "Identity"]
+    products = [name for op, name in floats if op in _MATMUL_OPERATORS]
+    return products or [name for _, name in floats] or ["float32"]
+
+
+def _has_one_type(node: Any) -> bool:
+    return "T" in node.attr and bool(node.attr["T"].WhichOneof("value") == "type")
+
+
 class Resident:
     """What inference and training share: the settings, and the inputs on the device."""
 
@@ -49,12 +68,17 @@ class Resident:
         self._cuda = job.device == "cuda"
         self._device = "/GPU:0" if self._cuda else "/CPU:0"
         self._computes_in = precision.set_up(job)
-        self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.definition}")
+        self._definition = definition.find(job)
         self._dtype = self._computes_in if self._settings.fold else tf.float32
+        if not job.definition:
+            # The user's model takes its inputs in the types that it declares.
+            self._dtype = None
         self._latest: dict[str, Any] = {}
         self.load(job.inputs("a"))
 
     def _keras_model(self) -> Any:
+        if not self._job.definition:
+            return self._definition.layers(self._job)
         import keras
 
         mixed = "" if self._computes_in == tf.float32 else "mixed_"
@@ -91,7 +115,7 @@ class Resident:
             tf.test.experimental.sync_devices()
 
     def outputs(self) -> Tensors:
-        return {name: value.numpy().astype(np.float32) for name, value in self._latest.items()}
+        return {name: as_output(np.asarray(value)) for name, value in self._latest.items()}
 
     def read_back(self) -> ReadBack:
         output = next(iter(self._latest.values()))
@@ -120,6 +144,8 @@ class Resident:
         types = [
             op.get_attr("T").name for op in graph.get_operations() if op.type in _MATMUL_OPERATORS
         ]
+        if not self._job.definition:
+            types = _types_in_a_users_graph(graph)
         commonest = max(types, key=types.count, default="unknown")
         return precision.name(commonest)
 
@@ -139,4 +165,18 @@ class TensorFlowAdapter(Resident):
             model = self._definition.folded(job, self._dtype)
         else:
             model = partial(self._keras_model(), training=False)
-        self._use(model, self._traced(model))
+        function = self._traced(model)
+        if not job.definition:
+            self._refuse_another_precision(function)
+        self._use(model, function)
+
+    def _refuse_another_precision(self, function: Any) -> None:
+        """A SavedModel's graph has its types fixed, and so has a Keras model in float64."""
+        self._function = function
+        with self._job.compiling():
+            computes_in = self._precision()
+        if computes_in != precision.name(self._computes_in.name):
+            raise UnsupportedError(
+                f"TensorFlow runs this model in {computes_in}, as it was saved; for "
+                f"{self._job.precision}, give a .keras file with float32 weights"
+            )

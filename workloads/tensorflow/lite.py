@@ -1,6 +1,5 @@
 """int8 by TensorFlow's one route for post-training quantisation: TensorFlow Lite."""
 
-import importlib
 import math
 import sys
 from pathlib import Path
@@ -8,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from workloads.harness import program
+from workloads.harness import program, recipe
 from workloads.harness.adapter import Job, ReadBack, UnsupportedError
 from workloads.harness.channel import folder
 from workloads.harness.tensors import Tensors
 from workloads.harness.threads import thread_count
 from workloads.models.blocks import MASK
+from workloads.tensorflow import definition
 
 _FILE = "model.tflite"
 _MATMUL_OPERATORS = ("CONV_2D", "FULLY_CONNECTED")
@@ -24,24 +24,31 @@ def _quantise(job: Job, out: Path) -> None:
         raise UnsupportedError(
             "TensorFlow Lite quantises the padding mask too, which ruins attention"
         )
-    definition = importlib.import_module(f"workloads.tensorflow.models.{job.definition}")
-    model, holder = definition.folded(job, tf.float32), tf.Module()
+    builder = definition.find(job)
+    model, holder = builder.folded(job, tf.float32), tf.Module()
     holder.run = tf.function(lambda **inputs: model(inputs), autograph=False)
-    given = definition.arrange(job.inputs("a"))
+    given = builder.arrange(job.inputs("a"))
     specs = {
         name: tf.TensorSpec(values.shape, values.dtype, name) for name, values in given.items()
     }
     function = holder.run.get_concrete_function(**specs)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], holder)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    converter.representative_dataset = lambda: map(definition.arrange, job.calibration())
-    (out / _FILE).write_bytes(converter.convert())
+    converter.representative_dataset = lambda: map(builder.arrange, job.calibration())
+    try:
+        (out / _FILE).write_bytes(converter.convert())
+    except Exception as error:
+        if job.definition or program.is_out_of_memory(error):
+            raise
+        reason = program.described(error)
+        raise UnsupportedError(f"TensorFlow Lite cannot convert the model: {reason}") from error
+    recipe.note(out, "static, by TensorFlow Lite's converter")
 
 
 class LiteAdapter:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._definition = importlib.import_module(f"workloads.tensorflow.models.{job.definition}")
+        self._definition = definition.find(job)
         before = thread_count()
         with job.compiling():
             file = str(folder("converted") / _FILE)

@@ -11,9 +11,12 @@ env:
 converter:
   command: ["{python}", -m, workloads.tensorflow.lite]
   precisions: [int8]
+exporter: ["{python}", -m, workloads.tensorflow.export]
+exporter_needs: [tf2onnx]
 ceiling: ["{python}", -m, workloads.tensorflow.ceiling]
 profiler: tf.profiler
 host_inputs: true
+reads: [keras, saved_model]
 precisions:
   cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
   cuda: [fp32, fp32-strict, bf16, fp16]

@@ -102,7 +102,7 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
     for case_plan, refusal in zip(plan.heats, refusals, strict=True):
         model = catalog.models[case_plan.case.model]
         # This raises for sizes that the model cannot take, before anything is built.
-        source_of(model).fixture_request(model, case_plan.case, options.axes)
+        source_of(model).fixture_request(model, case_plan.case, case_plan.case.axis_sizes)
         anyone_runs_it = task_named(case_plan.case.task).runs_everywhere and not model.format
         for cell in case_plan.cells:
             setups[cell.id] = setup = Setup()

@@ -11,6 +11,7 @@ from docker.errors import DockerException
 from docker.utils import kwargs_from_env
 
 from orchestrator.domain.errors import FairlapError
+from orchestrator.domain.messages import one_line
 from orchestrator.runtimes.docker import ssh
 
 # Short, so that a socket that never answers is given up soon.
@@ -77,4 +78,4 @@ class Endpoint:
         known = (
             words for sign, words in _CAUSES_BY_KEYWORD.items() if sign in f"{error!r} {error}"
         )
-        return (ssh_message or next(known, str(error)[:200])).strip().rstrip(".")
+        return (ssh_message or next(known, one_line(str(error)))).strip().rstrip(".")

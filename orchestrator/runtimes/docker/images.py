@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from orchestrator.domain.messages import one_line
 from orchestrator.domain.progress import Progress, Step
 from orchestrator.domain.work import Status
 from orchestrator.runtimes.docker import build_output
@@ -171,11 +172,10 @@ class Builder:
         if cause := build_output.why_not_started(output):
             return (
                 f"building {recipe.key} failed, since the engine cannot start a container: "
-                f"{cause[:300].rstrip('.')}. Mend the engine, or use --runtime local"
+                f"{one_line(cause).rstrip('.')}. Mend the engine, or use --runtime local"
             )
-        message = (
-            f"building {recipe.key} failed: {(output[-1] if output else failure)[:300].rstrip('.')}"
-        )
+        last_words = one_line(output[-1] if output else failure)
+        message = f"building {recipe.key} failed: {last_words.rstrip('.')}"
         if recipe.installation and recipe.installation.compile in failure:
             way_out = f"measure it there, outside Compose: --local {recipe.name}"
             return f"{message}. If it suits this host, {way_out}"

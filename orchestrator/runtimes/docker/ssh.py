@@ -15,6 +15,8 @@ from threading import Thread
 
 from docker.transport import UnixHTTPAdapter
 
+from orchestrator.domain.messages import one_line
+
 _OPTIONS = (
     # A run opens many connections, so nothing may ask for a password.
     "BatchMode=yes",
@@ -62,7 +64,9 @@ class Tunnel:
             self.complaint = f"cannot run ssh: {error.strerror}"
             return
         if done.returncode:
-            self.complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
+            self.complaint = one_line(
+                done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            )
 
 
 @cache

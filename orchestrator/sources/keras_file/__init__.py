@@ -1,0 +1,1 @@
+"""A Keras model in a .keras file, or in the older HDF5 format."""

@@ -1,0 +1,102 @@
+"""Finds a Keras file. It is loaded only in workers."""
+
+from pathlib import Path
+from typing import Any
+
+from orchestrator.domain.catalog import Cost, Model, UserFiles
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.options import Options
+from orchestrator.sources.keras_file import archive
+from orchestrator.sources.tensorflow_source import CONVERTER, TensorFlowSource
+from orchestrator.store import hostpaths
+from orchestrator.store.files import digest, file_digest
+
+# The user's file, beside the model, that defines its custom layers and functions.
+CUSTOM_OBJECTS = "custom_objects.py"
+_HDF5_SIGNATURE = b"\x89HDF"
+
+
+def _is_hdf5(file: Path) -> bool:
+    """Judged by content, since TensorFlow before 2.13 wrote HDF5 under the name .keras too."""
+    with file.open("rb") as opened:
+        return opened.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
+
+
+def _default_sizes(shapes: list[list[Any]]) -> dict[str, Any]:
+    """The batch size and the size of the images, where the model fixes them."""
+    sizes = {}
+    match shapes:
+        case [[int(batch), *_], *_] if batch > 0:
+            sizes["batch"] = batch
+    match shapes:
+        case [[_, int(height), int(width), 3]] if height == width:
+            sizes["image_size"] = height
+    return sizes
+
+
+def _check_code(config: dict[str, Any], trusted: bool, has_custom_objects: bool) -> None:
+    classes = archive.custom_classes(config)
+    if classes and not (trusted and has_custom_objects):
+        raise UsageError(
+            f"it needs the code of {', '.join(classes[:5])!s:.200}. Define or import that in "
+            f"{CUSTOM_OBJECTS} beside the file, and give --trust-remote-code"
+        )
+    if archive.has_lambda(config) and not trusted:
+        raise UsageError(
+            "it holds Python code, in a Lambda layer. If you trust it, add --trust-remote-code"
+        )
+
+
+class KerasFile(TensorFlowSource):
+    format = "keras"
+    description = "a Keras file"
+    suffix = (".keras", ".h5", ".hdf5")
+
+    def read(self, given: str, file: Path, member: str | None) -> Model:
+        if member is not None:
+            raise UsageError("a Keras file has no factory. Give its path alone")
+        if file.name.lower().endswith(".weights.h5"):
+            raise UsageError(
+                "it holds weights without their model. Load them into the model, and save that "
+                "with model.save('NAME.keras')"
+            )
+        content = hostpaths.followed(file)
+        is_hdf5 = _is_hdf5(content)
+        shapes = [] if is_hdf5 else archive.input_shapes(archive.read_config(content))
+        return Model(
+            name=file.name,
+            about=given,
+            reference="tensorflow",
+            format="keras",
+            file=UserFiles(shown=given, path=file, sha256=file_digest(content)),
+            requirements=[CONVERTER],
+            # Keras chooses its reader by the ending of the name.
+            loading={"keras_file": "model.h5" if is_hdf5 else "model.keras"},
+            cost=Cost(parameters=content.stat().st_size // 4),
+            **_default_sizes(shapes),
+        )
+
+    def find_with(self, given: str, options: Options) -> Model:
+        model, trusted = self.find(given), options.trust_remote_code
+        assert model.file
+        content = hostpaths.followed(model.file.path)
+        code = hostpaths.followed(model.file.path.with_name(CUSTOM_OBJECTS))
+        if not _is_hdf5(content):
+            try:
+                _check_code(archive.read_config(content), trusted, code.is_file())
+            except UsageError as error:
+                raise UsageError(f"--model: cannot use {given}: {error}.") from None
+        surroundings = file_digest(code) if trusted and code.is_file() else None
+        sha256 = digest(model.file.sha256, surroundings)
+        loading = model.loading | {"trusted": trusted, "sha256": sha256}
+        return model.model_copy(update={"loading": loading, "surroundings": surroundings})
+
+    def files(self, model: Model) -> dict[str, Path]:
+        assert model.file
+        files = {model.loading["keras_file"]: model.file.path}
+        if model.surroundings:
+            files[CUSTOM_OBJECTS] = model.file.path.with_name(CUSTOM_OBJECTS)
+        return {name: hostpaths.followed(path) for name, path in files.items()}
+
+
+SOURCE = KerasFile()
