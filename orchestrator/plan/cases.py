@@ -12,7 +12,7 @@ from orchestrator.domain.task import Axes as Axes
 from orchestrator.domain.task import SharedAxes, tasks_to_run
 from orchestrator.domain.work import Case, Unit
 from orchestrator.plan import own_axes
-from orchestrator.plan.support import gpu_computes_in
+from orchestrator.plan.support import file_precision, gpu_computes_in
 
 # The result of --batch max. Each key is a case with its batch set to 0, and its value lists the
 # largest batch of each contender.
@@ -32,8 +32,10 @@ def _requested_precisions(options: Options, kind: str) -> list[str]:
     return list(dict.fromkeys(name for device, _, name in requested if device in ("", kind)))
 
 
-def _precisions(options: Options, device: str) -> list[str]:
-    return _requested_precisions(options, _kind(device)) or _DEFAULT_PRECISIONS[_kind(device)]
+def _precisions(options: Options, model: Model, device: str) -> list[str]:
+    fixed = file_precision(model)
+    defaults = [fixed] if fixed else _DEFAULT_PRECISIONS[_kind(device)]
+    return _requested_precisions(options, _kind(device)) or defaults
 
 
 def with_gpu_precisions(options: Options, host: Host) -> Options:
@@ -72,7 +74,7 @@ def axes(options: Options, task: str, model: Model, device: str, threads: int) -
     shared = SharedAxes(
         device_kind=_kind(device),
         threads=threads,
-        precisions=_precisions(options, device),
+        precisions=_precisions(options, model, device),
         batches=_batches(options, model),
         input_sizes=_input_sizes(options, model),
     )

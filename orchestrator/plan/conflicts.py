@@ -7,6 +7,7 @@ from orchestrator.domain.options import Options, flag
 from orchestrator.domain.registry import all_tasks
 from orchestrator.domain.task import needs_photo_files, requested_tasks
 from orchestrator.plan import own_axes
+from orchestrator.plan.quality import check_min_quality
 
 
 def _check_layouts(options: Options) -> None:
@@ -124,6 +125,7 @@ def _check_models(options: Options, catalog: Catalog) -> None:
     for task in requested_tasks(options):
         task.check_options(options, models)
     check_axes(options.axes, models)
+    check_min_quality(options, models)
     _check_sizes(options, models, list(catalog.models))
     for model in models:
         _check_sized_once(options, model)

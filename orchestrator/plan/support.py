@@ -10,6 +10,12 @@ _FIRST_GPU_WITH = {"bf16": (8, 0), "fp16": (7, 0)}
 _INSTRUCTIONS = {"fp16": "fp16 instructions", "bf32": "AMX, which bf32 needs"}
 
 
+def file_precision(model: Model) -> str | None:
+    """The precision that the model's file is already in, if that is not fp32."""
+    precision: str | None = model.loading.get("computes_in")
+    return precision
+
+
 def _model_problem(framework: Framework, model: Model, catalog: Catalog) -> str | None:
     if framework.runs(model):
         return None
@@ -73,6 +79,14 @@ def unsupported(cell: Cell, catalog: Catalog, host: Host) -> str | None:
         return problem
     if not precisions:
         return f"Fairlap does not run {framework.title} on {case.device_kind}"
+    if fixed := file_precision(model):
+        if case.precision != fixed:
+            return (
+                f"{model.name} is in {fixed} already, and runs only as it is; for "
+                f"{case.precision}, give the fp32 export"
+            )
+        # An engine widens what the device cannot compute, and the cell then says so.
+        return _path_problem(framework, cell.contender.path, case)
     if case.precision not in precisions:
         return (
             f"Fairlap runs {framework.title} on {case.device_kind} in "

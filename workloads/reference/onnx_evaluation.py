@@ -1,25 +1,31 @@
-"""Runs an ONNX graph node by node on ONNX's own reference operators, which no contender uses."""
+"""Runs an ONNX graph node by node, in float64 or in an emulated precision."""
 
 import math
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.lib.stride_tricks import sliding_window_view
-from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
+from onnx import numpy_helper
 
-from workloads.harness.adapter import UnsupportedError
-from workloads.harness.tensors import Array, Tensors
+from workloads.harness.tensors import Array
 from workloads.interchange import graphs
-from workloads.reference.arithmetic import EXACT, Arithmetic, rounded
-from workloads.reference.subject import RefusalError
+from workloads.reference import onnx_quantised, onnx_versions
+from workloads.reference.arithmetic import EXACT, Arithmetic, EightBit, rounded
+from workloads.reference.onnx_nodes import Nodes, Values, is_float
 
 _MATMUL_OPERATORS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-
-
-def _is_float(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f"
+# The position of the second factor in each operator that multiplies matrices or convolves.
+_SECOND_FACTOR = dict.fromkeys((*_MATMUL_OPERATORS, "MatMulInteger", "ConvInteger"), 1)
+_SECOND_FACTOR |= {"QLinearMatMul": 3, "QLinearConv": 3}
+_RANDOM = (
+    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
+    *("Bernoulli", "Multinomial"),
+)
+# Floats that set sizes or thresholds. Engines keep them in the file's type in every precision.
+_FLOAT_SETTINGS = {"Resize": (1, 2), "Upsample": (1,), "NonMaxSuppression": (3, 4)}
+# Constants of up to this many values may be shapes.
+_MOST_AXES = 8
 
 
 def _weights_axis(node: onnx.NodeProto, weights: Array) -> int | None:
@@ -29,130 +35,172 @@ def _weights_axis(node: onnx.NodeProto, weights: Array) -> int | None:
 
 
 def _flop(node: onnx.NodeProto, x: Array, weights: Array, result: Array) -> int:
-    if node.op_type in ("Conv", "ConvTranspose"):
-        return int(2 * (result if node.op_type == "Conv" else x).size * weights[0].size)
+    if "Conv" in node.op_type:
+        positions = x if node.op_type == "ConvTranspose" else result
+        return int(2 * positions.size * math.prod(weights.shape[1:]))
     return int(2 * result.size * x.shape[0 if graphs.attributes(node).get("transA") else -1])
 
 
-def _max_pool(node: onnx.NodeProto, x: Array) -> Array | None:
-    """Ordinary max pooling, on which ONNX's reference takes minutes. None for other kinds."""
-    given = graphs.attributes(node)
-    unusual = given.get("ceil_mode") or given.get("auto_pad", b"NOTSET") != b"NOTSET"
-    dilated = math.prod(given.get("dilations", [])) != 1
-    if unusual or dilated or len(node.output) > 1 or x.ndim != 4 or not _is_float(x):
-        return None
-    (top, left, bottom, right), (down, across) = given.get("pads", [0] * 4), _strides(given)
-    padded = np.pad(x, [(0, 0), (0, 0), (top, bottom), (left, right)], constant_values=-np.inf)
-    windows = sliding_window_view(padded, given["kernel_shape"], (2, 3))
-    return np.asarray(windows[:, :, ::down, ::across].max(axis=(4, 5)))
+def _weights(graph: onnx.GraphProto) -> Values:
+    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    for sparse in graph.sparse_initializer:
+        values, indices = map(numpy_helper.to_array, (sparse.values, sparse.indices))
+        dense = weights[sparse.values.name] = np.zeros(sparse.dims, values.dtype)
+        np.put(
+            dense,
+            indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, dense.shape),
+            values,
+        )
+    return weights
 
 
-def _strides(given: dict[str, Any]) -> list[int]:
-    return list(given.get("strides", [1, 1]))
+def _in_arithmetic(value: Any, arithmetic: Arithmetic) -> Any:
+    if not is_float(value):
+        return value
+    wide = np.asarray(value, np.float64 if arithmetic is EXACT else np.float32)
+    return rounded(wide, arithmetic.stored) if arithmetic.stored else wide
+
+
+def _may_be_random(node: onnx.NodeProto, given: Values) -> bool:
+    if node.op_type == "Dropout" and any(node.input[2:]):
+        return bool(given.get(node.input[2], True))
+    return node.op_type in _RANDOM
+
+
+class _Graph:
+    """The main graph, or one branch of an If."""
+
+    def __init__(
+        self, graph: onnx.GraphProto, weights: Values, outer: Collection[str] = ()
+    ) -> None:
+        self.weights, self.nodes = weights, list(graph.node)
+        self.outputs = [output.name for output in graph.output]
+        self.reads = {id(node): set(graphs.reads(node)) for node in self.nodes}
+        # The values that follow from weights and shapes alone, whatever the inputs hold.
+        self.constants = {*outer, *weights}
+        self.branches: dict[tuple[int, str], _Graph] = {}
+        for node in self.nodes:
+            if node.op_type == "If":
+                for name, branch in graphs.attributes(node).items():
+                    self.branches[id(node), name] = _Graph(branch, _weights(branch), self.constants)
+            is_constant = self.reads[id(node)] <= self.constants and node.op_type not in _RANDOM
+            if is_constant or node.op_type in ("Shape", "Size"):
+                self.constants.update(node.output)
+
+    def needed_for(self, wanted: Iterable[str], known: Collection[str]) -> list[onnx.NodeProto]:
+        missing, needed = set(wanted).difference(known), []
+        for node in reversed(self.nodes):
+            if not missing.isdisjoint(node.output):
+                needed.append(node)
+                missing.update(name for name in self.reads[id(node)] if name not in known)
+        return needed[::-1]
 
 
 class Evaluation:
     def __init__(self, model: onnx.ModelProto) -> None:
-        self._graph = model.graph
-        self._opsets = list(model.opset_import)
-        self._functions = list(model.functions)
-        self._weights = {
-            tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer
-        }
-        self._evaluators: dict[int, ReferenceEvaluator] = {}
-        # The nodes that ONNX's reference cannot compute, and that ONNX Runtime computes instead.
-        self._borrowed: dict[int, str] = {}
-        # The FLOPs of the latest run.
+        outline = onnx_versions.modernised(model)
+        for graph in graphs.nested(outline.graph):
+            for node in graph.node:
+                # No two engines draw the same numbers from a seed, so it must not hide randomness.
+                for seed in [given for given in node.attribute if given.name == "seed"]:
+                    node.attribute.remove(seed)
+        self._graph = _Graph(outline.graph, _weights(outline.graph) | _weights(model.graph))
+        self._is_quantised = graphs.fixed_precision(model) == "int8"
+        self._random = np.random.default_rng(0)
+        self._nodes = Nodes(outline)
+        self.compute = self._nodes.compute
+        self.nodes, self.constants = self._graph.nodes, self._graph.constants
+        # The FLOPs of the latest run, and the nodes in it that may have drawn random numbers.
         self.flop = 0.0
+        self.random_nodes: list[onnx.NodeProto] = []
 
     @property
     def about(self) -> str:
-        names = ", ".join(sorted(set(self._borrowed.values())))
+        names = ", ".join(self._nodes.borrowed_operators)
         borrowed = f", but for {names} from ONNX Runtime in fp32" if names else ""
         return f"the reference operators of ONNX {onnx.__version__}, in float64{borrowed}"
 
-    def run(self, inputs: Tensors, arithmetic: Arithmetic) -> dict[str, Any]:
-        dtype = np.float64 if arithmetic is EXACT else np.float32
+    def run(
+        self, inputs: Values, arithmetic: Arithmetic, wanted: Iterable[str] | None = None
+    ) -> Values:
+        """The graph's outputs, or else the tensors that `wanted` names."""
+        self.flop, self.random_nodes = 0, []
+        names = self._graph.outputs if wanted is None else list(wanted)
+        results = self._walk(self._graph, inputs, arithmetic, names)
+        return {name: _in_arithmetic(value, arithmetic) for name, value in results.items()}
 
-        def kept(value: Any) -> Any:
-            if not _is_float(value):
-                return np.asarray(value) if isinstance(value, np.generic) else value
-            wide = np.asarray(value, dtype)
-            return rounded(wide, arithmetic.stored) if arithmetic.stored else wide
-
-        values = {name: kept(value) for name, value in (self._weights | inputs).items()}
-        nodes, wanted = self._graph.node, [output.name for output in self._graph.output]
-        last_use = {name: index for index, node in enumerate(nodes) for name in graphs.reads(node)}
-        self.flop = 0
-        for index, node in enumerate(nodes):
-            given = {name: values[name] for name in graphs.reads(node) if name in values}
-            with np.errstate(all="ignore"):
-                results = self._node(index, node, given, arithmetic)
-            values |= dict(zip(filter(None, node.output), map(kept, results), strict=True))
+    def _walk(
+        self, graph: _Graph, inputs: Values, arithmetic: Arithmetic, wanted: list[str]
+    ) -> Values:
+        values = graph.weights | inputs
+        nodes = graph.needed_for(wanted, values)
+        last_reader = {name: node for node in nodes for name in graph.reads[id(node)]}
+        # Results are brought into the arithmetic once, when they are made.
+        converted: set[str] = set()
+        for node in nodes:
+            given = {name: values[name] for name in graph.reads[id(node)] if name in values}
+            outputs = list(filter(None, node.output))
+            is_constant = graph.constants.issuperset(outputs)
+            if node.op_type == "If":
+                branch = graph.branches[
+                    id(node), "then_branch" if given[node.input[0]].item() else "else_branch"
+                ]
+                made = self._walk(branch, given, arithmetic, branch.outputs)
+                results = [made[name] for name in branch.outputs]
+            elif is_constant and all(np.size(value) <= _MOST_AXES for value in given.values()):
+                # A size such as floor(10 * 0.7) depends on the type in which it is computed.
+                results = self.compute(node, given)
+            else:
+                settings = _FLOAT_SETTINGS.get(node.op_type, ())
+                as_they_are = {name for index, name in enumerate(node.input) if index in settings}
+                for name in given.keys() - converted - as_they_are:
+                    given[name] = _in_arithmetic(given[name], arithmetic)
+                results = self._node(node, given, arithmetic, is_constant)
+                results = [_in_arithmetic(result, arithmetic) for result in results]
+                converted.update(outputs)
+            values |= dict(zip(outputs, results, strict=True))
             for name in given.keys() - wanted:
-                if last_use[name] == index:
+                if last_reader[name] is node:
                     del values[name]
         return {name: values[name] for name in wanted}
 
     def _node(
-        self, index: int, node: onnx.NodeProto, given: dict[str, Any], arithmetic: Arithmetic
+        self, node: onnx.NodeProto, given: Values, arithmetic: Arithmetic, is_constant: bool
     ) -> list[Any]:
-        if node.op_type == "MaxPool":
-            pooled = _max_pool(node, given[node.input[0]])
-            return self._computed(index, node, given) if pooled is None else [pooled]
-        if node.op_type not in _MATMUL_OPERATORS or not _is_float(given[node.input[0]]):
-            return self._computed(index, node, given)
-        first, second = node.input[:2]
-        axis = _weights_axis(node, given[second])
-        x, y = arithmetic.operands(index, given[first], given[second], axis)
-        results = self._computed(index, node, given | {first: x, second: y})
+        inner = (n for a in node.attribute for graph in graphs.nested(a.g) for n in graph.node)
+        self.random_nodes += [other for other in (node, *inner) if _may_be_random(other, given)]
+        first = given.get(node.input[0]) if node.input else None
+        if node.op_type == "NonMaxSuppression":
+            arithmetic.note_unordered()
+        if node.op_type in ("TopK", "ArgMax", "ArgMin") and is_float(first) and not is_constant:
+            return self._selected(node, given, arithmetic)
+        if node.op_type == "BitCast" and is_float(first):
+            kind = onnx.helper.tensor_dtype_to_np_dtype(graphs.attributes(node)["to"])
+            given = {node.input[0]: np.asarray(first, f"f{kind.itemsize}")}
+        if self._is_quantised and isinstance(arithmetic, EightBit) and not is_constant:
+            results = self.compute(node, onnx_quantised.noisy_operands(node, given, self._random))
+            return onnx_quantised.noisy_results(node, results, self._random)
+        if node.op_type not in _SECOND_FACTOR or node.domain:
+            return self.compute(node, given)
+        names = node.input[0], node.input[_SECOND_FACTOR[node.op_type]]
+        x, y = (given[name] for name in names)
+        if is_float(x):
+            x, y = arithmetic.operands(node.output[0], x, y, _weights_axis(node, y))
+        results = self.compute(node, given | dict(zip(names, (x, y), strict=True)))
         self.flop += _flop(node, x, y, results[0])
         return results
 
-    def _model_of(self, node: onnx.NodeProto, given: dict[str, Any]) -> onnx.ModelProto:
-        def typed(name: str, value: Any) -> onnx.ValueInfoProto:
-            if not isinstance(value, np.ndarray):
-                return onnx.ValueInfoProto(name=name)
-            kind = helper.np_dtype_to_tensor_dtype(value.dtype)
-            return helper.make_tensor_value_info(name, kind, None)
+    def _selected(self, node: onnx.NodeProto, given: Values, arithmetic: Arithmetic) -> list[Any]:
+        """Lets the arithmetic see the scores from which indices are chosen, to find the ties."""
+        attributes, scores = graphs.attributes(node), given[node.input[0]]
+        is_top_k, keeps_axis = node.op_type == "TopK", attributes.get("keepdims", 1)
+        axis = attributes.get("axis", -1 if is_top_k else 0) % scores.ndim
 
-        outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
-        graph = helper.make_graph([node], "node", [typed(*item) for item in given.items()], outputs)
-        return helper.make_model(
-            graph, opset_imports=self._opsets, functions=self._functions, ir_version=10
-        )
+        def choose(candidates: Array) -> Array:
+            indices: Array = self.compute(node, given | {node.input[0]: candidates})[-1]
+            return indices if keeps_axis else np.expand_dims(indices, axis)
 
-    def _computed(self, index: int, node: onnx.NodeProto, given: dict[str, Any]) -> list[Any]:
-        if index not in self._borrowed:
-            try:
-                if index not in self._evaluators:
-                    self._evaluators[index] = ReferenceEvaluator(self._model_of(node, given))
-                return list(self._evaluators[index].run(None, given))
-            except MemoryError:
-                raise
-            except Exception:  # It lacks vendors' operators, and rare uses of standard ones.
-                pass
-        results = self._from_onnx_runtime(node, given)
-        self._borrowed[index] = node.op_type
-        return results
-
-    def _from_onnx_runtime(self, node: onnx.NodeProto, given: dict[str, Any]) -> list[Any]:
-        import onnxruntime
-
-        single = {n: v.astype(np.float32) if _is_float(v) else v for n, v in given.items()}
-        name = f"{node.domain}.{node.op_type}".lstrip(".")
-        try:
-            model = self._model_of(node, single).SerializeToString()
-            session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-        except Exception as error:
-            raise UnsupportedError(
-                f"neither ONNX nor ONNX Runtime can compute the operator {name}, so there is no "
-                "reference to check outputs against"
-            ) from error
-        try:
-            return list(session.run(None, single))
-        except Exception as error:
-            message = " ".join(str(error).split())[-200:].rstrip(".")
-            raise RefusalError(
-                f"its {name} fails on these inputs: {message}. Check --batch and --axes"
-            ) from error
+        indices = arithmetic.select(scores, axis, choose)
+        if is_top_k:
+            return [np.take_along_axis(scores, indices, axis), indices]
+        return [indices if keeps_axis else indices.squeeze(axis)]

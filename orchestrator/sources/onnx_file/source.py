@@ -47,6 +47,7 @@ class OnnxFile(FileSource):
             file=UserFiles(shown=given, path=file, sha256=digest(list(map(file_digest, files)))),
             data_files=declared.data_files,
             inputs=declared.inputs,
+            loading={"computes_in": declared.computes_in} if declared.computes_in else {},
             batch=_default_batch(list(declared.inputs.values())),
             image_size=_fixed_image_size(list(declared.inputs.values())),
             cost=Cost(parameters=sum(path.stat().st_size for path in files) // 4),
