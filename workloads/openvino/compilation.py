@@ -15,23 +15,22 @@ _PRECISIONS = {"f32": "fp32", "bf16": "bf16", "f16": "fp16", "u8": "int8", "i8":
 _MOST_FLOP_IN_FLIGHT = 4e12
 
 
+def properties_of(job: Job) -> dict[str, str]:
+    streams = {"NUM_STREAMS": str(job.threads)} if job.settings.get("stream_per_thread") else {}
+    return {
+        "INFERENCE_PRECISION_HINT": _TYPES.get(job.precision, "f32"),
+        "INFERENCE_NUM_THREADS": str(job.threads),
+        # By default it rounds the activations to 8 bits wherever a file's weights are in 8.
+        **({} if job.precision == "int8" else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}),
+        **job.settings.get("properties", {}),
+        **streams,
+    }
+
+
 def compiled(model: Any, job: Job, **properties: str) -> ov.CompiledModel:
     if job.settings.get("stream_per_thread") and job.threads * job.flop > _MOST_FLOP_IN_FLIGHT:
         raise UnsupportedError("a whole batch for each thread is too much at once; lower --batch")
-    streams = {"NUM_STREAMS": str(job.threads)} if job.settings.get("stream_per_thread") else {}
-    return ov.Core().compile_model(
-        model,
-        "CPU",
-        {
-            "INFERENCE_PRECISION_HINT": _TYPES.get(job.precision, "f32"),
-            "INFERENCE_NUM_THREADS": str(job.threads),
-            # By default it rounds the activations to 8 bits wherever a file's weights are in 8.
-            **({} if job.precision == "int8" else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}),
-            **job.settings.get("properties", {}),
-            **streams,
-            **properties,
-        },
-    )
+    return ov.Core().compile_model(model, "CPU", properties_of(job) | properties)
 
 
 def _flop(node: ov.Node, kind: str) -> int:
