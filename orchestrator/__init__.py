@@ -1,7 +1,7 @@
 """Fairlap: which framework is fastest for this model on this machine?
 
-`run`, `dry_run` and `compare` do what the commands do, and `load` opens a stored result.
-docs/python.md describes them.
+`run`, `dry_run`, `compare`, `export` and `explain` do what the commands do, and `load` opens a
+stored result. docs/python.md describes them.
 """
 
 from os import PathLike
@@ -14,6 +14,8 @@ from orchestrator.domain.version import __version__ as __version__
 __all__ = [
     "ComparisonResult",
     "DryRun",
+    "ExplainResult",
+    "ExportResult",
     "FairlapError",
     "Interrupted",
     "ProgressEvent",
@@ -22,15 +24,17 @@ __all__ = [
     "UsageError",
     "compare",
     "dry_run",
+    "explain",
+    "export",
     "load",
     "run",
 ]
 
 if TYPE_CHECKING:
     from orchestrator.api.errors import Interrupted
-    from orchestrator.api.functions import compare, dry_run, run
+    from orchestrator.api.functions import compare, dry_run, explain, export, run
     from orchestrator.api.progress import ProgressEvent
-    from orchestrator.api.results import ComparisonResult, DryRun
+    from orchestrator.api.results import ComparisonResult, DryRun, ExplainResult, ExportResult
     from orchestrator.app.results.loading import Result
 else:
     # These are imported on first use. Compose's start script imports this package before any
@@ -40,10 +44,14 @@ else:
         Interrupted="api.errors",
         compare="api.functions",
         dry_run="api.functions",
+        explain="api.functions",
+        export="api.functions",
         run="api.functions",
         ProgressEvent="api.progress",
         ComparisonResult="api.results",
         DryRun="api.results",
+        ExplainResult="api.results",
+        ExportResult="api.results",
         Result="app.results.loading",
     )
 

@@ -22,6 +22,11 @@ from orchestrator.store import hostpaths
 
 RUN_OPTIONS = tuple(DECLARED)
 COMPARE_OPTIONS = ("fail_slower", "margin", "strict", "anonymize", "charts", "results_dir")
+# The options of `export` and `explain`, which say how a stored cell is set up again.
+CELL_OPTIONS = (
+    *("results_dir", "runtime", "python", "base_image"),
+    *("build_network", "ca_bundle", "proxy", "index_url"),
+)
 
 # What to write for the flags that are not arguments of the same name.
 _INSTEAD = {

@@ -1,11 +1,12 @@
-"""`orchestrator.run`, `orchestrator.dry_run` and `orchestrator.compare`."""
+"""The functions of the package `orchestrator` that do what a command does."""
 
 from os import PathLike
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from orchestrator.api import operations
 from orchestrator.api.argument_types import CompareArguments, RunArguments
 from orchestrator.api.arguments import (
+    CELL_OPTIONS,
     COMPARE_OPTIONS,
     RUN_OPTIONS,
     as_flags,
@@ -14,11 +15,16 @@ from orchestrator.api.arguments import (
 )
 from orchestrator.api.errors import Interrupted, explaining_system_errors
 from orchestrator.api.progress import ProgressCallback, RecordedProgress
-from orchestrator.api.results import ComparisonResult, DryRun
+from orchestrator.api.results import ComparisonResult, DryRun, ExplainResult, ExportResult
 from orchestrator.app.benchmark.run import INTERRUPTED
 from orchestrator.app.configure.settings import report_options
+from orchestrator.app.explain.command import explain as explain_cells
+from orchestrator.app.export.command import export as export_cell
 from orchestrator.app.results.compare import page_folder_of
 from orchestrator.app.results.loading import Result
+
+if TYPE_CHECKING:
+    from orchestrator.api.argument_types import CellArguments
 
 # A result, its folder, its id under `results_dir`, or "latest".
 ResultName = Result | str | PathLike[str]
@@ -115,3 +121,43 @@ def compare(
     return ComparisonResult(
         **dict(comparison), path=folder.path, exit_code=exit_code, messages=recorded.messages
     )
+
+
+@taking_options(CELL_OPTIONS)
+def export(
+    result: ResultName = "latest",
+    *,
+    cell: str | list[str] | None = None,
+    to: str | PathLike[str] | None = None,
+    progress: ProgressCallback | bool | None = None,
+    **options: Unpack["CellArguments"],
+) -> ExportResult:
+    """Writes a folder with which a cell runs without Fairlap, as `orchestrate export` does.
+
+    The default cell is the winner. `cell` is a cell's id, or words that describe it:
+
+        folder = orchestrator.export(result, cell=["openvino", "int8"], to="served").path
+    """
+    recorded = RecordedProgress(progress)
+    with explaining_system_errors():
+        flags = as_flags(options, export)
+        record, folder = export_cell(
+            _text(result), _text_if_given(cell), _text_if_given(to), flags, recorded
+        )
+    return ExportResult(**dict(record), path=folder, messages=recorded.messages)
+
+
+@taking_options(CELL_OPTIONS)
+def explain(
+    result: ResultName = "latest",
+    *,
+    cell: str | list[str] | None = None,
+    progress: ProgressCallback | bool | None = None,
+    **options: Unpack["CellArguments"],
+) -> ExplainResult:
+    """Says where each wrong output of a result comes from, as `orchestrate explain` does."""
+    recorded = RecordedProgress(progress)
+    with explaining_system_errors():
+        flags = as_flags(options, explain)
+        explanations = explain_cells(_text(result), _text_if_given(cell), flags, recorded)
+    return ExplainResult(**dict(explanations), messages=recorded.messages)

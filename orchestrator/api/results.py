@@ -1,4 +1,4 @@
-"""What `compare` and `dry_run` give. `run` gives the same `Result` as `load`."""
+"""What the Python functions give. `run` gives the same `Result` as `load`."""
 
 import html
 from dataclasses import dataclass
@@ -7,9 +7,11 @@ from pathlib import Path
 from pydantic import Field
 
 from orchestrator.domain.comparison import Comparison
+from orchestrator.domain.explanation import Explanations
+from orchestrator.domain.export import Export
 from orchestrator.domain.records import Setup
 from orchestrator.domain.work import Plan
-from orchestrator.report import notebook, terminal
+from orchestrator.report import explanation, export, notebook, terminal
 from orchestrator.report.text import printable
 
 
@@ -53,6 +55,36 @@ class DryRun:
     def __str__(self) -> str:
         lines = map(printable, self.messages)
         return "\n".join([*lines, terminal.render_plan(self.plan, self.setups)])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
+
+
+class ExportResult(Export):
+    """An export, whose JSON is the manifest.json in its folder."""
+
+    path: Path = Field(exclude=True)
+    # What the command would have printed on stderr.
+    messages: list[str] = Field(exclude=True)
+
+    def __repr__(self) -> str:
+        return f"<ExportResult {self.cell} in {self.path}>"
+
+    def __str__(self) -> str:
+        return terminal.render_blocks(export.blocks(self, str(self.path)))
+
+
+class ExplainResult(Explanations):
+    """Explanations, whose JSON is what `orchestrate explain --json` prints."""
+
+    # What the command would have printed on stderr.
+    messages: list[str] = Field(exclude=True)
+
+    def __repr__(self) -> str:
+        return f"<ExplainResult {self.result}: {len(self.cells)} cells>"
+
+    def __str__(self) -> str:
+        return terminal.render_blocks(explanation.blocks(self))
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"

@@ -22,6 +22,8 @@ _COMMANDS = {
     "run": _Entry("run_command", "run", "Measure frameworks against each other."),
     "report": _Entry("result_commands", "report", "Show a result, and write its reports again."),
     "compare": _Entry("result_commands", "compare", "Hold a new result against an old one."),
+    "export": _Entry("cell_commands", "export", "Write the winner's model and a script to run it."),
+    "explain": _Entry("cell_commands", "explain", "Find where a wrong output comes from."),
     "merge": _Entry("result_commands", "merge", "Join results from several machines."),
     "import": _Entry("result_commands", "import_", "Store the figures of OpenNN's own runner."),
     "list": _Entry("upkeep_commands", "list_", "Show frameworks, models, suites and results."),

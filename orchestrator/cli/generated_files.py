@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from orchestrator.api.arguments import COMPARE_OPTIONS, RUN_OPTIONS, argument_type
+from orchestrator.api.arguments import CELL_OPTIONS, COMPARE_OPTIONS, RUN_OPTIONS, argument_type
 from orchestrator.app.upkeep.schemas import SCHEMAS, schema
 from orchestrator.cli.run_help import flags_by_heading
 from orchestrator.domain.option import DeclaredOption
@@ -13,7 +13,7 @@ _MANUAL = "docs/commands.md"
 _BEGIN = "<!-- `make schemas` writes the tables from here on, from the options' declarations. -->"
 _END = "<!-- The generated tables end here. -->"
 _ARGUMENT_TYPES_HEADER = '''\
-"""The keyword arguments of `run` and `compare`, for type checkers.
+"""The keyword arguments of the Python functions, for type checkers.
 
 `make schemas` writes this file from the options' declarations. Do not edit it.
 """
@@ -37,6 +37,7 @@ def _argument_types() -> str:
     classes = [
         _typed_dict("RunArguments", RUN_OPTIONS),
         _typed_dict("CompareArguments", COMPARE_OPTIONS),
+        _typed_dict("CellArguments", CELL_OPTIONS),
     ]
     return "\n\n".join([_ARGUMENT_TYPES_HEADER, *classes])
 

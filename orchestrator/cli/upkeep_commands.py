@@ -22,6 +22,9 @@ def build(
     ca_bundle: f.CaBundle = None,
     proxy: f.Proxy = None,
     index_url: f.IndexUrl = None,
+    model: f.Model = None,
+    requirements: f.Requirements = None,
+    trust_remote_code: f.TrustRemoteCode = None,
 ) -> None:
     """Build images or local environments ahead of a run."""
     from orchestrator.app.upkeep import build as work
@@ -66,6 +69,7 @@ def check_adapter(
     ca_bundle: f.CaBundle = None,
     proxy: f.Proxy = None,
     index_url: f.IndexUrl = None,
+    requirements: f.Requirements = None,
 ) -> None:
     """Test that a contender's adapter follows the worker protocol, on each of its paths."""
     from orchestrator.app.upkeep import adapter_check

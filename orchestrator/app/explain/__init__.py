@@ -1,0 +1,1 @@
+"""`orchestrate explain`: where a wrong output comes from."""

@@ -1,0 +1,1 @@
+"""`orchestrate export`: a folder with which a cell runs without Fairlap."""

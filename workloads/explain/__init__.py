@@ -1,0 +1,1 @@
+"""Programs that expose a model's intermediate values, for `orchestrate explain`."""

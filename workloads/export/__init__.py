@@ -1,0 +1,1 @@
+"""Saves a cell's model in files that its framework loads without Fairlap."""
