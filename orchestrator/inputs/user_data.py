@@ -56,6 +56,16 @@ class UserData:
     def numberings(self, model: Model) -> list[labels.Numbering]:
         return labels.numberings(self.labels, self.every_label, processors.class_names(model))
 
+    def label_warnings(self, model: Model, classes: int) -> list[str]:
+        """Warns of labels that do not suit a model with that many classes."""
+        numberings = self.numberings(model)
+        if not numberings or labels.truth(numberings, classes):
+            return []
+        return [
+            f"No accuracy is measured: the {len(self.every_label):,} labels of --inputs are "
+            f"neither numbers nor names of the model's {classes:,} classes."
+        ]
+
     def orders(self, batch: int) -> drawing.Orders:
         return drawing.orders(list(range(len(self.names))), batch)
 
@@ -69,6 +79,7 @@ class UserData:
             "trust_remote_code": trust_remote_code,
             "sha256": digest(
                 self.sha256,
+                self.name,
                 self.names,
                 self.numberings(model),
                 {name: file_digest(file) for name, file in files.items()},

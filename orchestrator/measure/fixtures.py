@@ -156,12 +156,11 @@ class Fixtures:
                 out.rename(folder)
                 share_weights(folder, record)
         real = dataset or self._data(case)
+        warnings = size_warnings(model, self.options) if weights else []
         names = {
             "weights": weights.name if weights else model.name if model.file else "seeded",
             "dataset": real.name if real else datasets.SYNTHETIC,
-            "notes": [*record.notes, *size_warnings(model, self.options)]
-            if weights
-            else record.notes,
+            "notes": [*record.notes, *warnings],
         }
         return StoredFixture(record.model_copy(update=names), folder, model)
 
@@ -230,6 +229,9 @@ class Fixtures:
             truth = labels.truth(numberings, classes["count"])
             truth = truth and [truth[number] for number in order[: len(classes["rows"])]]
             classes |= {"meaningful": True, "labels": truth}
+        if classes and (data := self._data(case)):
+            unused = data.label_warnings(model, classes["count"])
+            facts["notes"] = [*facts.get("notes", ()), *unused]
         return Fixture(
             id=name,
             weights="",

@@ -95,6 +95,8 @@ def test_rows_keep_their_names_and_labels(tmp_path, name):
     assert samples.labels(7) == [row % 7 for row in rows[:30]]
     assert samples.labels(6) is None
     assert samples.held_out
+    assert staged.data.label_warnings(own_model(tmp_path), 7) == []
+    assert "the 7 labels" in staged.data.label_warnings(own_model(tmp_path), 6)[0]
     assert [(n, v.dtype) for n, v in batches[0].items()] == [(n, v.dtype) for n, v in like.items()]
     assert batches[0]["ids"].tolist() == [[row] * 3 for row in rows[:4]]
     assert batches[0]["start"].tolist() == [[9]] * 4
@@ -225,12 +227,20 @@ def test_data_past_a_limit_is_refused_before_it_is_read(tmp_path, monkeypatch):
         "Label\tText\n 1 \t A fine café.\t\n\t\n0\tNo.\n",
         "sentence\tlabel\nA fine café.\t1\nNo.\t0\n",
         "A fine café.\t1\nNo.\t0\n",
+        '"1"\t"A fine café."\n0.0\tNo.\n',
+        "\ttext\tlabel\n7\tA fine café.\t1\n8\tNo.\t0\n",
     ],
 )
 def test_labelled_sentences_as_people_save_them(tmp_path, content):
     (tmp_path / "s.tsv").write_bytes(content.encode())
     read = [(sentence.label, sentence.text) for sentence in sentences.read(tmp_path / "s.tsv")]
     assert read == [("1", "A fine café."), ("0", "No.")]
+
+
+def test_a_spreadsheets_quotation_marks_are_no_part_of_a_sentence(tmp_path):
+    (tmp_path / "s.tsv").write_text('"He said ""no"" to us all."\tbad\n"Yes" or "no"\tgood\n')
+    read = [(sentence.label, sentence.text) for sentence in sentences.read(tmp_path / "s.tsv")]
+    assert read == [("bad", 'He said "no" to us all.'), ("good", '"Yes" or "no"')]
 
 
 def test_repeated_sentences_are_counted_and_a_stray_tab_is_text(tmp_path):
@@ -254,7 +264,8 @@ def test_repeated_sentences_are_counted_and_a_stray_tab_is_text(tmp_path):
         ("s.txt", b" \n\n", "holds no sentences"),
         ("s.tsv", b"1\tOne.\n0\tTwo.\nThree.", "line 3 has no tab"),
         ("s.tsv", b"7\t1\tOne.\n", "line 1 has 3 columns"),
-        ("s.tsv", b"Where is the nearest station?\tOver there.", "too long for a label"),
+        ("s.tsv", b"Where is the nearest station?\tIt is over the bridge.", "too long for a label"),
+        ("s.tsv", b"1,One.\n0,Two.", "line 1 has no tab"),
         ("s.csv", b"text,label", r"\.csv files are not read"),
         ("s.pkl", b"", r"\.pkl files are not read"),
     ],
@@ -300,6 +311,18 @@ def test_a_deep_image_reaches_the_maker_in_eight_bits(tmp_path):
     Image.fromarray(np.full((9, 9), 0.2, "f4")).save(tmp_path / "scans/1.tif")
     staged = Staged(tmp_path / "scans", {"x": zeros(1, 4, 4, 3, dtype="u1")}, 1)
     assert np.unique(staged.batches("a")[0]["x"]).tolist() == [51]
+
+
+def test_under_compose_links_lead_to_the_hosts_files(tmp_path, monkeypatch):
+    for folder in ("photos", "store/cats"):
+        (tmp_path / folder).mkdir(parents=True)
+    Image.new("RGB", (8, 8)).save(tmp_path / "store/cats/1.png")
+    (tmp_path / "photos/cat").symlink_to("/store/cats")
+    (tmp_path / "store/s.txt").write_text("One.")
+    (tmp_path / "link.txt").symlink_to("/store/s.txt")
+    monkeypatch.setenv("FAIRLAP_HOST_ROOT", str(tmp_path))
+    assert user_data.find("/photos", 0).names == ["cat/1.png"]
+    assert user_data.find("/link.txt", 0).names == ["line 1"]
 
 
 def onnx_model(path, **shapes):
