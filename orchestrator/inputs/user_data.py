@@ -19,6 +19,7 @@ from orchestrator.inputs import (
     sample_folders,
     sentences,
 )
+from orchestrator.inputs.labels import Numbering
 from orchestrator.inputs.photos import Photos
 from orchestrator.inputs.processors import Kind
 from orchestrator.inputs.sample_folders import Listing, subfolder_of
@@ -53,7 +54,7 @@ class UserData:
     # The same files as --dataset would read them, for built-in models; set only for images.
     photos: Photos | None = None
 
-    def numberings(self, model: Model) -> list[labels.Numbering]:
+    def numberings(self, model: Model) -> list[Numbering]:
         return labels.numberings(self.labels, self.every_label, processors.class_names(model))
 
     def label_warnings(self, model: Model, classes: int) -> list[str]:

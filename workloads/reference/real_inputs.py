@@ -19,7 +19,8 @@ class _Data:
 
     def __init__(self, like: Tensors, request: Request, source: Path) -> None:
         assert request.data
-        self._source, self._drawn, self._notes = source, Drawn.read(source), {}
+        self._source, self._drawn = source, Drawn.read(source)
+        self._notes: dict[str, str] = {}
         # Each kind needs other packages, so only one is imported.
         module = importlib.import_module(f"workloads.reference.readers.{request.data['kind']}")
         self.reader: Reader = module.reader(like, request, self._drawn, source)

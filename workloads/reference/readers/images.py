@@ -57,7 +57,7 @@ def _by_timm(folder: Path, channels: int, size: tuple[int, int]) -> Transform:
 
 
 def _plainly(image: Image.Image, size: tuple[int, int], dtype: np.dtype[np.generic]) -> Array:
-    pixels = np.atleast_3d(_fitted(image, size, _CROP))
+    pixels: Array = np.atleast_3d(np.asarray(_fitted(image, size, _CROP)))
     if dtype.kind == "f":
         pixels = images.normalised(pixels) if image.mode == "RGB" else pixels / 255
     return pixels.transpose(2, 0, 1)

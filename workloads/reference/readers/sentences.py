@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,27 +32,42 @@ def _by_transformers(
     return {name: np.array(tokens[name]) for name in tokens}, [len(ids) > length for ids in probe]
 
 
-def _by_tokenizers(folder: Path, texts: list[str], length: int) -> tuple[Tensors, list[bool]]:
+def _tokenizer(stored: dict[str, Any], length: int, padding: dict[str, Any] | None) -> Any:
+    """The settings go into the file's own format, which all releases of the library share."""
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    padding, config = dict(tokenizer.padding or {}), folder / "tokenizer_config.json"
-    if not padding and config.exists():
-        settings = json.loads(config.read_bytes())
-        token = settings.get("pad_token") or settings.get("eos_token") or ""
-        token = token["content"] if isinstance(token, dict) else token
-        side = settings.get("padding_side", "right")
-        padding = {"pad_id": tokenizer.token_to_id(token) or 0, "direction": side}
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(length + 1)
-    is_cut = [len(encoding.ids) > length for encoding in tokenizer.encode_batch(texts)]
-    tokenizer.enable_truncation(length)
-    tokenizer.enable_padding(**padding | {"length": length, "pad_to_multiple_of": None})
-    encodings = tokenizer.encode_batch(texts)
-    fields = zip(_USUAL, ("ids", "attention_mask", "type_ids"), strict=True)
+    truncation: dict[str, Any] = {"direction": "Right", "strategy": "LongestFirst"}
+    truncation |= (stored.get("truncation") or {}) | {"max_length": length, "stride": 0}
+    settings = {"truncation": truncation, "padding": padding}
+    tokenizer = Tokenizer.from_str(json.dumps(stored | settings))
+    # From release 1.0 on, only a compiled tokeniser encodes.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+def _usual_padding(folder: Path, vocabulary: dict[str, int]) -> dict[str, Any]:
+    """The padding for a tokenizer.json that has none, from the settings beside it if any."""
+    file = folder / "tokenizer_config.json"
+    settings = json.loads(file.read_bytes()) if file.exists() else {}
+    token = settings.get("pad_token") or settings.get("eos_token") or ""
+    token = token["content"] if isinstance(token, dict) else token
     return {
-        name: np.array([getattr(e, field) for e in encodings]) for name, field in fields
-    }, is_cut
+        "direction": settings.get("padding_side", "right").title(),
+        "pad_id": vocabulary.get(token, 0),
+        "pad_type_id": 0,
+        "pad_token": token,
+    }
+
+
+def _by_tokenizers(folder: Path, texts: list[str], length: int) -> tuple[Tensors, list[bool]]:
+    stored = json.loads((folder / "tokenizer.json").read_bytes())
+    probe = _tokenizer(stored, length + 1, None)
+    is_cut = [len(encoding.ids) > length for encoding in probe.encode_batch(texts)]
+    padding = stored.get("padding") or _usual_padding(folder, probe.get_vocab())
+    padding |= {"strategy": {"Fixed": length}, "pad_to_multiple_of": None}
+    encodings = _tokenizer(stored, length, padding).encode_batch(texts)
+    fields = zip(_USUAL, ("ids", "attention_mask", "type_ids"), strict=True)
+    tokens = {name: np.array([getattr(e, field) for e in encodings]) for name, field in fields}
+    return {name: values.astype(np.int64) for name, values in tokens.items()}, is_cut
 
 
 class SentenceReader:
