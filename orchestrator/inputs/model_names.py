@@ -1,6 +1,8 @@
 """Values of --model that are bare names: the built-in models, and what to say of any other."""
 
 import re
+from functools import cache
+from pathlib import Path
 
 from orchestrator.domain.errors import UsageError
 from orchestrator.store import shipped
@@ -25,8 +27,14 @@ def _plain(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
 
 
+@cache
+def _built_in_names(workloads: Path) -> set[str]:
+    """Reading the catalog is slow, so it is done once for each folder that it is read from."""
+    return set(map(_plain, shipped.catalog().models))
+
+
 def is_built_in(given: str) -> bool:
-    return _plain(given) in map(_plain, shipped.catalog().models)
+    return _plain(given) in _built_in_names(shipped.workloads())
 
 
 def _is_mistyped(given: str, name: str) -> bool:

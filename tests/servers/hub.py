@@ -1,31 +1,56 @@
 """A model hub on this host, which answers requests for files as the Hugging Face hub does."""
 
 import hashlib
+import json
+import re
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
+from urllib.parse import unquote, urlsplit
 
 COMMIT = "c0ffee".ljust(40, "0")
+TOKEN = "token-of-a-reader"
+_LISTING = re.compile(r"/api/models/(?P<id>[^/]+/[^/]+)/revision/(?P<revision>[^/]+)")
+_FILE = re.compile(r"/(?P<id>[^/]+/[^/]+)/resolve/(?P<revision>[^/]+)/(?P<name>.+)")
+
+
+def _answer(path, authorization, models, gated, branches):
+    """The status, the headers and the body."""
+    asked = _LISTING.fullmatch(path) or _FILE.fullmatch(path)
+    if not asked or asked["id"] not in models.keys() | set(gated):
+        return 401, {"X-Error-Code": "RepoNotFound"}, b""
+    files, revision = models.get(asked["id"], {}), unquote(asked["revision"])
+    commit = branches.get(revision, revision)
+    if commit not in (COMMIT, *branches.values()):
+        return 404, {"X-Error-Code": "RevisionNotFound"}, b""
+    if asked.re is _LISTING:
+        listed = [{"rfilename": name, "size": len(content)} for name, content in files.items()]
+        return (
+            200,
+            {},
+            json.dumps({"id": asked["id"], "sha": commit, "siblings": listed}).encode(),
+        )
+    if asked["id"] in gated and authorization != f"Bearer {TOKEN}":
+        return 401, {"X-Error-Code": "GatedRepo"}, b""
+    if (content := files.get(unquote(asked["name"]))) is None:
+        return 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}, b""
+    etag = f'"{hashlib.sha256(content).hexdigest()}"'
+    return 200, {"ETag": etag, "X-Repo-Commit": commit}, content
 
 
 @contextmanager
-def serving(models, gated=()):
-    """`models` has each id's files, by name. Gives the address for HF_ENDPOINT."""
+def serving(models, gated=(), branches=None, fetched=None):
+    """`models` has each id's files, by name. Gives the address for HF_ENDPOINT.
+
+    A `gated` model's files need TOKEN. `branches` gives the commit of each branch or tag, and a
+    test may change it. The name of each file that is downloaded is appended to `fetched`.
+    """
+    branches = {"main": COMMIT} if branches is None else branches
 
     class Handler(BaseHTTPRequestHandler):
         def _answer(self):
-            hub_id, _, revision_and_name = self.path.lstrip("/").partition("/resolve/")
-            content = models.get(hub_id, {}).get(revision_and_name.partition("/")[2])
-            if hub_id in gated:
-                status, headers = 401, {"X-Error-Code": "GatedRepo"}
-            elif hub_id not in models:
-                status, headers = 401, {"X-Error-Code": "RepoNotFound"}
-            elif content is None:
-                status, headers = 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT}
-            else:
-                etag = f'"{hashlib.sha256(content).hexdigest()}"'
-                status, headers = 200, {"ETag": etag, "X-Repo-Commit": COMMIT}
-            body = content if status == 200 else b""
+            asked = urlsplit(self.path).path, self.headers["Authorization"]
+            status, headers, body = _answer(*asked, models, gated, branches)
             self.send_response(status)
             for name, value in (headers | {"Content-Length": str(len(body))}).items():
                 self.send_header(name, value)
@@ -36,6 +61,8 @@ def serving(models, gated=()):
             self._answer()
 
         def do_GET(self):
+            if fetched is not None and (file := _FILE.fullmatch(self.path)):
+                fetched.append(file["name"])
             self.wfile.write(self._answer())
 
         def log_message(self, *_):

@@ -15,6 +15,7 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.registry import model_sources
 from orchestrator.domain.work import Case
+from orchestrator.inputs import model_names
 from orchestrator.inputs.hub import Repository
 from orchestrator.runtimes.network import Network
 from orchestrator.sources.file_source import check_is_not_a_pointer
@@ -90,7 +91,8 @@ def _files_in(folder: Path) -> dict[str, Path]:
 def _folder_name(given: str) -> str:
     """A snapshot in the hub's cache is named by its commit, so it takes the model's id instead."""
     snapshot = re.search(r"/models--([^/]+)/snapshots/[0-9a-f]{40}$", given)
-    return snapshot[1].replace("--", "/") if snapshot else Path(given).name
+    name = snapshot[1].replace("--", "/") if snapshot else Path(given).name
+    return f"./{name}" if model_names.is_built_in(name) else name
 
 
 def _from_folder(given: str, options: Options) -> Model:
