@@ -74,6 +74,13 @@ def _agrees(found: Any, expected: Any) -> bool:
     return found.shape == expected.shape and np.allclose(found, expected, 1e-3, 1e-7, True)
 
 
+def _passes(model: onnx.ModelProto, inputs: list[Any], expected: list[Any]) -> bool:
+    try:
+        return _agrees(_outputs(model, inputs), expected)
+    except Exception:  # ONNX Runtime's errors have no common class.
+        return False
+
+
 def _in_older_opsets(name: str, model: onnx.ModelProto) -> Iterator[tuple[str, onnx.ModelProto]]:
     """The same node under each earlier definition of its operator."""
     (node, *others), version = model.graph.node, opsets.version(model)
@@ -91,11 +98,13 @@ def main(folder: Path, pattern: str, older: bool) -> None:
     warnings.simplefilter("ignore")
     tests = [test for test in _tests() if re.search(pattern, test[0])]
     for name, model, inputs, expected in tests:
-        # What ONNX Runtime cannot load or run, it does not pass.
-        with suppress(Exception):
-            if not older and _agrees(_outputs(model, inputs), expected):
-                onnx.save(model, folder / f"{name}.onnx")
-        for older_name, older_model in _in_older_opsets(name, model) if older else ():
+        if not _passes(model, inputs, expected):
+            continue
+        if not older:
+            onnx.save(model, folder / f"{name}.onnx")
+            continue
+        for older_name, older_model in _in_older_opsets(name, model):
+            # The node may use what its operator did not have then. Its answer may rightly differ.
             with suppress(Exception):
                 onnx.checker.check_model(older_model)
                 _outputs(older_model, inputs)

@@ -81,6 +81,14 @@ def nested(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
                 yield from nested(attribute.g)
 
 
+def within(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    """The node, and then all those in its branches and loop bodies."""
+    yield node
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from within(inner)
+
+
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 

@@ -48,6 +48,9 @@ def upgraded(model: onnx.ModelProto, least: int = PER_CHANNEL) -> onnx.ModelProt
     old = version(model)
     if not 0 < old < least:
         return model
+    if old < 9 and any(n.op_type == "Scan" for g in graphs.nested(model.graph) for n in g.node):
+        # The converter would drop the batch axis, which a Scan had until opset 9.
+        raise UnsupportedError(f"the file has a Scan of opset {old}, which cannot be upgraded")
     outline = graphs.without_weights(model)
     # The converter rewrites Softmax and LogSoftmax itself.
     flatten_old_softmax(outline, ("Hardmax",))

@@ -117,8 +117,11 @@ class Evaluation:
     @property
     def about(self) -> str:
         names = ", ".join(self._nodes.borrowed_operators)
-        borrowed = f", but for {names} from ONNX Runtime in fp32" if names else ""
-        return f"the reference operators of ONNX {onnx.__version__}, in float64{borrowed}"
+        exceptions = [f"{names} from ONNX Runtime in fp32"] if names else []
+        if narrow := ", ".join(sorted(self._nodes.narrow_operators)):
+            exceptions.append(f"{narrow} in the file's own types")
+        but = f", but for {' and '.join(exceptions)}" if exceptions else ""
+        return f"the reference operators of ONNX {onnx.__version__}, in float64{but}"
 
     def run(
         self, inputs: Values, arithmetic: Arithmetic, wanted: Iterable[str] | None = None
@@ -167,16 +170,14 @@ class Evaluation:
     def _node(
         self, node: onnx.NodeProto, given: Values, arithmetic: Arithmetic, is_constant: bool
     ) -> list[Any]:
-        inner = (n for a in node.attribute for graph in graphs.nested(a.g) for n in graph.node)
-        self.random_nodes += [other for other in (node, *inner) if _may_be_random(other, given)]
+        self.random_nodes += [
+            inner for inner in graphs.within(node) if _may_be_random(inner, given)
+        ]
         first = given.get(node.input[0]) if node.input else None
         if node.op_type == "NonMaxSuppression":
             arithmetic.note_unordered()
         if node.op_type in ("TopK", "ArgMax", "ArgMin") and is_float(first) and not is_constant:
             return self._selected(node, given, arithmetic)
-        if node.op_type == "BitCast" and is_float(first):
-            kind = onnx.helper.tensor_dtype_to_np_dtype(graphs.attributes(node)["to"])
-            given = {node.input[0]: np.asarray(first, f"f{kind.itemsize}")}
         if self._is_quantised and isinstance(arithmetic, EightBit) and not is_constant:
             results = self.compute(node, onnx_quantised.noisy_operands(node, given, self._random))
             return onnx_quantised.noisy_results(node, results, self._random)

@@ -113,7 +113,8 @@ class OnnxFile(Subject):
                 )
         if self._evaluation.random_nodes and self._is_random is not False:
             self._refuse_if_random(inputs)
-        return outputs
+        # An output may be one of the graph's own constants, or an input.
+        return {name: values.copy() for name, values in outputs.items()}
 
     def _refuse_if_random(self, inputs: Tensors) -> None:
         """Random numbers do no harm where they are not used, as when their scale is zero."""

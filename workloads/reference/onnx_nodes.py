@@ -1,11 +1,14 @@
 """Computes single nodes of an ONNX graph: by ONNX's reference, or else by ONNX Runtime."""
 
+import secrets
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import onnx
+from numpy.typing import DTypeLike
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
@@ -26,6 +29,8 @@ _SLOW = (
     *("MaxUnpool", "NonMaxSuppression", "RoiAlign", "ScatterElements", "ScatterND", "STFT"),
 )
 _MOST_SLOW_VALUES = 20_000
+# A loop's body has constants and casts of the file's own types, which wider operands do not match.
+_IN_OWN_TYPES = ("Loop", "Scan", "SequenceMap", "BitCast")
 
 
 def is_float(value: Any) -> bool:
@@ -35,17 +40,17 @@ def is_float(value: Any) -> bool:
 def _typed(name: str, value: Any) -> onnx.ValueInfoProto:
     if isinstance(value, np.ndarray):
         kind = helper.np_dtype_to_tensor_dtype(value.dtype)
-        return helper.make_tensor_value_info(name, kind, None)
+        return helper.make_tensor_value_info(name, kind, [None] * value.ndim)
     if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
         kind = helper.np_dtype_to_tensor_dtype(value[0].dtype)
         return helper.make_tensor_sequence_value_info(name, kind, None)
     return onnx.ValueInfoProto(name=name)
 
 
-def _in_fp32(value: Any) -> Any:
+def _as_type(value: Any, dtype: DTypeLike) -> Any:
     if isinstance(value, list):
-        return list(map(_in_fp32, value))
-    return value.astype(np.float32) if is_float(value) else value
+        return [_as_type(item, dtype) for item in value]
+    return value.astype(dtype) if is_float(value) else value
 
 
 class Nodes:
@@ -56,13 +61,29 @@ class Nodes:
         self._evaluators: dict[int, ReferenceEvaluator] = {}
         # The nodes that ONNX Runtime computes, because ONNX's reference cannot or takes too long.
         self._borrowed: dict[int, str] = {}
+        # The operators that were computed in the file's own types, and not in wider ones.
+        self.narrow_operators: set[str] = set()
 
     @property
     def borrowed_operators(self) -> list[str]:
         return sorted(set(self._borrowed.values()))
 
+    @cached_property
+    def _own_types(self) -> dict[str, DTypeLike]:
+        """The type that the file gives each tensor, as far as that can be inferred."""
+        kinds = {}
+        for graph in graphs.nested(onnx.shape_inference.infer_shapes(self._model).graph):
+            for value in (*graph.input, *graph.value_info, *graph.output):
+                item = value.type.sequence_type.elem_type
+                kinds[value.name] = value.type.tensor_type.elem_type or item.tensor_type.elem_type
+            kinds |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+        return {name: helper.tensor_dtype_to_np_dtype(kind) for name, kind in kinds.items() if kind}
+
     def compute(self, node: onnx.NodeProto, given: Values) -> list[Any]:
         """The node's outputs, without those that it leaves unnamed."""
+        if node.op_type in _IN_OWN_TYPES:
+            self.narrow_operators.add(node.op_type)
+            given = {n: _as_type(v, self._own_types.get(n, np.float32)) for n, v in given.items()}
         if id(node) not in self._borrowed and not onnx_versions.is_outdated(node, self._opset):
             try:
                 with np.errstate(all="ignore"):
@@ -102,7 +123,11 @@ class Nodes:
     def _from_onnx_runtime(self, node: onnx.NodeProto, given: Values) -> list[Any]:
         import onnxruntime
 
-        single = {name: _in_fp32(value) for name, value in given.items()}
+        # Every session would otherwise draw the same random numbers, which would hide them.
+        onnxruntime.set_seed(secrets.randbits(31))
+        single = given
+        if node.op_type not in _IN_OWN_TYPES:
+            single = {name: _as_type(value, np.float32) for name, value in given.items()}
         operator = f"{node.domain}.{node.op_type}".lstrip(".")
         try:
             model = self._model_of(node, single).SerializeToString()

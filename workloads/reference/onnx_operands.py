@@ -142,6 +142,20 @@ def _resized(use: Use) -> Bounds:
     return _exactly(np.take(use.declared or use.shape, axes))
 
 
+def _ends(use: Use) -> Bounds:
+    has_fixed_axes = use.other(3) is not None and use.is_constant(3)
+    return _exactly(np.take(use.shape, use.other(3) if has_fixed_axes else range(use.count)))
+
+
+def _pads(use: Use) -> Bounds:
+    """One place at each end of the last axis."""
+    return _exactly(np.tile(np.arange(use.count // 2)[::-1] == 0, 2).astype(int))
+
+
+def _grid_size(use: Use) -> Bounds:
+    return _exactly([use.shape[0], *[_SOME_SIZE] * (use.count - 1)])
+
+
 def _top_k(use: Use) -> Bounds:
     axis = use.attribute("axis", -1)
     return _exactly(use.declared[axis] if use.declared else min(5, use.shape[axis]))
@@ -176,6 +190,7 @@ RULES: dict[str, dict[int, Rule]] = {
     **{name: {0: _INSIDE_ONE} for name in ("Acos", "Asin", "Atanh")},
     **{name: {1: _divisor} for name in ("Div", "Mod")},
     "Reciprocal": {0: _divisor},
+    "Bernoulli": {0: _between(0.05, 0.95)},
     "Acosh": {0: _between(1.1, 4)},
     "Pow": {0: _base, 1: lambda _: Bounds(0, 3, whole=False)},
     "BitShift": {1: lambda _: Bounds(0, 7)},
@@ -194,8 +209,15 @@ RULES: dict[str, dict[int, Rule]] = {
     "Tile": {1: _always(2)},
     "Split": {1: _even_parts},
     "TopK": {1: _top_k},
-    "Slice": {3: lambda use: _exactly(np.arange(use.count)), 4: _always(1)},
-    "Pad": {1: _always(1), 3: _last_axes},
+    "AffineGrid": {1: _grid_size},
+    "MaxUnpool": {2: _resized},
+    "Slice": {
+        1: _always(0),
+        2: _ends,
+        3: lambda use: _exactly(np.arange(use.count)),
+        4: _always(1),
+    },
+    "Pad": {1: _pads, 3: _last_axes},
     "Range": {2: _always(1)},
     "Resize": {1: lambda use: _exactly(np.repeat([0, 1], use.count // 2)), 2: _scales, 3: _resized},
     "Upsample": {1: _scales},

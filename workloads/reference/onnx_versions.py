@@ -31,8 +31,7 @@ def corrections(model: onnx.ModelProto) -> list[type]:
 
 def is_outdated(node: onnx.NodeProto, opset: int) -> bool:
     """Whether the reference would misread this node, or one inside it."""
-    inner = (n for a in node.attribute for graph in graphs.nested(a.g) for n in graph.node)
-    return any(opset < _CURRENT_SINCE.get(other.op_type, 0) for other in (node, *inner))
+    return any(opset < _CURRENT_SINCE.get(other.op_type, 0) for other in graphs.within(node))
 
 
 def modernised(model: onnx.ModelProto) -> onnx.ModelProto:
