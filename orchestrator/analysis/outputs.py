@@ -109,6 +109,9 @@ def _pair(
         if name in outputs:
             reason += f", but one of {list(outputs[name].shape)}"
         raise MismatchError(reason, mismatch)
+    if outputs[name].dtype.kind not in "fiub":
+        mismatch = _mismatch(name, which, fixture)
+        raise MismatchError(f"its {_named(mismatch)} holds no real numbers", mismatch)
     rounding = references.get(f"{which}-rounding", {}).get(name)
     return Pair(
         np.atleast_1d(outputs[name]),

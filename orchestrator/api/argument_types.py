@@ -1,4 +1,4 @@
-"""The keyword arguments of `run` and `compare`, for type checkers.
+"""The keyword arguments of the Python functions, for type checkers.
 
 `make schemas` writes this file from the options' declarations. Do not edit it.
 """
@@ -83,3 +83,14 @@ class CompareArguments(TypedDict, total=False):
     anonymize: bool | str | None
     charts: bool | str | None
     results_dir: str | PathLike[str] | None
+
+
+class CellArguments(TypedDict, total=False):
+    results_dir: str | PathLike[str] | None
+    runtime: str | None
+    python: Mapping[str, str | PathLike[str]] | str | None
+    base_image: Mapping[str, str] | str | None
+    build_network: str | None
+    ca_bundle: str | PathLike[str] | None
+    proxy: str | None
+    index_url: str | None

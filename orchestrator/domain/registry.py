@@ -31,6 +31,8 @@ SOURCE_NAMES = (
     "torch_factory",
     "torch_export",
     "torchscript",
+    "keras_file",
+    "saved_model",
     # Last, since it takes any folder or OWNER/NAME that no other source claims.
     "hub_model",
 )

@@ -22,6 +22,10 @@ def _subject(request: Request, source: Path, shared: Path) -> Any:
         from workloads.reference.factory import Factory
 
         return Factory(request, source, shared)
+    if request.format in ("keras", "saved_model"):
+        from workloads.reference.tensorflow_model import TensorFlowModel
+
+        return TensorFlowModel(request, source, shared)
     module = importlib.import_module(f"workloads.reference.models.{request.definition}")
     return module.subject(request, source, shared)
 

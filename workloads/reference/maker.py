@@ -10,7 +10,7 @@ import numpy as np
 
 from workloads.harness import tensors
 from workloads.harness.tensors import Tensors, thinned
-from workloads.reference import comparisons, magnitudes, rows, ties, usable_inputs
+from workloads.reference import comparisons, magnitudes, quality, rows, ties, usable_inputs
 from workloads.reference.arithmetic import ALSO_EMULATED, EMULATED, EXACT, Arithmetic, EightBit
 from workloads.reference.observer import has_denormals
 from workloads.reference.subject import Request, Subject
@@ -163,6 +163,7 @@ class Maker:
             "fewest_values": min(filter(None, sizes), default=1),
             "flop_per_sample": flop / (len(counted) or self._request.batch) or None,
             "classes": self._classes(references),
+            "quality": quality.write(self._request, subject, self._out),
             "reference": subject.about,
             "computes_in": subject.computes_in,
             "output_labels": dict(subject.output_labels),
