@@ -8,7 +8,8 @@ export UV_HTTP_TIMEOUT ?= 300
 .PHONY: run test test-quick lint lock gpu-check gpu-kit image-check bench-paths bench-bare \
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
 	check-models check-sources bench-models check-remote check-manual check-lowest bench-tuning \
-	bench-first-run bench-opennn
+	bench-first-run bench-opennn check-hub check-keras check-quality check-onnx-backend check-mutations \
+	bench-hub bench-export bench-check-cost
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -42,7 +43,7 @@ gpu-kit: .venv/run.stamp
 	rm -rf .gpu-kit
 	$(BIN)/uv pip install --quiet --target .gpu-kit --python-version $(KIT_PYTHON) --link-mode copy \
 		--python $(BIN)/python --only-binary :all: -c docker/orchestrator/requirements.txt \
-		docker filelock jinja2 nvidia-ml-py pillow platformdirs psutil pydantic pyyaml safetensors tabulate typer
+		docker filelock jinja2 nvidia-ml-py packaging pillow platformdirs psutil pydantic pyyaml safetensors tabulate typer
 	mkdir -p dist
 	{ git ls-files; echo .gpu-kit; } | tar -czf dist/gpu-kit.tar.gz --transform 's,^,fairlap/,' -T -
 	@echo "Unpack dist/gpu-kit.tar.gz on the GPU's machine: it holds this checkout and .gpu-kit/."
@@ -57,8 +58,16 @@ bench-paths bench-bare bench-overhead bench-tuning: .venv/run.stamp
 bench-models check-models: .venv/run.stamp
 	$(BIN)/python -m checks.models_$(if $(filter bench-%,$@),benchmark,check) $(ARGS)
 
-check-sources: .venv/run.stamp
-	$(BIN)/python -m checks.sources_check $(ARGS)
+check-sources check-hub check-keras check-quality check-onnx-backend: .venv/run.stamp
+	$(BIN)/python -m checks.$(subst -,_,$(@:check-%=%))_check $(ARGS)
+
+bench-hub bench-export bench-check-cost: .venv/run.stamp
+	$(BIN)/python -m checks.$(subst -,_,$(@:bench-%=%))_benchmark $(ARGS)
+
+# The mutation test of the output check, from several seeds.
+SEEDS ?= 5
+check-mutations: .venv/dev.stamp
+	FAIRLAP_MUTATION_SEEDS=$(SEEDS) $(BIN)/pytest -s tests/system/test_planted_faults.py $(ARGS)
 
 check-remote check-manual: .venv/dev.stamp
 	$(BIN)/pytest -m long -s tests/system/test_$(@:check-%=%).py $(ARGS)
