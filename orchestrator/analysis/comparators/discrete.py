@@ -6,6 +6,10 @@ import numpy as np
 
 from orchestrator.analysis.comparators.base import Array, Pair, Rules, WrongOutputError
 
+# Below fp32 at least this share of integers may differ, since a model whose only outputs are
+# integers has no rounding error from which to take a tolerance.
+_LEAST_SHARE = 0.02
+
 
 def _exact_reference(pair: Pair) -> Array:
     """A worker may hand integers back as fp32, which rounds the large ones."""
@@ -20,7 +24,7 @@ class Integers:
             checked = ~np.isnan(pair.reference)
             differs = checked & (pair.output != _exact_reference(pair))
             # fp32's tolerance lets one value in ten thousand differ.
-            share = rules.tolerance
+            share = max(rules.tolerance, 0 if rules.arithmetic == "fp32" else _LEAST_SHARE)
             if pair.rounding is not None and pair.rounding.size:
                 share = max(share, min(0.5, 3 * float(np.mean(pair.rounding != 0))))
             expected = share * int(checked.sum())
