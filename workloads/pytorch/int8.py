@@ -18,7 +18,8 @@ from workloads.pytorch import definition
 _FILE = "model.pt2"
 _QUANTISER = "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer"
 _CONVOLUTIONS = ("conv1d", "conv2d", "conv3d")
-_MATRIX_MULTIPLICATIONS = ("linear", "matmul", "bmm", "mm")
+_ACTIVATION_PRODUCTS = ("matmul", "bmm")
+_MATRIX_MULTIPLICATIONS = ("linear", "mm", *_ACTIVATION_PRODUCTS)
 
 
 def _name(node: torch.fx.Node) -> str:
@@ -39,7 +40,9 @@ def _is_convolutional(graph: torch.fx.GraphModule) -> bool:
     nodes = list(graph.graph.nodes)
     names = [_name(node) for node in nodes]
     after_softmax = names[names.index("softmax") :] if "softmax" in names else []
-    has_attention = "scaled_dot_product_attention" in names or {"matmul", "bmm"} & {*after_softmax}
+    has_attention = "scaled_dot_product_attention" in names or any(
+        name in _ACTIVATION_PRODUCTS for name in after_softmax
+    )
     in_convolutions = sum(_flop(node) for node in nodes if _name(node) in _CONVOLUTIONS)
     return in_convolutions > (sum(map(_flop, nodes)) / 2 if has_attention else 0)
 
