@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +100,20 @@ def reads(node: onnx.NodeProto) -> Iterator[str]:
     for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
         yield from (name for inner in graph.node for name in reads(inner))
         yield from (output.name for output in graph.output)
+
+
+def sort_nodes(model: onnx.ModelProto) -> None:
+    """Puts each node after those that it reads from, which tools that convert to fp16 neglect."""
+    for graph in list(nested(model.graph))[::-1]:
+        makers = {name: index for index, node in enumerate(graph.node) for name in node.output}
+        earlier = {
+            index: [makers[name] for name in reads(node) if makers.get(name, index) != index]
+            for index, node in enumerate(graph.node)
+        }
+        if any(other > index for index, others in earlier.items() for other in others):
+            ordered = [graph.node[index] for index in TopologicalSorter(earlier).static_order()]
+            del graph.node[:]
+            graph.node.extend(ordered)
 
 
 def save(model: onnx.ModelProto, path: Path) -> None:

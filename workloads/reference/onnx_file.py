@@ -72,6 +72,7 @@ class OnnxFile(Subject):
         try:
             model = onnx.load(folder("model") / (request.file or ""), format="protobuf")
             graphs.unlist_weights(model)
+            graphs.sort_nodes(model)
             graphs.note_fixed_precision(model, self.computes_in)
             _pass_bf16_as_fp32(model.graph)
             self._evaluation = Evaluation(model)

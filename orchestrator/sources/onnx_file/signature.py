@@ -1,6 +1,7 @@
 """Reads the inputs of the user's ONNX file, without loading external weights or running it."""
 
 from dataclasses import dataclass
+from graphlib import CycleError
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +120,18 @@ def _loaded(file: Path) -> Any:
     return model
 
 
+def _check_connected(graph: Any, given: set[str]) -> None:
+    known = {"", *given, *(name for node in graph.node for name in node.output)}
+    read = [name for node in graph.node for name in node.input]
+    for name in (*read, *(output.name for output in graph.output)):
+        if name not in known:
+            raise UsageError(f"it uses {name}, which none of its nodes makes. Export it again")
+    try:
+        list(graph_walk.nodes(graph.node))
+    except CycleError:
+        raise UsageError("its nodes read from each other in a circle. Export it again") from None
+
+
 def signature(file: Path) -> Signature:
     model = _loaded(hostpaths.followed(file))
     graph = model.graph
@@ -128,14 +141,7 @@ def signature(file: Path) -> Signature:
     if not (inputs and graph.node):
         lacking = "nodes" if inputs else "inputs"
         raise UsageError(f"it has no {lacking}, so there is no work to time. Export it with some")
-    known = weights | {value.name for value in inputs}
-    for node in graph.node:
-        if missing := [name for name in node.input if name and name not in known]:
-            raise UsageError(
-                f"its {node.op_type} reads {missing[0]}, which no earlier node makes. Export it "
-                "again"
-            )
-        known.update(node.output)
+    _check_connected(graph, weights | {value.name for value in inputs})
     shapes = {value.name: _shape(value) for value in inputs}
     # An output may leave its type unsaid. The reference finds that out.
     for output in graph.output:
