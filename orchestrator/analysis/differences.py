@@ -59,7 +59,8 @@ def environment_changes(key: str, old: Environment, new: Environment) -> list[st
 
 
 def fixture_facts(fixture: Fixture) -> Facts:
-    return {f"fixture's {file}": digest[:12] for file, digest in fixture.sha256.items()}
+    digests = ({"data": fixture.data_sha256} if fixture.data_sha256 else {}) | fixture.sha256
+    return {f"fixture's {name}": digest[:12] for name, digest in digests.items()}
 
 
 def _work(manifest: Manifest) -> Iterator[tuple[str, object]]:
