@@ -17,6 +17,7 @@ class Gate(keras.layers.Layer):
 def images():
     pixels = keras.Input((None, None, 3), name="pixels")
     features = layers.Conv2D(4, 3)(layers.Rescaling(1 / 255)(pixels))
+    features = layers.Conv2D(4, 1, groups=2)(features)
     pooled = layers.Dropout(0.5)(layers.GlobalMaxPooling2D()(features))
     scores = layers.Dense(5, activation="gelu")(pooled)
     outputs = {"map": features, "head": [scores, keras.ops.top_k(scores, 2)[1]]}

@@ -38,7 +38,7 @@ def test_a_keras_file_with_nested_outputs_runs_in_three_engines(local, models):
     assert 0 < fixture["errors"]["fp32"] < 1e-6
     labels = ["output['head'][0]", "output['head'][1]", "output['map']"]
     assert list(fixture["output_labels"].values()) == labels
-    assert fixture["flop_per_sample"] == 2 * (6 * 6 * 4 * 27 + 4 * 5)
+    assert fixture["flop_per_sample"] == 2 * (6 * 6 * 4 * (27 + 2) + 4 * 5)
     assert inputs["pixels"].shape == (3, 8, 8, 3)
     assert 200 < inputs["pixels"].max() <= 255
 

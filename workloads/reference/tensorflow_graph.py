@@ -86,7 +86,7 @@ def _flop(node: Any, x: Any, y: Any, result: Any) -> int:
         return 2 * math.prod(x.shape) * math.prod(y.shape[:-1])
     if node.op == "Einsum":
         operands, _, kept = node.attr["equation"].s.decode().partition("->")
-        sizes = {}
+        sizes: dict[str, int] = {}
         for labels, operand in zip(operands.split(","), (x, y), strict=True):
             before, _, after = labels.partition("...")
             sizes |= dict(zip(before, operand.shape, strict=False))

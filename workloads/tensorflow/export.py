@@ -72,6 +72,9 @@ def _export(job: Job, out: Path) -> None:
         for index, values in enumerate(inputs.values())
     ]
     function = tf.function(lambda *given: model(dict(zip(inputs, given, strict=True))))
+    # Keras wraps a grouped convolution in a function for XLA, which tf2onnx cannot look into. With
+    # this setting, the functions that the model calls are traced as part of it.
+    tf.config.run_functions_eagerly(True)
     try:
         converted, _ = tf2onnx.convert.from_function(
             function, specs, opset=_OPSET, custom_op_handlers={"Erfc": (_convert_erfc, [])}
