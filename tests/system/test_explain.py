@@ -53,13 +53,11 @@ def test_an_engines_fault_is_traced_to_its_node_or_to_a_fusion(data, local):
     assert (fused["finding"], fused["layer"]) == ("vanishes", None)
 
 
-@pytest.mark.parametrize(
-    ("contender", "culprit"), [("onnxruntime:stock", "export"), ("pytorch:traced", "engine")]
-)
-def test_a_modules_faulty_layer_is_named(local, contender, culprit):
+def test_a_modules_faulty_layer_is_named_in_an_export_and_in_a_trace(local):
     tree(local.cwd, {"stack.py": STACK})
-    (cell,) = explained(local, "--model", "stack.py:make", "--frameworks", contender)
-    assert (cell["finding"], cell["culprit"]) == ("layer", culprit), cell
-    assert (cell["layer"]["name"], cell["layer"]["kind"]) == ("0.2", "Clip")
-    assert cell["last_right"]["name"] == "0.1"
-    assert {element["value"][:3] for element in cell["layer_mismatch"]["worst"]} == {"0.1"}
+    cells = explained(local, "--model", "stack.py:make", "--frameworks", "ort:stock,pytorch:traced")
+    assert [cell["culprit"] for cell in cells] == ["export", "engine"], cells
+    for cell in cells:
+        assert (cell["layer"]["name"], cell["layer"]["kind"]) == ("0.2", "Clip")
+        assert cell["last_right"]["name"] == "0.1"
+        assert {element["value"][:3] for element in cell["layer_mismatch"]["worst"]} == {"0.1"}

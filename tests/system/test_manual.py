@@ -16,7 +16,12 @@ from tests.helpers import BRIEF, CPU, ROOT, STAND_IN_GPUS, named
 
 # --python names an environment of the reader's own.
 RUNS = [words[2:] for words in manual.commands("orchestrate", "run") if "--python" not in words]
-OTHERS = [words[1:] for words in manual.commands("orchestrate") if words[1] != "run"]
+# These need a result that was really measured. test_export.py and test_explain.py make those.
+OTHERS = [
+    words[1:]
+    for words in manual.commands("orchestrate")
+    if words[1] not in ("run", "export") and "--cell" not in words
+]
 # With these a run needs a GPU, a cluster, OpenNN or a large server, or takes hours.
 NOT_HERE = ("cuda", "--slurm", "opennn", "instance", "crossover", "--until", "--precision both")
 
@@ -29,6 +34,7 @@ def reader(cli):
     shutil.copy(ROOT / "tests/runner.json", home)
     (suite,) = (block for block in manual.blocks("yaml") if block.startswith("frameworks:"))
     (home / "my-suite.yaml").write_text(suite)
+    (home / "sentences.txt").write_text("The train is late.\nA dog ran off.\nIt may rain.\n")
     (home / "photos").mkdir()
     for zoom in range(1, 4):
         picture = Image.effect_mandelbrot((300, 260), (-2 / zoom, -1, 1, 1 / zoom), 50)
