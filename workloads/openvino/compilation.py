@@ -15,10 +15,16 @@ _PRECISIONS = {"f32": "fp32", "bf16": "bf16", "f16": "fp16", "u8": "int8", "i8":
 _MOST_FLOP_IN_FLIGHT = 4e12
 
 
+def _hint(precision: str) -> str:
+    """Asked for fp16 on a processor without it, OpenVINO would take the coarser bf16."""
+    capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return _TYPES.get(precision, "f32") if precision != "fp16" or "FP16" in capabilities else "f32"
+
+
 def properties_of(job: Job) -> dict[str, str]:
     streams = {"NUM_STREAMS": str(job.threads)} if job.settings.get("stream_per_thread") else {}
     return {
-        "INFERENCE_PRECISION_HINT": _TYPES.get(job.precision, "f32"),
+        "INFERENCE_PRECISION_HINT": _hint(job.precision),
         "INFERENCE_NUM_THREADS": str(job.threads),
         # By default it rounds the activations to 8 bits wherever a file's weights are in 8.
         **({} if job.precision == "int8" else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}),
