@@ -8,7 +8,7 @@ FLOAT, FLOAT16, INT64 = TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.INT6
 node = helper.make_node
 
 
-def model(nodes, inputs, outputs, weights=None, domains=()):
+def model(nodes, inputs, outputs, weights=None, domains=(), opset=18):
     """`inputs` has each one's type and shape, and `weights` each one's values or shape."""
     random = np.random.default_rng(0)
     arrays = {
@@ -19,10 +19,10 @@ def model(nodes, inputs, outputs, weights=None, domains=()):
         nodes,
         "test",
         [helper.make_tensor_value_info(name, *each) for name, each in inputs.items()],
-        [helper.make_tensor_value_info(name, FLOAT, None) for name in outputs],
+        [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(values, name) for name, values in arrays.items()],
     )
-    opsets = [helper.make_opsetid(*each) for each in (("", 18), *((d, 1) for d in domains))]
+    opsets = [helper.make_opsetid(*each) for each in (("", opset), *((d, 1) for d in domains))]
     made = helper.make_model(graph, opset_imports=opsets, ir_version=9)
     return onnx.shape_inference.infer_shapes(made)
 
@@ -46,4 +46,44 @@ def two_by_two(path, batch="N", length="Length"):
 def single(path, operator, domain="", kind=FLOAT):
     nodes = [node(operator, ["x"], ["y"], domain=domain)]
     onnx.save(model(nodes, {"x": (kind, [3, 4, 4])}, ["y"], domains=filter(None, [domain])), path)
+    return path
+
+
+def dense(path, form):
+    """One layer: in `fp16` or `bf16`, or with int8 `weights`, `pairs`, `operators` or `dynamic`."""
+    matrix = np.random.default_rng(0).standard_normal((64, 48))
+    weights = {
+        "matrix": np.rint(matrix * 20).astype(np.int8),
+        "step": np.array(0.03, np.float32),
+        "wide_step": np.array(0.2, np.float32),
+        "middle": np.array(128, np.uint8),
+        "zero": np.array(0, np.int8),
+    }
+    quantised = node("QuantizeLinear", ["x", "step", "middle"], ["levels"])
+    widened = node("DequantizeLinear", ["matrix", "step", "zero"], ["real_matrix"])
+    operands = ["levels", "step", "middle", "matrix", "step", "zero", "wide_step", "middle"]
+    nodes = {
+        "weights": [widened, node("MatMul", ["x", "real_matrix"], ["y"])],
+        "pairs": [
+            quantised,
+            widened,
+            node("DequantizeLinear", ["levels", "step", "middle"], ["real_x"]),
+            node("MatMul", ["real_x", "real_matrix"], ["y"]),
+        ],
+        "operators": [
+            quantised,
+            node("QLinearMatMul", operands, ["product"]),
+            node("DequantizeLinear", ["product", "wide_step", "middle"], ["y"]),
+        ],
+        "dynamic": [
+            node("DynamicQuantizeLinear", ["x"], ["levels", "own_step", "own_zero"]),
+            node("MatMulInteger", ["levels", "matrix", "own_zero", "zero"], ["sums"]),
+            node("Cast", ["sums"], ["real_sums"], to=FLOAT),
+            node("Mul", ["real_sums", "own_step"], ["y"]),
+        ],
+    }.get(form, [node("MatMul", ["x", "matrix"], ["y"])])
+    kind = {"fp16": FLOAT16, "bf16": TensorProto.BFLOAT16}.get(form, FLOAT)
+    if kind != FLOAT:
+        weights = {"matrix": matrix.astype(helper.tensor_dtype_to_np_dtype(kind))}
+    onnx.save(model(nodes, {"x": (kind, ["rows", 64])}, ["y"], weights), path)
     return path

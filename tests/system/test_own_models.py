@@ -26,6 +26,17 @@ def test_an_onnx_file_runs_in_the_engines_that_read_it(local):
 
 
 @pytest.mark.frameworks
+def test_a_file_in_fp16_or_int8_runs_only_as_it_is(local):
+    onnx_models.dense(local.cwd / "half.onnx", "fp16")
+    onnx_models.dense(local.cwd / "bytes.onnx", "operators")
+    flags = ("--model", "half.onnx,bytes.onnx", "--frameworks", "ort:stock,ov:stock")
+    done = local("run", *flags, "--axes", "rows=16", *SHORTEST).ok()
+    assert [(cell["precision"], cell["batch"], cell["status"]) for cell in done.cells] == [
+        (precision, 16, "ok") for precision in ("fp16", "int8") for _ in range(2)
+    ]
+
+
+@pytest.mark.frameworks
 def test_an_operator_that_an_engine_lacks_is_named(local):
     onnx_models.single(local.cwd / "det.onnx", "Det")
     onnx_models.single(local.cwd / "odd.onnx", "Frobnicate", "org.example")
@@ -70,7 +81,7 @@ def test_a_factory_that_takes_the_batch_may_put_it_second(local):
     ("source", "message"),
     [
         ("def make():\n    raise ValueError('no luck')", "net.py, line 2: ValueError: no luck"),
-        ("import absent", "add --python pytorch=INTERPRETER"),
+        ("import absent", "--requirements"),
         ("def build(): pass", "it has no make. Name one of: build"),
         ("def make(): return 1", "Return the module and its example inputs"),
     ],
@@ -92,8 +103,9 @@ def test_a_faulty_factory_gets_one_message(local, source, message):
         ("alone/m.onnx", "its weights are in weights.bin, which is not beside it"),
         ("m.onnx", "--axes length=SIZE"),
         ("m.onnx --axes lenth=4", "Did you mean 'length'?"),
-        ("m.onnx --axes n=4,length=4", "n is the batch. Give it with --batch"),
-        ("half.onnx", "it is in fp16 already"),
+        ("m.onnx --axes n=4,length=4 --batch 2", "n is the batch of m.onnx, which --batch gives"),
+        ("m.onnx --axes length=4 --sequence-length 8", "both give the size of length"),
+        ("fixed.onnx --sequence-length 8", "takes no text of a variable length"),
         ("m.onnx --axes 4", "write NAME=SIZE"),
         ("fixed.onnx --batch 2", "its batch is fixed at 3"),
         ("fixed.onnx --image-size 4", "it takes no 4x4 images"),
@@ -106,7 +118,6 @@ def test_a_faulty_factory_gets_one_message(local, source, message):
 def test_a_bad_model_is_refused_before_anything_is_built(cold, tmp_path, flags, message):
     whole = onnx_models.two_by_two(cold.cwd / "m.onnx").read_bytes()
     onnx_models.single(cold.cwd / "fixed.onnx", "Relu")
-    onnx_models.single(cold.cwd / "half.onnx", "Relu", kind=onnx_models.FLOAT16)
     for folder in ("alone", "other"):
         (cold.cwd / folder).mkdir()
     onnx_models.two_by_two(cold.cwd / "other/m.onnx")

@@ -21,6 +21,9 @@ _MISSING_OPERATOR_PATTERNS = (
 def _opened(model: str | bytes, job: Job, trace: Path | None) -> ort.InferenceSession:
     options, providers = ort.SessionOptions(), [("CPUExecutionProvider", {})]  # type: ignore[var-annotated]
     options.intra_op_num_threads = job.threads
+    if job.precision != "int8":
+        # By default it rounds the activations to 8 bits wherever a file's weights are in 8 or 4.
+        options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
     if not job.settings.get("optimise", True):
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     if trace:
