@@ -188,7 +188,8 @@ class Preparation:
 
     def _entry(self, cell: Cell, site: WorkerEnvironment, fixture: StoredFixture) -> PreparedCell:
         manifest, case = self._manifest, cell.case
-        if case.precision == "int8" and not fixture.record.flop_per_sample:
+        is_quantised_here = case.precision == "int8" and not fixture.record.computes_in
+        if is_quantised_here and not fixture.record.flop_per_sample:
             reason = (
                 "int8 is not available for this model: Fairlap cannot count its FLOPs, and so "
                 "cannot tell what share of them runs in int8; choose another --precision"
