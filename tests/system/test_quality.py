@@ -42,9 +42,12 @@ print(sum("choose_qparams" in str(node.target) for node in quantised.graph.nodes
 
 
 def old_encoder(path):
-    """A dense network in opset 11, with an embedding and an integer that fp32 cannot hold."""
+    """A dense network in opset 11, with an embedding and an integer that fp32 cannot hold.
+
+    It is wide, because OpenVINO 2026.5 fuses narrow int8 layers into a kernel that is wrong.
+    """
     random = np.random.default_rng(0)
-    constants = {name: random.standard_normal((64, 64), np.float32) / 8 for name in ("w1", "w2")}
+    constants = {name: random.standard_normal((512, 512), np.float32) / 16 for name in ("w1", "w2")}
     constants["large"] = np.full(1, 2**24 + 1)
     nodes = [
         helper.make_node("MatMul", ["x", "w1"], ["h"]),
@@ -53,7 +56,7 @@ def old_encoder(path):
         helper.make_node("Identity", ["large"], ["count"]),
     ]
     x, embedding = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 64])
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 512])
         for name in ("x", "embedding")
     )
     outputs = [embedding, helper.make_tensor_value_info("count", TensorProto.INT64, [1])]
@@ -65,7 +68,7 @@ def old_encoder(path):
 
 def test_an_old_file_gets_a_recipe_and_a_quality_in_int8(local):
     old_encoder(local.cwd / "old.onnx")
-    np.savez(local.cwd / "rows.npz", x=np.random.default_rng(1).standard_normal((80, 64), "f4"))
+    np.savez(local.cwd / "rows.npz", x=np.random.default_rng(1).standard_normal((80, 512), "f4"))
     flags = ("--model", "old.onnx", "--frameworks", "ort:stock,ov:stock", "--batch", "7")
     flags += ("--precision", "int8", "--min-quality", "99%", "--threads", "1", *SHORTEST)
     refused = local("run", *flags)

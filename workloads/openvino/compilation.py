@@ -51,6 +51,21 @@ def _flop(node: ov.Node, kind: str) -> int:
     return int(2 * math.prod(result) * x[-1])
 
 
+def _fused_int8_flop(node: ov.Node) -> int:
+    """Small dense layers are fused into one kernel, which shows only their 8-bit weights."""
+    if any(port.get_partial_shape().is_dynamic for port in node.inputs()):
+        return 0
+    x, *others = node.input_values()
+    weights = sum(
+        math.prod(port.get_shape())
+        for port in others
+        if port.get_element_type() == ov.Type.i8
+        and len(port.get_shape()) == 2
+        and port.get_node().get_rt_info()["layerType"].astype(str) == "Const"
+    )
+    return int(2 * math.prod(list(x.get_shape())[:-1]) * weights)
+
+
 def flop_by_precision(model: ov.CompiledModel) -> Counter[str]:
     """The FLOPs of the matrix multiplications and convolutions in the graph that really runs."""
     totals: Counter[str] = Counter()
@@ -60,6 +75,8 @@ def flop_by_precision(model: ov.CompiledModel) -> Counter[str]:
         )
         if kind in ("Convolution", "Deconvolution", "FullyConnected", "MatMul"):
             totals[_PRECISIONS.get(ran_in, ran_in)] += _flop(node, kind)
+        elif kind == "Subgraph" and (fused := _fused_int8_flop(node)):
+            totals["int8"] += fused
     return totals
 
 
