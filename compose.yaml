@@ -50,6 +50,7 @@ services:
       XDG_RUNTIME_DIR:
       HF_TOKEN:
       HF_ENDPOINT:
+      HF_HUB_OFFLINE:
       HF_HUB_DISABLE_XET:
       HF_HUB_ETAG_TIMEOUT:
       HF_HUB_DOWNLOAD_TIMEOUT:

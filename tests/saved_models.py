@@ -1,6 +1,7 @@
 """Run in the environment of hub models: saves tiny random models in the working folder."""
 
 import json
+import shutil
 import warnings
 from pathlib import Path
 
@@ -60,6 +61,8 @@ def save_transformers():
     t.WhisperForConditionalGeneration(whisper).save_pretrained("whisper")
     vit = t.ViTConfig(image_size=16, patch_size=8, intermediate_size=32, **LAYERS)
     t.ViTForImageClassification(vit).save_pretrained("vit")
+    shutil.copytree("vit", "mixed-up")
+    shutil.copy("whisper/model.safetensors", "mixed-up")
 
 
 def save_own_code():

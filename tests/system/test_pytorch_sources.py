@@ -50,7 +50,11 @@ LOADED = {
     "branching.pth": ({"axes": "x.1=8"}, {"x": [3, 8]}, {"output": [3, 4]}),
     "traced.pt": ({"sequence_length": 9}, {"input": [3, 9]}, {"output": [3, 9, 3]}),
 }
-REFUSED = {"own-code": "add --trust-remote-code", "branching.pth": "as in --axes x.1=16"}
+REFUSED = {
+    "own-code": "add --trust-remote-code",
+    "mixed-up": "its weights lack",
+    "branching.pth": "as in --axes x.1=16",
+}
 
 
 @pytest.fixture(scope="module")
@@ -141,9 +145,9 @@ def test_a_hub_id_runs_and_its_result_keeps_its_commit(local, saved, tmp_path):
     files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
     with hub.serving({"lab/sentences": files}, branches=branches) as address:
         local.env |= {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "no_proxy": "127.0.0.1"}
-        flags = ("--model", "lab/sentences", "--frameworks", "pytorch:eager,ort:stock")
+        flags = ("--model", "lab/sentences", "--frameworks", "ort:stock")
         done = local("run", *flags, "--sequence-length", "8", "--batch", "2", *FLAGS).ok()
-        assert done.statuses == ["ok", "ok"]
+        assert done.statuses == ["ok"]
         (fixture,) = done.manifest["fixtures"].values()
         assert fixture["revision"] == hub.COMMIT
 

@@ -80,7 +80,15 @@ def _transformers(path: Path, call: Call) -> torch.nn.Module:
             f"transformers {transformers.__version__} has no class {saved}, which its config.json "
             "names. Give a version that has with --requirements, or write a factory"
         )
-    model = loader.from_pretrained(path, dtype=torch.float32, trust_remote_code=trusted)
+    model, report = loader.from_pretrained(
+        path, dtype=torch.float32, trust_remote_code=trusted, output_loading_info=True
+    )
+    # The library fills in whatever is missing at random. A few tensors often are, harmlessly.
+    if len(missing := sorted(report["missing_keys"])) > len(model.state_dict()) / 2:
+        raise FactoryError(
+            f"its weights lack {len(missing)} tensors of a {saved}, such as {missing[0]}. Check "
+            "that they belong with its config.json"
+        )
     return _Transformer(model, call)
 
 
