@@ -48,7 +48,7 @@ def _write(module: torch.nn.Module, examples: Any, file: Path, **names: Any) -> 
         return
     # torch.export cannot read TorchScript, so that takes the older exporter. The trace covers only
     # the Python around the TorchScript, whose own branches and loops are kept.
-    traced = torch.jit.trace(module, examples, check_trace=False)  # type: ignore[no-untyped-call]
+    traced = torch.jit.trace(module, examples, check_trace=False)
     torch.onnx.export(
         traced, examples, str(file), dynamo=False, opset_version=_TORCHSCRIPT_OPSET, **names
     )

@@ -60,7 +60,7 @@ class _Program(Nested):
                 )
             part.recompile()
         self._float = after.dtype
-        return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        return super()._apply(fn, recurse)
 
 
 def load(call: Call) -> Loaded:

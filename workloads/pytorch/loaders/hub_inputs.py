@@ -101,7 +101,8 @@ def _for_transformer(
     model: Any, call: Call, stream: np.random.Generator, fill_first_row: bool
 ) -> Tensors:
     config, accepted = model.config, inspect.signature(model.forward).parameters
-    vocabulary, inputs = _Vocabulary(config), {}
+    vocabulary = _Vocabulary(config)
+    inputs: Tensors = {}
     if "sequence_length" in call.sizes and "input_ids" in accepted:
         inputs |= _sentences(vocabulary, call, stream, fill_first_row)
     if image_size(call):
