@@ -73,7 +73,11 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             scratch = Path(folder)
             inputs = _sentences(scratch) if kind == "text" else given.photos or _photos(scratch)
-            flags = {"model": _MODELS[kind], "inputs": str(inputs), "precision": "fp32,int8"}
+            flags: dict[str, object] = {
+                "model": _MODELS[kind],
+                "inputs": str(inputs),
+                "precision": "fp32,int8",
+            }
             flags |= {"frameworks": given.frameworks, "device": "cpu", "batch": "8"}
             flags |= {"min_quality": "95%", "quick": not given.timed, "runtime": given.runtime}
             flags |= {"results_dir": str(scratch / "results")}

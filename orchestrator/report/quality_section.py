@@ -48,7 +48,7 @@ def columns(cells: list[CellSummary]) -> Columns:
     return without_empty(
         {
             "quality": [with_interval(cell.quality) for cell in cells],
-            "accuracy": [share(cell.quality and cell.quality.accuracy) for cell in cells],
+            "accuracy": [share(cell.quality.accuracy if cell.quality else None) for cell in cells],
         }
     )
 

@@ -12,6 +12,7 @@ from workloads.harness import quality, tensors
 from workloads.harness.tensors import Array, Tensors
 from workloads.reference import judged_outputs, real_inputs
 from workloads.reference.arithmetic import EMULATED, MASKED
+from workloads.reference.samples import Samples
 from workloads.reference.subject import Request, Subject
 
 MOST_SAMPLES = 256
@@ -45,7 +46,9 @@ class Answers:
             counted = counted & (abs(output.astype(float)) < MASKED)
             self._values.append(np.where(kept.thinned(counted), kept.of(output), np.nan))
             return
-        self._values.append(np.where(kept.thinned(counted.any(axis)), kept.of(output), np.nan))
+        self._values.append(
+            np.where(kept.thinned(np.asarray(counted.any(axis))), kept.of(output), np.nan)
+        )
         logits = _as_logits(output, axis)
         best_two = np.partition(logits, -2, axis).take([-2, -1], axis)
         self._leads.append(kept.thinned(np.diff(best_two, axis=axis)))
@@ -74,15 +77,13 @@ def _counted(subject: Subject, inputs: Tensors, output: Array) -> Array:
     return np.broadcast_to(True if counted is None else counted, output.shape)
 
 
-def _sample_count(subject: Subject, samples: real_inputs.Samples) -> int:
+def _sample_count(subject: Subject, samples: Samples) -> int:
     batch_bytes = sum(values.nbytes for values in subject.inputs("quality", 1)[0].values())
     affordable = max(1, _MOST_INPUT_BYTES * samples.per_batch // batch_bytes)
     return min(len(samples.names), MOST_SAMPLES, affordable)
 
 
-def _labels(
-    samples: real_inputs.Samples, answers: dict[str, Answers], count: int
-) -> dict[str, Any] | None:
+def _labels(samples: Samples, answers: dict[str, Answers], count: int) -> dict[str, Any] | None:
     """The true classes and the reference's, for the first output that gives a sample one class."""
     for name, collected in answers.items():
         classes, axis = collected.values(count), collected.kept.class_axis
@@ -94,7 +95,7 @@ def _labels(
 
 
 def _collect(
-    subject: Subject, batches: list[Tensors], samples: real_inputs.Samples
+    subject: Subject, batches: list[Tensors], samples: Samples
 ) -> tuple[dict[str, str], dict[str, Answers]]:
     """Runs the reference, and returns each judged output's measure and answers."""
     first = subject.forward(batches[0], EMULATED["fp32"])
