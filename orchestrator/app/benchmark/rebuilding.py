@@ -10,7 +10,7 @@ from orchestrator.app.configure.settings import Values
 from orchestrator.app.context.run_context import RunContext, open_run_context
 from orchestrator.app.results.selection import StoredCell
 from orchestrator.domain.errors import FairlapError, UsageError
-from orchestrator.domain.fixture import CALIBRATION, Fixture
+from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.host import Host
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.records import Setup
@@ -62,8 +62,14 @@ def _changes(stored: StoredCell, prepared: PreparedCell, host: Host) -> Iterator
     manifest, model = stored.manifest, prepared.fixture.model
     if recorded := manifest.fixtures.get(stored.setup.fixture or ""):
         files = _changed_files(recorded, prepared.fixture.record)
-        inputs = [name for name in files if name.startswith("inputs-") or name == CALIBRATION]
-        if of_model := [name for name in files if name not in inputs]:
+        inputs = [name for name in files if name.startswith("inputs-")]
+        # A factory's hash covers all Python files in its folder.
+        of_model = [
+            f"{name} or the code beside it" if name.endswith(".py") else name
+            for name in files
+            if name not in inputs
+        ]
+        if of_model:
             yield (
                 f"The model {model.name} has changed since it was measured (in "
                 f"{listed(first_few(of_model, 3))}). What follows is of the model as it is now, "
