@@ -33,7 +33,10 @@ def _stored(file: Path, value: onnx.ValueInfoProto) -> Any:
 def _tests() -> Iterator[_Test]:
     """Every test that the package holds or generates. Those of the kind `real` are downloads."""
     for test in load_model_tests(kind="node"):
-        yield test.name, test.model, *test.data_sets[0]
+        assert test.model
+        assert test.data_sets
+        given, answers = test.data_sets[0]
+        yield test.name, test.model, list(given), list(answers)
     for file in sorted(Path(DATA_DIR).glob("*/*/model.onnx")):
         model, data = onnx.load(file), file.with_name("test_data_set_0")
         inputs, outputs = (

@@ -12,7 +12,7 @@ from workloads.harness.tensors import Array
 from workloads.interchange import graphs
 from workloads.reference import onnx_quantised, onnx_versions
 from workloads.reference.arithmetic import EXACT, Arithmetic, EightBit, rounded
-from workloads.reference.onnx_nodes import Nodes, Values, is_float
+from workloads.reference.onnx_nodes import Nodes, Values, is_float, largest
 
 _MATMUL_OPERATORS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 # The position of the second factor in each operator that multiplies matrices or convolves.
@@ -150,7 +150,7 @@ class Evaluation:
                 ]
                 made = self._walk(branch, given, arithmetic, branch.outputs)
                 results = [made[name] for name in branch.outputs]
-            elif is_constant and all(np.size(value) <= _MOST_AXES for value in given.values()):
+            elif is_constant and largest(given) <= _MOST_AXES:
                 # A size such as floor(10 * 0.7) depends on the type in which it is computed.
                 results = self.compute(node, given)
             else:

@@ -37,6 +37,11 @@ def is_float(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype in _FLOATS
 
 
+def largest(values: Values) -> int:
+    """The number of elements in the largest tensor."""
+    return max((v.size for v in values.values() if isinstance(v, np.ndarray)), default=0)
+
+
 def _typed(name: str, value: Any) -> onnx.ValueInfoProto:
     if isinstance(value, np.ndarray):
         kind = helper.np_dtype_to_tensor_dtype(value.dtype)
@@ -101,7 +106,7 @@ class Nodes:
             result = OPERATORS[node.op_type](graphs.attributes(node), *operands)
             if result is not None:
                 return [result]
-        if node.op_type in _SLOW and max(map(np.size, operands)) > _MOST_SLOW_VALUES:
+        if node.op_type in _SLOW and largest(given) > _MOST_SLOW_VALUES:
             with suppress(UnsupportedError):
                 return self._from_onnx_runtime(node, given)
         if id(node) not in self._evaluators:

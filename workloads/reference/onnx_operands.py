@@ -94,7 +94,7 @@ def _compared_with(position: int) -> Rule:
     """A length is compared with the positions 0, 1, 2 and so on, to make a mask."""
 
     def bounds(use: Use) -> Bounds | None:
-        positions = np.unique(use.other(position)) if use.is_constant(position) else []
+        positions = np.unique(use.other(position) if use.is_constant(position) else [])
         counts_up = len(positions) > 1 and np.array_equal(positions, np.arange(len(positions)))
         return Bounds(1, len(positions)) if counts_up else None
 

@@ -4,7 +4,7 @@ Each takes a node's attributes and operands. It returns None for a form that it 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +61,11 @@ def _layer_normalization(
     return np.asarray(scaled if bias is None else scaled + bias)
 
 
+def _last_axes(slices: Iterable[slice]) -> tuple[Any, ...]:
+    """An index that applies these slices to an array's last axes."""
+    return (..., *slices)
+
+
 @dataclass(frozen=True)
 class _Window:
     """How a kernel moves along each spatial axis."""
@@ -105,7 +110,7 @@ class _Window:
         count = len(self.spans)
         spatial = tuple(range(2, 2 + count))
         steps = (slice(None, None, step) for step in (*self.strides, *self.dilations))
-        views = sliding_window_view(padded, self.spans, spatial)[(..., *steps)]
+        views = sliding_window_view(padded, self.spans, spatial)[_last_axes(steps)]
         return np.moveaxis(views, spatial, range(-count, 0))
 
 
@@ -144,9 +149,9 @@ def _transposed_convolution(
         kernels = weights[(..., *tap)].reshape(groups, -1, weights.shape[1]).swapaxes(1, 2)
         starts = np.multiply(tap, window.dilations)
         places = map(slice, starts, starts + reaches, window.strides)
-        result[(..., *places)] += (kernels.copy() @ columns).reshape(len(x), -1, *sizes)
+        result[_last_axes(places)] += (kernels.copy() @ columns).reshape(len(x), -1, *sizes)
     kept = (slice(a, size - b) for size, (a, b) in zip(whole, window.pads, strict=True))
-    result = result[(..., *kept)]
+    result = result[_last_axes(kept)]
     return result if bias is None else result + _by_channel(bias, result)
 
 
