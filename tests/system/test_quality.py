@@ -79,13 +79,16 @@ def test_an_old_file_gets_a_recipe_and_a_quality_in_int8(local):
     assert [cell["int8_recipe"].partition(",")[0] for cell in done.cells] == ["dynamic", "static"]
     for quality in (cell["quality"] for cell in done.cells):
         assert (quality["measure"], quality["samples"]) == ("cosine_similarity", 60)
-        assert 0.99 < quality["ci95"][0] < quality["value"] < 1
+        assert 0.95 < quality["ci95"][0] < quality["value"] < 1
+    # Twenty samples are too few to calibrate on. That lowers the static recipe's quality, and it
+    # still gets its speed.
+    assert done.cells[1]["quality"]["value"] < 0.99 < done.cells[0]["quality"]["value"]
     runs = [json.loads(file.read_text()) for file in done.folder.glob("runs/*.json")]
     assert sorted((run["round"], bool(run.get("quality"))) for run in runs) == [
         *[(1, True)] * 2,
         *[(2, False)] * 2,
     ]
-    assert "The fastest with a quality of at least 99% is" in done.sentences
+    assert "The fastest with a quality of at least 99% is onnxruntime" in done.sentences
 
 
 def test_pytorch_quantises_every_dense_layer_of_a_transformer(local):
