@@ -31,7 +31,7 @@ class Judge:
         """The layer's error. Raises MismatchError if rounding does not explain it."""
         key, rules = layer.key, self.rules
         room = _ROUNDING_ROOM.get(rules.arithmetic, _USUAL_ROUNDING_ROOM)
-        as_output = {
+        as_output: dict[str, object] = {
             "comparators": {key: "masked_values" if layer.is_real else "integers"},
             "large_above": {key: layer.large_above} if layer.large_above else {},
             "output_labels": {key: "value"},
