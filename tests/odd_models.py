@@ -95,6 +95,39 @@ detections = head(_detections)
 with_empty = head(lambda model, x: (model.layer(x), x[x > 100]))
 constant = head(lambda model, x: model.layer(x * 0))
 large_integers = head(lambda model, x: (model.layer(x) > 0).long() + 2**40)
+in_place_shape = head(lambda model, x: model.layer(x.unsqueeze_(1)))
+small_mask = head(lambda model, x: model.layer(x) - 100 * (x > 0))
+erasing = head(lambda model, x: (model.layer(x) - 1e9 * (x[:, :1] > 0)).softmax(1) + model.layer(x))
+centred = head(lambda model, x: (y := model.layer(x), (y - y.mean(1, keepdim=True)).mean(1)))
+integer_ranking = head(lambda model, x: (model.layer(x) * 2).long().topk(5))
+unsorted_ranking = head(lambda model, x: model.layer(x).topk(5, sorted=False))
+scaled_by_the_batch = head(lambda model, x: model.layer(x / x.abs().max().clamp(min=4)))
+listed_branch = head(lambda model, x: model.layer(x if max(x[0].tolist()) < 6 else -x))
+
+
+def _remembering(model, x):
+    previous, model.table = model.table or {"frame": x}, {"frame": x}
+    return model.layer(x - previous["frame"] / 2)
+
+
+remembering = head(_remembering)
+
+
+class Scores(list):
+    pass
+
+
+def _with_attribute(model, x):
+    scores = Scores([model.layer(x)])
+    scores.total = scores[0].exp().sum(1)
+    return scores
+
+
+with_attribute = head(_with_attribute)
+
+
+def in_place_on_zeros(batch):
+    return Head(lambda model, x: model.layer(x.div_(255))), torch.zeros(batch, 24)
 
 
 def denormal_weights(batch):

@@ -112,6 +112,9 @@ def _pair(
     if outputs[name].dtype.kind not in "fiub":
         mismatch = _mismatch(name, which, fixture)
         raise MismatchError(f"its {_named(mismatch)} holds no real numbers", mismatch)
+    if name in fixture.unordered_axes and name not in fixture.index_axes:
+        axis = fixture.unordered_axes[name]
+        return Pair(np.sort(outputs[name], axis), np.sort(reference, axis))
     rounding = references.get(f"{which}-rounding", {}).get(name)
     return Pair(
         np.atleast_1d(outputs[name]),
@@ -119,6 +122,7 @@ def _pair(
         None if rounding is None else np.atleast_1d(rounding),
         fixture.exact_rows,
         references.get(f"{which}-scores", {}).get(name),
+        fixture.large_above.get(name, {}).get(which),
     )
 
 
@@ -145,9 +149,9 @@ def compare(
             rules.precision,
             rules.arithmetic,
             rules.tolerance,
-            fixture.large_above.get(name),
             fixture.index_axes.get(name),
             fixture.tie_margin or 0,
+            name in fixture.unordered_axes,
         )
         comparator = COMPARATORS[fixture.comparators.get(name, DEFAULT_COMPARATOR)]
         filled = {which: pair for which, pair in pairs.items() if pair.reference.size}

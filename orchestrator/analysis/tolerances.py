@@ -11,6 +11,8 @@ from orchestrator.domain.work import Case, CellError, Status
 LEAST_TOLERANCE = 1e-4
 # A tolerance between TF32's error and bf16's must be at least this factor away from each.
 _CLEARANCE = 1.25
+# Only an ill-conditioned model needs a wider tolerance than this in fp32, and it gets a warning.
+_WIDEST_SHARP_IN_FP32 = 1e-2
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,10 @@ def output_band(fixture: Fixture, case: Case, arithmetic: str) -> ErrorBand:
     # difference between the outputs for two inputs instead.
     fault = fixture.other_input_error if precision == "int8" else fixture.fault_error
     tolerance = max(LEAST_TOLERANCE, min(3 * expected, max(fault / 2, 1.5 * expected)))
+    if precision == "int8" and fixture.quality and fixture.quality.outputs:
+        # A static recipe clips the values that its calibration did not see, which can cost ten
+        # times the simulated error. That is low quality, which is measured, and not a fault.
+        tolerance = max(tolerance, min(fault, 1) / 2)
     refuse_if_zeros_pass(tolerance, expected, case, "outputs")
     # The lower bound is the geometric mean of this precision's error and fp32's.
     least = 0.0 if precision.startswith("fp32") else (expected * fixture.errors["fp32"]) ** 0.5
@@ -90,5 +96,6 @@ def output_band(fixture: Fixture, case: Case, arithmetic: str) -> ErrorBand:
     if fixture.computes_in:
         # The reference has the file's own rounded weights, so a right engine may barely err.
         least = 0
-    allowed = ErrorBand(tolerance, least, sharp=tolerance <= fixture.fault_error / 2)
+    is_blunt = arithmetic == "fp32" and tolerance > _WIDEST_SHARP_IN_FP32
+    allowed = ErrorBand(tolerance, least, tolerance <= fixture.fault_error / 2 and not is_blunt)
     return _without_bf16(allowed, fixture, expected) if allows_tf32 else allowed

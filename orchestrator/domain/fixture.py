@@ -101,10 +101,13 @@ class Fixture(Frozen):
     output_labels: dict[str, str] = {}
     # By output of indices, the axis of the scores from which they were chosen.
     index_axes: dict[str, int] = {}
+    # By output of a top-k that is not sorted, the axis along which any order is right.
+    unordered_axes: dict[str, int] = {}
     # How far rounding may move a score, for a model that ranks scores.
     tie_margin: float | None = None
-    # By output with huge values, such as masks, the magnitude that parts them from the others.
-    large_above: dict[str, float] = {}
+    # By output with huge values, such as masks, and then by input, the magnitude that parts them
+    # from the others.
+    large_above: dict[str, dict[str, float | None]] = {}
     # The groups of outputs whose rows, such as detected boxes, may come in any order.
     sets: list[list[str]] = []
     # Where the model's code branches on its input's values, if inputs a and b part there.

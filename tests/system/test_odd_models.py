@@ -14,11 +14,14 @@ pytestmark = pytest.mark.frameworks
 RIGHT = (
     *("nested", "counting", "caching", "normalising_in_place", "masked", "infinite"),
     *("tied_ranking", "tied_lookup", "detections", "with_empty", "large_integers"),
-    *("denormal_weights", "fixed_bags", "zero_tokens", "covariances"),
+    *("denormal_weights", "fixed_bags", "zero_tokens", "covariances", "in_place_shape"),
+    *("in_place_on_zeros", "small_mask", "erasing", "centred", "integer_ranking"),
+    *("unsorted_ranking", "with_attribute"),
 )
 REFUSED = {
     "generator": "its output is a generator, whose contents Fairlap cannot read",
     "moving_average": "its buffer average changes on each call",
+    "remembering": "its attribute table['frame'] changes on each call",
     "rare_dropout": "it is random: a dropout (odd_models.py, line",
     "sampling": "it is random: it calls randn_like (odd_models.py, line",
     "python_random": "it is random or keeps a state",
@@ -31,7 +34,10 @@ def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("odd")
     cli = Cli(folder, os.environ | {"FAIRLAP_CACHE_DIR": str(CACHE)})
     wanted = [Wanted(name, 9) for name in (*RIGHT, *REFUSED)]
-    wanted += [Wanted("branching", 9, paths=("eager", "traced")), Wanted("wide", 3000)]
+    wanted += [
+        Wanted(name, 9, paths=("eager", "traced")) for name in ("branching", "listed_branch")
+    ]
+    wanted += [Wanted("wide", 3000), Wanted("scaled_by_the_batch", 3000)]
     file, python = ROOT / "tests/odd_models.py", interpreter(cli, "pytorch")
     return {m.wanted.factory: m for m in made_fixtures.make(python, file, wanted, folder, cli.env)}
 
@@ -145,8 +151,41 @@ def test_large_integers_are_compared_exactly(made):
     assert "differs in 1 of 216 values" in reason(made["large_integers"], off_by_one)
 
 
-def test_a_trace_that_keeps_one_branch_is_found_out(made):
-    model = made["branching"]
+@pytest.mark.parametrize(
+    ("name", "output"),
+    [("small_mask", "output_0"), ("erasing", "output_0"), ("with_attribute", "output_1")],
+)
+def test_an_error_of_a_thousandth_in_ordinary_values_is_caught(made, name, output):
+    def spoil(outputs):
+        outputs[output][np.abs(outputs[output]) < 50] *= 1.001
+
+    assert "errs by 1.0e-03" in reason(made[name], spoil)
+
+
+def test_an_output_that_is_zero_but_for_rounding_must_stay_small(made):
+    assert reason(made["centred"], lambda outputs: outputs["output_1"].fill(-3e-8)) is None
+    assert "should be zero" in reason(
+        made["centred"], lambda outputs: outputs["output_1"].fill(1e-3)
+    )
+
+
+def test_an_unsorted_top_k_may_come_in_any_order(made):
+    def reverse(outputs):
+        outputs.update({name: values[:, ::-1] for name, values in outputs.items()})
+
+    assert reason(made["unsorted_ranking"], reverse) is None
+    assert reason(made["integer_ranking"], reverse)
+    assert made["integer_ranking"].fixture.comparators["output_1"] == "indices"
+
+
+def test_rows_that_depend_on_each_other_only_now_and_then_get_their_true_reference(made):
+    model = made["scaled_by_the_batch"]
+    assert model.verdict(model.outputs()).reason is None
+
+
+@pytest.mark.parametrize("name", ["branching", "listed_branch"])
+def test_a_trace_that_keeps_one_branch_is_found_out(made, name):
+    model = made[name]
     assert model.verdict(model.outputs("eager")).reason is None
     assert "branches on its input's values (odd_models.py, line" in (
         model.verdict(model.outputs("traced")).reason

@@ -157,9 +157,11 @@ class PyTorchAdapter(Resident):
 
     def _restore_inputs(self) -> None:
         for name, original in self._originals.items():
-            self._inputs[name].copy_(original)
+            # An operator such as unsqueeze_ changes the shape too.
+            self._inputs[name].as_strided_(original.shape, original.stride()).copy_(original)
 
     def load(self, inputs: Tensors) -> None:
+        self._restore_inputs()
         super().load(inputs)
         for name, original in self._originals.items():
             original.copy_(torch.from_numpy(inputs[name]))

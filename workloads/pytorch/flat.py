@@ -18,23 +18,35 @@ class OutputError(Exception):
     """What the module returns cannot be compared. The message says why, and what to do."""
 
 
+def _attributes(value: Any, place: str) -> list[tuple[str, Any]]:
+    """A subclass of a list or a dict may hold results as attributes, beside its items."""
+    if type(value) in (dict, list, tuple):
+        return []
+    return [(f"{place}.{name}", member) for name, member in getattr(value, "__dict__", {}).items()]
+
+
 def _members(value: Any, place: str) -> list[tuple[str, Any]]:
     """What a container holds, each with its place as Python would spell it."""
     if isinstance(value, Mapping):
-        return [(f"{place}.{key}", member) for key, member in value.items()]
+        items = [(f"{place}.{key}", member) for key, member in value.items()]
+        # A model library's output object is a dataclass whose fields are its items.
+        if dataclasses.is_dataclass(value):
+            return items
+        if isinstance(value, dict):
+            return [*(dict(_attributes(value, place)) | dict(items)).items()]
+        return items
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return [(f"{place}.{name}", getattr(value, name)) for name in value._fields]
     if isinstance(value, tuple | list):
-        return [(f"{place}[{index}]", member) for index, member in enumerate(value)]
+        items = [(f"{place}[{index}]", member) for index, member in enumerate(value)]
+        return items + _attributes(value, place)
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
         # __post_init__ may have added attributes that are no fields.
         names += [name for name in getattr(value, "__dict__", ()) if name not in names]
         return [(f"{place}.{name}", getattr(value, name, None)) for name in names]
     if getattr(value, "__dict__", None) and not callable(value):
-        # An object's flags are its settings, and not results.
-        attributes = vars(value).items()
-        return [(f"{place}.{name}", v) for name, v in attributes if not isinstance(v, bool)]
+        return _attributes(value, place)
     raise OutputError(
         f"its {place} is a {type(value).__name__}, whose contents Fairlap cannot read and so "
         "cannot check. Return tensors, in tuples, lists, dicts or dataclasses"
@@ -43,8 +55,8 @@ def _members(value: Any, place: str) -> list[tuple[str, Any]]:
 
 def _leaves(value: Any, place: str, depth: int = 0) -> list[tuple[str, torch.Tensor]]:
     if isinstance(value, torch.Tensor):
-        dense = value.to_dense() if value.is_sparse else value
-        return [(place, torch.view_as_real(dense) if dense.is_complex() else dense)]
+        dense = value if value.layout == torch.strided else value.to_dense()
+        return [(place, torch.view_as_real(dense.resolve_conj()) if dense.is_complex() else dense)]
     if isinstance(value, _WITHOUT_NUMBERS):
         return []
     if isinstance(value, _NUMBERS):

@@ -57,15 +57,21 @@ class Arithmetic:
         """
         return (rounded(x, self.operand), rounded(y, self.operand)) if self.operand else (x, y)
 
-    def select(self, scores: Array, axis: int, choose: Callable[[Array], Array]) -> Array:
+    def select(
+        self, scores: Array, axis: int, choose: Callable[[Array], Array], ordered: bool = True
+    ) -> Array:
         """Runs an operator that chooses indices by comparing floats, such as top-k or argmax.
 
-        `choose` gives the indices for any scores, with `axis` kept.
+        `choose` gives the indices for any scores, with `axis` kept. Unless they are `ordered`, an
+        engine may give them in any order.
         """
         return choose(scores)
 
     def note_unordered(self) -> None:
         """Is told of an operator whose results have no fixed order, such as box suppression."""
+
+    def note_filter(self) -> None:
+        """Is told of an operator that keeps as many values as meet a condition."""
 
 
 class EightBit(Arithmetic):

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from workloads.harness.tensors import Tensors
 from workloads.reference import magnitudes
-from workloads.reference.ties import Ties
+from workloads.reference.references import References
 from workloads.reference.usable_inputs import Trial
 
 # A box has four coordinates, and may come with a score, a class and the number of its image.
@@ -23,35 +22,38 @@ def _sets(trial: Trial, labels: Mapping[str, str]) -> list[list[str]]:
         if values.ndim and second[name].ndim:
             container = labels.get(name, "").rpartition(".")[0]
             groups[container, len(values), len(second[name])].append(name)
-    sets = []
+    sets, batch = [], len(trial.rows.exact) or trial.rows.batch
     for (_, length, other_length), names in groups.items():
         has_boxes = any(first[n].ndim == 2 and first[n].shape[1] in _BOX_WIDTHS for n in names)
-        is_by_row = length == other_length == (len(trial.rows.exact) or trial.rows.batch)
-        if (trial.observer.met_unordered and not is_by_row) or (
-            has_boxes and length != other_length
-        ):
+        is_filtered = length != other_length or (trial.observer.met_filter and length != batch)
+        is_by_row = length == other_length == batch
+        if (trial.observer.met_unordered and not is_by_row) or (has_boxes and is_filtered):
             sets.append(names)
     return sets
 
 
-def facts(
-    trial: Trial, references: dict[str, Tensors], ties: dict[str, Ties], labels: Mapping[str, str]
-) -> dict[str, Any]:
+def facts(trial: Trial, references: References, labels: Mapping[str, str]) -> dict[str, Any]:
     """The fixture's fields that tell the check how to compare."""
-    comparators, thresholds, index_axes = {}, {}, {}
+    comparators, thresholds, index_axes, ties = {}, {}, {}, references.ties
     for name, single in trial.outputs["a"].items():
-        both = [reference[name] for reference in references.values()]
+        both = [reference[name] for reference in references.outputs.values()]
         if ties and all(name in found.indices for found in ties.values()):
             comparators[name], index_axes[name] = "indices", ties["a"].indices[name].axis
+        elif name in references.pure_noise:
+            comparators[name] = "near_zero"
         elif single.dtype.kind != "f":
             comparators[name] = "integers"
-        elif found := list(filter(None, map(magnitudes.large_above, both))):
-            comparators[name], thresholds[name] = "masked_values", min(found)
+        elif any(found := [magnitudes.large_above(values) for values in both]):
+            comparators[name], thresholds[name] = (
+                "masked_values",
+                dict(zip("ab", found, strict=True)),
+            )
         elif trial.has_nan or any(np.isinf(values).any() for values in both):
             comparators[name] = "masked_values"
     return {
         "comparators": comparators,
         "large_above": thresholds,
         "index_axes": index_axes,
+        "unordered_axes": ties["a"].unordered if ties else {},
         "sets": _sets(trial, labels),
     }

@@ -72,7 +72,7 @@ class Factory(Subject):
         self._outputs = [f"output_{number}" for number in range(len(habits.places))]
         self.output_labels = dict(zip(self._outputs, habits.places, strict=True))
         changed = [list(examples)[index] for index in habits.changed_inputs]
-        self.notes = habits.notes + [
+        self.notes: list[str] = habits.notes + [
             f"the model changes its {name} in place, so PyTorch gets a fresh one before each "
             "pass, outside the timing, and its passes are not queued"
             for name in changed
@@ -81,6 +81,12 @@ class Factory(Subject):
         # Only a factory draws examples of its own. They are tried first, as they are surely valid.
         self._redraws = self._call.format == "torch"
         self._runs_in_float64 = True
+        if not self._sized and not self._follows_rows():
+            self._sized = True
+            self.notes.append(
+                "its inputs do not share a batch axis, so its examples run as they are and count "
+                "as --batch samples; give --batch their number, or the factory a parameter `batch`"
+            )
         # The workers of any other format read the weights from the model's own files.
         if self._call.format == "torch":
             state = self._single.state_dict()
@@ -107,13 +113,24 @@ class Factory(Subject):
     def _traced(self, inputs: Tensors) -> module_habits.Trace | None:
         """The operators of a pass, or None if the module fails or gives NaN on these inputs."""
         try:
-            with module_habits.Trace() as trace:
+            with module_habits.Trace() as trace, module_habits.ArrayReads(trace):
                 outputs = self._single(*self._tensors(inputs))
         except Exception as error:
             if program.is_out_of_memory(error):
                 raise
             return None
         return None if any(output.isnan().any() for output in outputs) else trace
+
+    def _follows_rows(self) -> bool:
+        """Whether the first axis of the first input is the batch, where others have another length.
+
+        It is not if an output has as many rows as one of those others, as with ids and offsets.
+        """
+        rows, *others = [len(values) for values in self._examples.values() if values.ndim] or [0]
+        if not set(others) - {rows}:
+            return True
+        lengths = {len(y) for y in self._single(*self._tensors(self._examples)) if y.ndim}
+        return rows in lengths or lengths.isdisjoint(others)
 
     def _without_placeholders(self, examples: Tensors, random: np.random.Generator) -> Tensors:
         varied = variations.varied(examples, self._variations[0], random)

@@ -7,19 +7,29 @@ import numpy as np
 from workloads.harness.tensors import Array, Tensors
 from workloads.reference.arithmetic import MASKED
 
-# Values are set apart if they are at least 2**10, and 2**6 times as large as all the rest.
-_LEAST_EXPONENT, _GAP = 10, 6
+# Values are set apart if they are at least 2**5, and their binary exponent is 3 above the rest's.
+_LEAST_EXPONENT, _GAP = 5, 3
+# A few values may be small by chance. So they must be this many, unless the gap is very wide or the
+# large ones are all alike, as a mask's are.
+_FEWEST_ORDINARY, _LEAST_ORDINARY_SHARE, _WIDE_GAP = 4, 0.1, 12
 
 
 def large_above(values: Array) -> float | None:
-    """A magnitude that parts an output's huge values from its others, if a wide gap lies there."""
+    """A magnitude that parts an output's huge values from its others, if a gap lies there."""
     sizes = np.abs(values[np.isfinite(values)])
     if sizes.max(initial=0) < 2.0**_LEAST_EXPONENT:
         return None
-    exponents = np.unique(np.frexp(sizes[sizes > 0])[1])
+    each = np.frexp(sizes[sizes > 0])[1]
+    counts = np.bincount(each - each.min())
+    exponents = np.flatnonzero(counts) + each.min()
     for lower, upper in itertools.pairwise(exponents):
-        if upper > _LEAST_EXPONENT and upper - lower > _GAP:
-            return 2.0 ** int(upper - _GAP // 2)
+        if upper > _LEAST_EXPONENT and upper - lower >= _GAP:
+            ordinary = counts[: lower - each.min() + 1].sum()
+            are_many = ordinary >= max(_FEWEST_ORDINARY, _LEAST_ORDINARY_SHARE * each.size)
+            threshold = 2.0 ** int(upper - 2)
+            are_alike = sizes.max() < 1.1 * sizes[sizes >= threshold].min()
+            if are_many or are_alike or upper - lower >= _WIDE_GAP:
+                return threshold
     return None
 
 

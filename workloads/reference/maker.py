@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,12 @@ import numpy as np
 from workloads.harness import tensors
 from workloads.harness.tensors import Tensors, thinned
 from workloads.reference import comparisons, magnitudes, quality, rows, ties, usable_inputs
-from workloads.reference.arithmetic import ALSO_EMULATED, EMULATED, EXACT, Arithmetic, EightBit
+from workloads.reference.arithmetic import ALSO_EMULATED, EMULATED, EightBit
 from workloads.reference.observer import has_denormals
+from workloads.reference.references import References
 from workloads.reference.subject import Request, Subject
+
+_IN_FP32 = ", but then in fp32, since the model computes something else in float64"
 
 
 class Maker:
@@ -23,14 +25,7 @@ class Maker:
         self._out = out
         self._trial = trial = usable_inputs.find(request, subject)
         self._rows = trial.rows
-        self._ties = {
-            which: ties.find(partial(subject.forward, batch), request.arithmetic)
-            for which, batch in trial.inputs.items()
-            if trial.observer.selections
-        }
-
-    def _forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
-        return thinned(self._subject.forward(inputs, arithmetic), self._request.thinning)
+        self._references = References(request, subject, trial)
 
     def _calibrated(self) -> EightBit:
         request = self._request
@@ -45,22 +40,6 @@ class Maker:
         arithmetic.calibrating = False
         return arithmetic
 
-    def _reference(self, which: str) -> Tensors:
-        """The outputs of every row, with NaN wherever an output is not checked."""
-        inputs, tied = self._trial.inputs[which], self._ties.get(which)
-        exact = self._forward(rows.select(inputs, self._rows.exact), EXACT)
-        cheaply = partial(self._forward, arithmetic=EMULATED["fp32"])
-        reference = {}
-        for name, output in self._rows.completed(exact, inputs, cheaply).items():
-            values = np.asarray(output, np.float64)
-            values = magnitudes.with_infinite_masks(values, self._request.arithmetic)
-            if (places := self._subject.checked(inputs, values)) is not None:
-                values = np.where(places, values, np.nan)
-            if tied and name not in tied.indices and tied.undecided[name].shape == values.shape:
-                values = np.where(tied.undecided[name], np.nan, values)
-            reference[name] = values
-        return reference
-
     def _write(self, which: str, reference: Tensors, emulated: Tensors) -> None:
         """Writes an input, and all that the check holds a worker's outputs for it against."""
         out, exact = self._out, rows.select(reference, self._rows.exact)
@@ -73,7 +52,7 @@ class Maker:
                 if emulated[name].shape == values.shape
             }
         tensors.write(out / f"reference-{which}-rounding.safetensors", rounding)
-        if tied := self._ties.get(which):
+        if tied := self._references.ties.get(which):
             scores = {name: selection.scores for name, selection in tied.indices.items()}
             tensors.write(out / f"reference-{which}-scores.safetensors", scores)
 
@@ -91,7 +70,7 @@ class Maker:
         top1 = {which: v[name][chosen].argmax(1).tolist() for which, v in references.items()}
         return {"output": name, "count": scores.shape[1], "rows": chosen, "reference": top1}
 
-    def _notes(self, references: dict[str, Tensors]) -> Iterator[str]:
+    def _notes(self) -> Iterator[str]:
         trial = self._trial
         yield from self._subject.notes
         denormals = set(trial.observer.denormals)
@@ -101,7 +80,7 @@ class Maker:
             yield (
                 f"the model's {' and '.join(sorted(denormals))} hold denormal numbers, which slow "
                 "a CPU many times over unless an engine flushes them to zero, so the speeds may "
-                "show only which engines do; set such values to zero, or give trained weights"
+                "show only which engines do; setting such weights to zero avoids that"
             )
         if trial.has_nan:
             yield "the model itself gives NaN in some places, which are left out of the check"
@@ -110,13 +89,7 @@ class Maker:
                 "the model's outputs are the same for both inputs, so the check cannot tell a "
                 "worker that ignores its input; give more varied --inputs"
             )
-        for name, values in references["a"].items() if self._ties else ():
-            if values.size and np.isnan(values).mean() > 0.5:
-                label = self._subject.output_labels.get(name, name)
-                yield (
-                    f"ties between scores decide most of {label}, and those places are left out "
-                    "of the check; give real --inputs"
-                )
+        yield from self._references.notes()
 
     def make(self) -> dict[str, Any]:
         subject, trial, requested = self._subject, self._trial, self._request.arithmetic
@@ -126,31 +99,28 @@ class Maker:
             if name != "fp32"
         }
         errors: dict[str, list[float]] = {name: [] for name in ("fp32", *emulated)}
-        references, faults = {}, []
+        references, faults = self._references, []
         for which, batch in trial.inputs.items():
-            references[which] = self._reference(which)
-            inputs = rows.select(batch, self._rows.exact)
-            exact = rows.select(references[which], self._rows.exact)
-            for name in errors:
-                outputs = trial.outputs[which]
+            for name, found in errors.items():
+                outputs = references.single[which]
                 if name != "fp32":
-                    outputs = self._forward(inputs, emulated[name])
-                errors[name].append(magnitudes.rounding_error(outputs, exact))
+                    outputs = references.forward(which, emulated[name])
+                found.append(references.rounding_error(which, outputs))
                 if name == requested:
-                    self._write(which, references[which], outputs)
-            if faulty := subject.faulty(inputs):
-                faults.append(magnitudes.error(thinned(faulty, self._request.thinning), exact))
+                    self._write(which, references.outputs[which], outputs)
+            if faulty := subject.faulty(rows.select(batch, self._rows.exact)):
+                faulty = thinned(faulty, self._request.thinning)
+                faults.append(magnitudes.error(faulty, references.exact(which)))
         other_outputs = {
             name: np.nan_to_num(v, False, 0, 0, 0) for name, v in trial.outputs["b"].items()
         }
-        other_input = magnitudes.error(
-            other_outputs, rows.select(references["a"], self._rows.exact)
-        )
+        signal = {n: v for n, v in references.exact("a").items() if n not in references.pure_noise}
+        other_input = magnitudes.error(other_outputs, signal) if signal else 0
         counted = self._rows.exact[:1]
         if self._request.format is None and self._request.rows:
             counted = [0]
         flop = subject.flop(rows.select(trial.inputs["a"], counted))
-        sizes = [int(np.isfinite(values).sum()) for values in references["a"].values()]
+        sizes = [int(np.isfinite(values).sum()) for values in references.outputs["a"].values()]
         return {
             "rows": [],
             "exact_rows": self._rows.exact,
@@ -162,16 +132,16 @@ class Maker:
             "other_input_error": other_input,
             "fewest_values": min(filter(None, sizes), default=1),
             "flop_per_sample": flop / (len(counted) or self._request.batch) or None,
-            "classes": self._classes(references),
+            "classes": self._classes(references.outputs),
             "quality": quality.write(self._request, subject, self._out),
-            "reference": subject.about,
+            "reference": subject.about + (_IN_FP32 if references.is_in_fp32 else ""),
             "computes_in": subject.computes_in,
             "output_labels": dict(subject.output_labels),
             "branch": subject.branch,
             "ignores_input": trial.ignores_input,
-            "tie_margin": ties.margin(requested) if self._ties else None,
-            "notes": list(self._notes(references)),
-            **comparisons.facts(trial, references, self._ties, subject.output_labels),
+            "tie_margin": ties.margin(requested) if references.ties else None,
+            "notes": list(self._notes()),
+            **comparisons.facts(trial, references, subject.output_labels),
         }
 
 

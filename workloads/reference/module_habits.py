@@ -1,14 +1,18 @@
 """Finds what a PyTorch module does besides computing: drawing random numbers, keeping a state,
 changing its input, and branching on its input's values."""
 
+import itertools
 import os
 import traceback
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from workloads.pytorch.flat import Flat
@@ -19,6 +23,9 @@ _READS = ("_local_scalar_dense", "is_nonzero", "equal", "allclose")
 _DRAWS = ("bernoulli", "native_dropout", "rand", "normal", "uniform", "multinomial", "exponential")
 # A dropout with a low rate often drops nothing, so a module that draws numbers gets many tries.
 _TRIES_IF_RANDOM, _TRIES_IF_STATEFUL = 16, 3
+_DROPOUTS = {"bernoulli_", "native_dropout"}
+# Of a container among a module's attributes, this many members are watched for changes.
+_MOST_MEMBERS = 64
 
 
 def _line_in_model() -> str | None:
@@ -47,7 +54,7 @@ class Trace(TorchDispatchMode):
         if name in _READS:
             self.reads[len(self.steps)] = _line_in_model()
         elif name.startswith(_DRAWS):
-            self.draws.setdefault(name.rstrip("_"), _line_in_model())
+            self.draws.setdefault(name, _line_in_model())
         constants = [value for value in args if isinstance(value, int | float)]
         self.steps.append((name, *constants, result if isinstance(result, bool) else None))
         return result
@@ -60,6 +67,20 @@ class Trace(TorchDispatchMode):
         return (self.reads[reads[-1]] or "in its own code") if reads else None
 
 
+class ArrayReads(TorchFunctionMode):
+    """Adds to a trace the reads by `tolist` and `numpy`, which call no operator."""
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self._trace = trace
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if getattr(func, "__name__", "") in ("tolist", "numpy", "__array__"):
+            self._trace.reads[len(self._trace.steps)] = _line_in_model()
+        return result
+
+
 def _same(first: Any, second: Any) -> bool:
     if not (isinstance(first, torch.Tensor) and isinstance(second, torch.Tensor)):
         return type(first) is type(second) and first == second
@@ -68,21 +89,32 @@ def _same(first: Any, second: Any) -> bool:
     return bool(((first == second) | (first.isnan() & second.isnan())).all())
 
 
+def _snapshots(key: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, torch.Tensor):
+        if value.layout == torch.strided and not value.is_quantized:
+            yield key, value.clone()
+    elif isinstance(value, int | float):
+        yield key, value
+    elif isinstance(value, tuple | list | dict | deque) and depth < 3:
+        yield key, len(value)
+        members = value.items() if isinstance(value, dict) else enumerate(value)
+        for index, member in itertools.islice(members, _MOST_MEMBERS):
+            if not isinstance(member, torch.nn.Parameter):
+                yield from _snapshots(f"{key}[{index!r}]", member, depth + 1)
+
+
 def _state(module: torch.nn.Module) -> dict[str, Any]:
     """Copies of the buffers and the plain attributes, and how often each parameter was written."""
     state: dict[str, Any] = {
         f"parameter {name}": parameter._version for name, parameter in module.named_parameters()
     }
-    state |= {f"buffer {name}": b.clone() for name, b in module.named_buffers() if not b.is_sparse}
+    for name, buffer in module.named_buffers():
+        state.update(_snapshots(f"buffer {name}", buffer))
+    of_every_module = vars(torch.nn.Module())
     for prefix, layer in module.named_modules():
-        for name, value in vars(layer).items():
+        for name in vars(layer).keys() - of_every_module.keys():
             key = f"attribute {prefix}.{name}" if prefix else f"attribute {name}"
-            if isinstance(value, torch.Tensor) and not value.is_sparse:
-                state[key] = value.clone()
-            elif isinstance(value, int | float):
-                state[key] = value
-            elif isinstance(value, list):
-                state[key] = len(value)
+            state.update(_snapshots(key, vars(layer)[name]))
     return state
 
 
@@ -91,22 +123,19 @@ def _changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
 
 
 def _differ(first: Sequence[torch.Tensor], second: Sequence[torch.Tensor]) -> bool:
-    if [output.shape for output in first] != [output.shape for output in second]:
-        return True
-    pairs = zip(first, second, strict=True)
-    return not all(torch.allclose(a.double(), b.double(), 1e-5, 1e-7, True) for a, b in pairs)
+    return len(first) != len(second) or not all(map(_same, first, second))
 
 
 def _random(trace: Trace) -> RefusalError:
     operator, line = next(iter(trace.draws.items()))
     where = f" ({line})" if line else ""
-    if operator in ("bernoulli", "native_dropout"):
+    if operator in _DROPOUTS:
         return RefusalError(
             f"it is random: a dropout{where} is still on after eval(), so its outputs cannot be "
             "checked. Call it with training=self.training"
         )
     return RefusalError(
-        f"it is random: it calls {operator}{where}, so its outputs cannot be checked. Make the "
+        f"it is random: it calls {operator.rstrip('_')}{where}, so its outputs cannot be checked. Make the "
         "random numbers one of its inputs"
     )
 
@@ -126,29 +155,32 @@ def inspect(model: Flat, inputs: Callable[[], list[torch.Tensor]]) -> Habits:
     if any(map(lazy, (*model.parameters(), *model.buffers()))):
         model(*inputs())
     before, given = _state(model.module), inputs()
+    versions = [tensor._version for tensor in given]
     with Trace() as trace:
         places = model.output_places(*given)
-    originals = enumerate(zip(given, inputs(), strict=True))
-    habits = Habits(places, [index for index, pair in originals if not _same(*pair)])
+    habits = Habits(places, [n for n, tensor in enumerate(given) if tensor._version != versions[n]])
     after = _state(model.module)
     if not trace.draws and not _changed(before, after):
         return habits
     # What changes only in the first pass is a cache, so the passes after that are compared.
     first = [output.clone() for output in model(*inputs())]
+    # A state that holds only the latest input shows when another input comes between.
+    with suppress(RuntimeError, ValueError, AssertionError):
+        model(*(x * 0.7 if x.is_floating_point() else x for x in inputs()))
+    changing = _changed(after, _state(model.module))
     tries = _TRIES_IF_RANDOM if trace.draws else _TRIES_IF_STATEFUL
     varies = any(_differ(first, model(*inputs())) for _ in range(tries))
-    changing = _changed(after, _state(model.module))
     if varies and changing:
         raise RefusalError(
             f"it keeps a state: its {changing[0]} changes on each call, and its outputs with it, "
             "so they cannot be checked. Make the state an input and an output, or stop updating "
             "it after eval()"
         )
-    if trace.draws and (varies or {"bernoulli", "native_dropout"} & trace.draws.keys()):
+    if trace.draws and (varies or _DROPOUTS & trace.draws.keys()):
         raise _random(trace)
     if changing:
         habits.notes.append(
-            f"the model's {changing[0]} changes on each call, although its outputs did not; an "
-            "export leaves that work out"
+            f"the model's {changing[0]} changes on each call, although its outputs did not in a "
+            "few calls; if they do later, its cells will be wrong_output"
         )
     return habits

@@ -22,6 +22,7 @@ class Selection:
     scores: Array
     axis: int
     indices: Array
+    ordered: bool
 
 
 def has_denormals(values: Array) -> bool:
@@ -38,7 +39,7 @@ class Observer(Arithmetic):
     def __init__(self) -> None:
         super().__init__()
         self.selections: list[Selection] = []
-        self.met_unordered = False
+        self.met_unordered = self.met_filter = False
         # Which of "weights" and "activations" held denormal numbers.
         self.denormals: set[str] = set()
 
@@ -51,10 +52,17 @@ class Observer(Arithmetic):
                 self.denormals.add(kind)
         return x, y
 
-    def select(self, scores: Array, axis: int, choose: Callable[[Array], Array]) -> Array:
+    def select(
+        self, scores: Array, axis: int, choose: Callable[[Array], Array], ordered: bool = True
+    ) -> Array:
         indices = choose(scores)
-        self.selections.append(Selection(scores.copy(), axis % scores.ndim, indices.copy()))
+        self.selections.append(
+            Selection(scores.copy(), axis % scores.ndim, indices.copy(), ordered)
+        )
         return indices
 
     def note_unordered(self) -> None:
         self.met_unordered = True
+
+    def note_filter(self) -> None:
+        self.met_filter = True

@@ -40,23 +40,26 @@ class Rows:
         step = len(self.exact)
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
-    def completed(
-        self, exact: Tensors, inputs: Tensors, cheaply: Callable[[Tensors], Tensors]
-    ) -> Tensors:
-        """The outputs of every row, given those of the rows that are computed in float64."""
-        if not self.exact:
-            return exact
-        whole = {name: np.empty((self.distinct, *v.shape[1:])) for name, v in exact.items()}
-        for name, values in exact.items():
-            whole[name][self.exact] = values
+    def in_parts(self, inputs: Tensors, cheaply: Callable[[Tensors], Tensors]) -> Tensors:
+        """The outputs of the distinct rows, with zeros in those that are computed in float64."""
+        whole: Tensors = {}
         for rows in self.parts(sorted(set(range(self.distinct)) - set(self.exact))):
             for name, values in cheaply(select(inputs, rows)).items():
+                if name not in whole:
+                    whole[name] = np.zeros((self.distinct, *values.shape[1:]))
                 whole[name][list(rows)] = values
+        return whole
+
+    def merged(self, exact: Tensors, others: Tensors) -> Tensors:
+        """The outputs of every row: those in float64 where there are any, and else the others."""
+        whole = {name: np.array(values, np.float64) for name, values in others.items()}
+        for name, values in exact.items():
+            whole[name][self.exact] = values
         return self.with_repeats(whole)
 
 
 def _is_separable(subject: Subject, inputs: Tensors, batch: int) -> bool:
-    """Whether some rows of the user's model can be computed without the others."""
+    """Whether the rows of the user's model look independent. The whole batch must confirm it."""
     if any(values.shape[:1] != (batch,) for values in inputs.values()):
         return False
     try:
@@ -75,10 +78,12 @@ def plan(request: Request, subject: Subject, inputs: Tensors) -> Rows:
     if not 0 < count < batch or (request.format and not _is_separable(subject, inputs, batch)):
         return whole
     flop = subject.flop(select(inputs, [0]))
-    if request.format and flop:
+    if request.format:
         # The cost of the user's model was not known when the request was written.
         if batch * flop <= _EXACT_FLOP and batch <= _MOST_IN_ONE_PASS:
             return whole
-        count = min(batch, _MOST_EXACT, max(_FEWEST_EXACT, int(_EXACT_FLOP / flop)))
+        count = min(batch, _MOST_EXACT, max(_FEWEST_EXACT, int(_EXACT_FLOP / (flop or 1))))
+        if count == batch:
+            return whole
     distinct = min(batch, max(_FEWEST_DISTINCT, int(_CHEAP_FLOP / (flop or 1)) | 1))
     return Rows(batch, [index * (distinct - 1) // (count - 1) for index in range(count)], distinct)

@@ -29,7 +29,9 @@ class _Shaken(Arithmetic):
         super().__init__()
         self._share, self._random = sign * share, np.random.default_rng(seed)
 
-    def select(self, scores: Array, axis: int, choose: Callable[[Array], Array]) -> Array:
+    def select(
+        self, scores: Array, axis: int, choose: Callable[[Array], Array], ordered: bool = True
+    ) -> Array:
         finite = np.nan_to_num(scores.astype(np.float64), posinf=MASKED, neginf=-MASKED)
         sizes = np.abs(finite)
         ordinary = sizes[(sizes > 0) & (sizes < 1e4)]
@@ -37,8 +39,13 @@ class _Shaken(Arithmetic):
         steps = self._random.choice([-1, 1], scores.shape) * self._random.uniform(
             0.5, 1, sizes.shape
         )
-        shaken = finite + self._share * steps * (sizes + typical)
-        return choose(np.clip(shaken, -3e38, 3e38).astype(scores.dtype))
+        if scores.dtype.kind == "f":
+            shaken = finite + self._share * steps * (sizes + typical)
+            indices = choose(np.clip(shaken, -3e38, 3e38).astype(scores.dtype))
+        else:
+            # Integers are not rounded, so only equal ones tie.
+            indices = choose(finite + np.sign(self._share) * steps / 4)
+        return indices if ordered else self._random.permuted(indices, axis=axis)
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,17 @@ class Ties:
     indices: dict[str, Selection]
     # For the other outputs, a mask of the places that a tie decides.
     undecided: dict[str, Array]
+    # By output that is an unordered selection's values or indices, the axis that has no order.
+    unordered: dict[str, int]
+    margin: float
+
+    def decide_most_of(self, name: str) -> bool:
+        if name not in self.indices:
+            return name in self.undecided and bool(self.undecided[name].mean() > 0.5)
+        scores, axis = self.indices[name].scores.astype(np.float64), self.indices[name].axis
+        with np.errstate(invalid="ignore"):
+            spread = np.ptp(scores, axis) / np.abs(scores).max(axis)
+        return bool(np.mean(spread < 8 * self.margin) > 0.5)
 
 
 def _selection_of(output: Array, selections: list[Selection]) -> Selection | None:
@@ -54,6 +72,14 @@ def _selection_of(output: Array, selections: list[Selection]) -> Selection | Non
         chosen = selection.indices
         if output.size and np.array_equal(output.squeeze(), chosen.squeeze()):
             return selection
+    return None
+
+
+def _unordered_axis(output: Array, selections: list[Selection]) -> int | None:
+    for selection in (selection for selection in selections if not selection.ordered):
+        values = np.take_along_axis(selection.scores, selection.indices, selection.axis)
+        if np.array_equal(output, selection.indices) or np.array_equal(output, values):
+            return selection.axis
     return None
 
 
@@ -72,4 +98,8 @@ def find(forward: Callable[[Arithmetic], Tensors], arithmetic: str) -> Ties:
         if before == sum(int(mask.sum()) for mask in undecided.values()) == 0:
             break
     found = {name: _selection_of(values, observer.selections) for name, values in outputs.items()}
-    return Ties({name: selection for name, selection in found.items() if selection}, undecided)
+    indices = {name: selection for name, selection in found.items() if selection}
+    axes = {name: _unordered_axis(values, observer.selections) for name, values in outputs.items()}
+    unordered = {name: axis for name, axis in axes.items() if axis is not None}
+    others = {name: mask for name, mask in undecided.items() if name not in indices | unordered}
+    return Ties(indices, others, unordered, share)

@@ -1,6 +1,7 @@
 """Finds two input batches on which a model's outputs can be checked."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from workloads.reference.subject import RefusalError, Request, Subject
 _LEAST_DIFFERENCE = 1e-3
 # Two passes over one input may differ by this much, since threads sum in any order.
 _REPEATABLE = 1e-5
+# A row may differ by this much between two batch sizes, which use other kernels.
+_SAME_ROWS = 2e-5
 _ADVICE = "Give inputs that the model is made for, with --inputs FILE.npz"
 
 
@@ -24,10 +27,13 @@ class Trial:
     rows: rows.Rows
     outputs: dict[str, Tensors]
     observer: Observer
+    # The fp32 outputs of all distinct rows, if the user's model has others than those.
+    all_outputs: dict[str, Tensors] = field(default_factory=dict)
 
     @property
     def values(self) -> list[np.ndarray]:
-        return [values for outputs in self.outputs.values() for values in outputs.values()]
+        both = (self.all_outputs or self.outputs).values()
+        return [values for outputs in both for values in outputs.values()]
 
     @property
     def has_nan(self) -> bool:
@@ -59,15 +65,32 @@ class Trial:
         return "stay the same" if self.ignores_input else None
 
 
+def _agree(some: Tensors, whole: Tensors, plan: rows.Rows) -> bool:
+    """Whether the rows that ran alone gave what they give within the whole batch."""
+    if any(values.shape[:1] != (plan.distinct,) for values in whole.values()):
+        return False
+    return magnitudes.error(some, rows.select(whole, plan.exact)) < _SAME_ROWS
+
+
 def _trial(request: Request, subject: Subject) -> Trial:
     drawn = {which: subject.inputs(which, 1)[0] for which in "ab"}
-    plan, observer = rows.plan(request, subject, drawn["a"]), Observer()
+    observer = Observer()
+
+    def forward(inputs: dict[str, Tensors], chosen: Sequence[int]) -> dict[str, Tensors]:
+        return {
+            which: thinned(subject.forward(rows.select(batch, chosen), observer), request.thinning)
+            for which, batch in inputs.items()
+        }
+
+    plan = rows.plan(request, subject, drawn["a"])
     inputs = {which: plan.with_repeats(batch) for which, batch in drawn.items()}
-    outputs = {
-        which: thinned(subject.forward(rows.select(batch, plan.exact), observer), request.thinning)
-        for which, batch in inputs.items()
-    }
-    return Trial(inputs, plan, outputs, observer)
+    outputs = forward(inputs, plan.exact)
+    if not (request.format and plan.exact):
+        return Trial(inputs, plan, outputs, observer)
+    all_outputs = forward(inputs, range(plan.distinct))
+    if all(_agree(outputs[which], all_outputs[which], plan) for which in "ab"):
+        return Trial(inputs, plan, outputs, observer, all_outputs)
+    return Trial(drawn, rows.Rows(request.batch, [], request.batch), forward(drawn, []), observer)
 
 
 def _check_repeatable(request: Request, subject: Subject, trial: Trial) -> None:

@@ -71,7 +71,7 @@ def varied(examples: Tensors, variation: Variation, random: np.random.Generator)
 
 
 def far_from(inputs: Tensors) -> Iterator[Tensors]:
-    """The inputs with floats of other signs and sizes, to reach another branch of a module."""
+    """The inputs with other signs, sizes or padding, to reach another branch of a module."""
     changes: tuple[Callable[[Array], Array], ...] = (
         np.negative,
         np.abs,
@@ -84,3 +84,8 @@ def far_from(inputs: Tensors) -> Iterator[Tensors]:
     ]
     for change in changes if names else ():
         yield inputs | {name: np.asarray(change(inputs[name]), np.float32) for name in names}
+    for name, values in inputs.items():
+        if name not in names and values.ndim > 1 and values.shape[-1] > 1:
+            padded = values.copy()
+            padded[..., -max(1, values.shape[-1] // 4) :] = 0
+            yield inputs | {name: padded}

@@ -6,13 +6,14 @@ the reasons for their rules.
 
 from orchestrator.analysis.comparators.base import Comparator
 from orchestrator.analysis.comparators.discrete import Indices, Integers
-from orchestrator.analysis.comparators.real import MaskedValues, RealValues
+from orchestrator.analysis.comparators.real import MaskedValues, NearZero, RealValues
 from orchestrator.analysis.comparators.real import relative_error as relative_error
 
 DEFAULT_COMPARATOR = "real_values"
 COMPARATORS: dict[str, Comparator] = {
     DEFAULT_COMPARATOR: RealValues(),
     "masked_values": MaskedValues(),
+    "near_zero": NearZero(),
     "integers": Integers(),
     "indices": Indices(),
 }

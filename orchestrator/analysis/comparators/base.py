@@ -23,6 +23,8 @@ class Pair:
     rounded_rows: list[int] = field(default_factory=list)
     # For indices, the scores by which the model chose them.
     scores: Array | None = None
+    # The magnitude that parts the output's huge values from its ordinary ones.
+    large_above: float | None = None
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,11 @@ class Rules:
     # The arithmetic whose rounding is expected, which for fp32 on a GPU is tf32.
     arithmetic: str
     tolerance: float
-    # The magnitude that parts the output's huge values from its ordinary ones.
-    large_above: float | None = None
     # For indices, the axis of the scores, and how far rounding may move a score.
     index_axis: int | None = None
     tie_margin: float = 0
+    # Whether the indices may come in any order.
+    is_unordered: bool = False
 
 
 @dataclass

@@ -116,12 +116,14 @@ class RealValues:
 class MaskedValues:
     """For real values among which there are infinities, or huge numbers such as a mask of -1e9."""
 
-    def _layers(self, pairs: Mapping[str, Pair], rules: Rules) -> Iterator[dict[str, Array]]:
+    def _layers(self, pairs: Mapping[str, Pair]) -> Iterator[dict[str, Array]]:
         """The ordinary places, and then the huge ones."""
         sizes = {which: np.abs(pair.reference) for which, pair in pairs.items()}
-        threshold = rules.large_above or np.inf
-        yield {which: size < threshold for which, size in sizes.items()}
-        yield {which: (size >= threshold) & (size < np.inf) for which, size in sizes.items()}
+        ordinary = {
+            which: sizes[which] < (pair.large_above or np.inf) for which, pair in pairs.items()
+        }
+        yield ordinary
+        yield {which: np.isfinite(sizes[which]) & ~ordinary[which] for which in pairs}
 
     def compare(self, pairs: Mapping[str, Pair], rules: Rules) -> float:
         saturated = _SATURATED.get(rules.arithmetic, _SATURATED_OTHERWISE)
@@ -131,4 +133,16 @@ class MaskedValues:
             _refuse(lost, "lacks an infinity that the reference has", which)
             stray = np.isfinite(reference) & ~np.isfinite(output)
             _refuse(stray, "holds NaN or infinity where the reference does not", which)
-        return max(_compare_places(pairs, places, rules) for places in self._layers(pairs, rules))
+        return max(_compare_places(pairs, places, rules) for places in self._layers(pairs))
+
+
+class NearZero:
+    """For an output that is zero but for rounding, and so has no relative error."""
+
+    def compare(self, pairs: Mapping[str, Pair], rules: Rules) -> float:
+        noise = [np.abs(p.rounding).max() for p in pairs.values() if p.rounding is not None]
+        allowed = max(rules.tolerance / 10, 30 * max(noise, default=0))
+        for which, pair in pairs.items():
+            too_large = ~(np.abs(pair.output - pair.reference) <= allowed)
+            _refuse(too_large, f"should be zero, to within {allowed:.1e}", which)
+        return 0

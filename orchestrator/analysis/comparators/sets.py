@@ -13,6 +13,8 @@ from orchestrator.analysis.comparators.base import Array
 _MOST_MEMBERS = 5000
 # Masks are too wide to match by, so only an output's first columns are used.
 _MOST_COLUMNS = 16
+# Two members differ in a column if they are this share of its largest value apart.
+_FAR = 0.05
 
 
 def _features(outputs: Mapping[str, Array], names: list[str]) -> Array:
@@ -40,7 +42,11 @@ def in_reference_order(
     scale = np.abs(ours).max(axis=0, initial=1e-30)
     distances = cdist(ours / scale, theirs / scale, "cityblock")
     places, members = linear_sum_assignment(distances)
-    kept = np.argsort(distances[places, members])[: max(1, expected - spare)]
+    # A member that differs in many columns is another detection. One that differs in few is wrong.
+    is_another = (np.abs(ours[places] - theirs[members]) / scale > _FAR).mean(axis=1) >= 0.4
+    farthest = np.argsort(-distances[places, members])
+    excused = farthest[is_another[farthest]][: max(0, spare - (expected - len(places)))]
+    kept = np.setdiff1d(np.arange(len(places)), excused)
     ordered = {name: np.nan_to_num(reference[name]) for name in names}
     for name in names:
         ordered[name][places[kept]] = outputs[name][members[kept]]

@@ -11,6 +11,8 @@ from orchestrator.analysis.comparators.base import Array, Pair
 VECTORS = -1
 # No slice is held to less than this multiple of the worst rounding of any slice along its axis.
 _ROUNDING_ROOM = 4
+# The accepted chance that some slice along an axis, and its rounding, are both small by accident.
+_FALSE_ALARM = 1e-5
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def _excess(sums: Sums, whole: Whole, limits: Limits) -> Array:
     rounding = _root_mean(sums.squared_rounding, sums.rounded_places)
     # A slice may be small only because its terms happened to cancel, and then it errs as much as
     # any other. The fewer values it has, the likelier that is, and the less its own scale counts.
-    doubt = np.maximum(10, 10 ** (4.5 / np.maximum(sums.nonzero, 0.1)))
+    doubt = np.maximum(10, (len(own) / _FALSE_ALARM) ** (0.5 / np.maximum(sums.nonzero, 0.1)))
     # Cancelling does not shrink the rounding, so that shows the size of the terms.
     terms = np.maximum(own, rounding * whole.scale / whole.rounding) if whole.rounding else own
     # int8 has one step for a whole tensor, so there a small slice errs as much as a large one.
