@@ -14,17 +14,15 @@ from orchestrator.domain.work import Case, Status
 
 def _agree(first: Mismatch, second: Mismatch, tolerance: float) -> bool:
     """Whether two wrong outputs are alike, at evenly spaced places and at their worst one."""
-    if (first.output, first.input, len(first.sample)) != (
-        second.output,
-        second.input,
-        len(second.sample),
-    ):
+    if (first.output, first.input) != (second.output, second.input):
         return False
     theirs = {tuple(element.index): element.value for element in second.worst}
     shared = [(e.value, theirs[tuple(e.index)]) for e in first.worst if tuple(e.index) in theirs]
     if not shared:
         return False
-    values = np.array([*zip(first.sample, second.sample, strict=True), *shared], float)
+    values = np.array(
+        [*zip(first.spaced_values, second.spaced_values, strict=True), *shared], float
+    )
     typical = np.median(np.abs(np.nan_to_num(values)))
     return bool(np.allclose(*values.T, 10 * tolerance, 10 * tolerance * typical, equal_nan=True))
 

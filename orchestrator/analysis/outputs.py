@@ -71,7 +71,7 @@ def _described(wrong: WrongOutputError, name: str, pair: Pair, fixture: Fixture)
         channels=wrong.channels[:_MOST_POSITIONS],
         channel_axis=wrong.channel_axis,
         worst=worst,
-        sample=[_text(value) for value in pair.output.flat[np.unique(spaced)]],
+        spaced_values=[_text(value) for value in pair.output.flat[np.unique(spaced)]],
     )
     parts = [_listed("row", wrong.rows)] if wrong.rows else []
     if wrong.channels:

@@ -36,6 +36,8 @@ class PathSpec(Spec):
     # The most that the variant has been seen to save on a pass of that path, for a built-in image
     # model on a CPU. There, tuning skips it if so small a saving would not matter.
     saves_at_most_ms: float | None = None
+    # Whether tuning tries it only on built-in models, since on others it equals another path.
+    built_in_only: bool = False
 
 
 class Flavour(Spec):
@@ -184,10 +186,12 @@ class Framework(Spec):
             return [name for name, path in for_task.items() if precision in path.precisions]
         return [name for name, path in for_task.items() if not path.precisions]
 
-    def candidates_for(self, case: Case) -> list[str]:
+    def candidates_for(self, case: Case, model: "Model | None" = None) -> list[str]:
         listed = self.candidates.get(case.device_kind, [])
         if case.sequence_length:
             listed = self.candidates.get(f"{case.device_kind}-text", listed)
+        if model and model.format:
+            listed = [name for name in listed if not self.paths[name].built_in_only]
         return [name for name in listed if name in self.paths_for(case.precision, case.task)]
 
 

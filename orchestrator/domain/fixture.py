@@ -56,7 +56,7 @@ class Mismatch(Frozen):
     channel_axis: int | None = None
     worst: list[Element] = []
     # Evenly spaced values of the worker's output, which show whether two engines agree.
-    sample: list[str] = []
+    spaced_values: list[str] = []
 
 
 class Fixture(Frozen):

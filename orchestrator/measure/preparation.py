@@ -217,7 +217,7 @@ class Preparation:
         setup, case = self._manifest.setups[entry.cell.id], entry.cell.case
         # A resumed result keeps its tuned path. Otherwise its runs could mix two paths.
         if setup.race is None:
-            if len(candidates := entry.framework.candidates_for(case)) == 1:
+            if len(candidates := entry.framework.candidates_for(case, entry.fixture.model)) == 1:
                 return candidates[0]
             alternate = self.schedule(case, len(candidates)) == "alternate"
             setup.race = self.races.decide(entry, alternate, monitor)

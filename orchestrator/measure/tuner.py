@@ -75,7 +75,7 @@ class Tuner:
         if self.mode == "auto" and (race := self._remembered(entry)):
             return race
         rules = TuningRules(self.budget_s, alternate, max(1, self.host.cores), self.mode == "full")
-        candidates = len(entry.framework.candidates_for(entry.cell.case))
+        candidates = len(entry.framework.candidates_for(entry.cell.case, entry.fixture.model))
         guess_s = max(_SHORTEST_GUESS_S, min(self.budget_s, _GUESS_PER_CANDIDATE_S * candidates))
         # With no budget nothing is compared, so no load could change the choice.
         watching = monitor if self.budget_s else None

@@ -54,7 +54,7 @@ class Tuning:
         self._logs = logs
         self._monitor = monitor
         self._load = LoadWatch(monitor)
-        self._paths = entry.framework.candidates_for(entry.cell.case)
+        self._paths = entry.framework.candidates_for(entry.cell.case, entry.fixture.model)
         self._launches: dict[str, list[Runner]] = {}
         self._skipped: dict[str, str] = {}
         self._beaten: set[str] = set()

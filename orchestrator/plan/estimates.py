@@ -25,7 +25,8 @@ def _candidate_count(cell: Cell, catalog: Catalog) -> int:
     """How many paths tuning has to choose among."""
     if cell.contender.path != BEST:
         return 0
-    return len(catalog.frameworks[cell.contender.framework].candidates_for(cell.case))
+    framework, model = catalog.frameworks[cell.contender.framework], catalog.models[cell.case.model]
+    return len(framework.candidates_for(cell.case, model))
 
 
 def _seconds(

@@ -60,6 +60,7 @@ paths:
   pointwise:
     about: inductor, with dense layers as 1x1 convolutions
     devices: [cpu]
+    built_in_only: true
     settings: {<<: *folded, pointwise: true, compile: {options: {freezing: true}}}
   fused:
     about: ordinary layers, channels-last, cuDNN autotuning, and the fused optimiser

@@ -135,8 +135,8 @@ def _random(trace: Trace) -> RefusalError:
             "checked. Call it with training=self.training"
         )
     return RefusalError(
-        f"it is random: it calls {operator.rstrip('_')}{where}, so its outputs cannot be checked. Make the "
-        "random numbers one of its inputs"
+        f"it is random: it calls {operator.rstrip('_')}{where}, so its outputs cannot be checked. "
+        "Make the random numbers one of its inputs"
     )
 
 
