@@ -1,4 +1,4 @@
-"""`make check-onnx`: the output check on each of ONNX's backend tests that ONNX Runtime passes."""
+"""`make check-onnx-backend`: the output check on the ONNX tests that ONNX Runtime passes."""
 
 import argparse
 import re

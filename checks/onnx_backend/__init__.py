@@ -1,1 +1,1 @@
-"""The parts of `make check-onnx`, which runs many ONNX files through the output check."""
+"""The parts of `make check-onnx-backend`, which runs ONNX files through the output check."""

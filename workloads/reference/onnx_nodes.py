@@ -58,6 +58,14 @@ def _as_type(value: Any, dtype: DTypeLike) -> Any:
     return value.astype(dtype) if is_float(value) else value
 
 
+def _failure(operator: str, error: Exception) -> RefusalError:
+    cause = program.one_line(str(error).rpartition("Status Message: ")[2]).rstrip(".")
+    return RefusalError(
+        f"its {operator} fails on these inputs: {cause}. Check --batch and --axes, or give inputs "
+        "that suit it with --inputs FILE.npz"
+    )
+
+
 class Nodes:
     def __init__(self, model: onnx.ModelProto) -> None:
         self._model = model
@@ -138,6 +146,8 @@ class Nodes:
             model = self._model_of(node, single).SerializeToString()
             session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
         except Exception as error:
+            if "ShapeInferenceError" in str(error):
+                raise _failure(operator, error) from error
             raise UnsupportedError(
                 f"neither ONNX nor ONNX Runtime can compute the operator {operator}, so there is "
                 "no reference to check outputs against"
@@ -145,10 +155,6 @@ class Nodes:
         try:
             results = list(session.run(None, single))
         except Exception as error:
-            cause = program.one_line(str(error).rpartition("Status Message: ")[2]).rstrip(".")
-            raise RefusalError(
-                f"its {operator} fails on these inputs: {cause}. Check --batch and --axes, or give "
-                "inputs that suit it with --inputs FILE.npz"
-            ) from error
+            raise _failure(operator, error) from error
         self._borrowed[id(node)] = node.op_type
         return results
