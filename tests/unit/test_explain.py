@@ -59,6 +59,7 @@ def test_the_first_wrong_layer_is_found_however_few_fit_at_once(at_once, most_pr
         search, probes = searched([1e-7] * first + [0.1] * (40 - first), at_once)
         assert (search.finding, search.layer.name) == ("layer", f"layer{first}")
         assert getattr(search.last_right, "name", None) == (f"layer{first - 1}" if first else None)
+        assert search.layer_reason.startswith("errs by 1.0e-01")
         assert search.layer_mismatch.input == "b"
         assert probes <= most_probes
 

@@ -16,6 +16,7 @@ _ROUNDING_ROOM = {"fp32": 10}
 _USUAL_ROUNDING_ROOM = 3
 # A value stands out if it errs this many times as much as the one before it.
 _JUMP = 2
+_LABEL = "value"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Judge:
         as_output: dict[str, object] = {
             "comparators": {key: "masked_values" if layer.is_real else "integers"},
             "large_above": {key: layer.large_above} if layer.large_above else {},
-            "output_labels": {key: "value"},
+            "output_labels": {key: _LABEL},
             **{"exact_rows": [], "sets": [], "branch": None},
         }
         return outputs.compare(
@@ -49,6 +50,12 @@ class Judge:
 
 def _name(layer: LayerName | None) -> LayerName | None:
     return layer and LayerName(name=layer.name, kind=layer.kind, description=layer.description)
+
+
+def _fault_in_words(error: MismatchError) -> str:
+    """Completes a sentence about the layer's value. The check's own begins with its label."""
+    beginning, _, fault = error.reason.partition(f" {_LABEL} ")
+    return fault if beginning.startswith("its") else f"is no tensor {fault}"
 
 
 def first_wrong_layer(prober: Prober, judge: Judge, mismatch: Mismatch) -> Search:
@@ -75,11 +82,10 @@ def first_wrong_layer(prober: Prober, judge: Judge, mismatch: Mismatch) -> Searc
             break
     if wrong:
         layer, error_found = wrong
-        reason = error_found.reason.removeprefix("its value ")
         return Search(
             finding="layer",
             layer=_name(layer),
-            layer_reason=reason.replace("it gave no value", "has no value"),
+            layer_reason=_fault_in_words(error_found),
             layer_mismatch=error_found.mismatch.model_copy(update={"input": mismatch.input}),
             last_right=_name(right),
         )
