@@ -176,7 +176,12 @@ class Evaluation:
         first = given.get(node.input[0]) if node.input else None
         if node.op_type == "NonMaxSuppression":
             arithmetic.note_unordered()
-        if node.op_type in ("TopK", "ArgMax", "ArgMin") and is_float(first) and not is_constant:
+        if node.op_type in ("NonZero", "Compress") and not is_constant:
+            arithmetic.note_filter()
+        selects = node.op_type == "TopK" or (
+            node.op_type in ("ArgMax", "ArgMin") and is_float(first)
+        )
+        if selects and not is_constant:
             return self._selected(node, given, arithmetic)
         if self._is_quantised and isinstance(arithmetic, EightBit) and not is_constant:
             results = self.compute(node, onnx_quantised.noisy_operands(node, given, self._random))
@@ -201,7 +206,7 @@ class Evaluation:
             indices: Array = self.compute(node, given | {node.input[0]: candidates})[-1]
             return indices if keeps_axis else np.expand_dims(indices, axis)
 
-        indices = arithmetic.select(scores, axis, choose)
+        indices = arithmetic.select(scores, axis, choose, ordered=bool(attributes.get("sorted", 1)))
         if is_top_k:
             return [np.take_along_axis(scores, indices, axis), indices]
         return [indices if keeps_axis else indices.squeeze(axis)]

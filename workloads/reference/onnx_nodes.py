@@ -146,7 +146,7 @@ class Nodes:
             model = self._model_of(node, single).SerializeToString()
             session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
         except Exception as error:
-            if "ShapeInferenceError" in str(error):
+            if "InferenceError" in str(error):
                 raise _failure(operator, error) from error
             raise UnsupportedError(
                 f"neither ONNX nor ONNX Runtime can compute the operator {operator}, so there is "
