@@ -30,7 +30,8 @@ def tokens():
 
 
 def with_code():
-    Path("custom_objects.py").write_text(GATE)
+    Path("gates.py").write_text(GATE)
+    Path("custom_objects.py").write_text("from gates import Gate")
     exec(GATE, defined := {})
     steps = [keras.Input((6,)), layers.Dense(3), defined["Gate"](), layers.Lambda(lambda x: 2 * x)]
     keras.Sequential(steps).save("code.keras")

@@ -3,7 +3,7 @@
 The defaults here are those of a model that needs nothing from the user's disk.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -43,6 +43,10 @@ class ModelSource:
         return self.find(given)
 
     # Its inputs.
+
+    def requirements_beside(self, model: Model, named: Set[str]) -> list[str]:
+        """The model's own requirements, where the user has lines for the packages in `named`."""
+        return model.requirements
 
     def axis_names(self, model: Model) -> list[str] | None:
         """The names that --axes may give sizes to. None if only the model's worker can tell."""

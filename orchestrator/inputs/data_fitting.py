@@ -75,6 +75,9 @@ def fitted(model: Model, options: Options) -> Model:
     if not (given := options.input_data):
         return model
     kind, _ = user_data.identify(given)
+    if kind == "images" and model.format == "hub" and not model.loading["image_size"]:
+        taken = "audio" if model.loading["takes_audio"] else "text"
+        raise UsageError(f"--inputs holds images, and {model.name} takes {taken}. Leave it out.")
     sizes = _axis_sizes(model, kind, given, options) if model.inputs else {}
     inputs = {
         name: [sizes.get(axis, axis) if isinstance(axis, str) else axis for axis in axes]

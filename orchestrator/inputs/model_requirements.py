@@ -19,13 +19,16 @@ NONE = "none"
 # A file in which every package has its hashes can be this long.
 _MOST_BYTES = 2_000_000
 _MOST_FILES = 20
+_PLAIN_NAME = "requirements.txt"
 _FILE_SUFFIXES = (".txt", ".in", ".toml", ".yml", ".yaml", ".lock")
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 _OPTIONS_OF_A_PACKAGE = re.compile(r"\s--(hash|config-settings|global-option)[= ].*")
 _INCLUDE = re.compile(r"(?:-r\s*|--requirement[=\s]+)(.+)")
 _INDEX_OPTION = re.compile(r"-[if]|--(index-url|extra-index-url|find-links|trusted-host|no-index)")
-_PATH_OR_URL = re.compile(r"-e|--editable|[./~]|[^;]*[/\\]|.*\.(whl|zip|tar\.gz)$")
+# Whatever follows the @ of `package @ ...` is a URL, even without a slash.
+_PATH_OR_URL = re.compile(r"-e|--editable|[./~]|[^;]*[/\\]|.*(@|://)|.*\.(whl|zip|tar\.gz)$")
+_ONLY_FROM_AN_INDEX = "only the packages of an index can be locked, not a path or URL"
 # A label such as the +cu121 of torchvision==0.20.1+cu121, which only a vendor's own index has.
 _BUILD_LABEL = re.compile(r"(?<=\d)\+[\w.]+")
 
@@ -40,13 +43,30 @@ class _Line:
     left_out_because: str = ""
 
 
+@dataclass(frozen=True)
+class _Users:
+    """What the user's flag and files ask for."""
+
+    lines: list[_Line]
+    files: list[Path]
+    # The one of `files` that nobody named, and that may have been written for another purpose.
+    plain_file: Path | None = None
+    # Why the file beside the model is not among `files`.
+    warning: str = ""
+
+
 def _is_file_name(given: str) -> bool:
     is_path = "/" in given and not re.search(r"://|[@;]", given)
     return is_path or given.startswith("/") or given.lower().endswith(_FILE_SUFFIXES)
 
 
 def anchored(given: str, beside: str | None) -> str:
-    """A value of --requirements, with its absolute path if it names a file."""
+    """A value of --requirements, with its absolute path if it names a file.
+
+    A URL is refused here, for any model, since it may hold a password and results store options.
+    """
+    if "://" in given or ("@" in given and not _is_file_name(given)):
+        raise UsageError(f"--requirements: {_ONLY_FROM_AN_INDEX}. Name a package or a file.")
     return hostpaths.absolute(given, beside) if _is_file_name(given) else given
 
 
@@ -54,7 +74,7 @@ def _parsed(text: str, place: str) -> _Line:
     if _INDEX_OPTION.match(text):
         return _Line(place, None, "packages come from one index, which --index-url names")
     if _PATH_OR_URL.match(text):
-        return _Line(place, None, "only the packages of an index can be locked, not a path or URL")
+        return _Line(place, None, _ONLY_FROM_AN_INDEX)
     if text.startswith("-"):
         return _Line(place, None, "Fairlap does not apply pip's options")
     try:
@@ -87,7 +107,7 @@ def _file_lines(shown: Path, seen: set[Path]) -> Iterator[_Line]:
         raise UsageError(f"{shown}: over {_MOST_FILES} requirements files. Join them into one.")
     text = documents.text(hostpaths.reach(shown), str(shown), "requirements file", _MOST_BYTES)
     for number, line in _logical_lines(text):
-        if included := _INCLUDE.fullmatch(line):
+        if (included := _INCLUDE.fullmatch(line)) and "://" not in line:
             path = hostpaths.absolute(included[1].strip("'\""), str(shown.parent))
             yield from _file_lines(Path(path), seen)
         else:
@@ -113,37 +133,49 @@ def _flag_lines(values: Sequence[str], seen: set[Path]) -> Iterator[_Line]:
             yield line
 
 
-def _file_beside(model: Model) -> Path | None:
+def _file_beside(model: Model, options: Options) -> Path | None:
     """The requirements file that goes with a model on the user's disk, if there is one.
 
     An ONNX file needs nothing from the project that exported it. A hub's model is not on the user's
-    disk, so what its publisher lists is not installed.
+    disk, so what its publisher lists is not installed. A single saved file may lie in any folder,
+    such as that of downloads, so only a file with its own name goes with it.
     """
     if not model.file or source_of(model).is_onnx or not Path(model.file.shown).is_absolute():
         return None
+    if NONE in map(str.lower, options.requirements):
+        return None
     given = Path(model.file.shown.removesuffix(f":{model.factory}"))
-    candidates = [
-        given.parent / f"{given.stem}.requirements.txt",
-        given / "requirements.txt",
-        given.parent / "requirements.txt",
-    ]
+    if model.format == "saved_model" and not hostpaths.reach(given).is_dir():
+        given = given.parent
     if hostpaths.reach(given).is_dir():
-        candidates.pop()
+        candidates = [given.parent / f"{given.name}.{_PLAIN_NAME}", given / _PLAIN_NAME]
+    else:
+        candidates = [given.parent / f"{given.stem}.{_PLAIN_NAME}"]
+        candidates += [given.parent / _PLAIN_NAME] if model.factory else []
     return next((file for file in candidates if hostpaths.reach(file).is_file()), None)
 
 
-def _users_lines(model: Model, options: Options) -> list[_Line]:
+def _users(model: Model, options: Options) -> _Users:
     seen: set[Path] = set()
-    lines = list(_flag_lines(options.requirements, seen))
-    if NONE not in map(str.lower, options.requirements) and (file := _file_beside(model)):
-        try:
-            lines += _file_lines(file, seen)
-        except UsageError as error:
-            raise UsageError(
-                f"{error} Fairlap reads {file} because it lies beside the model; "
-                "--requirements none leaves it out."
-            ) from None
-    return lines
+    named = list(_flag_lines(options.requirements, seen))
+    files = [Path(value) for value in options.requirements if _is_file_name(value)]
+    file = _file_beside(model, options)
+    if file is None or file in seen:
+        return _Users(named, files)
+    is_plain = file.name == _PLAIN_NAME
+    if is_plain and model.format == "hub" and not options.trust_remote_code:
+        why = "Packages are code, so name it in --requirements, or add --trust-remote-code."
+        return _Users(named, files, warning=f"{file} is left out. {why}")
+    try:
+        beside = list(_file_lines(file, seen))
+    except UsageError as error:
+        if is_plain:
+            return _Users(named, files, warning=f"{file} is left out. {error}")
+        raise UsageError(
+            f"{error} Fairlap reads {file} because it lies beside the model; "
+            "--requirements none leaves it out."
+        ) from None
+    return _Users(named + beside, [*files, file], file if is_plain else None)
 
 
 def _name(package: Requirement) -> str:
@@ -162,11 +194,30 @@ def added_to(model: Model, options: Options, framework: Framework) -> Model:
     """
     if _has_own_environment(options, framework):
         return model
-    users = [line.package for line in _users_lines(model, options) if line.package]
+    users = [line.package for line in _users(model, options).lines if line.package]
     replaced = set(map(_name, users))
-    sources = [p for p in map(Requirement, model.requirements) if _name(p) not in replaced]
+    own = source_of(model).requirements_beside(model, replaced)
+    sources = [p for p in map(Requirement, own) if _name(p) not in replaced]
     wanted = {str(p) for p in sources + users if _name(p) not in framework.distributions}
     return model.model_copy(update={"requirements": sorted(wanted)})
+
+
+def plain_file(model: Model, options: Options) -> Path | None:
+    """The requirements.txt in use that nobody named. A command can go on without it."""
+    return _users(model, options).plain_file
+
+
+def without_file_beside(options: Options) -> Options:
+    return options.model_copy(update={"requirements": [*options.requirements, NONE]})
+
+
+def about_files(model: Model, options: Options, framework: Framework) -> list[str]:
+    """Says which files' packages are installed, and which file is left out."""
+    if _has_own_environment(options, framework):
+        return []
+    users = _users(model, options)
+    said = [f"The packages in {file} are installed for {model.name}." for file in users.files]
+    return [*said, users.warning] if users.warning else said
 
 
 def notes(model: Model, options: Options, framework: Framework, versions: list[str]) -> list[str]:
@@ -178,7 +229,7 @@ def notes(model: Model, options: Options, framework: Framework, versions: list[s
         unused = f"--requirements does not apply to {model.name}: {why}."
         return [unused] if set(options.requirements) - {NONE} else []
     said = []
-    for line in _users_lines(model, options):
+    for line in _users(model, options).lines:
         if line.package is None:
             said.append(f"{line.place} is left out: {line.left_out_because}.")
         elif _name(line.package) in framework.distributions:

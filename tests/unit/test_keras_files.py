@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator.app.configure import request
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.model_source import source_of
 from tests.helpers import tree
 
 INPUT = {"class_name": "InputLayer", "config": {"batch_shape": [4, 32, 32, 3]}}
@@ -42,6 +43,16 @@ def test_code_in_a_keras_file_needs_the_users_trust(tmp_path):
     with pytest.raises(UsageError, match="--trust-remote-code"):
         found(tmp_path / "b.keras")
     assert found(tmp_path / "b.keras", trust_remote_code=True).surroundings
+
+
+def test_trusted_custom_objects_bring_the_modules_beside_them(tmp_path):
+    file = keras_file(tmp_path / "a.keras", INPUT)
+    tree(tmp_path, {"custom_objects.py": "from gates import Gate", "gates.py": "", "notes.txt": ""})
+    untrusted, trusted = found(file), found(file, trust_remote_code=True)
+    assert {*source_of(untrusted).files(untrusted)} == {"model.keras"}
+    assert {*source_of(trusted).files(trusted)} == {"model.keras", "custom_objects.py", "gates.py"}
+    tree(tmp_path, {"gates.py": "Gate = None"})
+    assert found(file, trust_remote_code=True).surroundings != trusted.surroundings
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,11 @@
 import pytest
 
 from orchestrator.app.configure import request
+from orchestrator.app.context.run_context import open_run_context
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.progress import Progress
 from orchestrator.inputs import model_requirements
-from orchestrator.runtimes import layers
+from orchestrator.runtimes import layers, locks
 from tests import onnx_models
 from tests.helpers import tree
 
@@ -43,10 +45,11 @@ def test_a_file_beside_the_model_is_read_however_it_was_saved(tmp_path, content)
 def test_what_cannot_be_locked_is_left_out_and_named_without_its_password(tmp_path):
     lines = ["--extra-index-url https://me:secret@example.org", "-e .", "torch==2.1.0", "einops"]
     lines += ["mine @ git+https://me:secret@example.org/mine", "./wheels/mine.whl", "--pre"]
+    lines += ["a @ file:sub", "b @ ${URL}", "-r https://me:secret@example.org/more.txt"]
     tree(tmp_path, {"requirements.txt": "\n".join(lines)})
     requirements, notes = read(tmp_path)
     assert requirements == ["einops"]
-    assert [note.split()[2] for note in notes] == ["1", "2", "3", "5", "6", "7"]
+    assert [note.split()[2] for note in notes] == ["1", "2", "3", "5", "6", "7", "8", "9", "10"]
     assert "--index-url" in notes[0]
     assert "torch==2.1.0, and PyTorch 2.14.1 is used" in notes[2]
     assert "secret" not in "".join(notes)
@@ -70,9 +73,80 @@ def test_the_flag_adds_files_and_specifiers_to_the_models_own_file(tmp_path):
     ],
 )
 def test_a_bad_requirement_is_named(tmp_path, flag, message):
-    tree(tmp_path, {"requirements.txt": "six\npip install timm"})
+    tree(tmp_path, {"net.requirements.txt": "six\npip install timm"})
     with pytest.raises(UsageError, match=message):
         read(tmp_path, **flag)
+
+
+@pytest.mark.parametrize(
+    "url", ["a @ https://me:secret@example.org/a.whl", "https://me:secret@example.org/a.txt", "a@b"]
+)
+@pytest.mark.parametrize("flags", [{}, {"python": "pytorch=/opt/venv/bin/python"}])
+def test_a_url_is_refused_for_any_model_without_its_password(url, flags):
+    with pytest.raises(UsageError, match="not a path or URL") as refusal:
+        request.read({"model": "resnet50", "requirements": url, **flags})
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.fixture
+def locked(tmp_path, monkeypatch):
+    """Gives a model's requirements and what was said, with an index that lacks `absent`."""
+
+    def resolve(_framework, wanted, lock, *_):
+        if "absent" in wanted:
+            raise locks.UnresolvableError("there is no absent")
+        return lock
+
+    def run(model, **flags):
+        said, progress = [], Progress()
+        progress.say = said.append
+        asked = request.read({"model": f"{tmp_path}/{model}", "runtime": "local", **flags})
+        with open_run_context(asked, progress):
+            return asked.catalog.model(asked.options.model[0]).requirements, " ".join(said)
+
+    monkeypatch.setenv("FAIRLAP_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(layers, "resolve", resolve)
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("numpy=1.26.4=py312_0", "not a package"), ("absent", "there is no absent")]
+)
+def test_a_plain_file_that_fails_stops_a_command_only_if_it_was_named(
+    tmp_path, locked, line, cause
+):
+    file = tree(tmp_path, {"net.py": "", "requirements.txt": f"six\n{line}"}) / "requirements.txt"
+    requirements, said = locked("net.py:make", requirements="einops")
+    assert requirements == ["einops"]
+    assert said.startswith(f"{file} is left out")
+    assert cause in said
+    assert "are installed" not in said
+    with pytest.raises(UsageError, match=cause):
+        locked("net.py:make", requirements=str(file))
+
+
+def test_the_file_whose_packages_are_installed_is_named(tmp_path, locked):
+    tree(tmp_path, {"net.py": "", "requirements.txt": "six"})
+    said = f"The packages in {tmp_path}/requirements.txt are installed for net.py:make."
+    assert locked("net.py:make") == (["six"], said)
+
+
+def test_a_saved_file_takes_only_the_file_with_its_own_name(tmp_path, locked):
+    (tmp_path / "net.h5").write_bytes(b"\x89HDF")
+    tree(tmp_path, {"requirements.txt": "six"})
+    assert locked("net.h5") == (["tf2onnx>=1.17"], "")
+    tree(tmp_path, {"net.requirements.txt": "einops"})
+    assert locked("net.h5")[0] == ["einops", "tf2onnx>=1.17"]
+
+
+def test_a_hub_folders_file_needs_trust_or_its_name(tmp_path, locked):
+    files = {"config.json": '{"vocab_size": 9}', "model.safetensors": "", "requirements.txt": "six"}
+    file = tree(tmp_path / "bert", files) / "requirements.txt"
+    requirements, said = locked("bert")
+    assert "six" not in requirements
+    assert said.startswith(f"{file} is left out")
+    assert "six" in locked("bert", trust_remote_code=True)[0]
+    assert "six" in locked("bert", requirements=str(file))[0]
 
 
 def test_the_users_own_environment_and_an_onnx_file_ignore_the_file_beside(tmp_path):

@@ -15,7 +15,7 @@ from orchestrator.domain import limits
 from orchestrator.domain.catalog import Model, UserFiles
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import Options
-from orchestrator.inputs import data_fitting, drawing, labels, sentences, user_data
+from orchestrator.inputs import data_fitting, drawing, labels, processors, sentences, user_data
 from orchestrator.sources.onnx_file.source import SOURCE as ONNX_FILES
 from tests import onnx_models
 from tests.unit.samples import CATALOG
@@ -352,6 +352,19 @@ def test_arrays_fix_the_axes_that_the_user_left_open(tmp_path, declared, arrays,
     np.savez(tmp_path / "x.npz", **{name: zeros(*shape) for name, shape in arrays.items()})
     options = Options(inputs=[str(tmp_path / "x.npz")], **flags)
     assert data_fitting.fitted(model, options).inputs == fitted
+
+
+@pytest.mark.parametrize(
+    "config",
+    ['{"id2label": 3}', '{"label_names": "abc"}', '{"id2label": {"x": 1}}', "[" * 9999, "a = 1"],
+    ids=range(5),
+)
+def test_another_programs_config_beside_an_onnx_file_is_ignored(tmp_path, config):
+    model = onnx_model(tmp_path / "m.onnx", x=["batch", 3, 8, 8])
+    (tmp_path / "config.json").write_text(config)
+    (tmp_path / "preprocessor_config.json").write_text("{}")
+    assert processors.class_names(model) == {}
+    assert list(processors.find(model, "images").files) == ["preprocessor_config.json"]
 
 
 def test_an_onnx_file_takes_the_tokeniser_above_it(tmp_path):

@@ -94,6 +94,8 @@ def _spec(name: str, shape: Any, dtype: Any) -> tf.TensorSpec:
 
 
 def _custom_objects(file: Path) -> dict[str, Any]:
+    # The folder comes last, so that a script such as keras.py in it hides no package.
+    sys.path.append(str(file.parent))
     spec = importlib.util.spec_from_file_location(file.stem, file)
     assert spec
     assert spec.loader

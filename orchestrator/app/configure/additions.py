@@ -1,6 +1,8 @@
 """The catalog with what the user adds to it: contenders and models."""
 
-from orchestrator.domain.catalog import ALL, Catalog
+from collections.abc import Mapping
+
+from orchestrator.domain.catalog import ALL, Catalog, Framework, Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import Options
 from orchestrator.inputs import (
@@ -18,6 +20,11 @@ def catalog_for(options: Options) -> Catalog:
     return with_additions(options)[1]
 
 
+def own_model(given: str, options: Options, frameworks: Mapping[str, Framework]) -> Model:
+    model = data_fitting.fitted(own_models.find(given, options), options)
+    return model_requirements.added_to(model, options, frameworks[model.reference])
+
+
 def with_additions(options: Options) -> tuple[Options, Catalog]:
     """The catalog, and the options with each hub id pinned to the commit that was found."""
     catalog = shipped.catalog()
@@ -31,8 +38,7 @@ def with_additions(options: Options) -> tuple[Options, Catalog]:
             raise model_names.unknown_model(given)
     pinned = {}
     for given in filter(own_models.is_own, dict.fromkeys(options.model)):
-        model = data_fitting.fitted(own_models.find(given, options), options)
-        model = model_requirements.added_to(model, options, frameworks[model.reference])
+        model = own_model(given, options, frameworks)
         assert model.file
         if models.setdefault(model.name, model) != model:
             advice = "Run one revision at a time" if model.revision else "Rename one's file"

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from orchestrator.app.configure.additions import own_model
 from orchestrator.app.configure.request import Request
 from orchestrator.app.context.leftovers import remove_leftovers
+from orchestrator.domain.catalog import Model
 from orchestrator.domain.errors import FairlapError, UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
 from orchestrator.domain.work import Contender, Plan
+from orchestrator.inputs import model_requirements
 from orchestrator.measure.environments import PendingEnvironment, WorkerEnvironments
 from orchestrator.monitor.host import probe, probe_site
 from orchestrator.runtimes.local.runtime import LocalRuntime
@@ -77,8 +80,26 @@ class RunContext:
         )
         for contender in request.contenders:
             self.sites.check(contender)
-        for model in request.catalog.models.values():
-            self.sites.lock_requirements(model, request.contenders)
+        for model in [model for model in request.catalog.models.values() if model.format]:
+            self._lock_requirements(model)
+
+    def _lock_requirements(self, model: Model) -> None:
+        """Where a requirements.txt that nobody named cannot be resolved, the model does without."""
+        catalog, options = self.request.catalog, self.request.options
+        framework, say = catalog.frameworks[model.reference], self.workshop.progress.say
+        try:
+            self.sites.lock_requirements(model, self.request.contenders)
+        except FairlapError as error:
+            if not (file := model_requirements.plain_file(model, options)):
+                raise
+            assert model.file
+            options = model_requirements.without_file_beside(options)
+            model = own_model(model.file.shown, options, catalog.frameworks)
+            catalog.models[model.name] = model
+            self.sites.lock_requirements(model, self.request.contenders)
+            say(f"{file} is left out: {error}")
+        for note in model_requirements.about_files(model, options, framework):
+            say(note)
 
     def probe_order(self) -> PendingEnvironment | None:
         if self.runtime is self.local:

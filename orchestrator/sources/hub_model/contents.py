@@ -22,7 +22,8 @@ _WEIGHTS = (
 _INDEX = ".index.json"
 # The settings of a model, its tokeniser and its processor.
 _SETTINGS = (
-    *("*config*.json", MODULES, "*token*.json", "*vocab*", "merges.txt", "normalizer.json"),
+    *("*config*.json", MODULES, "tokenizer*.json", "added_tokens.json", "special_tokens_map.json"),
+    *("*vocab*.txt", "*vocab*.json", "merges.txt", "normalizer.json"),
     *("*.model", "*.spm", "*.tiktoken", "*.codes", "*.jinja"),
 )
 _MOST_JSON_BYTES = 50_000_000
@@ -71,7 +72,8 @@ def _under(folders: list[str], names: Collection[str]) -> list[PurePosixPath]:
 def settings(folders: list[str], names: Collection[str], with_code: bool) -> list[str]:
     """The small files that are needed, which include the lists of shards."""
     patterns = (*_SETTINGS, *(name for name in _WEIGHTS if name.endswith(_INDEX)))
-    patterns += ("*.py",) if with_code else ()
+    # A tokeniser with code of its own may keep its vocabulary in any format.
+    patterns += ("*.py", "*vocab*") if with_code else ()
     files = _under(folders, names)
     return [str(file) for file in files if any(fnmatch(file.name, p) for p in patterns)]
 

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,9 @@ REQUIREMENTS = [
     "torchvision",
     "transformers==5.27.1",
 ]
+_LIBRARIES = {"sentence-transformers", "timm", "transformers"}
+# Each release of sentence-transformers works with only some releases of transformers.
+_COUPLED = {"sentence-transformers", "transformers"}
 _HUB_ID = re.compile(
     r"(?:https://huggingface\.co/|hf[-_]hub:)?"
     r"(?P<id>\w[\w.-]*/\w[\w.-]*)/?(?:@(?P<revision>\w[\w./-]*))?"
@@ -179,6 +182,22 @@ class HubModel(ModelSource):
             return _from_hub(parts["id"], parts["revision"] or "main", options)
         with _naming(given):
             return _from_folder(given, options)
+
+    def requirements_beside(self, model: Model, named: Set[str]) -> list[str]:
+        """With a library of the user's choice, leaves out the pins that could only conflict."""
+        if not named & _LIBRARIES:
+            return model.requirements
+        library = model.loading["library"]
+        needed = {library} if library == "timm" else {library, "transformers", "sentencepiece"}
+        if model.loading["image_size"]:
+            # A vision model of transformers may take its backbone from timm.
+            needed |= {"timm", "torchvision"}
+        unpinned = _COUPLED if needed >= _COUPLED and named & _COUPLED else set()
+        kept = [line for line in model.requirements if line not in REQUIREMENTS]
+        for line in REQUIREMENTS:
+            if (name := line.partition("==")[0]) in needed:
+                kept.append(name if name in unpinned else line)
+        return kept
 
     def axis_names(self, model: Model) -> list[str]:
         return [_SAMPLES] if model.loading["takes_waveform"] else []

@@ -1,5 +1,6 @@
 """Finds a Keras file. It is loaded only in workers."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,13 @@ def _default_sizes(shapes: list[list[Any]]) -> dict[str, Any]:
         case [[_, int(height), int(width), 3]] if height == width:
             sizes["image_size"] = height
     return sizes
+
+
+def _code_beside(file: Path) -> dict[str, Path]:
+    """custom_objects.py and the modules beside it, which it may import. Without it, nothing."""
+    paths = {path.name: hostpaths.followed(path) for path in sorted(file.parent.glob("*.py"))}
+    code = {name: p for name, p in paths.items() if p.is_file() and os.access(p, os.R_OK)}
+    return code if CUSTOM_OBJECTS in code else {}
 
 
 def _check_code(config: dict[str, Any], trusted: bool, has_custom_objects: bool) -> None:
@@ -80,23 +88,21 @@ class KerasFile(TensorFlowSource):
         model, trusted = self.find(given), options.trust_remote_code
         assert model.file
         content = hostpaths.followed(model.file.path)
-        code = hostpaths.followed(model.file.path.with_name(CUSTOM_OBJECTS))
+        code = _code_beside(model.file.path) if trusted else {}
         if not _is_hdf5(content):
             try:
-                _check_code(archive.read_config(content), trusted, code.is_file())
+                _check_code(archive.read_config(content), trusted, bool(code))
             except UsageError as error:
                 raise UsageError(f"--model: cannot use {given}: {error}.") from None
-        surroundings = file_digest(code) if trusted and code.is_file() else None
+        surroundings = digest({n: file_digest(path) for n, path in code.items()}) if code else None
         sha256 = digest(model.file.sha256, surroundings)
         loading = model.loading | {"trusted": trusted, "sha256": sha256}
         return model.model_copy(update={"loading": loading, "surroundings": surroundings})
 
     def files(self, model: Model) -> dict[str, Path]:
         assert model.file
-        files = {model.loading["keras_file"]: model.file.path}
-        if model.surroundings:
-            files[CUSTOM_OBJECTS] = model.file.path.with_name(CUSTOM_OBJECTS)
-        return {name: hostpaths.followed(path) for name, path in files.items()}
+        code = _code_beside(model.file.path) if model.surroundings else {}
+        return {model.loading["keras_file"]: hostpaths.followed(model.file.path)} | code
 
 
 SOURCE = KerasFile()
