@@ -24,7 +24,7 @@ RUN_OPTIONS = tuple(DECLARED)
 COMPARE_OPTIONS = ("fail_slower", "margin", "strict", "anonymize", "charts", "results_dir")
 # The options of `export` and `explain`, which say how a stored cell is set up again.
 CELL_OPTIONS = (
-    *("results_dir", "runtime", "python", "base_image"),
+    *("results_dir", "runtime", "python", "trust_remote_code", "base_image"),
     *("build_network", "ca_bundle", "proxy", "index_url"),
 )
 

@@ -9,7 +9,7 @@ import pytest
 
 from checks.export_benchmark import install
 from tests import onnx_models
-from tests.helpers import BRIEF, interpreter, tree
+from tests.helpers import BRIEF, CACHE, files_under, interpreter, tree
 
 pytestmark = pytest.mark.frameworks
 
@@ -48,6 +48,9 @@ def alone(python, export, *arguments):
 
 def test_an_exported_onnx_model_runs_without_fairlap(local):
     file = onnx_models.two_by_two(local.cwd / "encoder.onnx")
+    traced = onnx.load(file)
+    traced.graph.node[0].metadata_props.add(key="pkg.torch.onnx.stack_trace", value=str(CACHE))
+    onnx.save(traced, file)
     tree(local.cwd, {"tokenizer.json": "{}"})
     engines = ("--frameworks", "onnxruntime:stock,openvino:streams", "--ceiling", "off")
     run = local("run", *BRIEF, "--model", file, "--axes", "length=6", *engines).ok()
@@ -58,6 +61,7 @@ def test_an_exported_onnx_model_runs_without_fairlap(local):
     assert record["samples_per_s"] == run.cells[0]["throughput"]["median"]
     assert "preprocessing/tokenizer.json" in record["files"]
     assert "\nonnx==" not in (export / "requirements.txt").read_text()
+    assert not [name for name, data in files_under(export).items() if bytes(CACHE) in data]
     python = install(export)
     done = alone(python, export, "run.py", "--seconds", "0.05")
     assert "scores is as expected (difference 0.0e+00)" in done.stdout, done.stderr

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import orchestrator
+from checks import made_up
 from orchestrator.app.export import choice, destination, files, requirements, script
 from orchestrator.app.results import selection
 from orchestrator.domain.errors import UsageError
@@ -65,6 +66,19 @@ def test_the_winner_meets_the_least_quality_unless_another_cell_is_named(tmp_pat
     assert "does not meet the result's --min-quality: cosine similarity 90" in note
     with pytest.raises(UsageError, match="no cell meets the result's --min-quality"):
         choice.winner(cells[:1], None)
+
+
+def test_the_winner_is_within_the_latency_budget(tmp_path):
+    manifest = samples.manifest(frameworks="pytorch:eager", batch="1,8", scenario="latency")
+    manifest.options = manifest.options.model_copy(update={"latency_budget": 0.015})
+    runs = [
+        made_up.run(cell.id, number, [[seconds] * 200])
+        for cell, seconds in zip(manifest.plan.cells, (0.01, 0.02), strict=True)
+        for number in range(1, 6)
+    ]
+    cells = selection.cells_of(ResultFolder(results.store(tmp_path, (manifest, runs))))
+    assert choice.winner(cells, None) == (cells[0], [])
+    assert "--latency-budget: its p99 is 20 ms" in choice.winner(cells, "batch=8")[1][0]
 
 
 @pytest.mark.parametrize(

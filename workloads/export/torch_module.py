@@ -5,8 +5,9 @@ script compiles if the path does. A factory that has no such graph is saved as i
 """
 
 import importlib.util
-import shutil
+import io
 import sys
+import zipfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +31,26 @@ def _providers(operators: Iterable[str]) -> list[str]:
     )
 
 
+def _save_graph(exported: torch.export.ExportedProgram, target: Path) -> None:
+    """Saves it without its nodes' stack traces, whose paths are those of this machine."""
+    for module in exported.graph_module.modules():
+        for node in module.graph.nodes if isinstance(module, torch.fx.GraphModule) else ():
+            node.meta.pop("stack_trace", None)
+    # With its examples, a loaded program would check the inputs' shapes in every pass.
+    exported.example_inputs = None
+    torch.export.save(exported, target / "model.pt2")
+
+
+def _save_torchscript(module: torch.jit.ScriptModule, target: Path) -> None:
+    """Saves it without the debugging records, which hold such paths too."""
+    buffer = io.BytesIO()
+    torch.jit.save(module, buffer)
+    with zipfile.ZipFile(buffer) as whole, zipfile.ZipFile(target / "model.pt", "w") as kept:
+        for member in whole.infolist():
+            if not member.filename.endswith(".debug_pkl"):
+                kept.writestr(member.filename, whole.read(member))
+
+
 class _Module(Resident):
     def _examples(self) -> tuple[torch.Tensor, ...]:
         """Copies of the inputs, since a model may change them in place."""
@@ -42,15 +63,13 @@ class _Module(Resident):
         traced = torch.jit.trace(model, self._examples(), check_trace=False)
         if self._settings.trace:
             traced = torch.jit.freeze(traced)
-        torch.jit.save(traced, target / "model.pt")
+        _save_torchscript(traced, target)
         operators = (node.kind().replace("::", ".") for node in traced.inlined_graph.nodes())
         return replace(saved, format="torchscript", imports=_providers(operators))
 
     def _as_graph(self, model: torch.nn.Module, saved: Saved, target: Path) -> Saved:
         exported = torch.export.export(model, self._examples())
-        # With its examples, a loaded program would check the inputs' shapes in every pass.
-        exported.example_inputs = None
-        torch.export.save(exported, target / "model.pt2")
+        _save_graph(exported, target)
         operators = (str(node.target) for node in exported.graph.nodes if callable(node.target))
         return replace(saved, imports=_providers(operators))
 
@@ -61,7 +80,8 @@ class _Module(Resident):
         if changed := factory_code.record().get("changed_inputs"):
             saved = replace(saved, settings={"changed_inputs": changed})
         if job.precision == "int8":
-            shutil.copyfile(folder("converted") / "model.pt2", target / "model.pt2")
+            importlib.import_module(int8._QUANTISER)
+            _save_graph(torch.export.load(folder("converted") / "model.pt2"), target)
             return replace(saved, imports=[int8._QUANTISER])
         model = self._module()
         is_scripted = any(isinstance(part, torch.jit.ScriptModule) for part in model.modules())

@@ -6,6 +6,7 @@ from orchestrator.app.results.selection import StoredCell
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Status
+from orchestrator.report.figures import number
 from orchestrator.report.quality_section import quality_in_words
 from orchestrator.report.text import listed
 
@@ -29,9 +30,15 @@ def _obstacle(stored: StoredCell) -> str | None:
     return f"Fairlap writes scripts only for {listed(list(ENGINES))}, and not for {cell.framework}"
 
 
-def _meets_quality(stored: StoredCell) -> bool:
-    least = stored.manifest.options.min_quality
-    return not least or meets(stored.summary.quality, least)
+def _missed_limits(stored: StoredCell) -> dict[str, str]:
+    """The flags of the result's limits that the cell does not meet, each with its own figure."""
+    cell, least, missed = stored.summary, stored.manifest.options.min_quality, {}
+    if least and not meets(cell.quality, least):
+        missed["--min-quality"] = quality_in_words(cell)
+    p99 = cell.batch_ms.p99
+    if stored.latency_budget and (p99 is None or p99 > 1000 * stored.latency_budget):
+        missed["--latency-budget"] = f"its p99 is {number(p99)} ms" if p99 else "it has no p99"
+    return missed
 
 
 def _speed(stored: StoredCell) -> float:
@@ -56,20 +63,21 @@ def _measured(cells: list[StoredCell]) -> list[StoredCell]:
 
 
 def winner(cells: list[StoredCell], wanted: str | None) -> tuple[StoredCell, list[str]]:
-    """The fastest cell that matches --cell and meets --min-quality, and notes on that choice."""
+    """The fastest cell that matches --cell and is within the result's limits, with any warnings."""
     measured = _measured(selection.matching(cells, wanted))
-    good_enough, notes = list(filter(_meets_quality, measured)), []
+    good_enough = [stored for stored in measured if not _missed_limits(stored)]
     if not good_enough and wanted is None:
+        flags = sorted({flag for stored in measured for flag in _missed_limits(stored)})
         raise UsageError(
-            "no cell meets the result's --min-quality. To export one all the same, name it with "
-            f"--cell: {selection.listed(measured)}."
+            f"no cell meets the result's {listed(flags)}. To export one all the same, name it "
+            f"with --cell: {selection.listed(measured)}."
         )
     chosen = (good_enough or measured)[0]
     if obstacle := _obstacle(chosen):
         others = [stored for stored in measured if not _obstacle(stored)]
         advice = f" Name another with --cell: {selection.listed(others)}." if others else ""
         raise UsageError(f"cannot export {chosen}: {obstacle}.{advice}")
-    if not good_enough:
-        quality = quality_in_words(chosen.summary)
-        notes.append(f"This cell does not meet the result's --min-quality: {quality}.")
-    return chosen, notes
+    return chosen, [
+        f"This cell does not meet the result's {flag}: {figure}."
+        for flag, figure in _missed_limits(chosen).items()
+    ]

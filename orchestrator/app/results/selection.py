@@ -27,6 +27,8 @@ class StoredCell:
     manifest: Manifest
     # The runs of this cell that count.
     counted: list[Run]
+    # In seconds. That of a merged result stands in for its parts' own.
+    latency_budget: float | None
 
     @property
     def setup(self) -> Setup:
@@ -55,7 +57,7 @@ def cells_of(folder: ResultFolder) -> list[StoredCell]:
         for cell in manifest.plan.cells
     ]
     return [
-        StoredCell(detail.cell, *origin, detail.counted)
+        StoredCell(detail.cell, *origin, detail.counted, evidence.summary.latency_budget)
         for detail, origin in zip(evidence.details.values(), planned, strict=True)
     ]
 
