@@ -24,7 +24,8 @@ def _agree(first: Mismatch, second: Mismatch, tolerance: float) -> bool:
         [*zip(first.spaced_values, second.spaced_values, strict=True), *shared], float
     )
     typical = np.median(np.abs(np.nan_to_num(values)))
-    return bool(np.allclose(*values.T, 10 * tolerance, 10 * tolerance * typical, equal_nan=True))
+    share = 10 * tolerance
+    return bool(np.allclose(values[:, 0], values[:, 1], share, share * typical, equal_nan=True))
 
 
 def _reworded(cell: CellSummary, others: list[str], is_export: bool) -> CellSummary:

@@ -89,6 +89,7 @@ class CellArguments(TypedDict, total=False):
     results_dir: str | PathLike[str] | None
     runtime: str | None
     python: Mapping[str, str | PathLike[str]] | str | None
+    trust_remote_code: bool | str | None
     base_image: Mapping[str, str] | str | None
     build_network: str | None
     ca_bundle: str | PathLike[str] | None

@@ -74,6 +74,9 @@ def flop_by_precision(model: ov.CompiledModel) -> Counter[str]:
             node.get_rt_info()[k].astype(str) for k in ("layerType", "runtimePrecision")
         )
         if kind in ("Convolution", "Deconvolution", "FullyConnected", "MatMul"):
+            # It names the type of the weights even where they are only stored in it.
+            if (activations := node.input(0).get_element_type()).is_real():
+                ran_in = ran_in if ran_in.startswith(("f", "bf")) else activations.get_type_name()
             totals[_PRECISIONS.get(ran_in, ran_in)] += _flop(node, kind)
         elif kind == "Subgraph" and (fused := _fused_int8_flop(node)):
             totals["int8"] += fused
