@@ -38,6 +38,7 @@ EVERY_FLAG = """
 --ca-bundle c.pem --proxy http://p --index-url http://i --slurm --slurm-partition a,b
 --slurm-gpus h100:1 --slurm-time 02:00:00 --slurm-exclusive off
 --slurm-option nodelist=a,b --slurm-option contiguous
+--requirements timm,r.txt --trust-remote-code --min-quality 99%
 """
 
 
