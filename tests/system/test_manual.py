@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 
 from tests import manual, onnx_models, results
-from tests.helpers import BRIEF, CPU, ROOT, STAND_IN_GPUS, named
+from tests.helpers import BRIEF, CPU, ROOT, STAND_IN_GPUS, named, tree
+from tests.unit.test_keras_files import INPUT, keras_file
 
 # --python names an environment of the reader's own.
 RUNS = [words[2:] for words in manual.commands("orchestrate", "run") if "--python" not in words]
@@ -24,6 +25,8 @@ OTHERS = [
 ]
 # With these a run needs a GPU, a cluster, OpenNN or a large server, or takes hours.
 NOT_HERE = ("cuda", "--slurm", "opennn", "instance", "crossover", "--until", "--precision both")
+# These only stand in for models, so they can be planned but not run.
+NOT_HERE += ("classifier.keras", "served/")
 
 
 @pytest.fixture
@@ -40,6 +43,12 @@ def reader(cli):
         picture = Image.effect_mandelbrot((300, 260), (-2 / zoom, -1, 1, 1 / zoom), 50)
         picture.convert("RGB").save(home / f"photos/{zoom}.jpg")
     onnx_models.two_by_two(home / "encoder.onnx", length="sequence_length")
+    (home / "net.py").write_text(
+        "import torch\ndef make(batch): return torch.nn.Linear(4, 4), torch.randn(batch, 4)"
+    )
+    # Planning reads only what describes a Keras model, and nothing of a SavedModel.
+    keras_file(home / "classifier.keras", INPUT)
+    tree(home, {"project/requirements.txt": "einops\n", "served/saved_model.pb": "\x08\x01"})
     return cli
 
 
