@@ -111,7 +111,7 @@ class _Window:
         spatial = tuple(range(2, 2 + count))
         steps = (slice(None, None, step) for step in (*self.strides, *self.dilations))
         views = sliding_window_view(padded, self.spans, spatial)[_last_axes(steps)]
-        return np.moveaxis(views, spatial, range(-count, 0))
+        return np.asarray(np.moveaxis(views, spatial, range(-count, 0)))
 
 
 def _padded(x: Array, pads: list[tuple[int, int]], value: float = 0) -> Array:
@@ -152,7 +152,7 @@ def _transposed_convolution(
         result[_last_axes(places)] += (kernels.copy() @ columns).reshape(len(x), -1, *sizes)
     kept = (slice(a, size - b) for size, (a, b) in zip(whole, window.pads, strict=True))
     result = result[_last_axes(kept)]
-    return result if bias is None else result + _by_channel(bias, result)
+    return np.asarray(result if bias is None else result + _by_channel(bias, result))
 
 
 def _pooled(given: Attributes, x: Array, combine: np.ufunc, padding: float, beyond: float) -> Array:
