@@ -1,6 +1,7 @@
 """Holds all of a worker's outputs against a fixture's references, and describes a wrong one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -145,13 +146,11 @@ def compare(
     errors = [0.0]
     for name in references["a"]:
         pairs = {which: _pair(name, which, given[which], references, fixture) for which in given}
-        own_rules = Rules(
-            rules.precision,
-            rules.arithmetic,
-            rules.tolerance,
-            fixture.index_axes.get(name),
-            fixture.tie_margin or 0,
-            name in fixture.unordered_axes,
+        own_rules = replace(
+            rules,
+            index_axis=fixture.index_axes.get(name),
+            tie_margin=fixture.tie_margin or 0,
+            is_unordered=name in fixture.unordered_axes,
         )
         comparator = COMPARATORS[fixture.comparators.get(name, DEFAULT_COMPARATOR)]
         filled = {which: pair for which, pair in pairs.items() if pair.reference.size}
