@@ -47,7 +47,9 @@ class Maker:
         tensors.write(out / f"reference-{which}.safetensors", reference)
         with np.errstate(invalid="ignore", over="ignore"):
             rounding = {
-                name: np.nan_to_num(np.asarray(emulated[name] - values, np.float32), False, 0, 0, 0)
+                name: np.nan_to_num(
+                    np.asarray(emulated[name] - values, np.float32), posinf=0, neginf=0
+                )
                 for name, values in exact.items()
                 if emulated[name].shape == values.shape
             }
@@ -112,7 +114,7 @@ class Maker:
                 faulty = thinned(faulty, self._request.thinning)
                 faults.append(magnitudes.error(faulty, references.exact(which)))
         other_outputs = {
-            name: np.nan_to_num(v, False, 0, 0, 0) for name, v in trial.outputs["b"].items()
+            name: np.nan_to_num(v, posinf=0, neginf=0) for name, v in trial.outputs["b"].items()
         }
         signal = {n: v for n, v in references.exact("a").items() if n not in references.pure_noise}
         other_input = magnitudes.error(other_outputs, signal) if signal else 0
