@@ -79,6 +79,20 @@ class Peak(Frozen):
     kernel: str
     flop_per_s: float
     measured: str
+    # The precision of the arithmetic. It is set only where that is not the case's own precision,
+    # as for generation with 8-bit or 4-bit weights.
+    arithmetic: str | None = None
+
+
+class Bandwidth(Frozen):
+    """The highest sustained rate at which the case's cores, or its GPU, read from memory."""
+
+    # The sum over all instances, which read at the same time.
+    bytes_per_s: float
+    kernel: str
+    # The size of the buffers that were read, in all instances together.
+    buffer_bytes: int
+    measured: str
 
 
 class Operator(Frozen):
@@ -121,6 +135,8 @@ class Setup(Record):
     race: TuningResult | None = None
     # The fastest first, which is the ceiling.
     peaks: list[Peak] = []
+    # The ceiling of decoding. It is measured only for tasks that ask for it.
+    bandwidth: Bandwidth | None = None
     profile: Profile | None = None
     status: Status | None = None
     reason: str | None = None
