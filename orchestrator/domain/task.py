@@ -5,6 +5,7 @@ The defaults here are those of running a model's forward pass. A task overrides 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 from orchestrator.domain.catalog import Catalog, Framework, Model
@@ -75,6 +76,8 @@ class Task:
     serves_requests: ClassVar[bool] = False
     # Whether every framework runs it, so that one that the user has yet to bring is worth bringing.
     runs_everywhere: ClassVar[bool] = False
+    # Whether every model, a built-in one too, reaches its workers as a checkpoint of transformers.
+    loads_checkpoint: ClassVar[bool] = False
     # What a host without a GPU cannot measure of it, in the plural.
     needs_gpu_for: ClassVar[str | None] = None
 
@@ -129,6 +132,10 @@ class Task:
 
     # Guesses at cost.
 
+    def sized_model(self, model: Model, case: Case) -> Model:
+        """The model with the cost that it has in this case, which may cut it to fewer layers."""
+        return model
+
     def flop_per_sample(self, case: Case, forward_flop: float) -> float:
         return self.footprint.forward_passes * forward_flop
 
@@ -144,6 +151,13 @@ class Task:
     def fixture_model(self, model: Model) -> Model:
         """What the fixture maker and the workers load for a case of this model."""
         return model
+
+    def stage_inputs(self, options: Options, source: Path) -> None:
+        """Writes what the task's own options bring into the fixture maker's folder `source`."""
+
+    def inputs_digest(self, options: Options) -> str | None:
+        """A hash of what `stage_inputs` writes, or None if it writes nothing."""
+        return None
 
     def buffered_batches(self, case: Case) -> int:
         """How many batches a worker may have ready before it is asked for them."""
