@@ -126,6 +126,19 @@ class Converter(Spec):
     precisions: list[str]
     # The names of a path's settings that change what the converter writes.
     settings: list[str] = []
+    # The framework in whose environment it runs, if not its own, and the packages that it needs
+    # there, as lines for pip.
+    runs_in: str | None = None
+    requirements: list[str] = []
+
+
+class GenerationSupport(Spec):
+    """Which models a framework generates text with, so that others are refused before any work."""
+
+    # By `model_type` in a model's config.json. None stands for any.
+    architectures: list[str] | None = None
+    encoder_decoder: bool = False
+    beams: bool = True
 
 
 class UserFiles(Spec):
@@ -153,6 +166,12 @@ class Framework(Spec):
     # Whether its adapter can copy the input in each pass.
     host_inputs: bool = False
     converter: Converter | None = None
+    # For these tasks, the converter that takes the place of that one. None stands for no converter.
+    task_converters: dict[str, Converter | None] = {}
+    # By framework, the tasks that this one runs when that one is named. A framework whose library
+    # for a task needs an environment of its own has such a stand-in.
+    stands_in_for: dict[str, list[str]] = {}
+    generation: GenerationSupport = GenerationSupport(encoder_decoder=True)
     # The program that writes a model as ONNX.
     exporter: list[str] | None = None
     # The program that times the library's large matrix multiplications and convolutions.
@@ -170,6 +189,10 @@ class Framework(Spec):
     candidates: dict[str, list[str]]
     # Set only for a framework that comes from --contender-dir.
     folder: UserFiles | None = None
+
+    def converter_for(self, case: Case) -> Converter | None:
+        converter = self.task_converters.get(task_named(case.task).worker_task, self.converter)
+        return converter if converter and case.precision in converter.precisions else None
 
     def needs_onnx(self, model: "Model") -> bool:
         defined = model.name in self.models or model.format in self.reads
@@ -270,6 +293,14 @@ class Catalog(Spec):
             if name in (framework.name, *framework.aliases):
                 return framework
         raise unknown("framework", name, self.frameworks)
+
+    def engine_for(self, framework: str, task: str) -> Framework:
+        """The framework that runs a task when `framework` is named: its stand-in, or itself."""
+        worker_task = task_named(task).worker_task
+        for other in self.frameworks.values():
+            if worker_task in other.stands_in_for.get(framework, ()):
+                return other
+        return self.frameworks[framework]
 
     def model(self, name: str) -> Model:
         plain = name.lower().replace("-", "").replace("_", "")

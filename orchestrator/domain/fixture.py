@@ -1,5 +1,6 @@
 """What a result records of a fixture: the weights, inputs and reference outputs of a case."""
 
+from orchestrator.domain.generation import GenerationReference
 from orchestrator.domain.quality import QualityReference
 from orchestrator.domain.work import Frozen
 
@@ -82,6 +83,7 @@ class Fixture(Frozen):
     classes: Classes | None = None
     training: Training | None = None
     quality: QualityReference | None = None
+    generation: GenerationReference | None = None
     # How many values of the smallest output are checked. The fewer, the more an error varies.
     fewest_values: int | None = None
     # By output, the name of its comparator, where that is not the default.

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from orchestrator.domain.fixture import Mismatch
+from orchestrator.domain.generation import Agreement, GenerationReadBack
 from orchestrator.domain.quality import Quality
 from orchestrator.domain.readings import Window
 from orchestrator.domain.records import SCHEMA_VERSION
@@ -36,6 +37,7 @@ class ReadBack(Frozen):
     fused_convolutions: int | None = Field(None, ge=0, le=1_000_000)
     # How the model was quantised, in words.
     int8_recipe: Label | None = None
+    generation: GenerationReadBack | None = None
 
 
 class Turn(Frozen):
@@ -46,11 +48,16 @@ class Turn(Frozen):
     began: float | None = Field(None, allow_inf_nan=False)
     # For each of `seconds`, the time between two events on the GPU's own clock.
     device_seconds: list[DeviceSeconds] | None = None
+    # In generation, for each of `seconds`: the time to the first token, and then the gap before
+    # each further one.
+    token_seconds: list[list[DeviceSeconds]] | None = None
 
     @model_validator(mode="after")
     def _has_a_device_time_for_each_timing(self) -> "Turn":
         if self.device_seconds is not None and len(self.device_seconds) != len(self.seconds):
             raise ValueError("device_seconds needs one value for each of seconds")
+        if self.token_seconds is not None and len(self.token_seconds) != len(self.seconds):
+            raise ValueError("token_seconds needs one list for each of seconds")
         return self
 
 
@@ -95,3 +102,4 @@ class Run(Record):
     accuracy: float | None = None
     # Measured after the turns, in only one of a cell's runs.
     quality: Quality | None = None
+    generation: Agreement | None = None

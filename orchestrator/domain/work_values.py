@@ -18,7 +18,7 @@ from orchestrator.domain.values import (
     word,
 )
 
-PRECISIONS = ("fp32", "fp32-strict", "bf16", "fp16", "bf32", "int8")
+PRECISIONS = ("fp32", "fp32-strict", "bf16", "fp16", "bf32", "int8", "int4")
 _PRECISION_NAMES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
 _side = whole(1, 8192)
 _size = whole(1, 10**9)

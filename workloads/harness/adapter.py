@@ -76,6 +76,22 @@ class Job:
 
 
 @dataclass(frozen=True)
+class GenerationReadBack:
+    """How an engine that generates text holds its weights and its key-value cache."""
+
+    # The engine's own name for the format of most weights, such as Q8_0.
+    weight_format: str
+    # All bytes of weights, scales included, over the number of parameters.
+    bits_per_weight: float
+    # The bytes of weights that one decoding step reads. A table that is only looked up is left out.
+    step_weight_bytes: int
+    # fp32, bf16, fp16 or int8.
+    cache_precision: str
+    # False if the engine's loop gives only tokens, so that its logits come from a separate loop.
+    logits_from_timed_path: bool = True
+
+
+@dataclass(frozen=True)
 class ReadBack:
     """What the running framework says of itself. Never copy these from the job."""
 
@@ -97,6 +113,7 @@ class ReadBack:
     fused_convolutions: int | None = None
     # How the model was quantised. The harness takes it from the converter's `recipe.note`.
     int8_recipe: str | None = None
+    generation: GenerationReadBack | None = None
 
 
 @dataclass

@@ -12,6 +12,7 @@ from typing import Any, cast
 from workloads.harness import gpu, memory, program, quality, recipe, tensors, training
 from workloads.harness.adapter import Adapter, DeviceTimer, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
+from workloads.harness.generation import GenerationAdapter
 from workloads.harness.protocol import PROTOCOL_VERSION
 
 _MOST_PASSES = 100_000
@@ -24,6 +25,7 @@ class Worker:
     def __init__(self, job: Job, adapter: Adapter) -> None:
         self._job = job
         self._adapter = adapter
+        self._has_been_checked = False
         self._restore_inputs: Callable[[], None] | None = getattr(adapter, "restore_inputs", None)
         self._record: dict[str, Any] = {"warmup_s": [], "turns": [], "peak_memory_bytes": 0}
         self._record["first_pass_s"] = self._time(1)
@@ -62,7 +64,13 @@ class Worker:
         host_s = perf_counter() - start
         return host_s, timer.seconds()
 
-    def _timings(self, count: int, depth: int) -> dict[str, list[float]]:
+    def _timings(self, count: int, depth: int) -> dict[str, list[Any]]:
+        if token_seconds := getattr(self._adapter, "token_seconds", None):
+            passes = [(self._time(depth), token_seconds()) for _ in range(count)]
+            return {
+                "seconds": [seconds for seconds, _ in passes],
+                "token_seconds": [gaps for _, gaps in passes],
+            }
         timer = getattr(self._adapter, "device_timer", None)
         is_short = depth * self._fastest_pass_s < _SHORTEST_WITH_EVENTS_S
         if timer is None or is_short or self._restore_inputs:
@@ -118,6 +126,22 @@ class Worker:
         tensors.write(folder("out") / f"{label}-a.safetensors", steps)
         return {}
 
+    def _write_generated(self, label: str) -> dict[str, float]:
+        """Writes the tokens of the latest timed pass.
+
+        The first time, it also writes the tokens for input b and its teacher-forced logits. Those
+        take two more passes, which may last minutes, so later checks go without them.
+        """
+        adapter = cast(GenerationAdapter, self._adapter)
+        self._write(f"{label}-a", adapter.outputs())
+        other = {}
+        if not self._has_been_checked:
+            inputs = self._job.inputs("b")
+            other = self._outputs_for(inputs) | {"logits": adapter.teacher_forced(inputs)}
+            adapter.load(self._job.inputs("a"))
+        self._write(f"{label}-b", other)
+        return {}
+
     def _read_back(self) -> dict[str, Any]:
         read_back = asdict(self._adapter.read_back())
         read_back["int8_recipe"] = read_back.get("int8_recipe") or recipe.noted()
@@ -129,6 +153,7 @@ class Worker:
     def outputs(self, label: str) -> dict[str, Any]:
         write = _OUTPUT_WRITERS.get(self._job.task, Worker._write_both_outputs)
         times = write(self, label)
+        self._has_been_checked = True
         return {
             "read_back": self._read_back(),
             "cpus": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
@@ -162,7 +187,7 @@ class Worker:
 
 # The tasks that are checked by something other than their outputs for inputs a and b. The adapter
 # cannot tell which applies, since a contender's one Adapter class may serve several tasks.
-_OUTPUT_WRITERS = {"training": Worker._write_first_steps}
+_OUTPUT_WRITERS = {"training": Worker._write_first_steps, "generation": Worker._write_generated}
 
 
 def _check_arguments(arguments: dict[str, Any]) -> None:
