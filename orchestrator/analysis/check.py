@@ -47,7 +47,7 @@ def _check_follows_input(outputs: Mapping[str, Tensors]) -> None:
         raise CellError(Status.WRONG_OUTPUT, "it gave the same output for two different inputs")
 
 
-def _check_not_too_exact(error: float, allowed: ErrorBand, precision: str) -> None:
+def check_not_too_exact(error: float, allowed: ErrorBand, precision: str) -> None:
     if error < allowed.least:
         raise CellError(
             Status.FAILED,
@@ -68,7 +68,7 @@ def check_outputs(
             Status.WRONG_OUTPUT,
             f"its output error is {error:.1e}, and {precision} allows {allowed.tolerance:.1e}",
         )
-    _check_not_too_exact(error, allowed, precision)
+    check_not_too_exact(error, allowed, precision)
 
 
 def agreement(top1: Tensors, classes: Classes) -> float:
@@ -136,6 +136,22 @@ class OutputCheck:
         """The name in messages, and the expected value, of the `threads` that a worker reports."""
         return "thread count", threads
 
+    def to_score(
+        self,
+        outputs: Mapping[str, Tensors],
+        references: Mapping[str, Tensors],
+        fixture: Fixture,
+        case: Case,
+    ) -> Tensors:
+        """The tokens that the reference must score first. `verify` finds them in `references`."""
+        return {}
+
+    def evaluate(self, run: Run, given: Tensors, reference: Tensors, fixture: Fixture) -> None:
+        """Notes in `run` how well the worker agrees with the fixture's reference `agreement`."""
+
+    def verify_turns(self, run: Run, case: Case) -> None:
+        """Raises CellError if the timings cannot be those of the case's work."""
+
     def verify(
         self,
         run: Run,
@@ -160,7 +176,7 @@ class OutputCheck:
         _note_classes(run, outputs, fixture)
         if not fixture.ignores_input:
             _check_follows_input(outputs)
-        _check_not_too_exact(error, allowed, case.precision)
+        check_not_too_exact(error, allowed, case.precision)
 
 
 class WholeOutputCheck(OutputCheck):

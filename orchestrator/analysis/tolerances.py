@@ -81,7 +81,7 @@ def output_band(fixture: Fixture, case: Case, arithmetic: str) -> ErrorBand:
         expected = max(expected, fixture.errors.get("tf32-rounded", 0))
     # The error of int8 is about that of a dropped block, so its tolerance is capped by the
     # difference between the outputs for two inputs instead.
-    fault = fixture.other_input_error if precision == "int8" else fixture.fault_error
+    fault = fixture.other_input_error if precision in ("int8", "int4") else fixture.fault_error
     tolerance = max(LEAST_TOLERANCE, min(3 * expected, max(fault / 2, 1.5 * expected)))
     if precision == "int8" and fixture.quality and fixture.quality.outputs:
         # A static recipe clips the values that its calibration did not see, which can cost ten

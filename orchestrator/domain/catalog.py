@@ -46,6 +46,9 @@ class Flavour(Spec):
     requirements: list[str]
     download_gb: float
     disk_gb: float
+    # Packages from conda-forge, as match specifications. They are locked with the others, and
+    # installed in the folder `conda` of the environment.
+    conda: list[str] = []
     # Dependencies that are left out of the lock.
     without: list[str] = []
     # CUDA's major version and the base image. Both follow from the lock's CUDA runtime, if any.
@@ -176,6 +179,8 @@ class Framework(Spec):
     exporter: list[str] | None = None
     # The program that times the library's large matrix multiplications and convolutions.
     ceiling: list[str] | None = None
+    # The program that measures how fast the memory can be read.
+    bandwidth: list[str] | None = None
     # The Python distributions without which the exporter cannot run.
     exporter_needs: list[str] = []
     profiler: str | None = None

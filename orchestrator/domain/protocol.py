@@ -131,6 +131,14 @@ class TimeCommand(Command):
     passes: PassCount
 
 
+class ReadCommand(Command):
+    """For a bandwidth program: read the buffer with this kernel, again and again for this long."""
+
+    command = "read"
+    kernel: str
+    seconds: float = Field(gt=0)
+
+
 class Reply(BaseModel):
     """One line on a worker's stdout, after the marker."""
 
@@ -216,6 +224,20 @@ class TimeReply(Reply):
     seconds: list[Seconds] = Field(min_length=1)
 
 
+class BandwidthReadyReply(ReadyReply):
+    """A bandwidth program has filled its buffer, and names the kernels that can read it."""
+
+    kernels: list[str] = Field(min_length=1, max_length=20)
+    buffer_bytes: int = Field(gt=0)
+
+
+class ReadReply(Reply):
+    """How long each complete reading of a bandwidth program's buffer took."""
+
+    event = "read"
+    seconds: list[Seconds] = Field(min_length=1)
+
+
 class ConvertedReply(Reply):
     """A converter or an exporter has written its files."""
 
@@ -230,6 +252,7 @@ COMMANDS = (
     ProfileCommand,
     FinishCommand,
     TimeCommand,
+    ReadCommand,
 )
 REPLIES = (
     ReadyReply,
@@ -242,6 +265,8 @@ REPLIES = (
     ErrorReply,
     CeilingReadyReply,
     TimeReply,
+    BandwidthReadyReply,
+    ReadReply,
     ConvertedReply,
 )
 

@@ -24,18 +24,24 @@ def _is_whole(folder: Path) -> bool:
     )
 
 
+def _converted_model(entry: PreparedCell) -> list[object]:
+    """What a conversion is made from. That of a checkpoint serves any batch and any length."""
+    case, fixture = entry.cell.case, entry.fixture
+    if fixture.checkpoint:
+        return [fixture.checkpoint.name, case.device_kind]
+    return [
+        case.model_dump(include={"model", "image_size", "batch"}),
+        {name: sha256 for name, sha256 in fixture.record.sha256.items() if name != CALIBRATION},
+        fixture.model.surroundings,
+    ]
+
+
 def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, log: Path) -> Path:
-    workshop, case, code = entry.workshop, entry.cell.case, entry.workshop.cache.code / "workloads"
+    workshop, code = entry.workshop, entry.workshop.cache.code / "workloads"
     key = digest(
         command,
         purpose,
-        case.model_dump(include={"model", "image_size", "batch"}),
-        {
-            name: sha256
-            for name, sha256 in entry.fixture.record.sha256.items()
-            if name != CALIBRATION
-        },
-        entry.fixture.model.surroundings,
+        *_converted_model(entry),
         entry.site.environment.packages,
         folder_digest(code / entry.framework.name, code / "interchange", code / "models"),
     )
@@ -72,8 +78,8 @@ def exported(entry: PreparedCell, logs: Path) -> Path:
 
 def converted(entry: PreparedCell, instruction_set: str, logs: Path) -> PreparedCell:
     """Returns the cell with its model converted for its path, if the framework needs that."""
-    converter, precision = entry.framework.converter, entry.cell.case.precision
-    if not converter or precision not in converter.precisions:
+    converter, precision = entry.framework.converter_for(entry.cell.case), entry.cell.case.precision
+    if not converter:
         return entry
     # Quantisation depends on the processor's instruction set, so that is part of the cache key.
     calibration = entry.fixture.record.sha256.get(CALIBRATION), instruction_set
@@ -81,4 +87,5 @@ def converted(entry: PreparedCell, instruction_set: str, logs: Path) -> Prepared
     purpose = precision, settings, entry.onnx, precision == "int8" and calibration
     title = f"Converting for {entry.framework.title}, {precision}"
     log = logs / f"{entry.cell.id}-convert-{entry.path}.log"
-    return replace(entry, converted=_made(entry, converter.command, purpose, title, log))
+    converting = replace(entry, site=entry.converter_site or entry.site)
+    return replace(entry, converted=_made(converting, converter.command, purpose, title, log))

@@ -11,7 +11,7 @@ from orchestrator.domain.host import TURING, Host
 from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Environment
-from orchestrator.domain.work import CellError, Contender, Status
+from orchestrator.domain.work import Case, CellError, Contender, Status
 from orchestrator.measure import obstacles
 from orchestrator.runtimes import installation
 from orchestrator.runtimes.recipes import Recipe, RecipeResolver
@@ -235,6 +235,17 @@ class WorkerEnvironments:
             )
         except CellError:
             return None
+
+    def converter_order(self, framework: Framework, case: Case) -> PendingEnvironment | None:
+        """The environment of a converter that does not run in its framework's own."""
+        converter = framework.converter_for(case)
+        if not converter or not converter.runs_in:
+            return None
+        host = self._catalog.frameworks[converter.runs_in]
+        needs = Model(
+            name=f"{framework.title}'s converter", about="", requirements=converter.requirements
+        )
+        return PendingEnvironment(self._runtime_for(framework), self._layered(host, None, needs))
 
     def reference_orders(self, model: str) -> list[WorkerEnvironment | PendingEnvironment]:
         """The environments in which a fixture can be made, in order of preference.

@@ -5,7 +5,7 @@ import math
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from orchestrator.domain.work import Case, CellError, Status
 from orchestrator.inputs import datasets, labels
 from orchestrator.inputs.user_data import UserData
 from orchestrator.inputs.weights import Weights, size_warnings
+from orchestrator.measure import checkpoints, scoring
+from orchestrator.measure.reference_programs import ReferenceProgram
 from orchestrator.measure.stored_fixture import (
     StoredFixture,
     digests,
@@ -27,7 +29,7 @@ from orchestrator.measure.stored_fixture import (
     share_weights,
 )
 from orchestrator.plan import costs
-from orchestrator.runtimes.process import Launch, Mount
+from orchestrator.runtimes.process import Mount
 from orchestrator.runtimes.runtime import WorkerEnvironment, Workspace
 from orchestrator.store import shipped
 from orchestrator.store.files import digest, file_digest, folder_digest
@@ -59,7 +61,7 @@ class Fixtures:
     def _given(self, case: Case) -> tuple[Model, Weights | None, datasets.Dataset | None]:
         """What a case's fixture is made from."""
         task = task_named(case.task)
-        model = task.fixture_model(self.catalog.models[case.model])
+        model = task.fixture_model(task.sized_model(self.catalog.models[case.model], case))
         takes_photos = "dataset" in task.option_names and not case.sequence_length
         dataset = self.dataset
         if self.data and not model.format:
@@ -132,6 +134,7 @@ class Fixtures:
             harness_code,
             model.reference == "tensorflow" and self._tensorflow_digest,
             source_of(model).runs_user_code and (factory_code, self.own_packages),
+            *filter(None, [task_named(case.task).inputs_digest(self.options)]),
         )
         return self.workshop.cache.root / "fixtures" / content[:16]
 
@@ -144,12 +147,25 @@ class Fixtures:
         `maker` gives the environment in which to make it, and is called only in that case.
         """
         folder, (model, weights, dataset) = self.folder(case), self._given(case)
+
+        def program(purpose: str) -> ReferenceProgram:
+            env, log = self.catalog.frameworks[model.reference].env, f"{purpose}-{folder.name}.log"
+            return ReferenceProgram(maker(), env, logs / log, self.options.timeout)
+
+        checkpoint = score = None
+        if task_named(case.task).loads_checkpoint:
+            checkpoint = checkpoints.checkpoint(
+                model, self._request(case), partial(program, "seed")
+            )
+            score = partial(scoring.scores, folder, checkpoint, partial(program, "scores"))
         with self.workshop.cache.making(folder.name):
             if not (record := intact(folder, model)):
-                site, out = maker(), self.workshop.temporary("fixture")
+                making, out = program("fixture"), self.workshop.temporary("fixture")
                 with self.workshop.progress.step("Making the fixture", expected_s=20):
-                    facts = self._made(case, out, site, logs / f"fixture-{folder.name}.log")
-                record = self._record(case, folder.name, out, facts | {"made_with": site.key})
+                    facts = self._made(case, out, making, checkpoint)
+                record = self._record(
+                    case, folder.name, out, facts | {"made_with": making.site.key}
+                )
                 (out / "fixture.json").write_text(record.model_dump_json(), encoding="utf-8")
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.parent.mkdir(exist_ok=True)
@@ -162,12 +178,13 @@ class Fixtures:
             "dataset": real.name if real else datasets.SYNTHETIC,
             "notes": [*record.notes, *warnings],
         }
-        return StoredFixture(record.model_copy(update=names), folder, model)
+        return StoredFixture(record.model_copy(update=names), folder, model, checkpoint, score)
 
     def _sources(self, case: Case, request: dict[str, Any], source: Path) -> dict[str, Mount]:
         """Puts the user's files where the maker finds them."""
         model, weights, dataset = self._given(case)
         source.mkdir()
+        task_named(case.task).stage_inputs(self.options, source)
         if weights:
             shutil.copyfile(weights.file, source / "weights")
         if dataset and task_named(case.task).decodes_files:
@@ -183,23 +200,15 @@ class Fixtures:
         folder = source_of(model).folder_for_reference(model, source)
         return {"model": Mount(folder)} if folder else {}
 
-    def _made(self, case: Case, out: Path, site: WorkerEnvironment, log: Path) -> dict[str, Any]:
+    def _made(
+        self, case: Case, out: Path, program: ReferenceProgram, checkpoint: Path | None
+    ) -> dict[str, Any]:
         request, model = self._request(case), self._given(case)[0]
         (out / "request.json").write_text(json.dumps(request), encoding="utf-8")
-        launch = Launch(
-            ["{python}", "-m", "workloads.reference"],
-            log,
-            env=self.catalog.frameworks[model.reference].env,
-            mounts=self._sources(case, request, out / "source")
-            | {"out": Mount(out, True), "cache": Mount(self.workshop.temporary("cache"), True)},
-        )
-        try:
-            with site.start(launch) as process:
-                facts = process.expect("made", self.options.timeout)
-                process.collect(out)
-        except CellError as error:
-            reason = f"the fixture could not be made: {error.reason} (log: logs/{log.name})"
-            raise CellError(error.status, reason, error.outside) from None
+        mounts = self._sources(case, request, out / "source")
+        mounts |= {"model": Mount(checkpoint)} if checkpoint else {}
+        failure = "the fixture could not be made"
+        facts = program.run("workloads.reference", "made", out, mounts, failure)
         if (notes := out / "source/notes.json").exists():
             facts["notes"] = [*json.loads(notes.read_bytes()), *facts.get("notes", ())]
         shutil.rmtree(out / "source")

@@ -30,6 +30,12 @@ _MOST_MISHAPS_RUNNING = 3
 _ROUND_THAT_TIMES_SET_UP = 2
 
 
+def _is_evaluated(cell: str, case_runs: CaseRuns) -> bool:
+    """Quality and agreement do not depend on timing, so one run measures them."""
+    passed = (run for run in case_runs.counted(cell) if run.status == Status.OK)
+    return bool(case_runs.quality(cell)) or any(run.generation for run in passed)
+
+
 class Measurement:
     def __init__(self, manifest: Manifest, folder: ResultFolder, preparation: Preparation) -> None:
         self._manifest = manifest
@@ -150,7 +156,7 @@ class Measurement:
                 self._folder.logs / f"{run_name(cell, number, attempt)}.log",
                 shares=alternate and len(order) > 1,
                 monitor=monitor,
-                evaluates=case_runs.quality(cell) is None,
+                evaluates=not _is_evaluated(cell, case_runs),
             )
             for cell in order
         ]

@@ -44,6 +44,8 @@ class Pace:
     # The batches that a loader may have ready before it is asked.
     buffered: int = 0
     turn_s: float = _TURN_S
+    # Whether a pass has timings within it, as a generation has one for each token.
+    is_timed_within: bool = False
 
     @classmethod
     def of(cls, options: Options, case: Case) -> "Pace":
@@ -58,6 +60,7 @@ class Pace:
             least_queue_s=_GPU_QUEUE_S if gpu else 0,
             latency_budget=(options.latency_budget or 0) if task.serves_requests else 0,
             buffered=buffered,
+            is_timed_within=task.loads_checkpoint,
         )
 
     def lasting(self, seconds: float) -> "Pace":
@@ -66,6 +69,12 @@ class Pace:
             return replace(self, turns=math.ceil(seconds / _LOADER_TURN_S))
         turn_s = min(_LONGEST_TURN_S, max(_TURN_S, seconds / _USUAL_TURNS))
         return replace(self, turn_s=turn_s, turns=max(1, round(seconds / turn_s)))
+
+    def turns_for(self, pass_s: float) -> int:
+        """A pass that outlasts a turn counts for several, if it has timings within it."""
+        if self.is_timed_within and pass_s > self.turn_s:
+            return math.ceil(self.turns * self.turn_s / pass_s)
+        return self.turns
 
     def pass_s(self, seconds: list[float]) -> float:
         """The time of a pass in one window of the warm-up.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orchestrator.analysis.check import band
 from orchestrator.domain.catalog import Catalog, Framework
+from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.model_source import source_of
 from orchestrator.domain.records import Manifest, Peak
 from orchestrator.domain.work import BEST, Case, Cell, CellError, Status
@@ -62,8 +63,21 @@ class Preparation:
         # to show it.
         for cell in sorted(cells, key=self._is_packaged):
             with self._setting_up([cell]):
-                sites[cell.id] = self._record(self._sites.build(orders[cell.id]), cell)
+                site = self._record(self._sites.build(orders[cell.id]), cell)
+                self._converter_site(cell)
+                sites[cell.id] = site
         return sites
+
+    def _converter_site(self, cell: Cell) -> WorkerEnvironment | None:
+        framework = self._catalog.frameworks[cell.contender.framework]
+        try:
+            order = self._sites.converter_order(framework, cell.case)
+        except FairlapError as error:
+            raise CellError(Status.UNAVAILABLE, str(error).removesuffix(".")) from None
+        if order is None:
+            return None
+        self._store_locks_of_layers([order])
+        return self._sites.build(order)
 
     def _store_locks_of_layers(
         self, orders: Iterable[WorkerEnvironment | PendingEnvironment]
@@ -211,6 +225,7 @@ class Preparation:
             pace=Pace.of(manifest.options, case),
             timeout=manifest.options.timeout,
             idle_timeout=manifest.options.idle_timeout,
+            converter_site=self._converter_site(cell),
         )
 
     def _winner(self, entry: PreparedCell, monitor: Monitor | None) -> str:

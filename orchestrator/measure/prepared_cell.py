@@ -38,6 +38,8 @@ class PreparedCell:
     onnx: Path | None = None
     # What the framework's converter made for this path.
     converted: Path | None = None
+    # Where the converter runs, if not in `site`.
+    converter_site: WorkerEnvironment | None = None
 
     @property
     def workshop(self) -> Workspace:
@@ -57,7 +59,8 @@ class PreparedCell:
             "fixture": self.fixture.shared,
             "onnx": self.onnx,
             "converted": self.converted,
-            "model": source_of(model).folder_for_worker(model, self.framework),
+            "model": self.fixture.checkpoint
+            or source_of(model).folder_for_worker(model, self.framework),
             "contender": cache.snapshot(contender.path, contender.sha256) if contender else None,
         }
 

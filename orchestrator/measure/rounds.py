@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
+from statistics import fmean
 from time import monotonic
 
 from orchestrator.domain.run import Run
@@ -25,7 +26,7 @@ def take_turns(runners: Sequence[Runner]) -> Iterator[Run]:
     """Time started workers in alternation. A run is given as soon as it ends, so that no
     interruption can lose a failure."""
     resident = [runner for runner in runners if runner.is_resident]
-    for _ in range(resident[0].entry.pace.turns if resident else 0):
+    for _ in range(round(fmean(runner.turns for runner in resident)) if resident else 0):
         for runner in tuple(resident):
             runner.take_turn(len(resident))
             if not runner.is_resident:

@@ -15,7 +15,7 @@ from orchestrator.domain.run import Run
 from orchestrator.domain.work import CellError, Placement, Status
 from orchestrator.measure import answers
 from orchestrator.measure.disk import blaming_a_full_disk
-from orchestrator.measure.evaluation import evaluated
+from orchestrator.measure.evaluation import evaluated, note_agreement
 from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.worker_group import WorkerGroup
 from orchestrator.monitor.watch import Monitor
@@ -64,6 +64,10 @@ class Runner:
             return median(self.turn_pass_s)
         assert self._warm
         return self.entry.pace.pass_s(self._warm.seconds) / self._warm.in_flight
+
+    @property
+    def turns(self) -> int:
+        return self.entry.pace.turns_for(self.pass_s)
 
     def start(self, timeout: float | None = None) -> None:
         """Does `launch`, `wait_until_ready` and `warm_up` in one go."""
@@ -122,6 +126,7 @@ class Runner:
                 self._check("after")
                 if self._evaluates:
                     self.run.quality = evaluated(self._workers, self.entry.fixture)
+                    note_agreement(self.run, self._workers, self.entry)
                 self._workers.ask("finish")
                 self._workers.collect("run.json")
                 self._collect()
@@ -237,7 +242,11 @@ class Runner:
             )
             for which, exact in references.items()
         }
-        check.verify(run, outputs, prepared.fixture.references, fixture, case)
+        references = dict(prepared.fixture.references)
+        if tokens := check.to_score(outputs, references, fixture, case):
+            assert prepared.fixture.score
+            references["scores"] = prepared.fixture.score(tokens)
+        check.verify(run, outputs, references, fixture, case)
 
     def _collect(self) -> None:
         records, run = [answers.record(out / "run.json") for out in self._workers.outs], self.run
@@ -252,5 +261,6 @@ class Runner:
         if not passes.is_timed(run):
             raise CellError(Status.FAILED, "the instances never computed at the same time")
         case = self.entry.cell.case
+        check_for(case).verify_turns(run, case)
         if not (metric := task_named(case.task).metric).value(run, case):
             raise CellError(Status.FAILED, f"the worker's run.json gives no {metric.title}")

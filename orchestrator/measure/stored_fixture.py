@@ -1,6 +1,7 @@
 """A fixture's folder in the cache."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,9 @@ class StoredFixture:
     record: Fixture
     folder: Path
     model: Model
+    # For a task that loads a checkpoint: its folder, and the means to have tokens scored.
+    checkpoint: Path | None = None
+    score: Callable[[Tensors], Tensors] | None = None
 
     @property
     def shared(self) -> Path:

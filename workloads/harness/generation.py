@@ -13,12 +13,14 @@ from typing import Protocol
 
 import numpy as np
 
+from workloads.harness import tensors
 from workloads.harness.adapter import Job, ReadBack
 from workloads.harness.channel import folder
 from workloads.harness.tensors import Array, Tensors
 
 # Takes the number of a step, counted from 0, and its logits, of shape [batch, vocabulary].
 KeepLogits = Callable[[int, Array], None]
+_FURTHER_PROMPTS = "inputs-agreement.safetensors"
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Engine(Protocol):
 
     def read_back(self) -> ReadBack:
         """Says how the engine really ran, with the field `generation` set."""
+
+
+def has_further_prompts() -> bool:
+    return (folder("fixture") / _FURTHER_PROMPTS).exists()
 
 
 class GenerationAdapter:
@@ -114,6 +120,15 @@ class GenerationAdapter:
 
         self._engine.forced_logits(inputs["input_ids"], inputs["forced_tokens"], keep)
         return np.stack(kept, axis=1) if kept else np.zeros((len(rows), 0, 0), np.float32)
+
+    def on_further_prompts(self) -> Array:
+        """The teacher-forced logits from which the agreement with the reference is computed."""
+        stacked = tensors.read(folder("fixture") / _FURTHER_PROMPTS)
+        passes = (
+            dict(zip(stacked, arrays, strict=True))
+            for arrays in zip(*stacked.values(), strict=True)
+        )
+        return np.concatenate([self.teacher_forced(inputs) for inputs in passes])
 
     def read_back(self) -> ReadBack:
         return self._engine.read_back()

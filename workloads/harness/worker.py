@@ -12,7 +12,7 @@ from typing import Any, cast
 from workloads.harness import gpu, memory, program, quality, recipe, tensors, training
 from workloads.harness.adapter import Adapter, DeviceTimer, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
-from workloads.harness.generation import GenerationAdapter
+from workloads.harness.generation import GenerationAdapter, has_further_prompts
 from workloads.harness.protocol import PROTOCOL_VERSION
 
 _MOST_PASSES = 100_000
@@ -166,7 +166,11 @@ class Worker:
         return self._adapter.outputs()
 
     def evaluate(self) -> dict[str, Any]:
-        tensors.write(folder("out") / "quality.safetensors", quality.evaluate(self._outputs_for))
+        if isinstance(self._adapter, GenerationAdapter):
+            answers = {"logits": self._adapter.on_further_prompts()}
+        else:
+            answers = quality.evaluate(self._outputs_for)
+        tensors.write(folder("out") / "quality.safetensors", answers)
         self._adapter.load(self._job.inputs("a"))
         return {}
 
@@ -225,7 +229,7 @@ def serve(make_adapter: Callable[[Job], Adapter]) -> int:
             "profile": worker.profile,
             "finish": worker.finish,
         }
-        offers = {"evaluates": True} if quality.is_asked_for() else {}
+        offers = {"evaluates": True} if quality.is_asked_for() or has_further_prompts() else {}
         channel.reply("ready", protocol_version=PROTOCOL_VERSION, **offers)
         for line in sys.stdin:
             command = json.loads(line)
