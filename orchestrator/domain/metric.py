@@ -18,6 +18,10 @@ class Metric:
     more_is_better: bool
     # Gives its value for a run that passed, or None if that run did not measure it.
     measure: Callable[[Run, Case], float | None]
+    # The header of its column, where the title and the unit would be too long.
+    header: str | None = None
+    # What it takes to measure it, for a metric that a run may lack.
+    needs: str | None = None
 
     def value(self, run: Run, case: Case) -> float | None:
         """None for a value of zero too, since statistics work on logarithms."""
