@@ -6,6 +6,7 @@ ADAPTERS = {
     "inference": "adapter:PyTorchAdapter",
     "matmul": "adapter:PyTorchAdapter",
     "training": "training:PyTorchTrainer",
+    "generation": "generation.engine:adapter",
     "transfer": "models.transfer:PyTorchTransfer",
     "loader": "loader:PyTorchLoader",
 }

@@ -6,9 +6,13 @@ command: ["{python}", -m, workloads.pytorch]
 env:
   TORCHINDUCTOR_CACHE_DIR: "{cache}/inductor"
   TRITON_CACHE_DIR: "{cache}/triton"
+  HF_HUB_OFFLINE: "1"
+  HF_HUB_DISABLE_PROGRESS_BARS: "1"
+  HF_MODULES_CACHE: "{cache}/hub-modules"
 converter:
   command: ["{python}", -m, workloads.pytorch.int8]
   precisions: [int8]
+task_converters: {generation: null}
 exporter: ["{python}", -m, workloads.pytorch.export]
 exporter_needs: [onnxscript]
 ceiling: ["{python}", -m, workloads.pytorch.ceiling]
@@ -31,7 +35,7 @@ flavours:
 paths:
   eager:
     about: ordinary layers, one operator at a time; autocast below fp32
-    tasks: [inference, training, matmul]
+    tasks: [inference, training, matmul, generation]
     variant_of: folded
     saves_at_most_ms: 0
   stock:

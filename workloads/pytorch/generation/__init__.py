@@ -1,0 +1,1 @@
+"""Text generation with the `generate` loop and the caches of transformers."""
