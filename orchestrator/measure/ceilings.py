@@ -10,7 +10,7 @@ from pathlib import Path
 from orchestrator.domain.catalog import Framework
 from orchestrator.domain.host import Host
 from orchestrator.domain.records import Peak
-from orchestrator.domain.work import CellError, Status
+from orchestrator.domain.work import Case, CellError, Status
 from orchestrator.measure import answers
 from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.worker_group import WorkerGroup
@@ -20,13 +20,39 @@ from orchestrator.store.files import digest, write_atomically
 _SECONDS = 2.0
 
 
+def program_entry(
+    entry: PreparedCell, framework: Framework, site: WorkerEnvironment, command: list[str]
+) -> PreparedCell:
+    """A copy of the cell that runs another of a library's programs, in the same instances."""
+    program = framework.model_copy(update={"command": command})
+    return replace(entry, framework=program, site=site, path="stock", converted=None)
+
+
 def kernel_entry(
     entry: PreparedCell, framework: Framework, site: WorkerEnvironment
 ) -> PreparedCell:
     """A copy of the cell that runs a library's ceiling program, in the same instances."""
     assert framework.ceiling
-    program = framework.model_copy(update={"command": framework.ceiling})
-    return replace(entry, framework=program, site=site, path="stock", converted=None)
+    return program_entry(entry, framework, site, framework.ceiling)
+
+
+def in_precision(entry: PreparedCell, precision: str) -> PreparedCell:
+    case = entry.cell.case.but(precision=precision)
+    return replace(entry, cell=entry.cell.model_copy(update={"case": case}))
+
+
+def arithmetic_for_weights(case: Case, host: Host) -> str:
+    """The fastest arithmetic that an engine would use with weights in the case's precision.
+
+    On a CPU, engines multiply 8-bit and 4-bit weights by activations that they round to 8 bits, and
+    widen 16-bit weights to fp32 if the processor has no instructions for them. On a GPU, most widen
+    8-bit and 4-bit weights to fp16.
+    """
+    on_cpu = case.device_kind == "cpu"
+    if case.precision in ("int8", "int4"):
+        return "int8" if on_cpu else "fp16"
+    is_native = {"bf16": host.cpu_bf16, "fp16": "fp16" in host.cpu_precisions}
+    return "fp32" if on_cpu and not is_native.get(case.precision, True) else case.precision
 
 
 @dataclass(frozen=True)
@@ -40,8 +66,21 @@ class Ceilings:
         self, entry: PreparedCell, libraries: Iterable[tuple[Framework, WorkerEnvironment]]
     ) -> list[Peak]:
         """Each library's peak for the cell's device, precision and cores, the fastest first."""
-        measured = (self._peak(kernel_entry(entry, *library)) for library in libraries)
-        return sorted(filter(None, measured), key=lambda peak: -peak.flop_per_s)
+        arithmetic = self.arithmetic(entry)
+        computing = in_precision(entry, arithmetic)
+        measured = (self._peak(kernel_entry(computing, *library)) for library in libraries)
+        peaks = sorted(filter(None, measured), key=lambda peak: -peak.flop_per_s)
+        if arithmetic == entry.cell.case.precision:
+            return peaks
+        return [peak.model_copy(update={"arithmetic": arithmetic}) for peak in peaks]
+
+    def arithmetic(self, entry: PreparedCell) -> str:
+        """The precision in which the cell's ceiling is measured."""
+        case = entry.cell.case
+        # For a model that generates text, the case's precision is that of the weights alone.
+        if entry.fixture.record.generation:
+            return arithmetic_for_weights(case, self.host)
+        return case.precision
 
     def _peak(self, entry: PreparedCell) -> Peak | None:
         environment, name = entry.site.environment, entry.framework.name
