@@ -10,6 +10,7 @@ ADAPTERS = {
     "training": "training:TensorFlowTrainer",
     "transfer": "models.transfer:TensorFlowTransfer",
     "loader": "loader:TensorFlowLoader",
+    "generation": "generation:TensorFlowGenerator",
 }
 
 

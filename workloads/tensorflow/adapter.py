@@ -59,6 +59,38 @@ def _has_one_type(node: Any) -> bool:
     return "T" in node.attr and bool(node.attr["T"].WhichOneof("value") == "type")
 
 
+def product_types(graph: Any) -> list[str]:
+    """The type of each matrix multiplication and convolution in a traced graph."""
+    return [op.get_attr("T").name for op in graph.get_operations() if op.type in _MATMUL_OPERATORS]
+
+
+def commonest(types: list[str]) -> str:
+    return max(types, key=types.count, default="unknown")
+
+
+def read_back_of(job: Job, function: Any, output: Any, computes_in: str) -> ReadBack:
+    """How TensorFlow ran the traced `function`, or the work in it, which gave `output`."""
+    settings = Settings(**job.settings)
+    on_gpu = tf.DeviceSpec.from_string(output.backing_device).device_type == "GPU"
+    path, warnings = job.path, []
+    if settings.graph and tf.config.functions_run_eagerly():
+        path, warnings = "eager", [f"tf.function is switched off, so {path} ran eagerly"]
+    if function.experimental_get_tracing_count() > 1:
+        warnings.append("tf.function traced the model more than once; see the log")
+    without_onednn = settings.xla or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0"
+    if not on_gpu and without_onednn and computes_in != "fp32":
+        warnings.append("emulated: without oneDNN, TensorFlow may compute in fp32 instead")
+    return ReadBack(
+        version=tf.__version__,
+        device="cuda" if on_gpu else "cpu",
+        precision=computes_in,
+        threads=tf.config.threading.get_intra_op_parallelism_threads(),
+        path=path,
+        tf32=on_gpu and tf.config.experimental.tensor_float_32_execution_enabled(),
+        warnings=warnings,
+    )
+
+
 class Resident:
     """What inference and training share: the settings, and the inputs on the device."""
 
@@ -119,35 +151,13 @@ class Resident:
 
     def read_back(self) -> ReadBack:
         output = next(iter(self._latest.values()))
-        on_gpu = tf.DeviceSpec.from_string(output.backing_device).device_type == "GPU"
-        path, warnings = self._job.path, []
-        if self._settings.graph and tf.config.functions_run_eagerly():
-            path, warnings = "eager", [f"tf.function is switched off, so {path} ran eagerly"]
-        if self._function.experimental_get_tracing_count() > 1:
-            warnings.append("tf.function traced the model more than once; see the log")
-        without_onednn = self._settings.xla or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0"
-        if not on_gpu and without_onednn and self._precision() != "fp32":
-            warnings.append("emulated: without oneDNN, TensorFlow may compute in fp32 instead")
-        return ReadBack(
-            version=tf.__version__,
-            device="cuda" if on_gpu else "cpu",
-            precision=self._precision(),
-            threads=tf.config.threading.get_intra_op_parallelism_threads(),
-            path=path,
-            tf32=on_gpu and tf.config.experimental.tensor_float_32_execution_enabled(),
-            warnings=warnings,
-        )
+        return read_back_of(self._job, self._function, output, self._precision())
 
     def _precision(self) -> str:
         """The precision of most matrix multiplications and convolutions; a head may be fp32."""
         graph = self._function.get_concrete_function(self._inputs).graph
-        types = [
-            op.get_attr("T").name for op in graph.get_operations() if op.type in _MATMUL_OPERATORS
-        ]
-        if not self._job.definition:
-            types = _types_in_a_users_graph(graph)
-        commonest = max(types, key=types.count, default="unknown")
-        return precision.name(commonest)
+        types = product_types(graph) if self._job.definition else _types_in_a_users_graph(graph)
+        return precision.name(commonest(types))
 
     def profile(self, folder: Path, passes: int) -> Profile:
         def work() -> None:

@@ -38,16 +38,18 @@ flavours:
     disk_gb: 7.5
 paths:
   eager:
-    about: Keras layers, one operator at a time; a mixed policy below fp32
-    tasks: &all [inference, training, matmul]
+    about: Keras layers (plain operations for generation), one at a time; a mixed policy below fp32
+    tasks: [inference, training, matmul, generation]
   stock:
-    about: Keras layers under XLA; below fp32, a mixed policy with an fp32 head
-    tasks: [inference, training, matmul, transfer, loader]
+    about: >-
+      Keras layers under XLA; below fp32, a mixed policy with an fp32 head. For generation, plain
+      operations and a static cache under XLA
+    tasks: [inference, training, matmul, transfer, loader, generation]
     settings: {graph: true, xla: true}
     variant_of: folded-xla
   graph:
     about: Keras layers in a tf.function, without XLA
-    tasks: *all
+    tasks: [inference, training, matmul]
     settings: {graph: true}
     variant_of: folded-eigen
     saves_at_most_ms: 0
@@ -65,21 +67,23 @@ paths:
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
   folded:
     about: plain operations, rewritten, constant weights in the case's precision, no XLA
-    tasks: [inference, matmul]
+    tasks: [inference, matmul, generation]
     settings: {fold: true, graph: true}
   folded-onednn:
     about: folded, with oneDNN on even where TensorFlow would leave it off
-    tasks: [inference, matmul]
+    tasks: [inference, matmul, generation]
     devices: [cpu]
     settings: {fold: true, graph: true}
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
   folded-eigen:
     about: folded, with oneDNN off
+    tasks: [inference, generation]
     devices: [cpu]
     settings: {fold: true, graph: true}
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
   eigen-heap:
     about: folded-eigen, with freed memory kept, in huge pages
+    tasks: [inference, generation]
     variant_of: folded-eigen
     devices: [cpu]
     settings: {fold: true, graph: true}
