@@ -9,6 +9,11 @@ RUNS = 1_000_000
 # By default, no round is added that would take a case's rounds past this many seconds.
 SETTLE_S = 180.0
 
+# Of one sequence in text generation.
+PROMPT_TOKENS = 1_000_000
+NEW_TOKENS = 100_000
+BEAMS = 64
+
 # A photo's pixels as stored, and as decoded. A JPEG can be decoded at a fraction of its size.
 PHOTO_PIXELS = 250_000_000
 DECODED_PIXELS = 100_000_000
@@ -16,7 +21,7 @@ ARCHIVE_BYTES = 1_000_000_000
 ARCHIVE_MEMBERS = 1000
 
 # The data of --inputs: a folder's files and subfolders, the unpacked arrays of a file, the
-# recordings that are used, and a file of sentences.
+# recordings that are used, and a file of sentences or prompts.
 FOLDER_ENTRIES = 2_000_000
 ARRAYS_BYTES = 2_000_000_000
 AUDIO_BYTES = 2_000_000_000

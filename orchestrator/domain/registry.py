@@ -23,6 +23,7 @@ TASK_NAMES = (
     "matmul",
     "transfer",
     "loader",
+    "generation",
 )
 # The folders under orchestrator/sources/.
 SOURCE_NAMES = (

@@ -3,7 +3,7 @@
 The defaults here are those of running a model's forward pass. A task overrides what differs.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,10 +12,10 @@ from orchestrator.domain.catalog import Catalog, Framework, Model
 from orchestrator.domain.metric import Metric
 from orchestrator.domain.options import Options
 from orchestrator.domain.registry import task_module, task_named
-from orchestrator.domain.work import Case, Epoch
+from orchestrator.domain.work import Case, Epoch, Unit
 
 # The values that each of a case's fields takes in a sweep. The last field varies fastest. A name
-# that is no field of Case goes into the case's `parameters`.
+# that is no field of Case goes into the case's `parameters`, unless its value is None.
 Axes = dict[str, Sequence[Any]]
 MODEL_OPTIONS = ("model", "batch", "image_size", "sequence_length", "inputs", "weights", "dataset")
 
@@ -47,6 +47,26 @@ class Footprint:
     least_activations: float = 0.05
 
 
+@dataclass(frozen=True)
+class Demand:
+    """Guesses at what one case takes, from a task whose cost a `Footprint` cannot describe."""
+
+    sample_flop: float
+    # The bytes that one pass reads from memory, which may take longer than its arithmetic.
+    read_bytes: float
+    # The weights in the case's precision, which is also about the size of a conversion.
+    weights_bytes: float
+    # The memory without which no framework can manage, and what it holds, in words.
+    least_bytes: float
+    least_holds: str
+    # A generous guess at one worker's memory.
+    usual_bytes: float
+    # The size of the checkpoint that has to be written. It is 0 for one that the user brings.
+    checkpoint_bytes: float
+    # For how many of a batch's rows the reference has time.
+    reference_rows: int
+
+
 class Task:
     # Its folder's name, and its value of --task.
     name: ClassVar[str]
@@ -57,8 +77,13 @@ class Task:
     runs_as: ClassVar[str | None] = None
     # Among the options that only some tasks heed, those that this one does, besides its own.
     shared_options: ClassVar[tuple[str, ...]] = MODEL_OPTIONS
+    # For options that do nothing for this task, what to tell a user who gives them.
+    instead_of: ClassVar[Mapping[str, str]] = {}
     # The field or parameter along which reports draw a sweep.
     sweep_axis: ClassVar[str] = "batch"
+    # Its parameters with which the work grows. Reports draw a sweep along each and along the batch,
+    # and a contender that runs out of memory is not tried at larger values.
+    size_parameters: ClassVar[tuple[str, ...]] = ()
     footprint: ClassVar[Footprint] = Footprint()
 
     # Whether a pass runs the model on a batch. Such a task has a largest batch, and advice on
@@ -78,6 +103,11 @@ class Task:
     runs_everywhere: ClassVar[bool] = False
     # Whether every model, a built-in one too, reaches its workers as a checkpoint of transformers.
     loads_checkpoint: ClassVar[bool] = False
+    # Whether a precision names the format of the weights. Such a task has int4, and gains from
+    # 16-bit weights even on a processor that has to widen them.
+    precision_is_of_weights: ClassVar[bool] = False
+    # Whether its output check gives every cell a quality, so that --min-quality needs no data set.
+    check_gives_quality: ClassVar[bool] = False
     # What a host without a GPU cannot measure of it, in the plural.
     needs_gpu_for: ClassVar[str | None] = None
 
@@ -126,6 +156,14 @@ class Task:
         """The data set for which a report projects the time of one epoch, if it does."""
         return None
 
+    def unit(self, model: Model, case: Case) -> Unit:
+        per_sample = {"tokens": case.sequence_length, "GB": (case.size or 0) / 1e9}.get(model.unit)
+        return Unit(name=model.unit, per_sample=per_sample or 1)
+
+    def can_load(self, framework: Framework, model: Model) -> bool:
+        """Whether the framework gets the model in some form, if it runs this task."""
+        return framework.runs(model)
+
     def unsupported(self, framework: Framework, model: Model, case: Case) -> str | None:
         """Why this case of the task cannot run, if that is known beforehand."""
         return None
@@ -135,6 +173,17 @@ class Task:
     def sized_model(self, model: Model, case: Case) -> Model:
         """The model with the cost that it has in this case, which may cut it to fewer layers."""
         return model
+
+    def demand(self, model: Model, case: Case) -> Demand | None:
+        """What the case of this uncut model takes. With None, that follows from `footprint`."""
+        return None
+
+    def smaller_cases(self, model: Model, case: Case) -> Iterable[list[tuple[str, Case]]]:
+        """Ways out for a case whose `demand` is too large.
+
+        Each list has the lower values of one option, from the largest, as a flag and its case.
+        """
+        return []
 
     def flop_per_sample(self, case: Case, forward_flop: float) -> float:
         return self.footprint.forward_passes * forward_flop
@@ -196,6 +245,12 @@ def tasks_to_run(options: Options) -> list[Task]:
     requested = requested_tasks(options)
     companions = (other for task in requested for other in task.companions(requested))
     return list(dict.fromkeys([*requested, *companions]))
+
+
+def tasks_lacking(model: Model, tasks: Iterable[Task]) -> list[Task]:
+    """Those of the tasks that cannot take a model which exists only as a seeded checkpoint."""
+    is_only_checkpoint = all(task_named(name).loads_checkpoint for name in model.tasks)
+    return [task for task in tasks if is_only_checkpoint and task.worker_task not in model.tasks]
 
 
 def needs_photo_files(options: Options) -> bool:

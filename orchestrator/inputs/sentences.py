@@ -23,7 +23,7 @@ class Sentence:
     label: str = ""
 
 
-def _lines(file: Path) -> dict[int, str]:
+def read_lines(file: Path) -> dict[int, str]:
     """The lines that are not blank, by their numbers."""
     if file.stat().st_size > limits.SENTENCES_BYTES:
         raise UsageError(
@@ -105,7 +105,7 @@ def _plain(label: str) -> str:
 
 def read(file: Path) -> list[Sentence]:
     """The text of a UsageError completes the sentence "Cannot use FILE: ..."."""
-    lines = _lines(file)
+    lines = read_lines(file)
     # A tab in a few lines, or one that indents a line, is only white space.
     has_columns = 2 * sum("\t" in line.strip() for line in lines.values()) > len(lines)
     if lines and (has_columns or file.suffix.lower() == ".tsv"):

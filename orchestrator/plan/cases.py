@@ -9,7 +9,7 @@ from orchestrator.domain.host import Host
 from orchestrator.domain.options import MAX, Options
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.task import Axes as Axes
-from orchestrator.domain.task import SharedAxes, tasks_to_run
+from orchestrator.domain.task import SharedAxes, tasks_lacking, tasks_to_run
 from orchestrator.domain.work import Case, Unit
 from orchestrator.plan import own_axes
 from orchestrator.plan.support import file_precision, gpu_computes_in
@@ -85,11 +85,16 @@ def subjects(options: Options, catalog: Catalog) -> Iterator[tuple[str, Model]]:
     """The name of each task to run, with each model that it runs."""
     for task in tasks_to_run(options):
         for model in task.models(options, catalog):
-            yield task.name, model
+            if not tasks_lacking(model, [task]):
+                yield task.name, model
 
 
 def _case(values: dict[str, Any]) -> Case:
-    others = {name: value for name, value in values.items() if name not in Case.model_fields}
+    others = {
+        name: value
+        for name, value in values.items()
+        if name not in Case.model_fields and value is not None
+    }
     parameters = {name: value for name, value in others.items() if not name.startswith(_OWN_AXIS)}
     axis_sizes = ",".join(
         f"{name.removeprefix(_OWN_AXIS)}={size}"
@@ -123,5 +128,4 @@ def cases(
 
 
 def unit(model: Model, case: Case) -> Unit:
-    per_sample = {"tokens": case.sequence_length, "GB": (case.size or 0) / 1e9}.get(model.unit)
-    return Unit(name=model.unit, per_sample=per_sample or 1)
+    return task_named(case.task).unit(model, case)

@@ -13,6 +13,7 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case, CasePlan, Cell, Contender, Plan, rotated
 from orchestrator.plan import cases, costs
+from orchestrator.plan.contenders import for_task
 from orchestrator.plan.layouts import Layout, wishes
 
 
@@ -79,7 +80,7 @@ def plan(
                 contender=contender,
                 case=case,
             )
-            for contender in contenders
+            for contender in (for_task(entered, case.task, catalog) for entered in contenders)
         ]
         case_plan = CasePlan(
             case=case,

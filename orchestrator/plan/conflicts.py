@@ -5,7 +5,7 @@ from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options, flag
 from orchestrator.domain.registry import all_tasks
-from orchestrator.domain.task import needs_photo_files, requested_tasks
+from orchestrator.domain.task import needs_photo_files, requested_tasks, tasks_lacking
 from orchestrator.plan import own_axes
 from orchestrator.plan.quality import check_min_quality
 
@@ -31,6 +31,11 @@ def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
     they may be meant for tasks that the command line has overridden.
     """
     models = [catalog.model(name) for name in options.model]
+    tasks = requested_tasks(options)
+    for name in sorted(given):
+        if all(name in task.instead_of for task in tasks):
+            advice = tasks[0].instead_of[name]
+            raise UsageError(f"{flag(name)} does nothing for --task {options.task}. {advice}")
     if "image_size" in given and all(model.sequence_length for model in models):
         raise UsageError(f"--image-size: {models[0].name} takes text. Use --sequence-length.")
     for name in sorted(given):
@@ -39,7 +44,7 @@ def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
                 f"{flag(name)} does nothing without --slurm. Add that, or leave it out."
             )
         heeding = [task for task in all_tasks() if name in task.option_names]
-        if heeding and set(heeding).isdisjoint(requested_tasks(options)):
+        if heeding and set(heeding).isdisjoint(tasks):
             raise UsageError(
                 f"{flag(name)} does nothing for --task {options.task}. Leave it out, or add "
                 f"--task {heeding[0].name}."
@@ -122,7 +127,14 @@ def _check_models(options: Options, catalog: Catalog) -> None:
     for model in models:
         if not model.is_selectable:
             raise UsageError(f"--model: {model.name} is a task. Write --task {model.name}.")
-    for task in requested_tasks(options):
+    tasks = requested_tasks(options)
+    for model in models:
+        if tasks_lacking(model, tasks) == tasks and any("model" in t.option_names for t in tasks):
+            raise UsageError(
+                f"--model: {model.name} is not defined for --task {options.task}. Write "
+                f"--task {model.tasks[0]}."
+            )
+    for task in tasks:
         task.check_options(options, models)
     check_axes(options.axes, models)
     check_min_quality(options, models)
@@ -131,6 +143,15 @@ def _check_models(options: Options, catalog: Catalog) -> None:
         _check_sized_once(options, model)
         if model.format:
             _check_own_model(options, model)
+
+
+def _check_int4(options: Options) -> None:
+    is_asked = any(value.rpartition("=")[2] == "int4" for value in options.precision or ())
+    if is_asked and not any(task.precision_is_of_weights for task in requested_tasks(options)):
+        able = next(task for task in all_tasks() if task.precision_is_of_weights)
+        raise UsageError(
+            f"--precision: --task {options.task} has no int4. Use int8, or --task {able.name}."
+        )
 
 
 def check(options: Options, catalog: Catalog, contenders: int) -> None:
@@ -148,3 +169,4 @@ def check(options: Options, catalog: Catalog, contenders: int) -> None:
         raise UsageError("--slurm uses the local runtime on the nodes. Leave --runtime out.")
     _check_layouts(options)
     _check_models(options, catalog)
+    _check_int4(options)

@@ -6,10 +6,13 @@ They are for planning only. No measured figure uses them.
 from orchestrator.domain.catalog import Model
 from orchestrator.domain.host import Host
 from orchestrator.domain.registry import task_named
-from orchestrator.domain.task import Footprint
+from orchestrator.domain.task import Demand, Footprint
 from orchestrator.domain.work import Case
 
 _FRAMEWORK_BYTES = 1.5e9
+_LEAST_ENGINE_BYTES = 0.2e9
+# A way out is advised only if it leaves this much room for what else a worker holds.
+_ADVICE_MARGIN = 1.25
 # The most work that one pass of the float64 reference may take.
 _REFERENCE_FLOP = 70e9
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_OF_UNKNOWN_COST = 2, 128, 8
@@ -30,7 +33,13 @@ def _footprint(case: Case) -> Footprint:
     return task_named(case.task).footprint
 
 
+def demand(model: Model, case: Case) -> Demand | None:
+    return task_named(case.task).demand(model, case)
+
+
 def flop_per_sample(model: Model, case: Case) -> float:
+    if known := demand(model, case):
+        return known.sample_flop
     return task_named(case.task).flop_per_sample(case, _forward_flop(model, case))
 
 
@@ -39,6 +48,8 @@ def input_bytes(case: Case) -> int:
 
 
 def weights_bytes(model: Model, case: Case) -> int:
+    if known := demand(model, case):
+        return int(known.weights_bytes)
     return 4 * model.cost.parameters if _footprint(case).loads_weights else 0
 
 
@@ -49,6 +60,8 @@ def _activations_bytes(model: Model, case: Case) -> float:
 
 def memory_bytes(model: Model, case: Case) -> float:
     """A generous guess at what one worker takes."""
+    if known := demand(model, case):
+        return known.usual_bytes
     copies = _footprint(case).weight_copies * weights_bytes(model, case)
     return _FRAMEWORK_BYTES + copies + _activations_bytes(model, case) + 4 * input_bytes(case)
 
@@ -59,9 +72,33 @@ def room_bytes(case: Case, host: Host) -> int | None:
     return gpu.memory_bytes if (gpu := host.gpu(case)) else None
 
 
+def _fits(model: Model, case: Case, room: int, margin: float = 1) -> bool:
+    known = demand(model, case)
+    return not known or margin * case.instances * known.least_bytes + _LEAST_ENGINE_BYTES <= room
+
+
+def _ways_out(model: Model, case: Case, room: int) -> str:
+    """Names, for each option that would make the case fit by itself, its largest such value."""
+    fitting = (
+        next((flag for flag, smaller in ways if _fits(model, smaller, room, _ADVICE_MARGIN)), None)
+        for ways in task_named(case.task).smaller_cases(model, case)
+    )
+    if flags := list(filter(None, fitting)):
+        return f"it would fit with {' or '.join(flags)}"
+    return "lower several of its sizes and its precision, or give a smaller model"
+
+
 def too_large(model: Model, case: Case, host: Host) -> str | None:
-    """Why a case cannot fit, where that is beyond doubt."""
+    """Why a case cannot fit, where that is beyond doubt. For a `Demand`, also the way out."""
     inputs, room = input_bytes(case), room_bytes(case, host)
+    if known := demand(model, case):
+        if not room or _fits(model, case, room):
+            return None
+        return (
+            f"{case} needs {case.instances * known.least_bytes / 1e9:,.1f} GB for "
+            f"{known.least_holds}, and more for the engine, but the device has {room / 1e9:.1f} "
+            f"GB; {_ways_out(model, case, room)}"
+        )
     # The fixture maker holds an input a few times over.
     if 3 * inputs > host.memory_bytes:
         return (
@@ -83,6 +120,8 @@ def _rows_within_budget(flop_per_row: float) -> int:
 
 def affordable_rows(model: Model, case: Case) -> int:
     """How many of a batch's rows the reference can compute in seconds."""
+    if known := demand(model, case):
+        return known.reference_rows
     return _rows_within_budget(flop_per_sample(model, case))
 
 

@@ -11,6 +11,8 @@ from orchestrator.plan import costs
 
 # About what frameworks reach: on one core with AVX2, and on a GPU of the last few years.
 _CORE_FLOP_PER_S, _GPU_FLOP_PER_S = 45e9, 30e12
+# About how fast they read their memory.
+_CPU_BYTES_PER_S, _GPU_BYTES_PER_S = 30e9, 800e9
 _START_S, _WEIGHT_BYTES_PER_S = 10, 30e6
 # The untimed passes of one run: the first pass, the warm-up and the output checks.
 _UNTIMED_PASSES = 8
@@ -35,6 +37,10 @@ def _seconds(
     """`candidate_counts` has one entry for each cell that runs."""
     on_cpu, flop = _CORE_FLOP_PER_S * threads, costs.flop_per_sample(model, case)
     pass_s = case.batch * flop / (on_cpu if case.device_kind == "cpu" else _GPU_FLOP_PER_S)
+    if demand := costs.demand(model, case):
+        pass_s += demand.read_bytes / (
+            _CPU_BYTES_PER_S if case.device_kind == "cpu" else _GPU_BYTES_PER_S
+        )
     start_s = _START_S + costs.weights_bytes(model, case) / _WEIGHT_BYTES_PER_S
     # A turn lasts 0.4 s but has at least one pass, so slow passes lengthen the run.
     run_s = start_s + _UNTIMED_PASSES * pass_s + options.run_seconds * max(1, pass_s / 0.4)

@@ -4,6 +4,7 @@ from orchestrator.domain.catalog import Catalog, Framework, Model
 from orchestrator.domain.host import Gpu, Host
 from orchestrator.domain.model_source import source_of
 from orchestrator.domain.registry import task_named
+from orchestrator.domain.task import Task
 from orchestrator.domain.work import BEST, Case, Cell
 
 _FIRST_GPU_WITH = {"bf16": (8, 0), "fp16": (7, 0)}
@@ -16,21 +17,38 @@ def file_precision(model: Model) -> str | None:
     return precision
 
 
-def _model_problem(framework: Framework, model: Model, catalog: Catalog) -> str | None:
-    if framework.runs(model):
+def _has_path_for(framework: Framework, task: Task) -> bool:
+    return any(task.worker_task in path.tasks for path in framework.paths.values())
+
+
+def able_frameworks(task: Task, model: Model, catalog: Catalog) -> list[str]:
+    """The frameworks that run this task for this model, themselves or through a stand-in."""
+    return [
+        name
+        for name, framework in catalog.frameworks.items()
+        if not framework.stands_in_for
+        and _has_path_for(engine := catalog.engine_for(name, task.name), task)
+        and task.can_load(engine, model)
+    ]
+
+
+def _model_problem(framework: Framework, model: Model, task: Task, catalog: Catalog) -> str | None:
+    if task.can_load(framework, model):
         return None
     if model.format is None:
         return f"{framework.title} has no definition of {model.name}"
-    readers = ", ".join(name for name, other in catalog.frameworks.items() if other.runs(model))
+    readers = ", ".join(able_frameworks(task, model, catalog))
     return f"{framework.title} does not read {source_of(model).description}; these do: {readers}"
 
 
 def _task_problem(framework: Framework, model: Model, case: Case) -> str | None:
     task = task_named(case.task)
-    if not any(task.worker_task in path.tasks for path in framework.paths.values()):
+    if not _has_path_for(framework, task):
         return f"Fairlap does not run --task {case.task} in {framework.title}"
     if task.worker_task not in model.tasks:
         return f"{model.name} is not defined for --task {case.task}"
+    if case.precision == "int4" and not task.precision_is_of_weights:
+        return f"--task {case.task} has no int4"
     if problem := task.unsupported(framework, model, case):
         return problem
     if case.inputs == "host" and (case.precision == "int8" or not framework.host_inputs):
@@ -43,7 +61,9 @@ def _path_problem(framework: Framework, path: str, case: Case) -> str | None:
         if framework.candidates_for(case):
             return None
         return f"{framework.title} has no candidate of best for this case"
-    spec, able = framework.paths[path], framework.paths_for(case.precision, case.task)
+    able = framework.paths_for(case.precision, case.task)
+    if not (spec := framework.paths.get(path)):
+        return f"the path {path} does not run --task {case.task}; these do: best, {', '.join(able)}"
     if case.device_kind not in spec.devices:
         return f"the path {path} is for {' and '.join(spec.devices)} only"
     if path not in able:
@@ -63,6 +83,8 @@ def _hardware_problem(case: Case, host: Host) -> str | None:
         if not gpu_computes_in(host.gpus[case.gpu_index], precision):
             first = _FIRST_GPU_WITH[precision]
             return f"{precision} needs a GPU of compute capability {first[0]}.{first[1]} or later"
+    elif task_named(case.task).precision_is_of_weights:
+        return None
     elif precision == "bf16" and not host.cpu_bf16:
         return "this processor has no bf16 instructions"
     elif precision in _INSTRUCTIONS and precision not in host.cpu_precisions:
@@ -75,7 +97,7 @@ def unsupported(cell: Cell, catalog: Catalog, host: Host) -> str | None:
     model, precisions = catalog.models[case.model], framework.precisions.get(case.device_kind, [])
     if problem := _task_problem(framework, model, case):
         return problem
-    if problem := _model_problem(framework, model, catalog):
+    if problem := _model_problem(framework, model, task_named(case.task), catalog):
         return problem
     if not precisions:
         return f"Fairlap does not run {framework.title} on {case.device_kind}"

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.app.context.run_context import RunContext
+from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.host import Host
 from orchestrator.domain.model_source import source_of
@@ -31,6 +32,10 @@ class Planned:
     # The environment of each cell that can run, by the cell's id.
     orders: dict[str, WorkerEnvironment | PendingEnvironment]
     notes: list[str]
+
+    def runnable_models(self, catalog: Catalog) -> list[Model]:
+        names = (cell.case.model for cell in self.plan.cells if cell.id in self.orders)
+        return [catalog.models[name] for name in dict.fromkeys(names)]
 
 
 def _devices(bench: RunContext, host: Host) -> tuple[list[str], list[str]]:
@@ -95,7 +100,10 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
     least = {"batch": 1} if options.seeks_largest and largest is None else {}
     refusals = [too_large(bench, case_plan.case.but(**least), host) for case_plan in plan.heats]
     if all(refusals) and not request.job:
-        raise UsageError(f"{refusals[0]}. Lower --batch, or the input's size.")
+        first = plan.heats[0].case
+        has_way_out = costs.demand(catalog.models[first.model], first)
+        advice = "" if has_way_out else " Lower --batch, or the input's size."
+        raise UsageError(f"{refusals[0]}.{advice}")
     if plan.threads > host.cores:
         notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
     setups, orders = {}, {}

@@ -36,8 +36,14 @@ INTERRUPTED = 130
 
 
 def fixtures(bench: RunContext) -> Fixtures:
+    options, catalog = bench.request.options, bench.request.catalog
+    own_models.fetch(map(catalog.model, options.model), options, bench.workshop.progress)
+    return _without_own_weights(bench)
+
+
+def _without_own_weights(bench: RunContext) -> Fixtures:
+    """As `fixtures`, but it leaves the weights of the user's hub models to be downloaded later."""
     options, workshop, catalog = bench.request.options, bench.workshop, bench.request.catalog
-    own_models.fetch(map(catalog.model, options.model), options, workshop.progress)
     given = weights.find(options.weights, [*map(catalog.model, options.model)], workshop)
     dataset = datasets.find(options.dataset, workshop, needs_photo_files(options))
     return given_inputs.fixtures(bench, given, dataset)
@@ -167,10 +173,12 @@ def measure(
 def run(request: Request, progress: Progress) -> Finished:
     ResultFolder.check_room(request.options.results_dir)
     with open_run_context(request, progress) as bench:
-        inputs = fixtures(bench)
+        inputs = _without_own_weights(bench)
         planned = planning.plan(bench, bench.host())
         for note in planned.notes:
             progress.say(note)
         notices.of_plan(planned, progress)
+        # Only now, so that no download comes before a refusal, and none is for nothing.
+        own_models.fetch(planned.runnable_models(request.catalog), request.options, progress)
         folder, stopped = measure(bench, planned, inputs)
     return finished(folder, request.options, progress, stopped)

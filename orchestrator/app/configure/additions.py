@@ -1,10 +1,12 @@
 """The catalog with what the user adds to it: contenders and models."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from orchestrator.domain.catalog import ALL, Catalog, Framework, Model
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import Options
+from orchestrator.domain.registry import all_tasks
+from orchestrator.domain.task import Task, requested_tasks, tasks_lacking
 from orchestrator.inputs import (
     contender_folders,
     data_fitting,
@@ -12,6 +14,7 @@ from orchestrator.inputs import (
     model_requirements,
     own_models,
 )
+from orchestrator.plan.support import able_frameworks
 from orchestrator.runtimes.recipes import PROBE
 from orchestrator.store import shipped
 
@@ -50,18 +53,36 @@ def with_additions(options: Options) -> tuple[Options, Catalog]:
     )
 
 
+def _only_loads_checkpoints(framework: Framework) -> bool:
+    tasks = {task for path in framework.paths.values() for task in path.tasks}
+    return tasks <= {task.worker_task for task in all_tasks() if task.loads_checkpoint}
+
+
+def _for_checkpoints(task: Task, options: Options, catalog: Catalog) -> Iterator[str]:
+    """Each model's reference comes first, since ratios are taken against the first contender."""
+    for model in task.models(options, catalog):
+        yield from sorted(able_frameworks(task, model, catalog), key=model.reference.__ne__)
+
+
 def unasked(options: Options, catalog: Catalog) -> list[str]:
     """The frameworks to run when --frameworks is not given.
 
     Built-in models get `all`, and the user's own models get every framework that reads them.
+    A task that loads checkpoints gets every framework that runs it, for either kind of model.
     Contenders from --contender-dir always run.
     """
+    tasks = requested_tasks(options)
+    other_tasks = [task for task in tasks if not task.loads_checkpoint]
     models = [catalog.model(name) for name in options.model]
+    models = [model for model in models if tasks_lacking(model, other_tasks) != other_tasks]
     users_models = [model for model in models if model.format]
     names = ["all"] if len(users_models) < len(models) else []
+    for task in tasks:
+        if task.loads_checkpoint:
+            names += _for_checkpoints(task, options, catalog)
     for name, framework in catalog.frameworks.items():
-        is_wanted = framework.folder or any(map(framework.runs, users_models))
-        is_included = name in ALL and "all" in names
-        if is_wanted and not is_included:
+        reads_one = any(map(framework.runs, users_models))
+        if framework.folder or (reads_one and not _only_loads_checkpoints(framework)):
             names.append(name)
-    return names
+    included = ALL if "all" in names else ()
+    return [name for name in dict.fromkeys(names) if name not in included]

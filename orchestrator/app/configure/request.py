@@ -19,10 +19,11 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import DECLARED, Options, flag, parse_flags, with_default_effort
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
+from orchestrator.domain.task import requested_tasks
 from orchestrator.domain.work import CasePlan, Contender
 from orchestrator.plan.cells import check_size
 from orchestrator.plan.conflicts import check, check_flags
-from orchestrator.plan.contenders import contenders
+from orchestrator.plan.contenders import contenders, with_its_engine
 from orchestrator.runtimes.recipes import Pins
 from orchestrator.store import shipped
 from orchestrator.store.results import ResultFolder
@@ -109,14 +110,18 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
     options = Options(**over(below, given) | with_default_effort(below, given))
     options, catalog = with_additions(options)
     options = with_known_names(options, catalog)
+    contenders_named = named or "frameworks" in given
     if "frameworks" not in below | given:
         options = options.model_copy(update={"frameworks": unasked(options, catalog)})
+        # Few engines have every architecture, so that one which lacks the model's is no error.
+        contenders_named &= not any(task.loads_checkpoint for task in requested_tasks(options))
     # Beside published figures, a contender without a path takes the path that they were made with.
     names = [
         f"{name}:{published.path}" if published and ":" not in name else name
         for name in options.frameworks
     ]
-    entered = contenders(names, catalog, named or "frameworks" in given)
+    entered = contenders(names, catalog, contenders_named)
+    entered = [with_its_engine(contender, options, catalog) for contender in entered]
     check_size(options, len(entered), catalog)
     check_flags(options, set(parsed), catalog)
     check(options, catalog, len(entered))

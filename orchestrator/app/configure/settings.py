@@ -102,9 +102,11 @@ def with_known_names(options: Options, catalog: Catalog) -> Options:
 
     if "" in options.python:
         raise UsageError("--python: write NAME=INTERPRETER, as in pytorch=/opt/venv/bin/python.")
+    local = [catalog.framework(name).name for name in options.local]
+    local += [catalog.engine_for(name, task).name for name in local for task in options.tasks]
     known = {
         "model": list(dict.fromkeys(map(model, options.model))),
-        "local": [catalog.framework(name).name for name in options.local],
+        "local": list(dict.fromkeys(local)),
         "base_image": {framework(name): image for name, image in options.base_image.items()},
         "python": {
             contender(name, catalog).name.partition(":")[0]: python

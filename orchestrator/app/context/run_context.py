@@ -33,7 +33,9 @@ def open_workspace(options: Options, progress: Progress) -> Iterator[Workspace]:
 
 
 def _stays_local(contender: Contender, options: Options) -> bool:
-    has_own_python = contender.name.partition(":")[0] in options.python
+    has_own_python = contender.name.partition(":")[0] in options.python or (
+        not contender.version and contender.framework in options.python
+    )
     return (
         options.lacks(contender.framework) or has_own_python or contender.framework in options.local
     )
@@ -80,8 +82,11 @@ class RunContext:
         )
         for contender in request.contenders:
             self.sites.check(contender)
-        for model in [model for model in request.catalog.models.values() if model.format]:
-            self._lock_requirements(model)
+        for model in list(request.catalog.models.values()):
+            if model.format:
+                self._lock_requirements(model)
+            elif model.name in options.model:
+                self.sites.lock_requirements(model, request.contenders)
 
     def _lock_requirements(self, model: Model) -> None:
         """Where a requirements.txt that nobody named cannot be resolved, the model does without."""

@@ -3,13 +3,14 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.catalog import Framework, Model, UserFiles
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.generator_shape import SHAPE_KEY
 from orchestrator.domain.model_source import ModelSource
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
@@ -19,7 +20,7 @@ from orchestrator.inputs import model_names
 from orchestrator.inputs.hub import Repository
 from orchestrator.runtimes.network import Network
 from orchestrator.sources.file_source import check_is_not_a_pointer
-from orchestrator.sources.hub_model import contents
+from orchestrator.sources.hub_model import contents, generators
 from orchestrator.sources.hub_model.description import Description, describe
 from orchestrator.store import hostpaths, model_folders
 from orchestrator.store.files import digest, file_digest
@@ -55,13 +56,21 @@ def _naming(given: str) -> Iterator[None]:
 
 
 def _model(
-    name: str, file: UserFiles, description: Description, weights_bytes: int, options: Options
+    name: str,
+    file: UserFiles,
+    description: Description,
+    names: Collection[str],
+    weights_bytes: int,
+    options: Options,
 ) -> Model:
     # A case has one size. For a model that takes both, that is the number of tokens.
     is_for_images = description.takes_images and not description.takes_tokens
+    generator = generators.loading(description, names)
+    tasks = Model.model_fields["tasks"].default
     return Model(
         name=name,
         about=file.shown,
+        tasks=[*tasks, "generation"] if SHAPE_KEY in generator else tasks,
         format="hub",
         file=file,
         requirements=REQUIREMENTS,
@@ -77,6 +86,7 @@ def _model(
             "takes_waveform": description.takes_waveform,
             "weights_bytes": weights_bytes,
             "sha256": file.sha256,
+            **generator,
         },
     )
 
@@ -120,7 +130,7 @@ def _from_folder(given: str, options: Options) -> Model:
     sha256 = digest({name: file_digest(files[name]) for name in needed})
     file = UserFiles(shown=given, path=folder, sha256=sha256)
     size = sum(files[name].stat().st_size for name in weights)
-    model = _model(_folder_name(given), file, description, size, options)
+    model = _model(_folder_name(given), file, description, files, size, options)
     return model.model_copy(update={"data_files": needed})
 
 
@@ -154,7 +164,7 @@ def _from_hub(hub_id: str, revision: str, options: Options) -> Model:
     pinned = f"{hub_id}@{listing.commit}"
     file = UserFiles(shown=pinned, path=folder, sha256=digest(pinned))
     size = sum(listing.sizes[name] or 0 for name in weights)
-    return _model(hub_id, file, description, size, options).model_copy(
+    return _model(hub_id, file, description, names, size, options).model_copy(
         update={"data_files": [*settings, *weights], "revision": listing.commit}
     )
 

@@ -1,0 +1,1 @@
+"""--task generation: a language model continues prompts, token by token."""
