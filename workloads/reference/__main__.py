@@ -31,7 +31,9 @@ def _subject(request: Request, source: Path, shared: Path) -> Any:
 
 
 def _facts(request: Request, out: Path) -> dict[str, Any]:
-    subject = _subject(request, out / "source", out / "shared")
+    subject = None
+    if request.kind.has_subject:
+        subject = _subject(request, out / "source", out / "shared")
     maker = importlib.import_module(f"workloads.reference.{request.kind.maker}")
     facts: dict[str, Any] = maker.make(request, subject, out)
     return facts

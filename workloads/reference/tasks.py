@@ -11,11 +11,14 @@ class FixtureKind:
     trains: bool = False
     # Whether the reference's top-1 classes are recorded, if the model is a classifier.
     classifies: bool = False
+    # Whether the maker is given a Subject. If not, it gets None, and loads the model itself.
+    has_subject: bool = True
 
 
 _BY_TASK = {
     "inference": FixtureKind(classifies=True),
     "training": FixtureKind(maker="steps", trains=True),
+    "generation": FixtureKind(maker="generation.maker", has_subject=False),
 }
 
 

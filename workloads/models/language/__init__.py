@@ -1,0 +1,1 @@
+"""Causal language models, which are stored as checkpoints of transformers."""

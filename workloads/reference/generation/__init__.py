@@ -1,0 +1,1 @@
+"""The reference side of text generation: its fixture, the scorer and seeded checkpoints."""

@@ -1,0 +1,116 @@
+"""Runs a model of transformers while only one of its layers is in memory.
+
+transformers loads the model from tensors that are mapped from its files and never read, so the
+library's own rules name and tie the weights. Each weight is then replaced by a placeholder, and a
+hook reads a layer's weights, in float32, just before that layer runs.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+
+from workloads.reference.generation import anatomy
+
+
+@dataclass(frozen=True)
+class _InFile:
+    file: Path
+    name: str
+
+    def read(self) -> torch.Tensor:
+        # The file is mapped anew each time, so that its pages leave this process with the tensor.
+        with safe_open(self.file, framework="pt") as opened:
+            return opened.get_tensor(self.name)
+
+
+def _identity(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return tensor.data_ptr(), tensor.shape, tensor.stride()
+
+
+def _units(model: Any) -> Iterator[torch.nn.Module]:
+    """The modules whose weights are read together: layers, embeddings and the output matrix."""
+    layers = [*anatomy.encoder_layers(model), *anatomy.decoder_layers(model)]
+    inside = {module for layer in layers for module in layer.modules()}
+    yield from layers
+    tables = {model.get_input_embeddings().weight, model.get_output_embeddings().weight}
+    for module in model.modules():
+        if module not in inside and tables & set(module.parameters(recurse=False)):
+            yield module
+
+
+class _Streamer:
+    """Holds the weights of the unit that ran last, until another one starts."""
+
+    def __init__(self, sources: dict[torch.nn.Parameter, _InFile | torch.Tensor]) -> None:
+        self._sources = sources
+        self._current: torch.nn.Module | None = None
+
+    def fill(self, weights: torch.nn.Parameter) -> None:
+        source = self._sources[weights]
+        weights.data = (source.read() if isinstance(source, _InFile) else source).float()
+
+    @staticmethod
+    def empty(weights: torch.nn.Parameter) -> None:
+        """Keeps the shape and type. A model that read the values now would give NaN."""
+        weights.data = torch.tensor(torch.nan).expand(weights.shape)
+
+    def enter(self, unit: torch.nn.Module, _inputs: Any) -> None:
+        if unit is self._current:
+            return
+        if self._current is not None:
+            for weights in self._current.parameters():
+                self.empty(weights)
+        self._current = unit
+        for weights in unit.parameters():
+            self.fill(weights)
+
+
+def load(skeleton: Any, files: list[Path], settings: dict[str, Any]) -> tuple[Any, Any]:
+    """Returns the model and the library's report on its loading."""
+    mapped, places = {}, {}
+    for file in files:
+        for name, tensor in load_file(file).items():
+            mapped[name], places[name] = tensor, _InFile(file, name)
+    sizes: Counter[torch.dtype] = Counter()
+    for tensor in mapped.values():
+        sizes[tensor.dtype] += tensor.numel() if tensor.is_floating_point() else 0
+    # The library copies only the tensors whose type it must change.
+    ((stored_type, _),) = sizes.most_common(1)
+    model, report = type(skeleton).from_pretrained(
+        None, config=skeleton.config, state_dict=mapped, dtype=stored_type, **settings
+    )
+
+    unchanged = {_identity(tensor): places[name] for name, tensor in mapped.items()}
+    # These were copied only to change their type, which may have rounded them.
+    retyped = {
+        alias: places[name]
+        for name, tensor in mapped.items()
+        for alias in (name, f"{model.base_model_prefix}.{name}")
+        if tensor.dtype != stored_type
+    }
+    for name, buffer in model.named_buffers():
+        if buffer.is_floating_point():
+            buffer.data = (retyped[name].read() if name in retyped else buffer).float()
+    # A weight that the library made from several, as it does for experts, stays in memory.
+    streamer = _Streamer(
+        {
+            weights: unchanged.get(_identity(weights)) or retyped.get(name) or weights.data
+            for name, weights in model.named_parameters()
+        }
+    )
+    streamed = set()
+    for unit in _units(model):
+        unit.register_forward_pre_hook(streamer.enter)
+        streamed.update(unit.parameters())
+    for weights in model.parameters():
+        if weights in streamed:
+            streamer.empty(weights)
+        else:
+            streamer.fill(weights)
+    return model, report
