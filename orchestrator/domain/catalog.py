@@ -190,7 +190,7 @@ class Framework(Spec):
     gpu_support: GpuSupport = GpuSupport()
     paths: dict[str, PathSpec]
     # The paths that tuning chooses among, by kind of device. The key DEVICE-text has those for the
-    # built-in models of text, where they differ.
+    # built-in models of text, and DEVICE-TASK those for one task, where they differ.
     candidates: dict[str, list[str]]
     # Set only for a framework that comes from --contender-dir.
     folder: UserFiles | None = None
@@ -218,6 +218,8 @@ class Framework(Spec):
         listed = self.candidates.get(case.device_kind, [])
         if case.sequence_length:
             listed = self.candidates.get(f"{case.device_kind}-text", listed)
+        worker_task = task_named(case.task).worker_task
+        listed = self.candidates.get(f"{case.device_kind}-{worker_task}", listed)
         if model and model.format:
             listed = [name for name in listed if not self.paths[name].built_in_only]
         return [name for name in listed if name in self.paths_for(case.precision, case.task)]

@@ -84,7 +84,7 @@ def converted(entry: PreparedCell, instruction_set: str, logs: Path) -> Prepared
     # Quantisation depends on the processor's instruction set, so that is part of the cache key.
     calibration = entry.fixture.record.sha256.get(CALIBRATION), instruction_set
     settings = [entry.settings.get(name) for name in converter.settings]
-    purpose = precision, settings, entry.onnx, precision == "int8" and calibration
+    purpose = precision, settings, entry.onnx, precision in ("int8", "int4") and calibration
     title = f"Converting for {entry.framework.title}, {precision}"
     log = logs / f"{entry.cell.id}-convert-{entry.path}.log"
     converting = replace(entry, site=entry.converter_site or entry.site)

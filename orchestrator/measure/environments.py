@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.domain.catalog import Catalog, Framework, Model
@@ -245,7 +245,12 @@ class WorkerEnvironments:
         needs = Model(
             name=f"{framework.title}'s converter", about="", requirements=converter.requirements
         )
-        return PendingEnvironment(self._runtime_for(framework), self._layered(host, None, needs))
+        # What the framework leaves out, such as a telemetry package, its converter leaves out too.
+        without = [name for flavour in framework.flavours.values() for name in flavour.without]
+        parent = self._cookbook.recipe(host, None, "cpu")
+        spec = parent.spec.model_copy(update={"without": [*parent.spec.without, *without]})
+        layer = self._cookbook.with_requirements(replace(parent, spec=spec), host, None, needs)
+        return PendingEnvironment(self._runtime_for(framework), layer)
 
     def reference_orders(self, model: str) -> list[WorkerEnvironment | PendingEnvironment]:
         """The environments in which a fixture can be made, in order of preference.

@@ -13,6 +13,7 @@ from orchestrator.domain.model_source import source_of
 from orchestrator.domain.records import Manifest, Peak
 from orchestrator.domain.work import BEST, Case, Cell, CellError, Status
 from orchestrator.measure import setup_warnings
+from orchestrator.measure.bandwidth import Bandwidths
 from orchestrator.measure.ceilings import Ceilings
 from orchestrator.measure.conversions import exported
 from orchestrator.measure.disk import blaming_a_full_disk
@@ -51,6 +52,7 @@ class Preparation:
         # By fixture, so that each further engine does not wait for the same refusal.
         self._failed_exports: dict[str, CellError] = {}
         self._ceilings = Ceilings(host, options.ceiling == "fresh", folder.logs)
+        self._bandwidths = Bandwidths(host, options.ceiling == "fresh", folder.logs)
 
     def build(
         self, orders: dict[str, WorkerEnvironment | PendingEnvironment]
@@ -178,14 +180,20 @@ class Preparation:
         self, entries: dict[str, PreparedCell]
     ) -> list[tuple[Framework, WorkerEnvironment]]:
         """The libraries that can measure a case's ceiling: its contenders and any already built."""
-        case = next(iter(entries.values())).cell.case
+        first = next(iter(entries.values()))
+        case, arithmetic = first.cell.case, self._ceilings.arithmetic(first)
         by_key = {entry.site.key: (entry.framework, entry.site) for entry in entries.values()}
         entered = {entry.framework.name for entry in entries.values()}
         for name, framework in self._catalog.frameworks.items():
-            able = case.precision in framework.precisions.get(case.device_kind, [])
+            able = arithmetic in framework.precisions.get(case.device_kind, [])
             if able and framework.ceiling and name not in entered:
                 site = self._sites.built(framework, case.device, self._manifest.host)
                 by_key |= {site.key: (framework, site)} if site else {}
+        if first.fixture.record.generation and not any(f.bandwidth for f, _ in by_key.values()):
+            # The fixture may have come from the cache, without an environment to make it in.
+            with suppress(CellError):
+                site = self._sites.reference(case.model)
+                by_key[site.key] = self._catalog.frameworks[first.fixture.model.reference], site
         return [(framework, site) for framework, site in by_key.values() if framework.ceiling]
 
     def peaks(self, entries: dict[str, PreparedCell]) -> list[Peak]:
@@ -199,6 +207,12 @@ class Preparation:
             peaks = known or self.peaks(entries)
             for setup in setups:
                 setup.peaks = peaks
+            first = next(iter(entries.values()))
+            if first.fixture.record.generation:
+                stored = next((setup.bandwidth for setup in setups if setup.bandwidth), None)
+                bandwidth = stored or self._bandwidths.of(first, self.libraries(entries))
+                for setup in setups:
+                    setup.bandwidth = bandwidth
 
     def _entry(self, cell: Cell, site: WorkerEnvironment, fixture: StoredFixture) -> PreparedCell:
         manifest, case = self._manifest, cell.case
