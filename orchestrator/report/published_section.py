@@ -1,12 +1,14 @@
-"""Measured throughputs beside published ones, each labelled as what it is."""
+"""Measured figures beside published ones, each labelled as what it is."""
 
 from collections.abc import Iterator
 
 from orchestrator.analysis.metrics import THROUGHPUT
+from orchestrator.domain.published import Published
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.figures import NONE, number, times
+from orchestrator.report.vendor_table import vendor_table
 
 _FIGURES = ("samples/s", "spread", "lead")
 
@@ -20,9 +22,7 @@ def _measured_figures(
     return [number(median), spread, lead]
 
 
-def published_section(summary: Summary) -> Iterator[Block]:
-    if (published := summary.published) is None:
-        return
+def _comparison(summary: Summary, published: Published) -> Iterator[Block]:
     leads = {(ratio.a, ratio.b): times(ratio) for ratio in summary.ratios}
     leads |= {(ratio.b, ratio.a): times(ratio, inverse=True) for ratio in summary.ratios}
     measured = [c for c in summary.cells if c.status == Status.OK and c.metric == THROUGHPUT.name]
@@ -43,12 +43,21 @@ def published_section(summary: Summary) -> Iterator[Block]:
         ]
         for figures in measured_rows or [[NONE for _ in _FIGURES]]:
             rows.append([figure.precision, figure.framework, *figures, *published_figures])
-    yield Heading("Measured here, beside the published figures")
     yield (
         f"Published by {published.source}, on an {published.gpu}. They are not Fairlap's. "
         f"The lead is {published.leader}'s throughput over the row's."
     )
     headers = [f"{source} {name}" for source in ("measured", "published") for name in _FIGURES]
     yield Table(["precision", "framework", *headers], rows, ("precision", "framework"))
+
+
+def published_section(summary: Summary) -> Iterator[Block]:
+    if (published := summary.published) is None:
+        return
+    yield Heading("Measured here, beside the published figures")
+    if published.table:
+        yield from vendor_table(summary.cells, published.source, published.table)
+    else:
+        yield from _comparison(summary, published)
     yield "Departures from the published set-up:"
     yield Bullets(summary.departures)

@@ -153,6 +153,8 @@ def test_list_shows_every_path(cold):
         "cpu-models",
         "cpu-vs-gpu-training",
         "crossover",
+        "intel-generation",
+        "intel-transformer",
         "main",
         "published",
     ]
