@@ -31,6 +31,8 @@ def seeded(config):
     for name, parameter in model.named_parameters():
         drawn = random.normal(0, WIDTH**-0.5, parameter.shape) + name.endswith("norm.weight")
         parameter.copy_(torch.from_numpy(translation.stored(name, drawn)))
+    # With gains of one sign, the shared embedding would make the model repeat its last token.
+    model.model.decoder.layer_norm.weight[1::2] *= -1
     return model
 
 
