@@ -1,0 +1,1 @@
+"""Text generation with ONNX Runtime GenAI."""
