@@ -109,6 +109,9 @@ class Anonymizer:
             return self._hidden("file", text)
         if key in ("samples", "sample"):
             return self._hidden("image", text)
+        if key == "text":
+            # What a model generates may give the user's prompt away.
+            return self._hidden("text", text)
         if text.startswith(("/", "~")):
             return self._hidden("path", text)
         if key == "base_image":
@@ -118,6 +121,9 @@ class Anonymizer:
     def _value(self, value: Any, key: str) -> Any:
         if isinstance(value, str):
             return self._text(value, key)
+        if isinstance(value, list) and key == "tokens":
+            # These are the ids of generated text.
+            return []
         if isinstance(value, list):
             is_plain = value and isinstance(value[0], float)
             return value if is_plain else [self._value(item, key) for item in value]

@@ -8,13 +8,14 @@ that is the contender's own fault counts in any attempt.
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from orchestrator.domain.metric import Metric
 from orchestrator.domain.quality import Quality
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import Case, CasePlan, Plan, Status
 
-# A cell's score by round number. The score is the value of the task's first metric, inverted if
-# need be so that higher is better.
+# A cell's score by round number. The score is the value of one metric, inverted if need be so that
+# higher is better.
 Speeds = dict[int, float]
 
 
@@ -34,13 +35,11 @@ class CaseRuns:
         self._metric = task_named(heat.case.task).metric
         self._by_cell: dict[str, list[Run]] = {cell.id: [] for cell in heat.cells}
         self._by_round: dict[int, dict[int, list[Run]]] = defaultdict(dict)
-        self._speeds: dict[tuple[str, int, int], float] = {}
+        self._scores: dict[tuple[str, str, int, int], float | None] = {}
 
     def add(self, run: Run) -> None:
         self._by_cell[run.cell].append(run)
         self._by_round[run.round].setdefault(run.attempt, []).append(run)
-        if run.status == Status.OK and (value := self._metric.value(run, self.heat.case)):
-            self._speeds[run.cell, run.round, run.attempt] = self._metric.score(value)
 
     def attempts(self, number: int) -> int:
         return max(self._by_round.get(number, ()), default=0)
@@ -54,9 +53,22 @@ class CaseRuns:
     def set_aside(self, cell: str) -> list[Run]:
         return [run for run in self._by_cell[cell] if not self._counts(run)]
 
-    def speeds(self, cell: str) -> Speeds:
-        keys = {run.round: (cell, run.round, run.attempt) for run in self.counted(cell)}
-        return {number: self._speeds[key] for number, key in keys.items() if key in self._speeds}
+    def _score(self, run: Run, metric: Metric) -> float | None:
+        key = metric.name, run.cell, run.round, run.attempt
+        if key not in self._scores:
+            value = metric.value(run, self.heat.case) if run.status == Status.OK else None
+            self._scores[key] = value and metric.score(value)
+        return self._scores[key]
+
+    def speeds(self, cell: str, metric: Metric | None = None) -> Speeds:
+        """The scores by `metric`, or else by the task's first metric."""
+        scores = ((run, self._score(run, metric or self._metric)) for run in self.counted(cell))
+        return {run.round: score for run, score in scores if score}
+
+    def scores(self, cell: str) -> dict[str, Speeds]:
+        """The scores by each metric that the cell measured."""
+        metrics = task_named(self.heat.case.task).metrics
+        return {metric.name: speeds for metric in metrics if (speeds := self.speeds(cell, metric))}
 
     def quality(self, cell: str) -> Quality | None:
         """It does not depend on timing, so it counts from a run that was set aside too."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.analysis import passes
 from orchestrator.analysis.case_runs import CaseRuns
+from orchestrator.analysis.generation import summarize_generation, token_quality
 from orchestrator.analysis.metrics import BATCH_TIME, THROUGHPUT, summarize_metric
 from orchestrator.analysis.readings import disturbances, readings
 from orchestrator.domain.fixture import Fixture
@@ -103,7 +104,8 @@ def _fixture_figures(setup: Setup, fixture: Fixture | None, speed: float | None)
         figures["top1_samples"] = 2 * len(classes.rows)
         if classes.labels:
             figures["reference_accuracy"] = fmean(map(eq, classes.labels, classes.reference["a"]))
-    if speed and fixture.flop_per_sample:
+    # In generation, the prompt and the later steps each have a ceiling of their own.
+    if speed and fixture.flop_per_sample and not fixture.generation:
         figures["flop_per_s"] = flop_per_s = speed * fixture.flop_per_sample
         if setup.peaks:
             figures["ceiling"] = setup.peaks[0]
@@ -187,7 +189,14 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: CaseRuns) -> CellSumma
     reported = setup.reported.samples_per_s if setup.reported else None
     speed = figures["throughput"].median if figures else reported
     host = manifest.host_of(cell.id)
-    quality = tally.quality(cell.id) if figures else None
+    generation = summarize_generation(
+        cell.case,
+        fixture.generation if fixture else None,
+        setup,
+        [*runs, *(run for run in tally.set_aside(cell.id) if run.status == Status.OK)],
+        runs if figures else [],
+    )
+    quality = (tally.quality(cell.id) or token_quality(generation)) if figures else None
     summary = CellSummary(
         **cell.case.model_dump(),
         id=cell.id,
@@ -218,6 +227,7 @@ def summarize_cell(cell: Cell, manifest: Manifest, tally: CaseRuns) -> CellSumma
         int8_share=_least(read_back.int8_share for read_back in seen),
         int8_recipe=seen[0].int8_recipe if seen else None,
         quality=quality,
+        generation=generation,
         no_quality_reason=_why_no_quality(cell.case, fixture) if figures and not quality else None,
         **_fixture_figures(setup, fixture, speed),
         **_figures_in_other_units(tally.heat, manifest.options.price, speed),

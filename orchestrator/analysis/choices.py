@@ -9,11 +9,11 @@ from typing import Any
 
 from orchestrator.analysis import statistics
 from orchestrator.analysis.measured import Measured
-from orchestrator.analysis.metrics import THROUGHPUT
 from orchestrator.analysis.quality import meets
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.domain.registry import task_named
-from orchestrator.domain.summary import Choice
+from orchestrator.domain.summary import Choice, MetricChoice
+from orchestrator.domain.task import Task
 
 # The fields of a Choice, without its goal and its work.
 Found = dict[str, Any]
@@ -115,9 +115,13 @@ def _by_work(measured: Sequence[Measured]) -> dict[tuple[str, object], list[Meas
         label = cell.case.work
         if has_both_scenarios and cell.case.scenario == "latency":
             label += ", one pass at a time"
-        if cell.cell.checked:
+        if cell.cell.checked and cell.speeds:
             works[label, cell.material].append(cell)
     return works
+
+
+def _has_quality(task: Task) -> bool:
+    return task.serves_requests or task.check_gives_quality
 
 
 def choices(
@@ -130,17 +134,33 @@ def choices(
     for (work, _), cells in _by_work(measured).items():
         task, by_goal = task_named(cells[0].case.task), {}
         usable = cells
-        if min_quality and task.serves_requests:
+        if min_quality and _has_quality(task):
             by_goal["meets_quality"] = _meeting_quality(cells, min_quality, margin)
             usable = [option for option in cells if meets(option.cell.quality, min_quality)]
         if budget_s and task.serves_requests and usable:
             by_goal["within_budget"] = _within(usable, budget_s, margin)
         if len(cells) > 1:
             by_goal["fastest"] = _best(cells, _speed, Measured.over, margin)
-        # Cost and energy are measured per sample, which suits only a task that is judged by
-        # throughput.
-        if len(usable) > 1 and task.metric.name == THROUGHPUT.name:
-            by_goal["cheapest"] = _cheapest(usable, margin)
+        # Cost and energy are measured per sample, which suits only a task that has a throughput.
+        rate = next((metric for metric in task.metrics if metric.is_rate), None)
+        if len(usable) > 1 and rate:
+            by_goal["cheapest"] = _cheapest([cell.judged_by(rate.name) for cell in usable], margin)
             by_goal["most_frugal"] = _most_frugal(usable, margin)
         for goal, choice in by_goal.items():
             yield Choice.model_validate({"goal": goal, "work": work, **choice})
+
+
+def metric_choices(
+    measured: Sequence[Measured], margin: float, min_quality: float | None
+) -> Iterator[MetricChoice]:
+    """The best cell of each work, by each metric that all of the work's cells measured."""
+    for (work, _), cells in _by_work(measured).items():
+        for metric in (name for name in cells[0].scores if all(name in c.scores for c in cells)):
+            judged, by_goal = [cell.judged_by(metric) for cell in cells], {}
+            if min_quality and _has_quality(task_named(cells[0].case.task)):
+                by_goal["meets_quality"] = _meeting_quality(judged, min_quality, margin)
+            if len(cells) > 1:
+                by_goal["fastest"] = _best(judged, _speed, Measured.over, margin)
+            for goal, choice in by_goal.items():
+                names = {"goal": goal, "work": work, "metric": metric}
+                yield MetricChoice.model_validate(names | choice)

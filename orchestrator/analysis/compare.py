@@ -4,19 +4,21 @@ Their runs are not paired, so the machine's drift between them widens the interv
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from orchestrator.analysis import statistics
 from orchestrator.analysis.case_runs import runs_by_case
 from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.differences import differences
-from orchestrator.analysis.gate import Candidate, gate
+from orchestrator.analysis.gate import Candidate, check_label, gate, not_measured
 from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
-from orchestrator.domain.comparison import Comparison, Match
+from orchestrator.domain.comparison import Change, Comparison, Match
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.gated_metrics import check_metric_names, gated_metrics
 from orchestrator.domain.records import Manifest
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Status
@@ -33,21 +35,30 @@ class Side:
     # The cells that failed through their own fault. Those that were unavailable, unsupported or
     # broken by an outside cause are not among them.
     faulty: set[str]
+    # As `speeds`, by cell and then by the name of each of its measured metrics.
+    scores: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, manifest: Manifest, runs: list[Run]) -> "Side":
-        cells, speeds, faulty = [], {}, set()
+        cells, speeds, faulty, scores = [], {}, set(), {}
         for case_runs in runs_by_case(manifest.plan, runs).values():
             for cell in case_runs.heat.cells:
                 cells.append(summarize_cell(cell, manifest, case_runs))
                 setup = manifest.setups[cell.id]
                 reported = [setup.reported.samples_per_s] if setup.reported else []
                 speeds[cell.id] = reported or list(case_runs.speeds(cell.id).values())
+                by_metric = case_runs.scores(cell.id)
+                scores[cell.id] = {name: list(by_metric[name].values()) for name in by_metric}
                 if case_runs.is_out(cell.id) or (
                     setup.status not in _NO_FAULT and not setup.outside
                 ):
                     faulty.add(cell.id)
-        return cls(manifest, cells, speeds, faulty)
+        return cls(manifest, cells, speeds, faulty, scores)
+
+    def scores_of(self, cell: CellSummary) -> dict[str, list[float]]:
+        if cell.status != Status.OK:
+            return {}
+        return {cell.metric: self.speeds[cell.id]} | self.scores.get(cell.id, {})
 
 
 # The keys by which old and new cells are matched, tried in order. The flag says whether several
@@ -103,22 +114,59 @@ def _notes(old: Side, new: Side, drift: float | None) -> Iterator[str]:
             yield f"Result {manifest.id}: {note}"
 
 
+def _estimates(old: Side, new: Side, pair: Pair, drift: float | None) -> dict[str, Estimate]:
+    """The new cell over the old one, by each metric that both have."""
+    before, now = old.scores_of(pair[0]), new.scores_of(pair[1])
+    is_quick = old.manifest.options.quick or new.manifest.options.quick
+    estimates = {}
+    for metric in (name for name in now if now[name] and before.get(name)):
+        estimate = statistics.unpaired_ratio(now[metric], before[metric], drift)
+        estimates[metric] = Estimate(estimate.centre) if is_quick else estimate
+    return estimates
+
+
+def _match(pair: Pair, estimates: dict[str, Estimate], margin: float) -> Match:
+    was, cell = pair
+    changes = {}
+    for metric, estimate in estimates.items():
+        interval = estimate.interval()
+        verdict = statistics.verdict(interval, margin)
+        changes[metric] = Change(ratio=estimate.value, ci95=interval, verdict=verdict)
+    return Match(old=was, new=cell, metrics=changes, **dict(changes.get(cell.metric, {})))
+
+
 def _candidates(
-    matched: list[Pair], estimates: dict[str, Estimate], only_old: list[CellSummary], new: Side
+    pair: Pair, estimates: dict[str, Estimate], new: Side, names: Sequence[str]
 ) -> Iterator[Candidate]:
-    for was, cell in matched:
-        if was.status == Status.OK:
-            estimate = estimates.get(cell.id) or f"it was ok and is now {cell.status}"
-            label = f"{cell.contender} on {cell.case}"
-            yield Candidate(cell.id, was.id, label, estimate, broken=cell.id in new.faulty)
-    for was in only_old:
-        if was.status == Status.OK:
-            yield Candidate(None, was.id, f"{was.contender} on {was.case}", "NEW has no such cell")
+    was, cell = pair
+    subject = f"{cell.contender} on {cell.case}"
+    if was.status != Status.OK:
+        return
+    if cell.status != Status.OK:
+        reason = f"it was ok and is now {cell.status}"
+        yield Candidate(cell.id, was.id, subject, reason, cell.id in new.faulty, cell.metric)
+        return
+    for metric in gated_metrics(task_named(cell.task), names):
+        label = check_label(subject, metric, names)
+        estimate = estimates.get(metric.name) or not_measured(metric)
+        yield Candidate(cell.id, was.id, label, estimate, metric=metric.name)
+
+
+def _vanished(only_old: list[CellSummary]) -> Iterator[Candidate]:
+    for was in (cell for cell in only_old if cell.status == Status.OK):
+        label = f"{was.contender} on {was.case}"
+        yield Candidate(None, was.id, label, "NEW has no such cell", metric=was.metric)
 
 
 def compare(
-    old: Side, new: Side, margin: float, drift: float | None, fail_slower: float | None
+    old: Side,
+    new: Side,
+    margin: float,
+    drift: float | None,
+    fail_slower: float | None,
+    metrics: Sequence[str] = (),
 ) -> Comparison:
+    """`metrics` is the value of --metric."""
     matched = _matched(old.cells, new.cells)
     if not matched:
         raise UsageError(
@@ -127,20 +175,16 @@ def compare(
             f"second with {new.cells[0].contender} on {new.cells[0].case}. "
             "`orchestrate run --from RESULT` measures a result's work again."
         )
-    quick = old.manifest.options.quick or new.manifest.options.quick
-    matches, estimates = [], {}
-    for was, cell in matched:
-        match = Match(old=was, new=cell)
-        if was.status == cell.status == Status.OK:
-            estimate = statistics.unpaired_ratio(new.speeds[cell.id], old.speeds[was.id], drift)
-            estimates[cell.id] = estimate = Estimate(estimate.centre) if quick else estimate
-            interval = estimate.interval()
-            verdict = statistics.verdict(interval, margin)
-            match = Match(old=was, new=cell, ratio=estimate.value, ci95=interval, verdict=verdict)
-        matches.append(match)
+    check_metric_names(metrics, [task_named(cell.task) for _, cell in matched], fail_slower)
+    matches = []
+    candidates: list[Candidate] = []
+    for pair in matched:
+        estimates = _estimates(old, new, pair, drift)
+        matches.append(_match(pair, estimates, margin))
+        candidates += _candidates(pair, estimates, new, metrics)
     ids = {was.id: cell.id for was, cell in matched}
     only_old, met = [cell for cell in old.cells if cell.id not in ids], set(ids.values())
-    candidates = list(_candidates(matched, estimates, only_old, new))
+    candidates += _vanished(only_old)
     return Comparison(
         old=old.manifest.id,
         new=new.manifest.id,

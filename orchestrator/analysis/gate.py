@@ -1,9 +1,10 @@
-"""--fail-slower: whether any cell has lost more than a share of its baseline's speed."""
+"""--fail-slower: whether any cell has lost more than a share of its baseline's score."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from orchestrator.analysis.statistics import Estimate
+from orchestrator.domain.metric import Metric
 from orchestrator.domain.summary import Check, Gate, Outcome
 
 _WORST_FIRST: tuple[Outcome, ...] = ("tripped", "undecided", "passed")
@@ -18,10 +19,22 @@ class Candidate:
     estimate: Estimate | str
     # Whether the cell no longer works at all.
     broken: bool = False
+    metric: str = "throughput"
+
+
+def check_label(subject: str, metric: Metric, names: Sequence[str]) -> str:
+    """A check's label names its metric if the user chose any. `names` is the value of --metric."""
+    return f"{subject}, by {metric.title}" if names else subject
+
+
+def not_measured(metric: Metric) -> str:
+    """Why two cells that are both ok have no ratio by this metric."""
+    reason = f"the {metric.title} was not measured for both"
+    return f"{reason}, since it needs {metric.needs}" if metric.needs else reason
 
 
 def _check(candidate: Candidate, limit: float, confidence: float, lacks_a_run: bool) -> Check:
-    names = {"cell": candidate.cell, "baseline": candidate.baseline, "label": candidate.label}
+    names = {name: getattr(candidate, name) for name in ("cell", "baseline", "label", "metric")}
     estimate = candidate.estimate
     if isinstance(estimate, str):
         outcome = "tripped" if candidate.broken else "undecided"

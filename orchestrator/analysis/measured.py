@@ -1,6 +1,6 @@
 """A successfully measured cell, with everything needed to compare it with another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from orchestrator.analysis import statistics
 from orchestrator.analysis.case_runs import CaseRuns, Speeds, pairs
@@ -35,6 +35,8 @@ class Measured:
     node: str | None
     # With --settle, the first round after which the case was allowed to stop.
     first_look: int | None = None
+    # As `speeds`, by the name of each metric that was measured.
+    scores: dict[str, Speeds] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cell: CellSummary, manifest: Manifest, tally: CaseRuns) -> "Measured":
@@ -42,11 +44,14 @@ class Measured:
         fixture = manifest.fixtures.get(manifest.setups[cell.id].fixture or "")
         files, case = fixture.sha256 if fixture else {}, tally.heat.case
         runs = tally.counted(cell.id)
+        imported = {cell.metric: {1: cell.throughput.median or 0}}
+        scores = tally.scores(cell.id) if cell.checked else imported
         return cls(
             cell=cell,
             case=case.plain,
             who=(cell.contender, names.index(cell.id)),
-            speeds=tally.speeds(cell.id) if cell.checked else {1: cell.throughput.median or 0},
+            speeds=scores.get(cell.metric, {}),
+            scores=scores,
             joules={source: spent(runs, source, case)[0] for source in ("gpu", "cpu")},
             fixture=frozenset(file for file in files.items() if file[0] not in _UNTIMED),
             material=(
@@ -58,6 +63,10 @@ class Measured:
             node=manifest.setups[cell.id].node,
             first_look=len(tally.heat.rounds) if manifest.options.settle else None,
         )
+
+    def judged_by(self, metric: str) -> "Measured":
+        """The same cell, with `speeds` by another metric. They are empty if it was not measured."""
+        return replace(self, speeds=self.scores.get(metric, {}))
 
     def ran_beside(self, other: "Measured") -> bool:
         return self.cell.checked and (self.cell.part, self.case) == (other.cell.part, other.case)
@@ -72,7 +81,9 @@ class Measured:
         return statistics.unpaired_ratio(own, theirs, drift)
 
     def over(self, other: "Measured") -> Estimate | None:
-        """The ratio of their scores. None for two cells of a case that share no round."""
+        """The ratio of their scores. None if one has none, or if they share no round of a case."""
+        if not self.speeds or not other.speeds:
+            return None
         if not self.ran_beside(other):
             return self.unpaired(other, list(self.speeds.values()), list(other.speeds.values()))
         ours, theirs = pairs(self.speeds, other.speeds)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.analysis import ratios
-from orchestrator.analysis.choices import choices
+from orchestrator.analysis.choices import choices, metric_choices
 from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.summarize import analysed
 from orchestrator.domain.records import Manifest, Merge
 from orchestrator.domain.run import Run
-from orchestrator.domain.summary import CellSummary, Part, Ratio, Summary
+from orchestrator.domain.summary import CellSummary, MetricRatio, Part, Summary
 
 _UNPAIRED = (
     "Ratios between parts are unpaired, and are of machine and software together. Each part may be "
@@ -24,13 +24,15 @@ _NO_SPEED_UP = (
 )
 
 
-def _within_cases(measured: Sequence[Measured], margin: float) -> tuple[list[Ratio], list[str]]:
+def _within_cases(
+    measured: Sequence[Measured], margin: float
+) -> tuple[list[MetricRatio], list[str]]:
     cases, compared, notes = defaultdict(list), [], []
     for cell in measured:
         cases[cell.case].append(cell)
     for case, cells in cases.items():
         pairs = [(a, b) for a, b in itertools.combinations(cells, 2) if a.fixture == b.fixture]
-        compared += list(filter(None, (ratios.between(a, b, margin) for a, b in pairs)))
+        compared += [ratio for pair in pairs for ratio in ratios.by_every_metric(*pair, margin)]
         if len({cell.fixture for cell in cells}) > 1:
             notes.append(
                 f"{case}: parts whose weights or inputs differ are not compared. Measure with the "
@@ -83,7 +85,9 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         margin=first.margin,
         host=first.host,
         cells=cells,
-        ratios=compared,
+        ratios=ratios.deciding(compared, measured),
+        metric_ratios=compared,
+        metric_choices=list(metric_choices(measured, first.margin, min_quality)),
         gains=gains,
         samples=samples,
         notes=[*notes, *apart, _UNPAIRED],

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from orchestrator.analysis.sweeps import SWEPT
+from orchestrator.analysis.sweeps import sizes
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.domain.work import Case, Plan, Status
 
@@ -10,7 +10,7 @@ _FAULTS = (Status.WRONG_OUTPUT, Status.FAILED, Status.TIMED_OUT)
 
 
 def _sweep(cell: CellSummary, swept: str) -> tuple[str, Case]:
-    return cell.contender, cell.but(**{swept: 0})
+    return cell.contender, cell.without(swept)
 
 
 def unanswered(summary: Summary, plan: Plan) -> list[str]:
@@ -36,15 +36,15 @@ def unanswered(summary: Summary, plan: Plan) -> list[str]:
 def succeeded(summary: Summary, plan: Plan) -> bool:
     managed = defaultdict(list)
     for cell in summary.cells:
-        for swept in SWEPT if cell.status == Status.OK else ():
-            managed[_sweep(cell, swept)].append(getattr(cell, swept) or 0)
+        for swept, size in sizes(cell).items() if cell.status == Status.OK else ():
+            managed[_sweep(cell, swept)].append(size)
 
     def ends_a_sweep(cell: CellSummary) -> bool:
         """Whether the same contender managed the same work at a smaller batch or size."""
         return any(
-            size < (getattr(cell, swept) or 0)
-            for swept in SWEPT
-            for size in managed.get(_sweep(cell, swept), ())
+            other < size
+            for swept, size in sizes(cell).items()
+            for other in managed.get(_sweep(cell, swept), ())
         )
 
     named = {cell.id for cell in plan.cells if cell.contender.named}

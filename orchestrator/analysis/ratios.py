@@ -7,7 +7,7 @@ from statistics import median
 from orchestrator.analysis import statistics
 from orchestrator.analysis.measured import Measured
 from orchestrator.domain.registry import task_named
-from orchestrator.domain.summary import Gain, Ratio
+from orchestrator.domain.summary import Gain, MetricRatio, Ratio
 
 
 def between(a: Measured, b: Measured, margin: float) -> Ratio | None:
@@ -27,6 +27,18 @@ def between(a: Measured, b: Measured, margin: float) -> Ratio | None:
         rounds_needed=statistics.rounds_needed(estimate, margin) if is_open else None,
         paired=paired,
     )
+
+
+def by_every_metric(a: Measured, b: Measured, margin: float) -> Iterator[MetricRatio]:
+    for metric in a.scores:
+        if ratio := between(a.judged_by(metric), b.judged_by(metric), margin):
+            yield MetricRatio(**dict(ratio), metric=metric)
+
+
+def deciding(ratios: Sequence[MetricRatio], measured: Sequence[Measured]) -> list[Ratio]:
+    """The ratios that are of their cells' deciding metric."""
+    metrics = {cell.cell.id: cell.cell.metric for cell in measured}
+    return [Ratio(**dict(ratio)) for ratio in ratios if ratio.metric == metrics[ratio.a]]
 
 
 def _batch_of_images(cell: Measured) -> tuple[object, ...]:

@@ -6,8 +6,10 @@ from collections.abc import Collection, Sequence
 from orchestrator.analysis.case_runs import CaseRuns, Speeds, pairs
 from orchestrator.analysis.statistics import Estimate, after_settling, geometric_mean, paired_ratio
 from orchestrator.domain import limits
+from orchestrator.domain.gated_metrics import gated_metrics
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Manifest
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import Interval
 
 # Stopping at the first narrow interval picks samples whose scatter is small by luck, and such
@@ -59,14 +61,39 @@ def is_tie(interval: Interval | None, margin: float) -> bool:
 
 def gate_checks(manifest: Manifest) -> int:
     """The most checks that a gate can have over all cases, for the Bonferroni correction."""
-    able = (
-        sum(manifest.setups[cell.id].status is None for cell in case_plan.cells)
-        for case_plan in manifest.plan.heats
-    )
-    return sum(max(0, count - 1) for count in able)
+    checks = 0
+    for case_plan in manifest.plan.heats:
+        able = sum(manifest.setups[cell.id].status is None for cell in case_plan.cells)
+        metrics = gated_metrics(task_named(case_plan.case.task), manifest.options.metric)
+        checks += max(0, able - 1) * len(metrics)
+    return checks
 
 
-def _is_decided(speeds: Sequence[Speeds], options: Options, all_checks: int) -> bool:
+def gated_speeds(tally: CaseRuns, cells: Collection[str], options: Options) -> list[list[Speeds]]:
+    """For each gated metric, the scores of these cells.
+
+    A metric that some run did not measure is left out, since more rounds may never decide it.
+    """
+    metrics = gated_metrics(task_named(tally.heat.case.task), options.metric)
+    rounds = [tally.speeds(cell).keys() for cell in cells]
+    by_metric = ([tally.speeds(cell, metric) for cell in cells] for metric in metrics)
+    return [speeds for speeds in by_metric if [cell.keys() for cell in speeds] == rounds]
+
+
+def is_narrow(tally: CaseRuns, cells: Collection[str], options: Options) -> bool:
+    """Whether --until, if it is given, has been met by the deciding metric and the gated ones."""
+    if not options.until:
+        return True
+    by_metric = [[tally.speeds(cell) for cell in cells]]
+    if options.metric:
+        by_metric += gated_speeds(tally, cells, options)
+    narrowed = (values for speeds in by_metric for values in series(speeds))
+    return all(is_settled(values, options.until) for values in narrowed)
+
+
+def _is_decided(
+    speeds: Sequence[Speeds], by_metric: Sequence[Sequence[Speeds]], options: Options, checks: int
+) -> bool:
     def over(a: Speeds, b: Speeds) -> Estimate:
         return paired_ratio(*pairs(a, b))
 
@@ -85,26 +112,45 @@ def _is_decided(speeds: Sequence[Speeds], options: Options, all_checks: int) -> 
 
     fastest = max(speeds, key=lambda cell: geometric_mean(list(cell.values())).centre)
     leads = [over(fastest, rival) for rival in speeds if rival is not fastest]
-    gated = [] if options.fail_slower is None else [over(cell, speeds[0]) for cell in speeds[1:]]
-    limit, checks = 1 - (options.fail_slower or 0), max(len(gated), all_checks)
+    gated = [over(cell, first) for first, *others in by_metric for cell in others]
+    limit, checks = 1 - (options.fail_slower or 0), max(len(gated), checks)
     return all(
         excludes(lead, 1) or is_tie(interval(lead), options.margin) for lead in leads
     ) and all(excludes(ratio, limit, checks) for ratio in gated)
 
 
-def has_answer(speeds: Sequence[Speeds], options: Options, all_checks: int = 0) -> bool:
+def has_answer(
+    speeds: Sequence[Speeds],
+    options: Options,
+    all_checks: int = 0,
+    gated: Sequence[Sequence[Speeds]] | None = None,
+) -> bool:
     """Whether the fastest has beaten or tied with each rival, and a gate is decided.
 
-    `all_checks` is what `gate_checks` gives, where the gate covers other cases too.
+    `all_checks` is what `gate_checks` gives, where the gate covers other cases too. `gated` is what
+    `gated_speeds` gives; without it, the gate is on `speeds`.
     """
     if len(speeds) < 2:
         return True
     shared = sorted(set.intersection(*(set(cell) for cell in speeds)))
     counts = range(len(shared), len(shared) - STRICT_LOOKS, -1)
+    if options.fail_slower is None:
+        gated = []
+    elif gated is None:
+        gated = [speeds]
+
+    def first(count: int, cells: Sequence[Speeds]) -> list[Speeds]:
+        return [{number: cell[number] for number in shared[:count]} for cell in cells]
+
     return counts[-1] >= _FEWEST_ROUNDS and all(
-        _is_decided([{n: cell[n] for n in shared[:count]} for cell in speeds], options, all_checks)
-        for count in counts
+        _is_decided(first(n, speeds), [first(n, cells) for cells in gated], options, all_checks)
+        for n in counts
     )
+
+
+def is_answered(tally: CaseRuns, cells: Collection[str], options: Options, all_checks: int) -> bool:
+    speeds = [tally.speeds(cell) for cell in cells]
+    return has_answer(speeds, options, all_checks, gated_speeds(tally, cells, options))
 
 
 def run_length_s(options: Options, share_s: float, workers: int, start_s: float) -> float:
@@ -144,7 +190,6 @@ def next_round(
         return None
     if planned:
         return number
-    speeds = [tally.speeds(cell) for cell in cells]
-    if options.until and not all(is_settled(values, options.until) for values in series(speeds)):
+    if not is_narrow(tally, cells, options):
         return number
-    return number if options.settle and not has_answer(speeds, options, all_checks) else None
+    return number if options.settle and not is_answered(tally, cells, options, all_checks) else None

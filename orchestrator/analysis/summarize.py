@@ -6,17 +6,20 @@ from collections.abc import Iterator
 from orchestrator.analysis import ratios, stopping
 from orchestrator.analysis.case_runs import CaseRuns, runs_by_case
 from orchestrator.analysis.cells import summarize_cell
-from orchestrator.analysis.choices import choices
+from orchestrator.analysis.choices import choices, metric_choices
 from orchestrator.analysis.consensus import with_consensus
 from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.departures import departures
-from orchestrator.analysis.gate import Candidate, gate
+from orchestrator.analysis.gate import Candidate, check_label, gate, not_measured
 from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
+from orchestrator.domain.gated_metrics import gated_metrics
+from orchestrator.domain.metric import Metric
 from orchestrator.domain.records import Manifest
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.run import Run
-from orchestrator.domain.summary import CellSummary, Part, Ratio, Summary
+from orchestrator.domain.summary import CellSummary, MetricRatio, Part, Summary
 from orchestrator.domain.work import Case, CasePlan, Cell, Status
 
 
@@ -30,37 +33,42 @@ class _Comparer:
     def _measured(self, case_plan: CasePlan) -> list[Cell]:
         return [cell for cell in case_plan.cells if cell.id in self._cells]
 
-    def ratios(self) -> Iterator[Ratio]:
+    def ratios(self) -> Iterator[MetricRatio]:
         for case_plan in self._heats:
             for a, b in itertools.combinations(self._measured(case_plan), 2):
-                if ratio := ratios.between(
-                    self._cells[a.id], self._cells[b.id], self._options.margin
-                ):
-                    yield ratio
+                pair = self._cells[a.id], self._cells[b.id]
+                yield from ratios.by_every_metric(*pair, self._options.margin)
+
+    def _estimate(self, cell: Cell, first: Cell, metric: Metric) -> Estimate | str:
+        if cell.id not in self._cells or first.id not in self._cells:
+            return "one of them has no figure"
+        ours, theirs = (self._cells[one.id].judged_by(metric.name) for one in (cell, first))
+        if not (estimate := ours.over(theirs)):
+            return not_measured(metric)
+        return Estimate(estimate.centre) if self._options.quick else estimate
 
     def against_the_first(self) -> Iterator[Candidate]:
         for case_plan in self._heats:
             # A framework that only `all` included, and that was not measured, is left out of the
             # gate, so that it does not become the baseline.
             cells = [c for c in case_plan.cells if c.contender.named or c.id in self._cells]
-            for cell in cells[1:]:
+            metrics = gated_metrics(task_named(case_plan.case.task), self._options.metric)
+            for cell, metric in itertools.product(cells[1:], metrics):
                 first = cells[0]
-                both = cell.id in self._cells and first.id in self._cells
-                estimate = self._cells[cell.id].over(self._cells[first.id]) if both else None
-                if estimate and self._options.quick:
-                    estimate = Estimate(estimate.centre)
-                label = f"{cell.contender.name} over {first.contender.name} on {case_plan.case}"
-                yield Candidate(cell.id, first.id, label, estimate or "one of them has no figure")
+                pair = f"{cell.contender.name} over {first.contender.name} on {case_plan.case}"
+                label = check_label(pair, metric, self._options.metric)
+                estimate = self._estimate(cell, first, metric)
+                yield Candidate(cell.id, first.id, label, estimate, metric=metric.name)
 
-    def shortfalls(self) -> Iterator[str]:
+    def shortfalls(self, by_case: dict[Case, CaseRuns]) -> Iterator[str]:
         """A note for each case that the time limit ended before it reached its goal."""
-        until = self._options.until
+        until, settles = self._options.until, self._options.settle
         for case_plan in self._heats:
-            narrowed = stopping.series(
-                [self._cells[cell.id].speeds for cell in self._measured(case_plan)]
-            )
+            cells = [cell.id for cell in self._measured(case_plan)]
+            so_far = by_case[case_plan.case], cells, self._options
+            narrowed = stopping.series([self._cells[cell].speeds for cell in cells])
             done = min(map(len, narrowed), default=0)
-            wide = until and not all(stopping.is_settled(values, until) for values in narrowed)
+            wide = not stopping.is_narrow(*so_far)
             ended = f"{case_plan.case}: the time limit ended it after {done} rounds"
             if done and (wide or done < len(case_plan.rounds)):
                 goal = (
@@ -69,17 +77,13 @@ class _Comparer:
                     else f"--runs {len(case_plan.rounds)}"
                 )
                 yield f"{ended}, short of {goal}. --resume with a larger --max-time goes on."
-            elif done and self._options.settle and not self._is_answered(case_plan):
+            elif done and settles and not stopping.is_answered(*so_far, self._gate_checks):
                 # The reported 95% interval may name a winner even so, and this must not deny it.
                 yield (
                     f"{ended}, before a winner or a tie had held at "
                     f"{stopping.STRICT_CONFIDENCE:.0%} confidence for {stopping.STRICT_LOOKS} "
                     "rounds. --resume with a larger --max-time, such as 10m, goes on."
                 )
-
-    def _is_answered(self, case_plan: CasePlan) -> bool:
-        speeds = [self._cells[cell.id].speeds for cell in self._measured(case_plan)]
-        return stopping.has_answer(speeds, self._options, self._gate_checks)
 
 
 def _resume_notes(manifest: Manifest, by_case: dict[Case, CaseRuns]) -> list[str]:
@@ -131,6 +135,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
     comparer, limit = _Comparer(manifest, measured), options.fail_slower
     timed = not resumable and (options.max_time or options.until or options.settle)
     gains = list(ratios.gains(measured, options.margin))
+    metric_ratios = list(comparer.ratios())
     summary = Summary(
         id=manifest.id,
         quick=options.quick,
@@ -139,7 +144,9 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         margin=options.margin,
         host=manifest.host,
         cells=cells,
-        ratios=list(comparer.ratios()),
+        ratios=ratios.deciding(metric_ratios, measured),
+        metric_ratios=metric_ratios,
+        metric_choices=list(metric_choices(measured, options.margin, options.min_quality)),
         gains=gains,
         samples={
             cell: manifest.fixtures[setup.fixture].samples
@@ -149,7 +156,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         notes=[
             *manifest.notes,
             *skipped_file_notes(manifest.skipped_files),
-            *(comparer.shortfalls() if timed else ()),
+            *(comparer.shortfalls(by_case) if timed else ()),
             *_node_notes(manifest),
             *_resume_notes(manifest, by_case),
         ],

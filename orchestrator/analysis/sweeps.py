@@ -1,18 +1,31 @@
-"""Sweeps: series of cases that differ only in their batch or input size."""
+"""Sweeps: series of cases that differ only in their batch or in the size of their work."""
 
 from collections.abc import Iterable, Mapping
 
 from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.domain.records import Setup
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Case, Cell, Status
 
 SWEPT = ("batch", "image_size", "sequence_length", "size")
 
 
+def sizes(case: Case) -> dict[str, int]:
+    """The values with which the case's work grows, by name. One that it lacks is 0."""
+    names = (*SWEPT, *task_named(case.task).size_parameters)
+    return {name: case.value_of(name) or 0 for name in names}
+
+
+def _without_sizes(case: Case) -> Case:
+    for name in sizes(case):
+        case = case.without(name)
+    return case
+
+
 def _is_smaller(case: Case, than: Case) -> bool:
-    sizes = {name: getattr(than, name) for name in SWEPT}
-    within = all((getattr(case, name) or 0) <= (size or 0) for name, size in sizes.items())
-    return within and case != than and case.but(**sizes) == than
+    if case == than or _without_sizes(case) != _without_sizes(than):
+        return False
+    return all(size <= sizes(than)[name] for name, size in sizes(case).items())
 
 
 def ran_out_before(

@@ -21,7 +21,10 @@ from orchestrator.domain.values import TIME, OneItem, Schema, plain_text
 from orchestrator.store import hostpaths
 
 RUN_OPTIONS = tuple(DECLARED)
-COMPARE_OPTIONS = ("fail_slower", "margin", "strict", "anonymize", "charts", "results_dir")
+COMPARE_OPTIONS = (
+    *("fail_slower", "metric", "margin", "strict"),
+    *("anonymize", "charts", "results_dir"),
+)
 # The options of `export` and `explain`, which say how a stored cell is set up again.
 CELL_OPTIONS = (
     *("results_dir", "runtime", "python", "trust_remote_code", "base_image"),

@@ -82,6 +82,7 @@ def compare(
     results_dir: f.ResultsDir = None,
     as_json: f.Json = False,
     strict: f.Strict = None,
+    metric: f.Metric = None,
 ) -> None:
     """Hold a new result against an old one. For each contender on each piece of work, show the
     ratio of the two figures, and then list everything else that differs between the results."""

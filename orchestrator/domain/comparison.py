@@ -5,6 +5,14 @@ from orchestrator.domain.summary import CellSummary, Gate, Interval, Verdict
 from orchestrator.domain.work import Frozen
 
 
+class Change(Frozen):
+    """How many times as good the new cell is, by one metric."""
+
+    ratio: float
+    ci95: Interval | None
+    verdict: Verdict
+
+
 class Match(Frozen):
     """The same work in two results. The ratio is how many times as good the new is."""
 
@@ -13,6 +21,15 @@ class Match(Frozen):
     ratio: float | None = None
     ci95: Interval | None = None
     verdict: Verdict | None = None
+    # By the name of each metric that both cells have, the deciding one included.
+    metrics: dict[str, Change] = {}
+
+    def judged_by(self, metric: str) -> "Match":
+        """The match as it would be if another of its task's metrics decided."""
+        if metric == self.new.metric:
+            return self
+        old, new = self.old.judged_by(metric), self.new.judged_by(metric)
+        return Match(old=old, new=new, metrics=self.metrics, **dict(self.metrics.get(metric, {})))
 
 
 class Comparison(Frozen):

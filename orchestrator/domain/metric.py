@@ -23,6 +23,15 @@ class Metric:
     # What it takes to measure it, for a metric that a run may lack.
     needs: str | None = None
 
+    @property
+    def heading(self) -> str:
+        """The title as it begins a heading or a sentence. A word such as p99 stays as it is."""
+        return self.title if self.title[1:2].isdigit() else self.title[:1].upper() + self.title[1:]
+
+    @property
+    def is_rate(self) -> bool:
+        return self.unit.endswith("/s")
+
     def value(self, run: Run, case: Case) -> float | None:
         """None for a value of zero too, since statistics work on logarithms."""
         measured = self.measure(run, case)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from orchestrator.domain.generation_summary import GenerationSummary
 from orchestrator.domain.host import Host
 from orchestrator.domain.published import Published
 from orchestrator.domain.quality import Quality
@@ -97,7 +98,7 @@ class CellCorrectness(Frozen):
 class CellSpeed(Frozen):
     """What was measured in its timed passes."""
 
-    # The name of the metric that ratios, verdicts and gates are of.
+    # The name of the metric that decides: the one that `ratios`, `gains` and `choices` are of.
     metric: str = "throughput"
     # Each of its task's metrics that was measured, by name.
     metrics: dict[str, MetricSummary] = {}
@@ -113,11 +114,15 @@ class CellSpeed(Frozen):
     ceiling: Peak | None = None
     ceiling_share: float | None = None
     profile: Profile | None = None
+    # Set only for a cell that generates text. It then has no `flop_per_s` and no `ceiling`.
+    generation: GenerationSummary | None = None
 
     @property
     def figure(self) -> Throughput:
         """The median, standard deviation and interval of the metric that decides."""
-        return self.metrics.get(self.metric, self.throughput)
+        # Released results have a throughput, and no `metrics`.
+        fallback = self.throughput if self.metric == "throughput" else Throughput()
+        return self.metrics.get(self.metric, fallback)
 
 
 class CellCosts(Frozen):
@@ -143,6 +148,10 @@ class CellSummary(CellCosts, CellSpeed, CellCorrectness, CellOutcome, CellIdenti
     def case(self) -> Case:
         return self.but()
 
+    def judged_by(self, metric: str) -> "CellSummary":
+        """The cell as it would be if another of its task's metrics decided."""
+        return self if metric == self.metric else self.model_copy(update={"metric": metric})
+
 
 class Ratio(Frozen):
     """How many times as good cell `a` is as cell `b`, by their metric. Above 1, `a` is better."""
@@ -157,6 +166,12 @@ class Ratio(Frozen):
     rounds: int | None = None
     rounds_needed: int | None = None
     paired: bool = True
+
+
+class MetricRatio(Ratio):
+    """A ratio by any one metric. For a size or an energy, the verdict `faster` means less."""
+
+    metric: str
 
 
 class Gain(Ratio):
@@ -193,6 +208,12 @@ class Choice(Frozen):
     reason: str | None = None
 
 
+class MetricChoice(Choice):
+    """A choice by any one metric. The goal `fastest` means the best value of that metric."""
+
+    metric: str
+
+
 class Part(Frozen):
     """One of the results in a merged one, or a cluster's nodes of one kind."""
 
@@ -213,6 +234,7 @@ class Check(Frozen):
     outcome: Outcome
     # Why there is no interval.
     reason: str | None = None
+    metric: str = "throughput"
 
 
 class Gate(Frozen):
@@ -255,6 +277,23 @@ class Summary(Frozen):
     parts: list[Part] = []
     # Whose figures these are, if not Fairlap's.
     imported: str | None = None
+    # As `ratios` and `choices`, for each measured metric of a task, the deciding one included.
+    metric_ratios: list[MetricRatio] = []
+    metric_choices: list[MetricChoice] = []
+
+    def judged_by(self, metric: str) -> "Summary":
+        """The summary as it would be if another metric decided, without its gains.
+
+        All of its cells must be of tasks that have this metric.
+        """
+        changes = {
+            "cells": [cell.judged_by(metric) for cell in self.cells],
+            "ratios": [ratio for ratio in self.metric_ratios if ratio.metric == metric],
+            "choices": [choice for choice in self.metric_choices if choice.metric == metric],
+            "gains": [],
+            "crossovers": [],
+        }
+        return self.model_copy(update=changes)
 
     def host_of(self, cell: CellSummary) -> Host:
         return next((part.host for part in self.parts if part.id == cell.part), self.host)

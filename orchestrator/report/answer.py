@@ -1,4 +1,4 @@
-"""What a result, a comparison or a history says, in one sentence.
+"""What a result, a comparison or a history says, in one sentence for each question.
 
 Every report takes its words on who leads from here, for a whole result and for each case.
 """
@@ -7,14 +7,20 @@ from collections import Counter
 
 from orchestrator.analysis.cells import STILL_QUEUED
 from orchestrator.analysis.stopping import TIE, is_tie
-from orchestrator.domain.comparison import Comparison
+from orchestrator.domain.comparison import Comparison, Match
 from orchestrator.domain.history import History
-from orchestrator.domain.summary import Ratio, Summary
+from orchestrator.domain.summary import CellSummary, Ratio, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report import quality_answer
 from orchestrator.report.cases import CaseGroup, case_groups
 from orchestrator.report.figures import factor, percent, times
-from orchestrator.report.labels import comparatives, labelled, speed_in_words
+from orchestrator.report.labels import (
+    answer_metrics,
+    comparatives,
+    labelled,
+    metric_of,
+    speed_in_words,
+)
 from orchestrator.report.text import counted, first_few, listed
 
 _MOST_NAMED = 3
@@ -65,8 +71,18 @@ def _undecided(group: CaseGroup, summary: Summary) -> str:
     return f"{sentence} they have too few rounds in common to be compared."
 
 
+def _on_its_metric(cell: CellSummary, sentence: str) -> str:
+    return f"{metric_of(cell).heading}: {sentence}"
+
+
 def of_case(group: CaseGroup, summary: Summary) -> str:
     """Say who leads in one case, and by how much. At least one cell must have been measured."""
+    views = [group.judged_by(metric) for metric in answer_metrics(group.cells)]
+    said = [_on_its_metric(view.cells[0], _leader(view, summary)) for view in views]
+    return " ".join(said) or _leader(group, summary)
+
+
+def _leader(group: CaseGroup, summary: Summary) -> str:
     labels, words = labelled(group.cells), comparatives(group.cells)
     first, *others = group.ranking
     name, value = labels[first.id], speed_in_words(first)
@@ -130,10 +146,15 @@ def _of_wins(contests: list[CaseGroup], summary: Summary, is_every_case: bool) -
     return "; ".join(clauses) + "."
 
 
+def _of_one_case(group: CaseGroup, summary: Summary) -> str:
+    """The answer names its metrics itself, unless the result's tasks differ in them."""
+    return _leader(group, summary) if answer_metrics(summary.cells) else of_case(group, summary)
+
+
 def _of_contests(contests: list[CaseGroup], summary: Summary, is_every_case: bool) -> str:
     """A contest is a case in which at least two contenders were measured."""
     if len(contests) == 1:
-        return f"On {contests[0].cells[0].case}: {of_case(contests[0], summary)}"
+        return f"On {contests[0].cells[0].case}: {_of_one_case(contests[0], summary)}"
     if not any(cell.checked for cell in summary.cells):
         leaders = {group.ranking[0].contender for group in contests}
         lead = f"{leaders.pop()} leads in" if len(leaders) == 1 else "the lead changes among"
@@ -164,7 +185,24 @@ def _of_quick_cases(groups: list[CaseGroup]) -> str:
     return f"Provisional ranking, from a quick run of {len(groups)} cases: {listed(leads)}."
 
 
+def _views(summary: Summary) -> list[Summary]:
+    """The summary by each metric that has a sentence of its own in the answer."""
+    if not any(cell.status == Status.OK for cell in summary.cells):
+        return []
+    return [summary.judged_by(metric) for metric in answer_metrics(summary.cells)]
+
+
+def sentences(summary: Summary) -> list[str]:
+    """The answer, with one item for each metric that it speaks of."""
+    said = [_on_its_metric(view.cells[0], _by_one_metric(view)) for view in _views(summary)]
+    return said or [_by_one_metric(summary)]
+
+
 def of_result(summary: Summary) -> str:
+    return " ".join(sentences(summary))
+
+
+def _by_one_metric(summary: Summary) -> str:
     if all(cell.reason == STILL_QUEUED for cell in summary.cells):
         return "No job has ended yet."
     groups = case_groups(summary)
@@ -176,7 +214,7 @@ def of_result(summary: Summary) -> str:
     if sentence := quality_answer.of_result(summary):
         return sentence
     if len(measured) == 1:
-        return of_case(measured[0], summary)
+        return _of_one_case(measured[0], summary)
     if summary.quick:
         return _of_quick_cases(measured)
     contests = [group for group in measured if group.ratios]
@@ -191,6 +229,13 @@ def of_result(summary: Summary) -> str:
 
 def certainty(summary: Summary) -> str | None:
     """Say how sure the answer of `of_result` is. None where it makes no claim with an interval."""
+    said = [(view.cells[0], _certainty(view)) for view in _views(summary)]
+    if len({sentence for _, sentence in said}) < 2:
+        return _certainty(summary)
+    return " ".join(_on_its_metric(cell, sentence) for cell, sentence in said if sentence)
+
+
+def _certainty(summary: Summary) -> str | None:
     contests = [g for g in case_groups(summary) if any(ratio.ci95 for ratio in g.ratios)]
     if summary.quick or not contests or quality_answer.of_result(summary):
         return None
@@ -216,9 +261,17 @@ def certainty(summary: Summary) -> str | None:
 
 
 def of_comparison(found: Comparison) -> str:
-    broken = sum(match.old.status == Status.OK != match.new.status for match in found.cells)
+    metrics = answer_metrics(match.new for match in found.cells)
+    if not metrics or not any(match.ratio for match in found.cells):
+        return _of_matches(found.cells)
+    views = ([match.judged_by(metric) for match in found.cells] for metric in metrics)
+    return " ".join(_on_its_metric(matches[0].new, _of_matches(matches)) for matches in views)
+
+
+def _of_matches(matches: list[Match]) -> str:
+    broken = sum(match.old.status == Status.OK != match.new.status for match in matches)
     ending = f"; {counted(broken, 'cell')} that worked before gave no result." if broken else "."
-    compared = [match for match in found.cells if match.ratio]
+    compared = [match for match in matches if match.ratio]
     if not compared:
         return f"No cell was measured in both results{ending}"
     words = comparatives(match.new for match in compared)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from orchestrator.report.figures import NONE
 
+# The width of the screen, in characters.
+COLUMNS = 100
 # A table's texts, by the header of their column.
 Columns = dict[str, list[str]]
 
@@ -54,3 +56,17 @@ def without_empty(columns: Columns, kept: Collection[str] = ()) -> Columns:
     return {
         header: texts for header, texts in columns.items() if header in kept or set(texts) - {NONE}
     }
+
+
+def _width(columns: Columns) -> int:
+    # A header is padded by two characters, and two more separate the columns.
+    return sum(max(len(header) + 2, *map(len, texts)) + 2 for header, texts in columns.items()) - 2
+
+
+def fitted(columns: Columns, expendable: tuple[str, ...]) -> Columns:
+    """Drop the expendable columns, in their order, until the table fits the screen."""
+    kept = dict(columns)
+    for header in expendable:
+        if _width(kept) > COLUMNS:
+            kept.pop(header, None)
+    return kept

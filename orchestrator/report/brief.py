@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from orchestrator.domain.summary import CellSummary, Choice, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report import answer, document, quality_section
-from orchestrator.report.blocks import Block, Bullets, Columns, Heading, Table, without_empty
+from orchestrator.report.blocks import (
+    Block,
+    Bullets,
+    Columns,
+    Heading,
+    Table,
+    fitted,
+    without_empty,
+)
 from orchestrator.report.case_section import (
     WORD_COLUMNS,
     failures,
@@ -15,9 +23,10 @@ from orchestrator.report.case_section import (
     runtime_column,
 )
 from orchestrator.report.cases import CaseGroup, case_groups
+from orchestrator.report.costs import money_column
 from orchestrator.report.figures import NONE, number, times
 from orchestrator.report.labels import ACROSS, comparatives, heading, labelled
-from orchestrator.report.task_report import report_of
+from orchestrator.report.task_report import PASSES, report_of, reports_of
 from orchestrator.report.text import counted
 from orchestrator.report.work_section import (
     input_notes,
@@ -27,8 +36,6 @@ from orchestrator.report.work_section import (
     quality_columns,
 )
 
-# The width of the screen, in characters.
-COLUMNS = 100
 _MOST_WARNINGS = 4
 _HOW_OFTEN = re.compile(r" \(in \d+ of \d+ runs\)$")
 
@@ -43,44 +50,31 @@ def _leaders_lead(cell: CellSummary, group: CaseGroup) -> str:
 def _optional_columns(cells: list[CellSummary], group: CaseGroup) -> Columns:
     """The columns that have values only with some options or tasks."""
     columns = {}
-    if cells[0].scenario == "latency":
+    if cells[0].scenario == "latency" and report_of(cells[0]).timings is PASSES:
         columns["p99 ms"] = [number(cell.batch_ms.p99) for cell in cells]
     columns |= report_of(cells[0]).main_columns(cells)
-    columns["cost/million"] = [number(cell.cost_per_million) for cell in cells]
+    columns |= money_column(cells)
     for across, header in ACROSS.items():
         gains = {gain.a: f"{gain.ratio:.2f}x" for gain in group.gains if gain.across == across}
         columns[header] = [gains.get(cell.id, NONE) for cell in cells]
     return columns | quality_columns(cells)
 
 
-def _width(columns: Columns) -> int:
-    # A header is padded by two characters, and two more separate the columns.
-    return sum(max(len(header) + 2, *map(len, texts)) + 2 for header, texts in columns.items()) - 2
-
-
-def _fitted(columns: Columns, expendable: tuple[str, ...]) -> Columns:
-    """Drop the expendable columns, in their order, until the table fits the screen."""
-    fitted = dict(columns)
-    for header in expendable:
-        if _width(fitted) > COLUMNS:
-            fitted.pop(header, None)
-    return fitted
-
-
 def _table(group: CaseGroup, summary: Summary) -> Table:
     cells = group.table_order
-    time_header = f"{report_of(cells[0]).pass_name} ms"
+    report = report_of(cells[0])
+    time_header = f"{report.pass_name} ms"
     columns = {
         **leading_columns(cells, labelled(group.cells)),
-        time_header: [pass_time(cell) for cell in cells],
+        time_header: [pass_time(cell) if report.timings is PASSES else NONE for cell in cells],
         "leader's lead": [_leaders_lead(cell, group) for cell in cells],
         **_optional_columns(cells, group),
         "configuration": [cell.path_used or NONE for cell in cells],
         **runtime_column(cells, summary),
     }
     # The status can go first, since any but "ok" is also given under the table.
-    expendable = ("status", "version", time_header, "configuration")
-    return Table.of(_fitted(without_empty(columns), expendable), WORD_COLUMNS)
+    expendable = ("status", "version", time_header, "configuration", *ACROSS.values())
+    return Table.of(fitted(without_empty(columns), expendable), WORD_COLUMNS)
 
 
 def _warnings(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[str]:
@@ -102,8 +96,11 @@ def _case(group: CaseGroup, summary: Summary) -> Iterator[Block]:
     title = heading(cells[0], summary)
     yield Heading(f"{title}; {counted(rounds, 'round')}" if rounds else title)
     yield _table(group, summary)
+    report = report_of(cells[0])
+    yield from report.case_tables(group.table_order, labels, in_full=False)
     yield Bullets(
         [
+            *report.case_notes(group.table_order, labels, in_full=False),
             *input_notes(cells),
             *failures(cells, labels, summary),
             *quality_section.notes(cells, labels, in_full=False),
@@ -130,15 +127,19 @@ def details(summary: Summary) -> Iterator[Block]:
     yield from document.across_cases(summary)
     yield from summary.notes
     choices = [choice for choice in summary.choices if _adds_to_the_answer(choice, len(groups))]
-    yield from document.closing(summary.model_copy(update={"choices": choices}))
+    # With one case, the answer says all that the choices by other metrics would.
+    by_metric = [choice for choice in summary.metric_choices if choice.cell and len(groups) > 1]
+    shown = {"choices": choices, "metric_choices": by_metric}
+    yield from document.closing(summary.model_copy(update=shown))
     if any(ratio.ci95 for ratio in summary.ratios):
-        yield (
+        usual = (
             f"The leader's lead is how many times as {comparatives(summary.cells).good} the first "
             "row is, with its 95% interval. A configuration is a way to run a framework. "
             "--verbose explains every column and adds more."
         )
+        yield from dict.fromkeys(r.brief_legend or usual for r in reports_of(summary.cells))
 
 
 def blocks(summary: Summary) -> Iterator[Block]:
     yield from details(summary)
-    yield answer.of_result(summary)
+    yield from answer.sentences(summary)

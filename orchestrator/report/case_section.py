@@ -15,11 +15,13 @@ from orchestrator.report.labels import (
     comparatives,
     heading,
     labelled,
+    metric_of,
     scale,
     shown_median,
     speed_header,
 )
-from orchestrator.report.task_report import report_of
+from orchestrator.report.metrics_section import metrics_section
+from orchestrator.report.task_report import PASSES, report_of
 from orchestrator.report.text import counted
 from orchestrator.report.work_section import (
     input_notes,
@@ -55,11 +57,15 @@ def runtime_column(cells: list[CellSummary], summary: Summary) -> Columns:
     return {"runtime": [cell.runtime or NONE for cell in cells]}
 
 
+def _shows_percentiles(cell: CellSummary) -> bool:
+    return cell.scenario == "latency" and cell.checked and report_of(cell).timings is PASSES
+
+
 def _time_columns(cells: list[CellSummary]) -> Columns:
     first, columns = cells[0], {}
     if speed_header(first) == "tokens/s":
         columns["samples/s"] = [number(cell.throughput.median) for cell in cells]
-    if first.scenario == "latency" and first.checked:
+    if _shows_percentiles(first):
         for header, name in _PERCENTILES.items():
             columns[header] = [number(getattr(cell.batch_ms, name)) for cell in cells]
     else:
@@ -107,7 +113,9 @@ def _pair(ratio: Ratio, group: CaseGroup, labels: dict[str, str]) -> str:
     verdict = comparatives(group.cells[:1]).verdict(ratio.verdict)
     if ratio.rounds_needed:
         verdict += f"; about {ratio.rounds_needed:,} rounds in all would settle it"
-    return f"{labels[ratio.a]} over {labels[ratio.b]}: {times(ratio)}, {verdict}"
+    first = group.cells[0]
+    by_what = f", by {metric_of(first).title}" if report_of(first).main_metrics else ""
+    return f"{labels[ratio.a]} over {labels[ratio.b]}{by_what}: {times(ratio)}, {verdict}"
 
 
 def _method_notes(cells: list[CellSummary]) -> Iterator[str]:
@@ -124,7 +132,7 @@ def _method_notes(cells: list[CellSummary]) -> Iterator[str]:
     if first.precision == "fp32" and any(cell.tf32 for cell in cells):
         yield "fp32 on a GPU allows TF32, for every contender"
     lacks_p99 = any(c.batch_ms.median and c.checked and not c.batch_ms.p99 for c in cells)
-    if first.scenario == "latency" and lacks_p99:
+    if _shows_percentiles(first) and lacks_p99:
         yield "p90 needs 20 passes in every run, and p99 needs 200; raise --run-seconds for more"
 
 
@@ -170,11 +178,14 @@ def case_section(
     cells, labels = group.cells, labelled(group.cells)
     yield Heading(heading(cells[0], summary))
     yield _table(group, summary)
+    report, has_verdicts = report_of(cells[0]), cells[0].checked and not summary.quick
+    yield from metrics_section(group, with_verdicts=has_verdicts)
+    yield from report.case_tables(group.table_order, labels, in_full=True)
     # With a single case, the answer of the whole report is this very sentence.
     if group.ratios and len(cells) < len(summary.cells):
         yield answer.of_case(group, summary)
-    notes = list(input_notes(cells))
-    if cells[0].checked and not summary.quick:
+    notes = [*report.case_notes(group.table_order, labels, in_full=True), *input_notes(cells)]
+    if has_verdicts:
         notes += [_pair(ratio, group, labels) for ratio in group.ratios if ratio.ci95]
     notes += [*_method_notes(cells), *work_notes(cells)]
     notes += quality_section.notes(cells, labels, in_full=True)

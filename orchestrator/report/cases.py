@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
 from orchestrator.analysis.stopping import is_tie
-from orchestrator.domain.summary import CellSummary, Gain, Ratio, Summary
+from orchestrator.domain.summary import CellSummary, Gain, MetricRatio, Ratio, Summary
 from orchestrator.domain.work import Status
 from orchestrator.report.labels import score
 
@@ -44,6 +44,15 @@ class CaseGroup:
     cells: list[CellSummary]
     ratios: list[Ratio]
     gains: list[Gain]
+    metric_ratios: list[MetricRatio] = field(default_factory=list)
+
+    def judged_by(self, metric: str) -> "CaseGroup":
+        """The group as it would be if another metric decided. Only the deciding one has gains."""
+        if metric == self.cells[0].metric:
+            return self
+        ratios: list[Ratio] = [ratio for ratio in self.metric_ratios if ratio.metric == metric]
+        cells = [cell.judged_by(metric) for cell in self.cells]
+        return CaseGroup(cells, ratios, [], self.metric_ratios)
 
     def leads(self) -> tuple[CellSummary, list[Ratio]] | None:
         """The cell that is shown to beat every other, with its ratios. None if there is none."""
@@ -110,4 +119,6 @@ def case_groups(summary: Summary) -> list[CaseGroup]:
     ratios = by_case(within_a_case, lambda ratio: case_of[ratio.a])
     gains = by_case(summary.gains, lambda gain: case_of[gain.a])
     cells = by_case(summary.cells, lambda cell: case_of[cell.id])
-    return [CaseGroup(cells[case], ratios[case], gains[case]) for case in cells]
+    by_any_metric = [r for r in summary.metric_ratios if case_of[r.a] == case_of[r.b]]
+    others = by_case(by_any_metric, lambda ratio: case_of[ratio.a])
+    return [CaseGroup(cells[case], ratios[case], gains[case], others[case]) for case in cells]

@@ -5,25 +5,28 @@ from collections.abc import Callable, Iterator
 from orchestrator.domain.summary import CellSummary, Choice, Summary
 from orchestrator.report.blocks import Block, Bullets, Heading
 from orchestrator.report.cases import by_case
+from orchestrator.report.costs import per_unit, unit_name
 from orchestrator.report.figures import number, percent
-from orchestrator.report.labels import comparatives, place, speed_in_words
+from orchestrator.report.labels import comparatives, metric_of, place, speed_in_words
 from orchestrator.report.quality_section import quality_in_words
+from orchestrator.report.task_report import report_of
 from orchestrator.report.text import capitalized, first_few
 
 _MOST_NAMED = 3
+_OF_COST = {"cheapest": "Cheapest", "most_frugal": "Least energy"}
 
 
 def _merit(cell: CellSummary, goal: str) -> str:
     """The cell's figure for this goal."""
     if goal == "cheapest":
-        return f"{number(cell.cost_per_million)} for a million samples"
+        return f"{number(per_unit(cell, cell.cost_per_million))} for a million {unit_name(cell)}s"
     if goal == "most_frugal" and cell.readings:
         amounts = [
-            f"{number(1000 * energy.joules_per_sample)} {source.upper()} mJ"
+            f"{number(per_unit(cell, energy.joules_per_sample, 1000))} {source.upper()} mJ"
             for source, energy in cell.readings.energy.items()
             if energy.joules_per_sample
         ]
-        return f"{' and '.join(amounts)} a sample"
+        return f"{' and '.join(amounts)} a {unit_name(cell)}"
     if goal == "within_budget":
         return f"{speed_in_words(cell)} with a p99 of {number(cell.batch_ms.p99)} ms"
     if cell.quality and (goal == "meets_quality" or not cell.precision.startswith("fp32")):
@@ -52,15 +55,21 @@ def namer(cells: list[CellSummary], summary: Summary) -> Callable[[CellSummary],
     return name
 
 
+def _best(cell: CellSummary) -> str:
+    if report_of(cell).main_metrics:
+        return f"Best {metric_of(cell).title}"
+    return capitalized(comparatives([cell]).best)
+
+
 def _goal(choice: Choice, summary: Summary, candidates: list[CellSummary]) -> str:
+    best = _best(candidates[0]) if candidates else "Fastest"
     if choice.goal == "within_budget":
         return f"Fastest with a p99 within {1000 * (summary.latency_budget or 0):g} ms"
     if choice.goal == "meets_quality":
-        return f"Fastest with a quality of at least {percent(summary.min_quality or 0)}"
+        return f"{best} with a quality of at least {percent(summary.min_quality or 0)}"
     if choice.goal == "fastest":
-        best = capitalized(comparatives(candidates).best)
         return f"{best} at any quality" if summary.min_quality else best
-    return {"cheapest": "Cheapest", "most_frugal": "Least energy"}[choice.goal]
+    return _OF_COST[choice.goal]
 
 
 def _is_relevant(choice: Choice, summary: Summary) -> bool:
@@ -70,13 +79,23 @@ def _is_relevant(choice: Choice, summary: Summary) -> bool:
     return choice.goal == "cheapest" and any(cell.price_per_hour for cell in summary.cells)
 
 
+def _with_candidates(summary: Summary) -> Iterator[tuple[Choice, list[CellSummary]]]:
+    """The relevant choices, and then those by the metrics that stand beside the deciding one."""
+    cells = {cell.id: cell for cell in summary.cells}
+    for choice in (choice for choice in summary.choices if _is_relevant(choice, summary)):
+        yield choice, [cells[cell_id] for cell_id in choice.among]
+    goal = "meets_quality" if summary.min_quality else "fastest"
+    for other in (other for other in summary.metric_choices if other.among and other.goal == goal):
+        if other.metric in report_of(cells[other.among[0]]).main_metrics:
+            yield other, [cells[cell_id].judged_by(other.metric) for cell_id in other.among]
+
+
 def advice(summary: Summary) -> dict[str, list[str]]:
     """One line for each goal, by the label of the work."""
-    cells = {cell.id: cell for cell in summary.cells}
     by_work = by_case(summary.cells, lambda cell: cell.work)
     lines: dict[str, list[str]] = {}
-    for choice in (choice for choice in summary.choices if _is_relevant(choice, summary)):
-        candidates = [cells[cell_id] for cell_id in choice.among]
+    costs_last = sorted(_with_candidates(summary), key=lambda pair: pair[0].goal in _OF_COST)
+    for choice, candidates in costs_last:
         if not candidates:
             text = f"there is no answer, because {choice.reason}"
         else:

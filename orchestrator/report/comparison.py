@@ -7,7 +7,7 @@ from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.cases import by_case
 from orchestrator.report.figures import NONE, factor
 from orchestrator.report.gate_section import gate_section
-from orchestrator.report.labels import comparatives, speed, speed_header
+from orchestrator.report.labels import comparatives, shown_metrics, speed, speed_header
 
 
 def _old_and_new(old: str | None, new: str | None) -> str:
@@ -29,11 +29,32 @@ def _table(matches: list[Match]) -> Table:
     return Table.of(columns, ("contender", "version", "configuration", "verdict"))
 
 
+def _other_metrics(matches: list[Match]) -> Iterator[Table]:
+    others = shown_metrics([match.new for match in matches])[1:]
+    views = (match.judged_by(metric) for metric in others for match in matches)
+    rows = [
+        [
+            speed_header(match.new),
+            _old_and_new(match.old.contender, match.new.contender),
+            speed(match.old),
+            speed(match.new),
+            factor(match.ratio, match.ci95),
+            comparatives([match.new]).verdict(match.verdict or NONE),
+        ]
+        for match in views
+        if match.ratio
+    ]
+    if rows:
+        headers = ["metric", "contender", "old", "new", "new over old", "verdict"]
+        yield Table(headers, rows, ("metric", "contender", "verdict"))
+
+
 def blocks(comparison: Comparison) -> Iterator[Block]:
     yield f"New result {comparison.new}, against old result {comparison.old}."
     for case, matches in by_case(comparison.cells, lambda match: match.new.case).items():
         yield Heading(str(case))
         yield _table(matches)
+        yield from _other_metrics(matches)
         yield Bullets(
             [
                 f"Warning for the {side} {cell.contender}: {warning}"
@@ -42,7 +63,9 @@ def blocks(comparison: Comparison) -> Iterator[Block]:
                 for warning in cell.warnings
             ]
         )
-    better = comparatives(match.new for match in comparison.cells).better
+    cells = [match.new for match in comparison.cells]
+    views = [cell.judged_by(metric) for cell in cells for metric in shown_metrics([cell])]
+    better = comparatives([*cells, *views]).better
     yield f"A ratio above 1 means that the new result is {better}. Brackets hold 95% intervals."
     yield from comparison.notes
     for side, cells in (("old", comparison.only_old), ("new", comparison.only_new)):

@@ -7,7 +7,8 @@ from typing import Any
 from orchestrator.analysis.quality import meets
 from orchestrator.domain.summary import CellSummary, Summary
 from orchestrator.report.cases import case_groups
-from orchestrator.report.labels import metric_of
+from orchestrator.report.labels import metric_of, reported_metrics
+from orchestrator.report.task_report import report_of
 from orchestrator.report.text import printable
 from orchestrator.report.work_section import shapes_in_words
 
@@ -63,6 +64,15 @@ def _deciding_metric(cell: CellSummary) -> dict[str, Any]:
     }
 
 
+def _every_metric(cell: CellSummary) -> dict[str, Any]:
+    row = {}
+    for name in reported_metrics(cell):
+        figure = cell.judged_by(name).figure
+        low, high = figure.ci95 or (None, None)
+        row |= {f"{name}_median": figure.median, f"{name}_ci95_low": low, f"{name}_ci95_high": high}
+    return row
+
+
 def _quality(cell: CellSummary, summary: Summary) -> dict[str, Any]:
     quality, least = cell.quality, summary.min_quality
     low, high = quality.ci95 if quality and quality.ci95 else (None, None)
@@ -105,6 +115,8 @@ def _row(
         "parameters": "; ".join(f"{name}={value}" for name, value in cell.parameters),
         "input_shapes": "; ".join(shapes_in_words(cell)),
         **_quality(cell, summary),
+        **_every_metric(cell),
+        **report_of(cell).csv_columns(cell),
     }
 
 
@@ -112,7 +124,10 @@ def rows(summary: Summary) -> list[dict[str, Any]]:
     # A cell's first ratio is the one with its case's first cell. In reverse order, that one wins.
     to_first = {r.b: 1 / r.ratio for group in case_groups(summary) for r in reversed(group.ratios)}
     gains = {gain.a: gain.ratio for gain in summary.gains if gain.across == "precision"}
-    return [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary) for c in summary.cells]
+    table = [_row(c, to_first.get(c.id, 1.0), gains.get(c.id), summary) for c in summary.cells]
+    # A task's own columns are empty in the rows of other tasks.
+    columns = dict.fromkeys(column for row in table for column in row)
+    return [columns | row for row in table]
 
 
 def render(summary: Summary) -> str:

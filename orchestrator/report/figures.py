@@ -21,6 +21,10 @@ def span(interval: Interval | None) -> str:
     return f"{number(interval[0])}-{number(interval[1])}" if interval else NONE
 
 
+def with_span(value: float | None, interval: Interval | None) -> str:
+    return f"{number(value)} ({span(interval)})" if interval else number(value)
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return NONE

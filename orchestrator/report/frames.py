@@ -1,4 +1,4 @@
-"""A result's runs and passes as rows, for data frames. csv_file.py has the rows of its cells."""
+"""A result's runs, passes and tokens as rows, for data frames. csv_file.py has its cells."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,13 +7,14 @@ from orchestrator.analysis import passes
 from orchestrator.analysis.evidence import Detail
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import Status
-from orchestrator.report.labels import metric_of
+from orchestrator.report.labels import metric_of, reported_metrics
 
 _RUN_FIELDS = ("status", "reason", "started", "ended", "setup_s", "compile_s", "first_pass_s")
 _KEYS = ("cell", "contender", "round", "attempt", "counted")
 # `metric_value` is in the `metric_unit` of the run's cell.
 RUN_COLUMNS = (*_KEYS, *_RUN_FIELDS, "output_error", "throughput", "throttled", "metric_value")
 PASS_COLUMNS = (*_KEYS, "instance", "phase", "turn", "timing", "depth", "seconds", "throttled")
+TOKEN_COLUMNS = (*_KEYS, "instance", "turn", "timing", "token", "seconds")
 
 
 def _runs_with_keys(detail: Detail) -> Iterator[tuple[tuple[Any, ...], Run]]:
@@ -32,6 +33,25 @@ def run_rows(detail: Detail) -> Iterator[tuple[Any, ...]]:
         stored = run.model_dump(mode="json", include=set(_RUN_FIELDS))
         fields = (stored[name] for name in _RUN_FIELDS)
         yield *keys, *fields, run.output_error, throughput, any(passes.throttled(run)), value
+
+
+def run_metrics(detail: Detail) -> Iterator[dict[str, float | None]]:
+    """For each of `run_rows`, the values of a task whose reports show several metrics."""
+    cell = detail.cell
+    metrics = [metric_of(cell.judged_by(name)) for name in reported_metrics(cell)]
+    for _, run in _runs_with_keys(detail):
+        is_ok = run.status == cell.status == Status.OK
+        yield {metric.name: metric.value(run, cell) if is_ok else None for metric in metrics}
+
+
+def token_rows(detail: Detail) -> Iterator[tuple[Any, ...]]:
+    """The column `seconds` is the time since the token before, or since the start of the pass."""
+    for keys, run in _runs_with_keys(detail):
+        for instance, turns in enumerate([run.turns, *run.other_instances], 1):
+            for number, turn in enumerate(turns, 1):
+                for timing, times in enumerate(turn.token_seconds or (), 1):
+                    for token, seconds in enumerate(times, 1):
+                        yield *keys, instance, number, timing, token, seconds
 
 
 def pass_rows(detail: Detail) -> Iterator[tuple[Any, ...]]:

@@ -7,7 +7,7 @@ from orchestrator.domain.summary import CellSummary, Interval
 from orchestrator.report.blocks import Block, Heading, Table
 from orchestrator.report.cases import by_case
 from orchestrator.report.figures import NONE, number, span
-from orchestrator.report.labels import scale, speed_header
+from orchestrator.report.labels import main_metrics, scale, speed_header
 from orchestrator.report.text import counted
 
 
@@ -32,6 +32,15 @@ def unit_cell(tracks: list[HistorySeries]) -> CellSummary:
     """
     points = (point for series in tracks for point in series.sightings)
     return max(points, key=lambda point: (bool(point.cell.figure.median), point.created)).cell
+
+
+def judged_by(tracks: list[HistorySeries], metric: str) -> list[HistorySeries]:
+    """The series as they would be if another of their task's metrics decided."""
+
+    def judged(point: HistoryPoint) -> HistoryPoint:
+        return point.model_copy(update={"cell": point.cell.judged_by(metric)})
+
+    return [t.model_copy(update={"sightings": list(map(judged, t.sightings))}) for t in tracks]
 
 
 def scaled_figure(cell: CellSummary, factor: float) -> tuple[float | None, Interval | None]:
@@ -59,7 +68,12 @@ def table(tracks: list[HistorySeries]) -> Table:
         for series in tracks
         for point in series.sightings
     ]
-    return Table([*words, speed_header(newest), "95% interval"], rows, words)
+    others = main_metrics(newest)[1:]
+    points = (point for series in tracks for point in series.sightings)
+    for row, point in zip(rows, points, strict=True):
+        row += [number(point.cell.judged_by(metric).figure.median) for metric in others]
+    headers = [speed_header(newest.judged_by(metric)) for metric in others]
+    return Table([*words, speed_header(newest), "95% interval", *headers], rows, words)
 
 
 def blocks(history: History) -> Iterator[Block]:

@@ -13,6 +13,7 @@ from orchestrator.domain.run import Run
 from orchestrator.domain.summary import CellSummary, Interval, Summary
 from orchestrator.domain.work import Case, Status
 from orchestrator.report.figures import number
+from orchestrator.report.task_report import report_of, reports_of
 
 # The column header for each kind of gain that stands in a case's own table.
 ACROSS = {"precision": "over fp32", "inputs": "over resident", "gpu": "over the first GPU"}
@@ -38,17 +39,38 @@ _OF_ANY_METRIC = Comparatives("good", "better", "best", "worse")
 
 
 def metric_of(case: Case) -> Metric:
-    """The metric that this case's ratios, verdicts and gates are about."""
-    return task_named(case.task).metric
+    """The metric by which this cell is judged. For a mere case, it is the task's first."""
+    task = task_named(case.task)
+    name = case.metric if isinstance(case, CellSummary) else None
+    return next((metric for metric in task.metrics if metric.name == name), task.metric)
 
 
-def _is_rate(metric: Metric) -> bool:
-    return metric.unit.endswith("/s")
+def main_metrics(case: Case) -> list[str]:
+    """The names of the deciding metric and of those that reports show beside it."""
+    return [task_named(case.task).metric.name, *report_of(case).main_metrics]
+
+
+def reported_metrics(case: Case) -> list[str]:
+    """The names of all the task's metrics if its reports show several, and otherwise none."""
+    metrics = task_named(case.task).metrics if report_of(case).main_metrics else ()
+    return [metric.name for metric in metrics]
+
+
+def shown_metrics(cells: list[CellSummary]) -> list[str]:
+    """Those of `reported_metrics` that any of these cells of one task has measured."""
+    names = reported_metrics(cells[0]) if cells else []
+    return [name for name in names if any(name in cell.metrics for cell in cells)]
+
+
+def answer_metrics(cases: Iterable[Case]) -> tuple[str, ...]:
+    """The metrics that each get a sentence in the answer. None do if tasks differ in them."""
+    choices = {report.answer_metrics for report in reports_of(cases)}
+    return choices.pop() if len(choices) == 1 else ()
 
 
 def _is_speed(metric: Metric) -> bool:
     if metric.more_is_better:
-        return _is_rate(metric)
+        return metric.is_rate
     return metric.unit.partition("/")[0] in _TIME_UNITS
 
 
@@ -87,7 +109,7 @@ def speed_header(cell: CellSummary) -> str:
     """The header of the metric's column or axis. A rate such as images/s needs no other name."""
     metric = metric_of(cell)
     unit = metric.shown_unit(cell)
-    return unit if _is_rate(metric) else f"{metric.title} {unit}"
+    return metric.header or (unit if metric.is_rate else f"{metric.title} {unit}")
 
 
 def scale(cell: CellSummary) -> float:
@@ -120,7 +142,11 @@ def speed(cell: CellSummary) -> str:
 
 
 def speed_in_words(cell: CellSummary) -> str:
-    """The cell's median as a sentence gives it: "747 images/s", or "12 ms (first token)"."""
+    """The cell's median as a sentence gives it: "747 images/s", or "12 J (energy)".
+
+    A metric with a sentence of its own in the answer is named there, and not here again.
+    """
     metric = metric_of(cell)
     amount = f"{speed(cell)} {metric.shown_unit(cell)}"
-    return amount if _is_rate(metric) else f"{amount} ({metric.title})"
+    is_named = metric.is_rate or metric.name in report_of(cell).answer_metrics
+    return amount if is_named else f"{amount} ({metric.title})"

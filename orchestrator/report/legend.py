@@ -36,6 +36,8 @@ _MEANINGS = {
     "GPU MB": "The most memory in use on the whole GPU.",
     "worker's GPU MB": "The most GPU memory that the worker's own process held.",
     "cost/million": "The cost of a million samples, at the hourly price given with --price.",
+    "cost/M tokens": "The cost of a million new tokens, at the hourly price given with --price.",
+    "lead": "How many times as good the best is as its rival, with the 95% interval.",
     "at limit %": "The share of the time in which the power limit held the GPU's clock down.",
     "clock gap %": "How far the GPU's clock was, on average, below the highest of this case.",
 }

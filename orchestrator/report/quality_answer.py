@@ -4,7 +4,7 @@ from orchestrator.analysis.quality import meets
 from orchestrator.domain.summary import CellSummary, Choice, Summary
 from orchestrator.report.choices_section import namer
 from orchestrator.report.figures import percent
-from orchestrator.report.labels import score, speed_in_words
+from orchestrator.report.labels import main_metrics, score, speed_in_words
 from orchestrator.report.quality_section import quality_in_words
 
 
@@ -58,7 +58,8 @@ def of_result(summary: Summary) -> str | None:
     limit = f" with a quality of at least {percent(least)}" if least else ""
     sentences = [f"The fastest{limit} is {_described(leader, summary)}."]
     sentences += _doubts(choice, leader, summary)
-    if not least and not meets(leader.quality, 1):
+    # In an answer on several metrics, only the sentence on the deciding one gives advice.
+    if not least and not meets(leader.quality, 1) and leader.metric == main_metrics(leader)[0]:
         in_fp32 = [c for c in summary.cells if c.quality and c.precision.startswith("fp32")]
         if in_fp32 and leader not in in_fp32:
             fastest = max(in_fp32, key=score)

@@ -8,6 +8,7 @@ from orchestrator.domain.quality import FEWEST_SAMPLES, Quality, QualityFigure
 from orchestrator.domain.summary import CellSummary
 from orchestrator.report.blocks import Columns, without_empty
 from orchestrator.report.figures import NONE
+from orchestrator.report.task_report import report_of
 from orchestrator.report.text import counted, listed
 
 MEASURES = {
@@ -102,6 +103,8 @@ def notes(cells: list[CellSummary], labels: dict[str, str], *, in_full: bool) ->
     precision = cells[0].precision
     for recipe, names in _contenders_by(lambda cell: cell.int8_recipe, cells, labels).items():
         yield f"int8 recipe of {listed(names)}: {recipe}"
+    if report_of(cells[0]).explains_quality:
+        return
     measured = {labels[cell.id]: cell.quality for cell in cells if cell.quality}
     if qualities := list(measured.values()):
         yield from _what_was_measured(qualities[0])

@@ -10,6 +10,7 @@ from orchestrator.report.blocks import Block, Heading, Table, without_empty
 from orchestrator.report.cases import by_case
 from orchestrator.report.figures import NONE, scientific, span
 from orchestrator.report.labels import score, shown_interval, speed, speed_header
+from orchestrator.report.task_report import report_of
 from orchestrator.report.work_section import quality_columns
 
 
@@ -52,7 +53,8 @@ def ranking_section(summary: Summary) -> Iterator[Block]:
             "95% interval": [span(shown_interval(cell)) for cell in cells],
             # What a lower precision costs: in quality where that is known, else as an error.
             **(
-                quality_columns(cells)
+                report_of(cells[0]).ranking_columns(cells)
+                or quality_columns(cells)
                 or {"output error": [scientific(cell.output_error) for cell in cells]}
             ),
         }

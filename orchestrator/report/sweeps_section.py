@@ -1,43 +1,49 @@
-"""Cases that differ only along their task's sweep axis, and a GPU's speed-up over the CPU."""
+"""Cases that differ only along one axis, and a GPU's speed-up over the CPU."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import CellSummary, Crossover, Summary
 from orchestrator.report.blocks import Block, Heading, Table
-from orchestrator.report.cases import by_case
 from orchestrator.report.figures import NONE, times
 from orchestrator.report.labels import (
     Comparatives,
     comparatives,
     heading,
     labelled,
+    main_metrics,
     place,
     speed,
     speed_header,
 )
+from orchestrator.report.text import listed
 
 
 def axis(cell: CellSummary) -> str:
     return task_named(cell.task).sweep_axis
 
 
-def axis_title(cell: CellSummary) -> str:
-    return axis(cell).replace("_", " ")
+def axes(cell: CellSummary) -> list[str]:
+    """All that reports draw the cell's task along. The first is its sweep axis."""
+    parameters = task_named(cell.task).size_parameters
+    return list(dict.fromkeys([axis(cell), *(("batch", *parameters) if parameters else ())]))
 
 
-def position(cell: CellSummary) -> int:
-    """The cell's value along its sweep. It is 0 where the values are names, which have no order."""
-    value = cell.value_of(axis(cell))
+def position(cell: CellSummary, along: str | None = None) -> int:
+    """The cell's value along a sweep. It is 0 where the values are names, which have no order."""
+    value = cell.value_of(along or axis(cell))
     return value if isinstance(value, int) else 0
 
 
-def position_name(cell: CellSummary) -> str:
+def position_name(cell: CellSummary, along: str | None = None) -> str:
+    if along and along != axis(cell):
+        return str(cell.value_of(along))
     return task_named(cell.task).position_label(cell)
 
 
-def title(cell: CellSummary, summary: Summary) -> str:
-    return heading(cell, summary, cell.without(axis(cell)))
+def title(cell: CellSummary, summary: Summary, along: str | None = None) -> str:
+    return heading(cell, summary, cell.without(along or axis(cell)))
 
 
 def crossover_title(crossover: Crossover, cell: CellSummary, summary: Summary) -> str:
@@ -54,15 +60,38 @@ def crossover_names(crossover: Crossover, cells: dict[str, CellSummary]) -> dict
     }
 
 
+@dataclass(frozen=True)
+class Sweep:
+    title: str
+    axis: str
+    # The cells at each of its positions, the smallest first.
+    rows: list[list[CellSummary]]
+
+    @property
+    def axis_title(self) -> str:
+        return self.axis.replace("_", " ")
+
+    @property
+    def position_names(self) -> list[str]:
+        return [position_name(row[0], self.axis) for row in self.rows]
+
+    def judged_by(self, metric: str) -> "Sweep":
+        return replace(self, rows=[[cell.judged_by(metric) for cell in row] for row in self.rows])
+
+
+def all_sweeps(summary: Summary) -> list[Sweep]:
+    members = [(along, cell) for cell in summary.cells for along in axes(cell)]
+    members.sort(key=lambda member: position(member[1], member[0]))
+    grouped: dict[tuple[str, str], dict[object, list[CellSummary]]] = {}
+    for along, cell in members:
+        by_position = grouped.setdefault((title(cell, summary, along), along), {})
+        by_position.setdefault(cell.value_of(along), []).append(cell)
+    return [Sweep(*key, list(rows.values())) for key, rows in grouped.items() if len(rows) > 1]
+
+
 def swept(summary: Summary) -> dict[str, list[list[CellSummary]]]:
     """For each sweep's title, the cells at each of its positions, the smallest first."""
-    ordered = sorted(summary.cells, key=position)
-    sweeps_by_title = {}
-    for name, cells in by_case(ordered, lambda cell: title(cell, summary)).items():
-        by_position = by_case(cells, lambda cell: cell.value_of(axis(cell)))
-        if len(by_position) > 1:
-            sweeps_by_title[name] = list(by_position.values())
-    return sweeps_by_title
+    return {sweep.title: sweep.rows for sweep in all_sweeps(summary)}
 
 
 def _by_label(cells: list[CellSummary]) -> dict[str, str]:
@@ -71,13 +100,17 @@ def _by_label(cells: list[CellSummary]) -> dict[str, str]:
 
 
 def sweeps(summary: Summary) -> Iterator[Block]:
-    for name, rows in swept(summary).items():
-        first, values = rows[0][0], [_by_label(row) for row in rows]
-        columns = {axis_title(first): [position_name(row[0]) for row in rows]}
+    for sweep in all_sweeps(summary):
+        views = [sweep.judged_by(metric) for metric in main_metrics(sweep.rows[0][0])]
+        headers = [speed_header(view.rows[0][0]) for view in views]
+        values = [_by_label(row) for view in views for row in view.rows]
+        columns = {sweep.axis_title: sweep.position_names * len(views)}
+        if len(views) > 1:
+            columns = {"metric": [header for header in headers for _ in sweep.rows]} | columns
         for label in dict.fromkeys(label for row in values for label in row):
             columns[label] = [row.get(label, NONE) for row in values]
-        yield Heading(f"{name}: {speed_header(first)} by {axis_title(first)}")
-        yield Table.of(columns, ())
+        yield Heading(f"{sweep.title}: {listed(headers)} by {sweep.axis_title}")
+        yield Table.of(columns, ("metric",))
 
 
 def _conclusion(crossover: Crossover, names: dict[int, str], words: Comparatives) -> str:

@@ -12,7 +12,7 @@ from orchestrator.domain.records import Setup
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.work import Plan
 from orchestrator.report import answer, brief, comparison, document, history
-from orchestrator.report.blocks import Block, Bullets, Heading, Legend, Table
+from orchestrator.report.blocks import COLUMNS, Block, Bullets, Heading, Legend, Table
 from orchestrator.report.figures import NONE
 from orchestrator.report.text import counted, printable
 
@@ -54,7 +54,7 @@ def _joined(blocks: Iterable[Block], columns: int | None = None) -> str:
 
 def render_blocks(blocks: Iterable[Block]) -> str:
     """Render blocks with their sentences wrapped to fit the screen."""
-    return _joined(blocks, brief.COLUMNS)
+    return _joined(blocks, COLUMNS)
 
 
 def render_brief(summary: Summary) -> str:
@@ -62,7 +62,7 @@ def render_brief(summary: Summary) -> str:
 
 
 def render(summary: Summary) -> str:
-    return _joined([*document.blocks(summary), answer.of_result(summary)])
+    return _joined([*document.blocks(summary), *answer.sentences(summary)])
 
 
 def render_comparison(found: Comparison) -> str:

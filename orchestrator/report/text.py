@@ -29,3 +29,7 @@ def first_few(items: list[str], most: int) -> list[str]:
 def capitalized(text: str) -> str:
     """Unlike `str.capitalize`, this leaves the capitals of "GPU energy" alone."""
     return text[:1].upper() + text[1:]
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."

@@ -6,6 +6,7 @@ from orchestrator.domain.summary import CellSummary
 from orchestrator.report import quality_section
 from orchestrator.report.blocks import Block, Columns, Table, without_empty
 from orchestrator.report.figures import NONE, number
+from orchestrator.report.task_report import report_of
 
 Shown = Callable[[CellSummary], str]
 _LIBRARY_NAMES = {"blas": "BLAS", "cudnn": "cuDNN", "onednn": "oneDNN"}
@@ -44,6 +45,8 @@ def work_columns(cells: list[CellSummary]) -> Columns:
 
 def quality_columns(cells: list[CellSummary]) -> Columns:
     """Quality, or else the classes of the checked photos. Those of random inputs mean nothing."""
+    if report_of(cells[0]).explains_quality:
+        return {}
     if measured := quality_section.columns(cells):
         return measured
     columns = {"accuracy": [_percent(cell.accuracy) for cell in cells]}

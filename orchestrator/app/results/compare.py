@@ -40,6 +40,7 @@ def compare(
         options.margin if "margin" in flags else now.stored[0][0].options.margin,
         deviation,
         options.fail_slower,
+        options.metric,
     )
     if any(side.stored[0][0].anonymized for side in sides):
         known = [line for line in comparison.differences if not line.startswith("host: ")]

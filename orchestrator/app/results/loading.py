@@ -18,7 +18,7 @@ from orchestrator.store.results import ResultFolder
 
 _WORDS = ("cell", "contender", "status", "reason", "phase")
 _TYPES = {
-    **dict.fromkeys(("round", "attempt", "instance", "timing", "depth"), "int64"),
+    **dict.fromkeys(("round", "attempt", "instance", "timing", "depth", "token"), "int64"),
     **dict.fromkeys(("counted", "throttled"), "bool"),
     **dict.fromkeys(_WORDS, "string"),
     "turn": "Int64",
@@ -92,13 +92,20 @@ class Result:
     @cached_property
     def runs(self) -> pd.DataFrame:
         details = self._evidence.details.values()
-        return _frame(
-            [row for cell in details for row in frames.run_rows(cell)], frames.RUN_COLUMNS
-        )
+        rows = [row for cell in details for row in frames.run_rows(cell)]
+        metrics = [row for cell in details for row in frames.run_metrics(cell)]
+        return _frame(rows, frames.RUN_COLUMNS).join(pd.DataFrame(metrics, dtype="float64"))
 
     @cached_property
     def passes(self) -> pd.DataFrame:
         details = self._evidence.details.values()
         return _frame(
             [row for cell in details for row in frames.pass_rows(cell)], frames.PASS_COLUMNS
+        )
+
+    @cached_property
+    def tokens(self) -> pd.DataFrame:
+        details = self._evidence.details.values()
+        return _frame(
+            [row for cell in details for row in frames.token_rows(cell)], frames.TOKEN_COLUMNS
         )

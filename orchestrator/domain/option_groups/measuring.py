@@ -20,6 +20,11 @@ def _least_quality(value: Any) -> float:
     )
 
 
+@v.parser(v.word.schema)
+def _metric_name(value: Any) -> str:
+    return re.sub(r"[\s-]+", "_", v.word(value))
+
+
 class RoundOptions(OptionGroup):
     heading = "How long to measure"
 
@@ -166,6 +171,16 @@ class VerdictOptions(OptionGroup):
             manual="statistics.md#gates",
         ),
     ] = None
+    metric: Annotated[
+        list[str],
+        Option(
+            v.several(_metric_name),
+            "NAME,...",
+            "The metrics that --fail-slower gates, as in time_per_token,time_to_first_token.",
+            default_note="the task's first",
+            manual="statistics.md#metrics",
+        ),
+    ] = []
     strict: Annotated[
         bool,
         Option(
@@ -190,7 +205,7 @@ class VerdictOptions(OptionGroup):
             _least_quality,
             "SHARE",
             "Name the fastest cell whose quality on your real inputs is at least this, as in 99%. "
-            "100% means as good as the reference.",
+            "100% means as good as the reference. In generation it is the top-1 agreement.",
             manual="precisions.md#quality",
         ),
     ] = None

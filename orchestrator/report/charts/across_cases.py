@@ -13,20 +13,25 @@ from orchestrator.report import sweeps_section as sweeps
 from orchestrator.report.cases import by_case
 from orchestrator.report.charts.bars import bar, how_to_read_bars
 from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Rows, Series, cut_remark
+from orchestrator.report.costs import per_unit, unit_name
 from orchestrator.report.labels import (
     comparatives,
     labelled,
+    main_metrics,
     metric_of,
     shown_interval,
     shown_median,
+    shown_metrics,
     speed_header,
 )
 from orchestrator.report.ranking_section import rankings
-from orchestrator.report.text import capitalized
+from orchestrator.report.task_report import report_of
 
 _MOST_SERIES, _MOST_TICKS, _MOST_ROWS = 12, 12, 24
 # Errors below this are the rounding of fp32, and a contender with less of it is no better.
 _ROUNDING_ERROR = 1e-4
+# Smaller KL divergences are drawn at this one, so that rounding does not stretch the axis.
+_ROUNDING_DIVERGENCE = 1e-6
 
 
 def _point(cell: CellSummary, x: float) -> Point:
@@ -73,26 +78,37 @@ def ranking_charts(evidence: Evidence, styles: dict[str, int]) -> Iterator[Chart
         )
 
 
+def _sweep_chart(sweep: sweeps.Sweep, styles: dict[str, int]) -> Iterator[Chart]:
+    positions = [float(sweeps.position(row[0], sweep.axis)) for row in sweep.rows]
+    if len(set(positions)) < len(sweep.rows):
+        # The values are names, which stand evenly spaced.
+        positions = [float(index) for index in range(len(sweep.rows))]
+    lines: dict[str, list[Point]] = defaultdict(list)
+    for position, row in zip(positions, sweep.rows, strict=True):
+        labels = labelled(row)
+        for cell in (cell for cell in row if cell.figure.median):
+            lines[labels[cell.id]].append(_point(cell, position))
+    if any(len(points) > 1 for points in lines.values()):
+        first = sweep.rows[0][0]
+        metric, names = metric_of(first), dict(zip(positions, sweep.position_names, strict=True))
+        series = [Series(label, points, styles[label]) for label, points in lines.items()]
+        x, y = _sweep_axis(names, sweep.axis_title), Axis(speed_header(first))
+        heading = f"{metric.heading} by {x.label}"
+        caption = f"{'Higher' if metric.more_is_better else 'Lower'} is better."
+        yield _chart("sweep", heading, sweep.title, caption, Curves(x, y, series))
+
+
 def sweep_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart]:
-    for title, rows in sweeps.swept(summary).items():
-        positions = [float(sweeps.position(row[0])) for row in rows]
-        if len(set(positions)) < len(rows):
-            # The values are names, which stand evenly spaced.
-            positions = [float(index) for index in range(len(rows))]
-        lines: dict[str, list[Point]] = defaultdict(list)
-        names = {}
-        for position, row in zip(positions, rows, strict=True):
-            names[position], labels = sweeps.position_name(row[0]), labelled(row)
-            for cell in (cell for cell in row if cell.status == Status.OK):
-                lines[labels[cell.id]].append(_point(cell, position))
-        if any(len(points) > 1 for points in lines.values()):
-            first = rows[0][0]
-            metric = metric_of(first)
-            series = [Series(label, points, styles[label]) for label, points in lines.items()]
-            x, y = _sweep_axis(names, sweeps.axis_title(first)), Axis(speed_header(first))
-            heading = f"{capitalized(metric.title)} by {x.label}"
-            caption = f"{'Higher' if metric.more_is_better else 'Lower'} is better."
-            yield _chart("sweep", heading, title, caption, Curves(x, y, series))
+    """The main metrics of all sweeps come first, since a page has room for only so many."""
+    later = []
+    for sweep in sweeps.all_sweeps(summary):
+        cells = [cell for row in sweep.rows for cell in row]
+        main = main_metrics(cells[0])
+        later += [(sweep, metric) for metric in shown_metrics(cells) if metric not in main]
+        for metric in main:
+            yield from _sweep_chart(sweep.judged_by(metric), styles)
+    for sweep, metric in later:
+        yield from _sweep_chart(sweep.judged_by(metric), styles)
 
 
 def crossover_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart]:
@@ -125,7 +141,7 @@ def crossover_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
 
 def _millijoules(cell: CellSummary, source: Source) -> float | None:
     joules = cell.readings.energy[source].joules_per_sample if cell.readings else None
-    return joules and 1000 * joules
+    return per_unit(cell, joules, 1000)
 
 
 def _gpu_energy(cell: CellSummary) -> float | None:
@@ -138,11 +154,22 @@ def _machine_energy(cell: CellSummary) -> float | None:
     return host if cell.device == "cpu" else host and board and host + board
 
 
-# What speed may be paid with: the chart's kind, its name in the title, the axis, and the value.
+def _money(cell: CellSummary) -> float | None:
+    return per_unit(cell, cell.cost_per_million)
+
+
+def _divergence(cell: CellSummary) -> float | None:
+    divergence = report_of(cell).divergence(cell)
+    return None if divergence is None else max(divergence, _ROUNDING_DIVERGENCE)
+
+
+# What speed may be paid with: the chart's kind, its name in the title, the axis, and the value. In
+# the label of an axis, {} is the task's unit of cost.
 _COSTS: tuple[tuple[str, str, Axis, Callable[[CellSummary], float | None]], ...] = (
-    ("energy", "energy", Axis("GPU mJ a sample"), _gpu_energy),
-    ("energy", "energy", Axis("mJ a sample, of the processors and any GPU"), _machine_energy),
-    ("cost", "cost", Axis("cost of a million samples"), lambda cell: cell.cost_per_million),
+    ("energy", "energy", Axis("GPU mJ a {}"), _gpu_energy),
+    ("energy", "energy", Axis("mJ a {}, of the processors and any GPU"), _machine_energy),
+    ("cost", "cost", Axis("cost of a million {}s"), _money),
+    ("divergence", "KL divergence", Axis("nats from the reference", log=True), _divergence),
     ("error", "output error", Axis("relative L2 error", log=True), lambda cell: cell.output_error),
 )
 
@@ -155,6 +182,12 @@ def _errors_are_a_trade_off(cells: list[CellSummary]) -> bool:
     return has_real_error and len({cell.precision for cell in cells}) > 1
 
 
+def _is_a_trade_off(kind: str, cells: list[CellSummary]) -> bool:
+    if kind == "divergence":
+        return len({cell.precision for cell in cells}) > 1
+    return _errors_are_a_trade_off(cells) if kind == "error" else len(cells) > 1
+
+
 def trade_off_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart]:
     measured = [
         cell
@@ -164,7 +197,7 @@ def trade_off_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
     for work, cells_of_work in by_case(measured, lambda cell: cell.work).items():
         for kind, cost_name, x, cost_of in _COSTS:
             cells = [cell for cell in cells_of_work if cost_of(cell)]
-            if len(cells) < 2 or (kind == "error" and not _errors_are_a_trade_off(cells)):
+            if not _is_a_trade_off(kind, cells):
                 continue
             lines: dict[str, list[Point]] = defaultdict(list)
             for cell, label in zip(cells, distinct_labels(cells), strict=True):
@@ -177,6 +210,9 @@ def trade_off_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
             caption = f"{'Up' if metric.more_is_better else 'Down'} and to the left is better."
             if len(series) < len(cells):
                 caption += " Each batch size has a point."
-            plot = Curves(x, Axis(speed_header(cells[0])), series, joined=False)
-            title = f"{capitalized(metric.title)} against {cost_name}"
+            if kind == "divergence":
+                caption += f" A divergence below {_ROUNDING_DIVERGENCE:.0e} is drawn at that value."
+            cost_axis = replace(x, label=x.label.format(unit_name(cells[0])))
+            plot = Curves(cost_axis, Axis(speed_header(cells[0])), series, joined=False)
+            title = f"{metric.heading} against {cost_name}"
             yield _chart(kind, title, work, caption, plot)

@@ -7,9 +7,8 @@ from orchestrator.domain.history import HistoryPoint, HistorySeries
 from orchestrator.report.cases import by_case
 from orchestrator.report.charts.specs import Axis, Chart, Curves, Point, Row, Rows, Series
 from orchestrator.report.figures import factor, percent
-from orchestrator.report.history import scaled_figure, unit_cell
-from orchestrator.report.labels import comparatives, metric_of, scale, speed_header
-from orchestrator.report.text import capitalized
+from orchestrator.report.history import judged_by, scaled_figure, unit_cell
+from orchestrator.report.labels import comparatives, main_metrics, metric_of, scale, speed_header
 
 _MOST_ROWS, _MOST_SERIES = 24, 8
 
@@ -21,8 +20,9 @@ def comparison_charts(found: Comparison) -> Iterator[Chart]:
         name = match.new.contender
         return Row(name, factor(ratio, match.ci95), ratio, match.ci95, style=contenders.index(name))
 
-    for case, matches in by_case(found.cells, lambda match: match.new.case).items():
-        rows, words = [row(m, m.ratio) for m in matches if m.ratio], comparatives([case])
+    views = [match.judged_by(name) for match in found.cells for name in main_metrics(match.new)]
+    for (case, _), matches in by_case(views, lambda m: (m.new.case, m.new.metric)).items():
+        rows, words = [row(m, m.ratio) for m in matches if m.ratio], comparatives([matches[0].new])
         caption = f"To the right of 1, the new result is {words.better}."
         if any(match.ci95 for match in matches):
             caption += " Lines are 95% intervals."
@@ -50,6 +50,11 @@ def _time_axis(created: list[str]) -> Axis:
 
 def history_charts(subject: str, tracks: list[HistorySeries]) -> Iterator[Chart]:
     """The charts of one case on one machine."""
+    for metric in main_metrics(tracks[0].case):
+        yield from _history_charts(subject, judged_by(tracks, metric))
+
+
+def _history_charts(subject: str, tracks: list[HistorySeries]) -> Iterator[Chart]:
     results = sorted({(p.created, p.result) for track in tracks for p in track.sightings})
     x_of = {result: x for x, result in enumerate(results)}
     newest, series = unit_cell(tracks), []
@@ -61,7 +66,7 @@ def history_charts(subject: str, tracks: list[HistorySeries]) -> Iterator[Chart]
     if all(len(line.points) < 2 for line in series):
         return
     metric = metric_of(newest)
-    title = f"{capitalized(metric.title)} across results"
+    title = f"{metric.heading} across results"
     caption = (
         f"{'Higher' if metric.more_is_better else 'Lower'} is better. A ring marks a change of "
         "version. A vertical line is one result's 95% interval, which leaves out the machine's "

@@ -3,7 +3,7 @@
 from orchestrator.analysis.evidence import Detail
 from orchestrator.domain.metric import Metric
 from orchestrator.report.charts.specs import Row
-from orchestrator.report.figures import number, span
+from orchestrator.report.figures import with_span
 from orchestrator.report.labels import shown_interval, shown_median, shown_run_value
 from orchestrator.report.text import listed
 
@@ -15,7 +15,7 @@ def bar(detail: Detail, label: str, style: int) -> Row:
     median, interval = shown_median(cell), shown_interval(cell)
     if not median:
         return Row(label, cell.status.value)
-    shown = f"{number(median)} ({span(interval)})" if interval else number(median)
+    shown = with_span(median, interval)
     values = (shown_run_value(cell, run) for run in detail.timed[:_MOST_DOTS])
     return Row(label, shown, median, interval, list(filter(None, values)), style)
 

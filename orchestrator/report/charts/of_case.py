@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from orchestrator.analysis import passes
 from orchestrator.analysis.evidence import Detail, Evidence
@@ -18,10 +19,11 @@ from orchestrator.report.labels import (
     comparatives,
     heading,
     labelled,
+    main_metrics,
     metric_of,
     speed_header,
 )
-from orchestrator.report.text import capitalized
+from orchestrator.report.task_report import report_of
 
 _MOST_ROWS, _MOST_STRIPS, _MOST_POINTS = 24, 8, 1500
 # With more contenders than this, the ratio chart has only the leader's ratios.
@@ -72,7 +74,7 @@ class CaseCharts:
 
     def __iter__(self) -> Iterator[Chart]:
         if self._group.ranking:
-            yield self._metric()
+            yield from map(self._metric, main_metrics(self._group.cells[0]))
             yield from self._ratios()
             yield from self._configurations()
             yield from latency_chart(self._details, self._labels, self._styles, self._subject)
@@ -83,15 +85,16 @@ class CaseCharts:
         shown = Rows(plot.axis, plot.rows[:_MOST_ROWS], plot.margin)
         return Chart(kind, title, self._subject, caption, shown)
 
-    def _metric(self) -> Chart:
-        first = self._details[0].cell
+    def _metric(self, name: str) -> Chart:
+        details = [replace(detail, cell=detail.cell.judged_by(name)) for detail in self._details]
+        first = details[0].cell
         metric = metric_of(first)
         rows = [
             bar(detail, self._labels[detail.cell.id], self._styles[detail.cell.id])
-            for detail in self._details
+            for detail in details
         ]
         caption, plot = how_to_read_bars(metric, rows), Rows(speed_header(first), rows)
-        return self._rows(metric.name, capitalized(metric.title), caption, plot)
+        return self._rows(metric.name, metric.heading, caption, plot)
 
     def _ratio_row(self, ratio: Ratio, label: str) -> Row:
         return Row(label, times(ratio), ratio.ratio, ratio.ci95, style=self._styles[ratio.a])
@@ -120,7 +123,9 @@ class CaseCharts:
         ]
         if rows:
             caption = f"To the right of 1, the one named first is {self._words.better}."
-            yield self._against_one("ratios", "Ratios", caption, rows)
+            first = self._group.cells[0]
+            by_what = f", by {metric_of(first).title}" if report_of(first).main_metrics else ""
+            yield self._against_one("ratios", f"Ratios{by_what}", caption, rows)
 
     def _tuning_gain(self, detail: Detail) -> Iterator[Row]:
         tuning = detail.setup.race

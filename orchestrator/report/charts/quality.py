@@ -10,7 +10,6 @@ from orchestrator.report.figures import percent
 from orchestrator.report.labels import metric_of, shown_median, speed_header
 from orchestrator.report.quality_section import axis_title
 from orchestrator.report.ranking_section import rankings
-from orchestrator.report.text import capitalized
 
 _MOST_SERIES = 12
 
@@ -34,11 +33,13 @@ def quality_charts(summary: Summary) -> Iterator[Chart]:
             Series(label, [_point(cell, chosen)], style)
             for style, (cell, label) in enumerate(zip(cells, distinct_labels(cells), strict=True))
         ]
-        caption = "Up and to the right is better. Vertical lines are 95% intervals."
+        metric = metric_of(cells[0])
+        side = "right" if metric.more_is_better else "left"
+        caption = f"Up and to the {side} is better. Vertical lines are 95% intervals."
         if least:
             caption += f" The dashed line is --min-quality, {percent(least)}."
         caption += cut_remark(_MOST_SERIES, len(measured))
         x, y = Axis(speed_header(cells[0])), Axis(f"{axis_title(cells)}, %", from_zero=False)
         plot = Curves(x, y, series, joined=False, level=least and 100 * least)
-        heading = f"{capitalized(metric_of(cells[0]).title)} against quality"
+        heading = f"{metric.heading} against quality"
         yield Chart("quality", heading, title, caption, plot)

@@ -154,6 +154,7 @@ def page(evidence: Evidence, charts: str) -> Page:
     return Page(
         subject=_subject(summary, groups),
         answer=answer.of_result(summary),
+        answer_lines=answer.sentences(summary),
         qualifiers=list(_qualifiers(summary)),
         advice=list(_advice(summary)),
         lead=list(machines(summary)),

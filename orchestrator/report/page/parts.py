@@ -54,6 +54,8 @@ class Page:
     qualifiers: list[Part] = field(default_factory=list)
     # What to choose.
     advice: list[Part] = field(default_factory=list)
+    # The answer again, in one part for each metric that it speaks of.
+    answer_lines: list[str] = field(default_factory=list)
 
 
 def sections(blocks: Iterable[Block]) -> list[Section]:

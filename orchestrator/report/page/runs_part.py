@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from orchestrator.analysis import passes
 from orchestrator.analysis.evidence import Detail, Evidence
 from orchestrator.domain.run import Run, Turn
+from orchestrator.domain.summary import CellSummary
 from orchestrator.domain.work import Status
 from orchestrator.report.blocks import Table
 from orchestrator.report.figures import NONE, number, scientific
-from orchestrator.report.labels import shown_run_value, speed_header
+from orchestrator.report.labels import main_metrics, shown_run_value, speed_header
 from orchestrator.report.page.parts import Fold, Part, Series
 from orchestrator.report.text import counted
 
@@ -51,13 +52,17 @@ def _timings(run: Run, name: str, every: int) -> Iterator[Series]:
         yield Series(label, " | ".join(_turn(*marked, every) for marked in marked_turns))
 
 
+def _views(detail: Detail) -> list[CellSummary]:
+    return [detail.cell.judged_by(metric) for metric in main_metrics(detail.cell)]
+
+
 def _row(detail: Detail, run: Run, name: str) -> list[str]:
     # A cell that has failed gets no figure, not even for its good runs.
     has_figure = run.status == detail.cell.status == Status.OK
-    value = shown_run_value(detail.cell, run) if has_figure else None
+    values = [shown_run_value(cell, run) if has_figure else None for cell in _views(detail)]
     notes = "; ".join(filter(None, (run.reason, *run.warnings))) or NONE
     error = scientific(run.output_error)
-    return [name, run.status.value, number(value), number(run.setup_s), error, notes]
+    return [name, run.status.value, *map(number, values), number(run.setup_s), error, notes]
 
 
 def runs_part(detail: Detail, label: str, every: int) -> Iterator[Part]:
@@ -67,7 +72,14 @@ def runs_part(detail: Detail, label: str, every: int) -> Iterator[Part]:
     ]
     if not named:
         return
-    headers = ["run", "status", speed_header(detail.cell), "set-up s", "output error", "notes"]
+    headers = [
+        "run",
+        "status",
+        *map(speed_header, _views(detail)),
+        "set-up s",
+        "output error",
+        "notes",
+    ]
     rows = [_row(detail, run, name) for run, name in named]
     parts: list[Part] = [Table(headers, rows, ("run", "status", "notes"))]
     if timings := [series for run, name in named for series in _timings(run, name, every)]:
