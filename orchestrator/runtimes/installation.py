@@ -16,10 +16,10 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.runtimes import library
 from orchestrator.runtimes.build_folder import CACHE_FILE, BuildFolder
 from orchestrator.runtimes.library import Library
+from orchestrator.runtimes.network import CONDA_CHANNEL_VARIABLE
 from orchestrator.store import hostpaths
 from orchestrator.store.files import digest, file_digest
 
-_CONDA_CHANNEL_VARIABLE = "FAIRLAP_CONDA_CHANNEL"
 _SYSTEM_LIBRARIES = ("/usr/local/lib", "/usr/lib/{platform}-linux-gnu", "/usr/lib64", "/usr/lib")
 
 
@@ -220,7 +220,7 @@ def _read(folder: Path, spec: InstallationSpec) -> Installation:
             "is_debug": contents.is_debug,
             "compiler": contents.compiler,
             "library_folders": [path.parent for path in contents.found_by_build],
-            "conda_channel": os.environ.get(_CONDA_CHANNEL_VARIABLE) or "conda-forge",
+            "conda_channel": os.environ.get(CONDA_CHANNEL_VARIABLE) or "conda-forge",
         },
     )
 

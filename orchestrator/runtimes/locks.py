@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.domain.catalog import Flavour, Framework
 from orchestrator.domain.errors import FairlapError, UsageError
-from orchestrator.runtimes import uv_tool
+from orchestrator.runtimes import conda, uv_tool
 from orchestrator.runtimes.network import ADVICE, Network
 from orchestrator.store import shipped
 from orchestrator.store.cache import Cache
@@ -24,17 +24,22 @@ class UnresolvableError(UsageError):
     """The index answered, and no set of packages fits."""
 
 
+class UnresolvableCondaError(UnresolvableError):
+    """conda-forge answered, and no set of its packages fits."""
+
+
 def shipped_file(name: str, flavour: str) -> Path:
     return shipped.docker() / name / f"requirements-{flavour}.txt"
 
 
 def own_file(cache: Cache, key: str, spec: Flavour) -> Path:
     """The lock in the cache, for another version or for pins refreshed outside a checkout."""
-    return cache.root / "locks" / f"{key}-{digest(spec.requirements)[:8]}.txt"
+    return cache.root / "locks" / f"{key}-{digest([*spec.requirements, *spec.conda])[:8]}.txt"
 
 
 def pins(lock: str) -> set[tuple[str, str]]:
-    return set(re.findall(r"^([\w.-]+)==([^\s;]+)", lock, re.MULTILINE))
+    """The name and version of each package, those from conda-forge included."""
+    return set(re.findall(r"^([\w.-]+)==([^\s;]+)", lock, re.MULTILINE)) | conda.pins(lock)
 
 
 def cuda_major(lock: str) -> int | None:
@@ -53,7 +58,19 @@ def requirements_at(spec: Flavour, version: str | None) -> list[str]:
 
 
 def resolve(spec: Flavour, version: str | None, network: Network) -> str:
-    return compiled(requirements_at(spec, version), spec.without, network, "--refresh")
+    from_conda = _resolve_conda(spec, version, network) if spec.conda else ""
+    return compiled(requirements_at(spec, version), spec.without, network, "--refresh") + from_conda
+
+
+def _resolve_conda(spec: Flavour, version: str | None, network: Network) -> str:
+    wanted = [line.replace("{version}", version or "") for line in spec.conda]
+    done = conda.run(network, "resolve", *wanted)
+    if done.returncode == 0:
+        return done.stdout
+    cause = uv_tool.complaint(done.stderr)
+    if done.returncode == conda.UNRESOLVABLE:
+        raise UnresolvableCondaError(cause)
+    raise FairlapError(f"cannot resolve packages from conda-forge: {cause}. {conda.ADVICE}.")
 
 
 def compiled(wanted: list[str], without: list[str], network: Network, *flags: str | Path) -> str:
@@ -73,15 +90,18 @@ def compiled(wanted: list[str], without: list[str], network: Network, *flags: st
 
 def explain(framework: Framework, version: str, cause: Exception, network: Network) -> UsageError:
     """Why a version could not be locked, with the releases on either side of it."""
+    plain = UsageError(
+        f"{framework.title} {version} cannot be installed: {cause}. Try another version."
+    )
+    if isinstance(cause, UnresolvableCondaError):
+        return plain
     distribution, nearest = framework.distributions[0], []
     for bound, resolution in (("<=", "highest"), (">=", "lowest")):
         arguments = (*_COMPILE, "--no-deps", "--resolution", resolution)
         resolved = uv_tool.run(network, *arguments, stdin=f"{distribution}{bound}{version}")
         nearest += [release for _, release in sorted(pins(resolved.stdout))]
     if not nearest or len(set(nearest)) < len(nearest):
-        return UsageError(
-            f"{framework.title} {version} cannot be installed: {cause}. Try another version."
-        )
+        return plain
     offers = " or ".join(f"{framework.name}@{release}" for release in nearest)
     return UsageError(
         f"{framework.title} has no release {version} for Python {uv_tool.OLDEST_PYTHON} or later. "

@@ -10,6 +10,7 @@ from orchestrator.domain.options import Options
 from orchestrator.store import hostpaths
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+CONDA_CHANNEL_VARIABLE = "FAIRLAP_CONDA_CHANNEL"
 ADVICE = "Behind a proxy or without a bridge, see --ca-bundle, --proxy and --build-network"
 
 
@@ -20,6 +21,8 @@ class Network:
     index_url: str | None
     # The proxy variables in both upper and lower case, since programs differ in which they read.
     proxies: dict[str, str]
+    # A mirror of conda-forge.
+    conda_channel: str | None = None
 
     @classmethod
     def of(cls, options: Options) -> "Network":
@@ -36,7 +39,8 @@ class Network:
         if options.proxy:
             proxies |= {"http_proxy": options.proxy, "https_proxy": options.proxy}
         proxies |= {name.upper(): value for name, value in proxies.items()}
-        return cls(options.build_network, bundle, options.index_url, proxies)
+        conda_channel = os.environ.get(CONDA_CHANNEL_VARIABLE) or None
+        return cls(options.build_network, bundle, options.index_url, proxies, conda_channel)
 
     def variables(self) -> dict[str, str]:
         """The environment variables for programs that download on this host."""
@@ -50,6 +54,8 @@ class Network:
     def redact(self, text: str) -> str:
         text = re.sub(r"(?<=://)[^/@\s]+@", "", text)
         addresses = [v for name, v in self.proxies.items() if name.lower() != "no_proxy"]
+        if self.conda_channel and "://" in self.conda_channel:
+            addresses.append(self.conda_channel)
         for address in filter(None, [self.index_url, *addresses]):
             bare = re.sub(r"^\w+://([^/@]*@)?", "", address).rstrip("/")
             text = text.replace(bare, "<hidden>") if bare else text

@@ -1,4 +1,4 @@
-"""`orchestrate lock`: resolve the Python packages again, and look up the base images' digests."""
+"""`orchestrate lock`: resolve the packages again, and look up the base images' digests."""
 
 import json
 from collections.abc import Iterator

@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.domain.messages import one_line
 from orchestrator.domain.progress import Progress, Step
 from orchestrator.domain.work import Status
+from orchestrator.runtimes import conda
 from orchestrator.runtimes.docker import build_output
 from orchestrator.runtimes.docker.engine import ENGINE_ERRORS, LABEL, Engine, explanation, is_outage
 from orchestrator.runtimes.network import ADVICE
@@ -22,13 +23,19 @@ from orchestrator.store.files import digest, source_files, write_atomically
 REPOSITORY = "fairlap/"
 
 
+def _conda_dockerfile() -> Path:
+    return conda.tools_folder() / "Dockerfile"
+
+
 def _dockerfile(recipe: Recipe) -> Path:
+    if conda.pins(recipe.to_install):
+        return _conda_dockerfile()
     return recipe.dockerfile or dockerfile_in(shipped.docker() / recipe.name)
 
 
 def manifest_arguments(recipe: Recipe) -> dict[str, str]:
-    """The build arguments that come from the manifest. Only the shared Dockerfile gets any."""
-    if _dockerfile(recipe) != shared_dockerfile():
+    """The build arguments that come from the manifest. Only the shared Dockerfiles get any."""
+    if _dockerfile(recipe) not in (shared_dockerfile(), _conda_dockerfile()):
         return {}
     arguments = {
         "SYSTEM_PACKAGES": " ".join(recipe.image.system_packages),
@@ -38,9 +45,12 @@ def manifest_arguments(recipe: Recipe) -> dict[str, str]:
 
 
 def _scripts(recipe: Recipe) -> dict[str, Path]:
-    """The Dockerfile and the files of docker/common/, by their names in the build context."""
+    """The Dockerfile and the installers that it runs, by their names in the build context."""
     docker = shipped.docker()
-    files = {str(path.relative_to(docker)): path for path in source_files(docker / "common")}
+    installers = [*source_files(docker / "common")]
+    if conda.pins(recipe.to_install):
+        installers += source_files(conda.tools_folder())
+    files = {str(path.relative_to(docker)): path for path in installers}
     return files | {"Dockerfile": _dockerfile(recipe)}
 
 
@@ -122,6 +132,8 @@ class Builder:
         arguments |= manifest_arguments(self._recipe)
         if network.index_url:
             arguments["INDEX_URL"] = network.index_url
+        if network.conda_channel and conda.pins(self._recipe.to_install):
+            arguments["CONDA_CHANNEL"] = network.conda_channel
         with (
             self._context().open("rb") as context,
             log.open("a", buffering=1, encoding="utf-8") as out,
@@ -153,6 +165,8 @@ class Builder:
 
     def _error(self, failure: str, log: Path) -> BuildError:
         output = build_output.output_of_last_step(log.read_text(encoding="utf-8"))
+        if reason := conda.missing_platform("\n".join(output), self._recipe.name):
+            return BuildError(reason, log, status=Status.UNAVAILABLE)
         missing = missing_wheel("\n".join(output))
         if missing is None:
             return BuildError(self._workspace.network.redact(self._explained(failure, output)), log)
@@ -179,6 +193,8 @@ class Builder:
         if recipe.installation and recipe.installation.compile in failure:
             way_out = f"measure it there, outside Compose: --local {recipe.name}"
             return f"{message}. If it suits this host, {way_out}"
+        if conda.pins(recipe.to_install) and "packages.py" in failure:
+            return f"{message}. {conda.ADVICE}"
         if build_output.tells_of_network_trouble(output):
             return f"{message}. {ADVICE}"
         if recipe.parent:

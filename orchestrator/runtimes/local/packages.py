@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from orchestrator.domain.work import Status
-from orchestrator.runtimes import uv_tool
+from orchestrator.runtimes import conda, uv_tool
 from orchestrator.runtimes.network import ADVICE
 from orchestrator.runtimes.recipes import Recipe
 from orchestrator.runtimes.runtime import BuildError, Workspace
@@ -41,6 +41,17 @@ class Installer:
             failure = self._sync()
         if failure:
             raise self._error(failure)
+        if conda.pins(self._recipe.to_install):
+            self._install_from_conda()
+
+    def _install_from_conda(self) -> None:
+        done = conda.run(self._network, "install", self._lock, self._folder / conda.FOLDER)
+        with self._log.open("a", encoding="utf-8") as log:
+            log.write(done.stderr)
+        if reason := conda.missing_platform(done.stderr, self._recipe.name):
+            raise BuildError(reason, self._log, status=Status.UNAVAILABLE)
+        if done.returncode:
+            raise self._error(done.stderr, conda.ADVICE)
 
     def install_on(self, parent: Path) -> None:
         """Makes a layer, which finds the packages of the environment `parent` after its own."""
@@ -86,6 +97,6 @@ class Installer:
             log.write(done.stderr)
         return (done.stderr or f"uv exited with {done.returncode}") if done.returncode else None
 
-    def _error(self, failure: str) -> BuildError:
+    def _error(self, failure: str, advice: str = ADVICE) -> BuildError:
         cause = uv_tool.complaint(failure)
-        return BuildError(f"installing {self._recipe.key} failed: {cause}. {ADVICE}", self._log)
+        return BuildError(f"installing {self._recipe.key} failed: {cause}. {advice}", self._log)
