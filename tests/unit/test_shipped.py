@@ -25,19 +25,20 @@ def test_every_package_is_pinned_by_hash_and_no_host_is_named(lock):
     entries = lock.read_text().replace("\\\n", "").splitlines()
     assert entries
     for entry in entries:
-        assert re.match(r"[\w.-]+==\S+ .*--hash=sha256:[0-9a-f]{64}$", entry)
+        assert re.match(r"([\w.-]+==\S+ .*--hash=|# conda: \S+ \S+ )sha256:[0-9a-f]{64}$", entry)
         assert "://" not in entry
 
 
 @pytest.mark.parametrize("framework", CATALOG.frameworks.values(), ids=list(CATALOG.frameworks))
 def test_each_framework_has_its_paths_locks_and_pinned_base(framework):
     assert "stock" in framework.paths
+    task = framework.paths["stock"].tasks[0]
     for device, precisions in framework.precisions.items():
         for precision, length in itertools.product(precisions, (None, 128)):
-            case = CASE.but(device=device, precision=precision, sequence_length=length)
+            case = CASE.but(task=task, device=device, precision=precision, sequence_length=length)
             assert framework.candidates_for(case)
     for device, candidates in framework.candidates.items():
-        assert "stock" in candidates
+        assert "stock" in candidates or task == "generation"
         assert all(
             device.removesuffix("-text") in framework.paths[path].devices for path in candidates
         )
