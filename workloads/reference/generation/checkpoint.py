@@ -1,6 +1,5 @@
 """Loads a checkpoint of transformers for the reference: whole, or a layer at a time."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,15 +33,6 @@ def trusts_code(request: Request) -> bool:
     return bool(request.loading.get("trust_remote_code"))
 
 
-def _safetensors_files(folder: Path) -> list[Path]:
-    if (single := folder / "model.safetensors").exists():
-        return [single]
-    if not (index := folder / "model.safetensors.index.json").exists():
-        return []
-    shards = json.loads(index.read_bytes())["weight_map"].values()
-    return [folder / name for name in sorted(set(shards))]
-
-
 def _load(folder: Path, request: Request) -> Checkpoint:
     trusted = trusts_code(request)
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
@@ -51,7 +41,7 @@ def _load(folder: Path, request: Request) -> Checkpoint:
             "its weights are already quantised, so there is nothing exact to check against. Give "
             "the model that they were made from, with --precision int8 or int4"
         )
-    skeleton, files = anatomy.skeleton(config, trusted), _safetensors_files(folder)
+    skeleton, files = anatomy.skeleton(config, trusted), streaming.mappable_files(folder)
     is_large = not fits_in_memory(4 * anatomy.parameter_count(skeleton))
     # Tests set `stream_layers`, to stream a small model or to hold one whole.
     is_streamed = bool(files and request.loading.get("stream_layers", is_large))

@@ -9,9 +9,7 @@ from workloads.pytorch.precision import PRODUCTS
 from workloads.reference import torch_arithmetic
 from workloads.reference.arithmetic import EMULATED, Arithmetic
 
-_ARITHMETICS = {
-    "tf32": EMULATED["tf32"],
-    "bf16": EMULATED["bf16"],
+_ARITHMETICS = EMULATED | {
     # These are fp16's ten bits of mantissa with float32's range. Engines keep the few values that
     # would overflow in a wider type, and one that fails to is wrong.
     "fp16": Arithmetic("tf32-rounded", "tf32-rounded"),

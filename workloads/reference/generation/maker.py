@@ -13,6 +13,7 @@ import transformers
 from workloads.harness import tensors
 from workloads.harness.channel import folder
 from workloads.harness.tensors import Array, Tensors
+from workloads.reference.arithmetic import ALSO_EMULATED
 from workloads.reference.generation import (
     anatomy,
     checkpoint,
@@ -115,11 +116,15 @@ class _Maker:
         logits = scoring.logits_at(self._model, prompts, reference["tokens"], self._steps)
         return scoring.error(logits, reference["logits"])
 
-    def _rounding_error(self, prompts: Array, reference: Tensors) -> float:
-        if self._request.arithmetic != "fp32":
-            with Emulating(self._request.arithmetic):
-                return self._error(prompts, reference)
-        return self._error(prompts, reference) if self._dtype == torch.float64 else _FP32_FLOOR
+    def _rounding_errors(self, prompts: Array, reference: Tensors) -> dict[str, float]:
+        requested, errors = self._request.arithmetic, {"fp32": _FP32_FLOOR}
+        if self._dtype == torch.float64:
+            errors["fp32"] = self._error(prompts, reference)
+        for name in (requested, *ALSO_EMULATED.get(requested, ())):
+            if name != "fp32":
+                with Emulating(name):
+                    errors[name] = self._error(prompts, reference)
+        return errors
 
     def _fault_error(self, prompts: Array, reference: Tensors) -> float | None:
         layers = anatomy.decoder_layers(self._model)
@@ -200,9 +205,7 @@ class _Maker:
             "notes": [*self._notes, *self._prompts.notes()],
             "flop_per_sample": facts["prompt_flop"] + later_steps * facts["step_flop"],
             "generation": facts,
-            "errors": {
-                self._request.arithmetic: self._rounding_error(prompts_b[rows], reference_b)
-            },
+            "errors": self._rounding_errors(prompts_b[rows], reference_b),
             "other_input_error": other_input_error,
             "fault_error": other_input_error if fault_error is None else fault_error,
         }

@@ -6,6 +6,7 @@ shape. The layers of a cut model are therefore the first layers of the whole one
 """
 
 import hashlib
+import math
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -23,7 +24,11 @@ _LOGIT_GAIN = 3.0
 _BIAS_DEVIATION = 0.1
 # No gain of a norm is 1, so that an engine that mislays one is caught.
 _NORM_DEVIATION = 0.1
-_QUERY_OR_KEY = re.compile(r"\.[qk]_proj\.")
+# The feed-forward network reads one token alone, so it adds less to the residual than attention.
+_FEED_FORWARD_GAIN = 0.5
+_QUERY_OR_KEY = re.compile(r"\.[qk]_proj\.weight")
+_ATTENTION_RESULT = re.compile(r"\.(?P<layer>\d+)\..*\b(o_proj|out_proj)\.")
+_FEED_FORWARD_RESULT = re.compile(r"\.(?P<layer>\d+)\..*\b(down_proj|fc_out|fc2)\.")
 _LEVELS = 2**16
 _VALUES_AT_ONCE = 2**18
 
@@ -65,6 +70,19 @@ def draw(name: str, recipe: Recipe, seed: int) -> torch.Tensor:
     return torch.from_numpy(values).view(torch.bfloat16).reshape(recipe.shape)
 
 
+def _gain(name: str) -> float:
+    """Later layers add less and less to the residual.
+
+    Otherwise a deep model either magnifies rounding errors until they hide an engine's mistakes, or
+    makes all positions alike and repeats one token.
+    """
+    if place := _ATTENTION_RESULT.search(name):
+        return 1 / math.sqrt(int(place["layer"]) + 1)
+    if place := _FEED_FORWARD_RESULT.search(name):
+        return _FEED_FORWARD_GAIN / math.sqrt(int(place["layer"]) + 1)
+    return _QUERY_KEY_GAIN if _QUERY_OR_KEY.search(name) else 1
+
+
 def recipes(model: Any) -> dict[str, Recipe]:
     """A recipe for each tensor of the checkpoint. Tied weights appear once."""
     output_matrix = model.get_output_embeddings().weight
@@ -75,7 +93,7 @@ def recipes(model: Any) -> dict[str, Recipe]:
     for name, weights in model.named_parameters():
         shape, owner = weights.shape, model.get_submodule(name.rpartition(".")[0])
         if name.endswith("bias"):
-            found[name] = Recipe(shape, _BIAS_DEVIATION)
+            found[name] = Recipe(shape, _gain(name) * _BIAS_DEVIATION)
         elif weights.ndim == 1 and weights in after_layers:
             # A tied output matrix gives the last token a large logit, so that the model would
             # repeat it for ever. Gains of both signs cancel that.
@@ -85,8 +103,7 @@ def recipes(model: Any) -> dict[str, Recipe]:
         elif isinstance(owner, torch.nn.Embedding) and weights is not output_matrix:
             found[name] = Recipe(shape, 1)
         else:
-            gain = _QUERY_KEY_GAIN if _QUERY_OR_KEY.search(name) else 1
-            found[name] = Recipe(shape, gain * shape[-1] ** -0.5)
+            found[name] = Recipe(shape, _gain(name) / math.sqrt(shape[-1]))
     saved = model.state_dict()
     for name, buffer in model.named_buffers():
         if name in saved:

@@ -5,6 +5,8 @@ library's own rules name and tie the weights. Each weight is then replaced by a 
 hook reads a layer's weights, in float32, just before that layer runs.
 """
 
+import json
+import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,10 +14,30 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
 from safetensors.torch import load_file
 
 from workloads.reference.generation import anatomy
+
+
+def mappable_files(folder: Path) -> list[Path]:
+    """The files with a checkpoint's weights, or none if they are in PyTorch's oldest format."""
+    for name in ("model.safetensors", "pytorch_model.bin"):
+        if (folder / name).exists():
+            files = [folder / name]
+        elif (index := folder / f"{name}.index.json").exists():
+            shards = json.loads(index.read_bytes())["weight_map"].values()
+            files = [folder / shard for shard in sorted(set(shards))]
+        else:
+            continue
+        return files if name.endswith(".safetensors") or zipfile.is_zipfile(files[0]) else []
+    return []
+
+
+def _mapped(file: Path) -> dict[str, torch.Tensor]:
+    """The file's tensors, which take no memory until their values are used."""
+    if file.suffix == ".safetensors":
+        return dict(load_file(file))
+    return dict(torch.load(file, map_location="cpu", mmap=True, weights_only=True))
 
 
 @dataclass(frozen=True)
@@ -25,8 +47,7 @@ class _InFile:
 
     def read(self) -> torch.Tensor:
         # The file is mapped anew each time, so that its pages leave this process with the tensor.
-        with safe_open(self.file, framework="pt") as opened:
-            return opened.get_tensor(self.name)
+        return _mapped(self.file)[self.name]
 
 
 def _identity(tensor: torch.Tensor) -> tuple[Any, ...]:
@@ -75,7 +96,7 @@ def load(skeleton: Any, files: list[Path], settings: dict[str, Any]) -> tuple[An
     """Returns the model and the library's report on its loading."""
     mapped, places = {}, {}
     for file in files:
-        for name, tensor in load_file(file).items():
+        for name, tensor in _mapped(file).items():
             mapped[name], places[name] = tensor, _InFile(file, name)
     sizes: Counter[torch.dtype] = Counter()
     for tensor in mapped.values():
