@@ -29,6 +29,7 @@ lint: .venv/dev.stamp
 lock: .venv/run.stamp  ## Refresh every pin: the workers', and Fairlap's own.
 	$(BIN)/orchestrate lock
 	$(LOCK) docker/common/requirements.in -o docker/common/requirements.txt
+	$(LOCK) docker/conda/requirements.in -o docker/conda/requirements.txt
 	$(LOCK) pyproject.toml -o docker/orchestrator/requirements.txt
 	$(LOCK) pyproject.toml --group dev -c docker/orchestrator/requirements.txt -o requirements-dev.txt
 

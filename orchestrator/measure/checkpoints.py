@@ -19,13 +19,11 @@ from orchestrator.store.files import file_digest, folder_digest
 _SEEDED_PER_S = 60e6
 
 
-def _seeded_folder(model: Model, request: dict[str, Any]) -> Path:
+def seeded_folder(model: Model, seed: int, layers: int | None) -> Path:
     code = shipped.workloads()
     seeder = [file_digest(file) for file in sorted(code.glob("reference/generation/seed*.py"))]
     seeding = seeder, folder_digest(code / "models" / str(model.family))
-    return model_folders.path_for(
-        model.config, request["seed"], request["parameters"].get("layers"), seeding
-    )
+    return model_folders.path_for(model.config, seed, layers, seeding)
 
 
 def checkpoint(
@@ -34,7 +32,7 @@ def checkpoint(
     """`program` gives the means to run the seeder, and is called only if that is necessary."""
     if folder := source_of(model).folder_for_reference(model, Path()):
         return folder
-    folder = _seeded_folder(model, request)
+    folder = seeded_folder(model, request["seed"], request["parameters"].get("layers"))
     if not folder.exists():
         _seed(model, request, program(), folder)
     return folder

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.domain.fixture import CALIBRATION
-from orchestrator.domain.work import CellError
+from orchestrator.domain.work import Case, CellError
 from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.store.files import digest, folder_digest, write_atomically
 
@@ -36,6 +36,12 @@ def _converted_model(entry: PreparedCell) -> list[object]:
     ]
 
 
+def checkpoint_prefix(framework: str, case: Case) -> str:
+    """How the name of a checkpoint's conversion begins, which planning can know without a build."""
+    model = digest(case.model, case.value_of("layers"), case.device_kind)
+    return f"{framework}-{model[:8]}-{case.precision}."
+
+
 def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, log: Path) -> Path:
     workshop, code = entry.workshop, entry.workshop.cache.code / "workloads"
     key = digest(
@@ -45,7 +51,10 @@ def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, 
         entry.site.environment.packages,
         folder_digest(code / entry.framework.name, code / "interchange", code / "models"),
     )
-    folder = workshop.cache.folder("converted") / f"{entry.framework.name}-{key[:16]}"
+    prefix = f"{entry.framework.name}-"
+    if entry.fixture.checkpoint:
+        prefix = checkpoint_prefix(entry.framework.name, entry.cell.case)
+    folder = workshop.cache.folder("converted") / f"{prefix}{key[:16]}"
     with workshop.cache.making(folder.name):
         if _is_whole(folder):
             return folder
