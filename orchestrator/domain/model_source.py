@@ -72,6 +72,10 @@ class ModelSource:
         """The size of what `fetch` has yet to get."""
         return 0
 
+    def bytes_to_store(self, model: Model, options: Options) -> int:
+        """The disk space that the model's files have yet to take in Fairlap's cache."""
+        return 0
+
     def fetch(self, model: Model, options: Options, progress: Progress) -> None:
         """Downloads what planning did not need, such as the weights."""
 

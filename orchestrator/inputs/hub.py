@@ -68,6 +68,11 @@ class Repository:
         paths = self._ask("files", commit, names)["paths"] if names else {}
         return {name: Path(path) for name, path in paths.items()}
 
+    def in_cache(self, commit: str, names: list[str]) -> tuple[Path, dict[str, Path]]:
+        """The folder of the hub's cache, and those of the files that it has."""
+        answer = self._ask("in_cache", commit, names)
+        return Path(answer["folder"]), {name: Path(path) for name, path in answer["paths"].items()}
+
     def first_file(self, names: tuple[str, ...]) -> tuple[str, Path]:
         answer = self._ask("first_file", names)
         return answer["name"], Path(answer["path"])

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import (
+    constants,
     errors,
     get_hf_file_metadata,
     hf_hub_download,
@@ -128,8 +129,15 @@ def files(hub_id: str, commit: str, names: list[str]) -> Answer:
         return {"paths": dict(zip(names, paths, strict=True))}
 
 
+def in_cache(hub_id: str, commit: str, names: list[str]) -> Answer:
+    """The cache's `folder`, and the `paths` of those of the files that it has. Fetches nothing."""
+    found = filter(None, (_cached(hub_id, [name], commit) for name in names))
+    return {"folder": constants.HF_HUB_CACHE, "paths": {name: str(path) for name, path in found}}
+
+
 _QUESTIONS: dict[str, Callable[..., Answer]] = {
-    function.__name__: function for function in (first_file, first_file_facts, listing, files)
+    function.__name__: function
+    for function in (first_file, first_file_facts, listing, files, in_cache)
 }
 
 

@@ -24,6 +24,15 @@ def _check_layouts(options: Options) -> None:
         raise UsageError("instances share out a processor's cores. Use --device cpu.")
 
 
+def check_replaced_flags(options: Options, given: set[str]) -> None:
+    """Refuses flags for which the tasks have others, before any file that they name is read."""
+    tasks = requested_tasks(options)
+    for name in sorted(given):
+        if all(name in task.instead_of for task in tasks):
+            advice = tasks[0].instead_of[name]
+            raise UsageError(f"{flag(name)} does nothing for --task {options.task}. {advice}")
+
+
 def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
     """Refuses flags that would have no effect.
 
@@ -32,10 +41,6 @@ def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
     """
     models = [catalog.model(name) for name in options.model]
     tasks = requested_tasks(options)
-    for name in sorted(given):
-        if all(name in task.instead_of for task in tasks):
-            advice = tasks[0].instead_of[name]
-            raise UsageError(f"{flag(name)} does nothing for --task {options.task}. {advice}")
     if "image_size" in given and all(model.sequence_length for model in models):
         raise UsageError(f"--image-size: {models[0].name} takes text. Use --sequence-length.")
     for name in sorted(given):

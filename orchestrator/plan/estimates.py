@@ -6,6 +6,7 @@ from orchestrator.domain import limits
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import BEST, Case, Cell, Plan
 from orchestrator.plan import costs
 
@@ -85,5 +86,10 @@ def lines(
 
 
 def fixtures_bytes(cases: Collection[Case], catalog: Catalog) -> float:
-    weights = {(c.model, c.task): costs.weights_bytes(catalog.models[c.model], c) for c in cases}
+    """A checkpoint is kept apart from its fixtures, and so is not counted."""
+    weights = {
+        (case.model, case.task): costs.weights_bytes(catalog.models[case.model], case)
+        for case in cases
+        if not task_named(case.task).loads_checkpoint
+    }
     return sum(weights.values()) + 2 * sum(map(costs.input_bytes, cases))

@@ -92,9 +92,23 @@ def _hardware_problem(case: Case, host: Host) -> str | None:
     return None
 
 
+def _precisions(framework: Framework, case: Case) -> list[str]:
+    """The framework's precisions on the case's device, without those that only other tasks have."""
+    named = {precision for path in framework.paths.values() for precision in path.precisions}
+    return [
+        precision
+        for precision in framework.precisions.get(case.device_kind, [])
+        if precision not in named
+        or any(
+            case.device_kind in framework.paths[name].devices
+            for name in framework.paths_for(precision, case.task)
+        )
+    ]
+
+
 def unsupported(cell: Cell, catalog: Catalog, host: Host) -> str | None:
     case, framework = cell.case, catalog.frameworks[cell.contender.framework]
-    model, precisions = catalog.models[case.model], framework.precisions.get(case.device_kind, [])
+    model, precisions = catalog.models[case.model], _precisions(framework, case)
     if problem := _task_problem(framework, model, case):
         return problem
     if problem := _model_problem(framework, model, task_named(case.task), catalog):

@@ -37,9 +37,20 @@ def fill(folder: Path, files: Mapping[str, Path]) -> None:
             partial.unlink(missing_ok=True)
 
 
+def copied_bytes(folder: Path, files: Mapping[str, Path]) -> int:
+    """The size of the files that `fill` would have to copy, being on another file system."""
+    device = Cache().folder().stat().st_dev
+    stats = (source.stat() for name, source in files.items() if not (folder / name).exists())
+    return sum(stat.st_size for stat in stats if stat.st_dev != device)
+
+
+def path_holding(files: Mapping[str, Path]) -> Path:
+    stats = {name: (path, path.stat()) for name, path in files.items()}
+    return path_for({n: (path, s.st_size, s.st_mtime_ns) for n, (path, s) in stats.items()})
+
+
 def holding(files: Mapping[str, Path]) -> Path:
     """A folder with these files, as they are now, and nothing else."""
-    stats = {name: (path, path.stat()) for name, path in files.items()}
-    folder = path_for({n: (path, s.st_size, s.st_mtime_ns) for n, (path, s) in stats.items()})
+    folder = path_holding(files)
     fill(folder, files)
     return folder

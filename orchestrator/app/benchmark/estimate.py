@@ -1,17 +1,35 @@
 """What a run would download and store, and `--dry-run`."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from orchestrator.app.benchmark import given_inputs, planning
 from orchestrator.app.benchmark.planning import Planned
 from orchestrator.app.configure.request import Request
 from orchestrator.app.context.run_context import RunContext, open_run_context
+from orchestrator.domain.errors import FairlapError
 from orchestrator.domain.progress import Progress
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.task import needs_photo_files
+from orchestrator.domain.work import CellError
 from orchestrator.inputs import cifar, datasets, own_models, weights
 from orchestrator.measure.environments import PendingEnvironment
 from orchestrator.measure.fixtures import Fixtures
 from orchestrator.plan import estimates
 
 _CIFAR_GB = 0.17
+
+
+def _for_converters(bench: RunContext, planned: Planned) -> Iterator[PendingEnvironment | None]:
+    """A converter whose packages cannot be locked is left out. Its cells will say so."""
+    cases = {
+        (cell.contender.framework, cell.case.task, cell.case.precision): cell.case
+        for cell in planned.plan.cells
+        if cell.id in planned.orders
+    }
+    for (framework, _, _), case in cases.items():
+        with suppress(FairlapError, CellError):
+            yield bench.sites.converter_order(bench.request.catalog.frameworks[framework], case)
 
 
 def _missing(
@@ -21,7 +39,7 @@ def _missing(
 
     `inputs` is None if the weights or the data set have yet to be downloaded.
     """
-    orders = [bench.probe_order(), *planned.orders.values()]
+    orders = [bench.probe_order(), *planned.orders.values(), *_for_converters(bench, planned)]
     lacking_a_fixture: list[str] = []
     for case_plan in planned.plan.heats:
         runs, model = (
@@ -104,6 +122,14 @@ def dry_run(request: Request, progress: Progress) -> Planned:
         ):
             progress.say(line)
         download = sum(order.recipe.spec.download_gb for order in builds) + sum(downloads.values())
-        disk = _disk_gb(builds) + sum(downloads.values()) + fixtures_gb
+        # The checkpoints' size includes that of their downloads.
+        counted = {
+            cell.case.model
+            for cell in planned.plan.cells
+            if planned.checkpoints_bytes and task_named(cell.case.task).loads_checkpoint
+        }
+        counted_gb = sum(own_models.downloads_gb(m for m in models if m.name in counted).values())
+        files_gb = sum(downloads.values()) - counted_gb + planned.checkpoints_bytes / 1e9
+        disk = _disk_gb(builds) + files_gb + fixtures_gb
         progress.say(f"In all: about {download:.1f} GB of downloads, {disk:.1f} GB of disk needed.")
         return planned

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from orchestrator.app.benchmark.planning import Planned
+from orchestrator.app.benchmark.planning import NOT_TRIED, Planned
 from orchestrator.domain.errors import UnansweredError
 from orchestrator.domain.options import Options
 from orchestrator.domain.progress import Progress
@@ -34,7 +34,7 @@ def of_options(options: Options, progress: Progress) -> None:
 
 
 def of_plan(planned: Planned, progress: Progress) -> None:
-    """Names the contenders that cannot run. With --strict, a named one ends the run here."""
+    """Names what cannot run. With --strict, a contender that was named ends the run here."""
     options = planned.options
     problems: dict[str, bool] = defaultdict(bool)
     for cell in planned.plan.cells:
@@ -47,9 +47,12 @@ def of_plan(planned: Planned, progress: Progress) -> None:
             f"--strict needs every named contender measured, but {first_few(named)}. "
             "Put that right, or leave the contender out."
         )
-    for problem in list(problems)[:_MOST_NAMED]:
+    reasons = (setup.reason or "" for setup in planned.setups.values())
+    too_large = (text.removeprefix(NOT_TRIED) for text in reasons if text.startswith(NOT_TRIED))
+    left_out = [*dict.fromkeys(too_large), *problems]
+    for problem in left_out[:_MOST_NAMED]:
         progress.say(f"Not to be measured: {problem}.")
-    if len(problems) > _MOST_NAMED:
+    if len(left_out) > _MOST_NAMED:
         progress.say("More will not be measured; --dry-run lists them all.")
     able = (
         sum(cell.id in planned.orders for cell in case_plan.cells)

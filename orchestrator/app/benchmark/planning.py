@@ -1,8 +1,10 @@
 """The plan for a host, and which of its cells can run there."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from orchestrator.app.benchmark.disk_room import DiskRoom
 from orchestrator.app.context.run_context import RunContext
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError
@@ -21,6 +23,9 @@ from orchestrator.plan.layouts import layouts
 from orchestrator.plan.support import unsupported
 from orchestrator.runtimes.runtime import WorkerEnvironment
 
+# Begins the reason of a cell for which there is too little memory or disk space.
+NOT_TRIED = "not tried: "
+
 
 @dataclass(frozen=True)
 class Planned:
@@ -32,6 +37,8 @@ class Planned:
     # The environment of each cell that can run, by the cell's id.
     orders: dict[str, WorkerEnvironment | PendingEnvironment]
     notes: list[str]
+    # The size of the checkpoints and their conversions that the cache has yet to take.
+    checkpoints_bytes: float = 0
 
     def runnable_models(self, catalog: Catalog) -> list[Model]:
         names = (cell.case.model for cell in self.plan.cells if cell.id in self.orders)
@@ -106,30 +113,52 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
         raise UsageError(f"{refusals[0]}.{advice}")
     if plan.threads > host.cores:
         notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
-    setups, orders = {}, {}
+    setups, orders, disk = {}, {}, DiskRoom(bench)
     for case_plan, refusal in zip(plan.heats, refusals, strict=True):
         model = catalog.models[case_plan.case.model]
         # This raises for sizes that the model cannot take, before anything is built.
         source_of(model).fixture_request(model, case_plan.case, case_plan.case.axis_sizes)
-        anyone_runs_it = task_named(case_plan.case.task).runs_everywhere and not model.format
         for cell in case_plan.cells:
             setups[cell.id] = setup = Setup()
-            why = unsupported(cell, catalog, host)
             try:
-                # If the user has not given a framework's build, `order` reports it as unavailable.
-                # That takes precedence over unsupported, unless the task or the model is one that
-                # not every framework runs.
-                if why and not (anyone_runs_it and options.lacks(cell.contender.framework)):
-                    raise CellError(Status.UNSUPPORTED, why)
-                order = bench.sites.order(cell.contender, cell.case.device, host, model.name)
-                if missing := _missing_exporter(bench, cell):
-                    raise CellError(Status.UNSUPPORTED, missing)
+                order = _environment(bench, cell, host)
                 if refusal:
-                    raise CellError(Status.OUT_OF_MEMORY, f"not tried: {refusal}")
+                    raise CellError(Status.OUT_OF_MEMORY, f"{NOT_TRIED}{refusal}")
+                if no_room := disk.reserve(cell):
+                    # --resume tries it again, once the user has made room.
+                    setup.outside = True
+                    raise CellError(Status.FAILED, f"{NOT_TRIED}{no_room}")
                 orders[cell.id] = order
             except CellError as error:
                 setup.status, setup.reason = error.status, error.reason
-    return Planned(host, options, plan, setups, orders, notes)
+    if not orders and not request.job:
+        _refuse_for_lack_of_room(setups.values())
+    return Planned(host, options, plan, setups, orders, notes, disk.reserved_bytes)
+
+
+def _environment(
+    bench: RunContext, cell: Cell, host: Host
+) -> WorkerEnvironment | PendingEnvironment:
+    """Where the cell runs. Raises CellError if it is unsupported or unavailable."""
+    catalog, options = bench.request.catalog, bench.request.options
+    model, why = catalog.models[cell.case.model], unsupported(cell, catalog, host)
+    anyone_runs_it = task_named(cell.case.task).runs_everywhere and not model.format
+    # If the user has not given a framework's build, `order` reports it as unavailable. That takes
+    # precedence over unsupported, unless the task or the model is one that not every framework
+    # runs.
+    if why and not (anyone_runs_it and options.lacks(cell.contender.framework)):
+        raise CellError(Status.UNSUPPORTED, why)
+    order = bench.sites.order(cell.contender, cell.case.device, host, model.name)
+    if missing := _missing_exporter(bench, cell):
+        raise CellError(Status.UNSUPPORTED, missing)
+    return order
+
+
+def _refuse_for_lack_of_room(setups: Iterable[Setup]) -> None:
+    """Where no cell can run, raises UsageError if one could with more disk space."""
+    for setup in setups:
+        if setup.outside and setup.reason:
+            raise UsageError(f"{setup.reason.removeprefix(NOT_TRIED)}.")
 
 
 def _missing_exporter(bench: RunContext, cell: Cell) -> str | None:

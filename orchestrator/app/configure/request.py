@@ -22,7 +22,7 @@ from orchestrator.domain.records import Manifest
 from orchestrator.domain.task import requested_tasks
 from orchestrator.domain.work import CasePlan, Contender
 from orchestrator.plan.cells import check_size
-from orchestrator.plan.conflicts import check, check_flags
+from orchestrator.plan.conflicts import check, check_flags, check_replaced_flags
 from orchestrator.plan.contenders import contenders, with_its_engine
 from orchestrator.runtimes.recipes import Pins
 from orchestrator.store import shipped
@@ -108,6 +108,7 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         pins = _pins(folder, previous)
         named = any(cell.contender.named for cell in previous.plan.cells)
     options = Options(**over(below, given) | with_default_effort(below, given))
+    check_replaced_flags(options, set(parsed))
     options, catalog = with_additions(options)
     options = with_known_names(options, catalog)
     contenders_named = named or "frameworks" in given

@@ -103,11 +103,16 @@ def with_known_names(options: Options, catalog: Catalog) -> Options:
     if "" in options.python:
         raise UsageError("--python: write NAME=INTERPRETER, as in pytorch=/opt/venv/bin/python.")
     local = [catalog.framework(name).name for name in options.local]
-    local += [catalog.engine_for(name, task).name for name in local for task in options.tasks]
+    images = {framework(name): image for name, image in options.base_image.items()}
+    # What is said of a framework holds for its stand-in too.
+    for task in options.tasks:
+        local += [catalog.engine_for(name, task).name for name in local]
+        for name in sorted(images.keys() & catalog.frameworks.keys()):
+            images.setdefault(catalog.engine_for(name, task).name, images[name])
     known = {
         "model": list(dict.fromkeys(map(model, options.model))),
         "local": list(dict.fromkeys(local)),
-        "base_image": {framework(name): image for name, image in options.base_image.items()},
+        "base_image": images,
         "python": {
             contender(name, catalog).name.partition(":")[0]: python
             for name, python in options.python.items()

@@ -16,6 +16,8 @@ ENGINES = ("onnxruntime", "openvino", "pytorch", "tensorflow")
 
 def _obstacle(stored: StoredCell) -> str | None:
     cell = stored.summary
+    if task_named(cell.task).loads_checkpoint:
+        return f"it measures --task {cell.task}, for which Fairlap writes no script"
     if not task_named(cell.task).serves_requests:
         return f"it measures --task {cell.task}, and only a model that serves requests is exported"
     if cell.status != Status.OK or not cell.throughput.median:
@@ -53,7 +55,12 @@ def _measured(cells: list[StoredCell]) -> list[StoredCell]:
         if _speed(stored) and task_named(stored.summary.task).serves_requests
     ]
     if not measured:
-        raise UsageError(f"cannot export {cells[0]}: {_obstacle(cells[0])}. Give another cell.")
+        advice = "Give another cell."
+        if task_named(cells[0].summary.task).loads_checkpoint:
+            advice = (
+                "Load the model in that engine yourself; `orchestrate list` describes each path."
+            )
+        raise UsageError(f"cannot export {cells[0]}: {_obstacle(cells[0])}. {advice}")
     if len({stored.planned.case.work for stored in measured}) > 1:
         raise UsageError(
             "these cells do different work, so none of them is the winner. Choose with --cell "

@@ -20,7 +20,9 @@ class ContenderOptions(OptionGroup):
             v.several(v.word, repeats=True),
             "all|CONTENDER,...",
             "The contenders to compare, each written FRAMEWORK[@VERSION][:PATH]. The frameworks "
-            "are opennn, pytorch, tensorflow, openvino and onnxruntime; `all` is the first three.",
+            "are opennn, pytorch, tensorflow, openvino, onnxruntime and llamacpp; `all` is the "
+            "first three.",
+            default_note="all; for your own model or for generation, those that can run it",
             manual="commands.md#contenders",
             everyday=True,
             aliases=("engines",),
@@ -76,8 +78,9 @@ class ModelOptions(OptionGroup):
         Option(
             v.several(v.text),
             "MODEL,...",
-            "The model to run: a built-in one that `orchestrate list` shows, your own FILE.onnx, "
-            "or FILE.py:FACTORY for a function that makes a PyTorch module.",
+            "The model to run: a built-in one that `orchestrate list` shows, a hub id or its "
+            "folder, your own FILE.onnx, or FILE.py:FACTORY for a function that makes a PyTorch "
+            "module.",
             manual="models.md",
             everyday=True,
             is_path=True,
@@ -206,7 +209,7 @@ class WorkOptions(OptionGroup):
             w.precisions,
             "|".join((*w.PRECISIONS, "both")),
             "The precisions to compute in. `both` is fp32 and bf16, and `cuda=fp16` applies to "
-            "that kind of device alone.",
+            "that kind of device alone. In generation, int8 and int4 are the weights' format.",
             default_note="fp32, and on a GPU also bf16, or fp16 where it has no bf16",
             manual="precisions.md",
             everyday=True,

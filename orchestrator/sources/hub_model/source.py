@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
@@ -169,6 +170,31 @@ def _from_hub(hub_id: str, revision: str, options: Options) -> Model:
     )
 
 
+def _own_files(model: Model) -> dict[str, Path]:
+    assert model.file
+    return {name: hostpaths.followed(model.file.path / name) for name in model.data_files}
+
+
+def _in_hub_cache(model: Model, options: Options) -> tuple[Path, dict[str, Path], int]:
+    """The folder of the hub's cache, the model's files there, and about the size of the others."""
+    assert model.revision
+    repository = Repository(model.name, Network.of(options), "--model")
+    folder, cached = repository.in_cache(model.revision, model.data_files)
+    cached_bytes = sum(path.stat().st_size for path in cached.values())
+    return folder, cached, max(0, model.loading["weights_bytes"] - cached_bytes)
+
+
+def _check_room_to_download(model: Model, options: Options) -> None:
+    folder, _, size = _in_hub_cache(model, options)
+    free = shutil.disk_usage(next(filter(Path.exists, (folder, *folder.parents)))).free
+    if size > free:
+        raise UsageError(
+            f"--model: {model.name} is a download of {size / 1e9:,.1f} GB, and the disk of the "
+            f"hub's cache, {hostpaths.shown(folder)}, has {free / 1e9:,.1f} GB free. Make room, or "
+            "set HF_HOME to a folder on a larger disk."
+        )
+
+
 class HubModel(ModelSource):
     format = "hub"
     description = "a model of transformers, sentence-transformers or timm"
@@ -226,9 +252,20 @@ class HubModel(ModelSource):
             return 0
         return int(model.loading["weights_bytes"])
 
+    def bytes_to_store(self, model: Model, options: Options) -> int:
+        assert model.file
+        if not model.revision:
+            files = _own_files(model)
+            return model_folders.copied_bytes(model_folders.path_holding(files), files)
+        if not self.download_bytes(model):
+            return 0
+        _, cached, to_download = _in_hub_cache(model, options)
+        return to_download + model_folders.copied_bytes(model.file.path, cached)
+
     def fetch(self, model: Model, options: Options, progress: Progress) -> None:
         assert model.file
         if model.revision and (size := self.download_bytes(model)):
+            _check_room_to_download(model, options)
             repository = Repository(model.name, Network.of(options), "--model")
             title = f"Fetching {model.name} ({size / 1e6:,.0f} MB)"
             with progress.step(title, expected_s=size / _BYTES_PER_S):
@@ -238,8 +275,7 @@ class HubModel(ModelSource):
         assert model.file
         if model.revision:
             return model.file.path
-        folder = model.file.path
-        return model_folders.holding({n: hostpaths.followed(folder / n) for n in model.data_files})
+        return model_folders.holding(_own_files(model))
 
     def folder_for_reference(self, model: Model, staging: Path) -> Path:
         return self._folder(model)

@@ -24,6 +24,8 @@ def no_generator(model: Model, task: str) -> UsageError:
     reason = model.loading.get(NO_GENERATOR_KEY)
     if model.format and not reason:
         reason = f"it is {source_of(model).description}, and not a checkpoint of transformers"
+    elif model.name in Options().model:
+        reason = "it is the default of --model, and does not generate text"
     built_in = [name for name, other in shipped.catalog().models.items() if task in other.tasks]
     return UsageError(
         f"--task {task} cannot use {model.name}: {reason or 'it does not generate text'}. Give "
