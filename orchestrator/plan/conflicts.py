@@ -2,6 +2,7 @@
 
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError, unknown
+from orchestrator.domain.gated_metrics import check_metric_names
 from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options, flag
 from orchestrator.domain.registry import all_tasks
@@ -160,6 +161,7 @@ def _check_int4(options: Options) -> None:
 
 
 def check(options: Options, catalog: Catalog, contenders: int) -> None:
+    check_metric_names(options.metric, requested_tasks(options), options.fail_slower)
     if options.fail_slower is not None and contenders < 2:
         raise UsageError(
             "--fail-slower holds each contender against the first, so it needs two. To gate on an "
