@@ -124,8 +124,12 @@ def unsupported(cell: Cell, catalog: Catalog, host: Host) -> str | None:
         # An engine widens what the device cannot compute, and the cell then says so.
         return _path_problem(framework, cell.contender.path, case)
     if case.precision not in precisions:
+        task = task_named(case.task)
+        able = [
+            p for p in precisions if not task.unsupported(framework, model, case.but(precision=p))
+        ]
         return (
             f"Fairlap runs {framework.title} on {case.device_kind} in "
-            f"{', '.join(precisions)}, not in {case.precision}"
+            f"{', '.join(able)}, not in {case.precision}"
         )
     return _path_problem(framework, cell.contender.path, case) or _hardware_problem(case, host)
