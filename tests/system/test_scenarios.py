@@ -71,9 +71,9 @@ def test_05_recompiling_while_timed_and_a_skipped_capture_are_labelled(local, da
     """The real compiler, made to forget once the turns begin. Only the GPU's part is faked."""
     pytorch = data / "workloads/pytorch"
     replace_in(pytorch / "manifest.yaml", "{mode: reduce-overhead}", "{backend: aot_eager}")
-    replace_in(pytorch / "adapter.py", "if self._cuda and state.skipped", "if state.skipped")
+    replace_in(pytorch / "paths.py", "if self._cuda and state.skipped", "if state.skipped")
     forget = """
-        if self._graphs_when_warm == CompilerState.read().graphs:
+        if (warm := self._watch._when_warm) and warm.graphs == warm.read().graphs:
             torch.compiler.reset()
             torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] += 1
         self._latest = self._forward()"""

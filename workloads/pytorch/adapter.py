@@ -13,7 +13,7 @@ from workloads.harness.channel import folder as fixture_folder
 from workloads.harness.tensors import Array, Tensors
 from workloads.pytorch import definition, factories, int8, libraries, precision
 from workloads.pytorch.events import EventTimer
-from workloads.pytorch.paths import CompilerState, Settings, prepare
+from workloads.pytorch.paths import CompilerWatch, Settings, prepare
 
 
 def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
@@ -47,7 +47,7 @@ class Resident:
         self._inputs = {name: self._placed(values) for name, values in job.inputs("a").items()}
         on_host = self._inputs if job.host_inputs else {}
         self._on_host = {name: tensor.to("cpu", copy=True) for name, tensor in on_host.items()}
-        self._graphs_when_warm: int | None = None
+        self._watch = CompilerWatch(job.path, settings, self._cuda)
         self.device_timer = EventTimer() if self._cuda else None
 
     def _placed(self, values: Array) -> torch.Tensor:
@@ -77,7 +77,7 @@ class Resident:
             torch.cuda.synchronize()
 
     def _seen(self, output: torch.Tensor, ran_in: str) -> ReadBack:
-        path, warnings = self._path_taken()
+        path, warnings = self._watch.path_taken()
         return ReadBack(
             version=str(torch.__version__),
             device=output.device.type,
@@ -102,24 +102,6 @@ class Resident:
                 spent = event.self_device_time_total if self._cuda else event.self_cpu_time_total
                 recorded.add(event.key, spent / 1e6, event.count)
         return recorded
-
-    def _path_taken(self) -> tuple[str, list[str]]:
-        path = self._job.path
-        if self._settings.compile is None:
-            return path, []
-        state, warnings = CompilerState.read(), []
-        if state.graphs == 0:
-            return "eager", [f"torch.compile compiled nothing, so {path} ran eagerly; see the log"]
-        if self._graphs_when_warm is None:
-            self._graphs_when_warm = state.graphs
-        if state.graphs > self._graphs_when_warm:
-            warnings.append("torch.compile recompiled while timed; TORCH_LOGS=recompiles says why")
-        if state.breaks:
-            warnings.append("torch.compile split the graph; TORCH_LOGS=graph_breaks says where")
-        if self._cuda and state.skipped_captures:
-            path += "-uncaptured"
-            warnings.append("torch.compile skipped CUDA graph capture; the log says why")
-        return path, warnings
 
 
 class PyTorchAdapter(Resident):

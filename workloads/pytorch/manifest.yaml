@@ -12,16 +12,20 @@ env:
 converter:
   command: ["{python}", -m, workloads.pytorch.int8]
   precisions: [int8]
-task_converters: {generation: null}
+task_converters:
+  generation:
+    command: ["{python}", -m, workloads.pytorch.generation.quantising]
+    precisions: [int8, int4]
 exporter: ["{python}", -m, workloads.pytorch.export]
 exporter_needs: [onnxscript]
 ceiling: ["{python}", -m, workloads.pytorch.ceiling]
+bandwidth: ["{python}", -m, workloads.pytorch.bandwidth]
 profiler: torch.profiler
 host_inputs: true
 reads: [torch, hub, torch_export, torchscript]
 precisions:
-  cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
-  cuda: [fp32, fp32-strict, bf16, fp16]
+  cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8, int4]
+  cuda: [fp32, fp32-strict, bf16, fp16, int8, int4]
 image:
   # Inductor and Triton compile C and C++ at run time.
   system_packages: [python3-dev, g++]
@@ -34,13 +38,17 @@ flavours:
     disk_gb: 6.5
 paths:
   eager:
-    about: ordinary layers, one operator at a time; autocast below fp32
+    about: >-
+      ordinary layers, one operator at a time; autocast below fp32. In generation, plain generate
+      with a dynamic cache
     tasks: [inference, training, matmul, generation]
     variant_of: folded
     saves_at_most_ms: 0
   stock:
-    about: channels-last, cuDNN autotuning, torch.compile(mode="reduce-overhead"); autocast below fp32
-    tasks: [inference, training, matmul, transfer, loader]
+    about: >-
+      channels-last, cuDNN autotuning, torch.compile(mode="reduce-overhead"); autocast below fp32.
+      In generation, a static cache and a compiled step
+    tasks: [inference, training, matmul, transfer, loader, generation]
     variant_of: inductor
     saves_at_most_ms: 0
     settings: {channels_last: true, cudnn_benchmark: true, compile: {mode: reduce-overhead}}
@@ -125,6 +133,54 @@ paths:
       compile:
         options:
           {freezing: true, max_autotune: true, coordinate_descent_tuning: true, conv_1x1_as_mm: true}
+  packed:
+    about: eager, with dense layers by oneDNN from packed weights
+    tasks: [generation]
+    devices: [cpu]
+    settings: {packed: true}
+    env: &huge_pages
+      GLIBC_TUNABLES: glibc.malloc.hugetlb=1
+  reductions:
+    about: a static cache, each step compiled by Inductor into plain loops, and the prompt by oneDNN
+    tasks: [generation]
+    devices: [cpu]
+    settings: &reductions
+      reductions: true
+      skip_module_guards: true
+      # By default, Inductor would compute norms and rotary positions again for each row of weights.
+      compile: {dynamic: false, options: {realize_reads_threshold: 1, size_asserts: false}}
+    env: *huge_pages
+  tuned-graph:
+    about: stock, with Inductor's tuned kernels for matrix multiplications of one row
+    tasks: [generation]
+    devices: [cuda]
+    settings: &tuned_graph
+      skip_module_guards: true
+      compile:
+        dynamic: false
+        options: {triton.cudagraphs: true, coordinate_descent_tuning: true}
+  quantised-eager:
+    about: eager, with weights quantised by torchao
+    tasks: [generation]
+    precisions: [int8, int4]
+  quantised-stock:
+    about: stock, with weights quantised by torchao
+    tasks: [generation]
+    precisions: [int8, int4]
+    settings: {compile: {mode: reduce-overhead}}
+  quantised-reductions:
+    about: reductions, with weights quantised by torchao
+    tasks: [generation]
+    devices: [cpu]
+    precisions: [int8, int4]
+    settings: *reductions
+    env: *huge_pages
+  quantised-tuned-graph:
+    about: tuned-graph, with weights quantised by torchao
+    tasks: [generation]
+    devices: [cuda]
+    precisions: [int8, int4]
+    settings: *tuned_graph
 # Likely winners that are quick to set up come first, since tuning may run out of time.
 candidates:
   cpu:
@@ -137,3 +193,6 @@ candidates:
   cuda-text:
     [folded-graph, inductor-graph, traced-graph, fused, fused-graph, fused-inductor, stock, eager,
      autotune-graph]
+  cpu-generation: [packed, reductions, eager, quantised-reductions, quantised-eager]
+  cuda-generation:
+    [stock, tuned-graph, eager, quantised-tuned-graph, quantised-stock, quantised-eager]

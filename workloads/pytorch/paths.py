@@ -37,6 +37,12 @@ class Settings:
     cuda_graph: bool = False
     # In a rewritten built-in model, time each convolution's kernels and keep the fastest.
     choose_kernels: bool = False
+    # In generation on a CPU, compute dense layers by oneDNN, from weights in its own layout.
+    packed: bool = False
+    # In generation on a CPU, have Inductor write a step's matrix multiplications as plain loops.
+    reductions: bool = False
+    # In generation, do not check before each compiled step that the model's modules are unchanged.
+    skip_module_guards: bool = False
 
 
 @dataclass
@@ -59,6 +65,32 @@ class CompilerState:
             skipped_captures=utils.counters["inductor"]["cudagraph_skips"],
             breaks=list(utils.counters["graph_break"]),
         )
+
+
+class CompilerWatch:
+    """Tells how a path really ran. It is first asked after the warm-up."""
+
+    def __init__(self, path: str, settings: Settings, cuda: bool) -> None:
+        self._path, self._compiles, self._cuda = path, settings.compile is not None, cuda
+        self._when_warm: CompilerState | None = None
+
+    def path_taken(self) -> tuple[str, list[str]]:
+        """The path's true name, and warnings."""
+        path = self._path
+        if not self._compiles:
+            return path, []
+        state, warnings = CompilerState.read(), []
+        if state.graphs == 0:
+            return "eager", [f"torch.compile compiled nothing, so {path} ran eagerly; see the log"]
+        self._when_warm = self._when_warm or state
+        if state.graphs > self._when_warm.graphs:
+            warnings.append("torch.compile recompiled while timed; TORCH_LOGS=recompiles says why")
+        if state.breaks:
+            warnings.append("torch.compile split the graph; TORCH_LOGS=graph_breaks says where")
+        if self._cuda and state.skipped_captures:
+            path += "-uncaptured"
+            warnings.append("torch.compile skipped CUDA graph capture; the log says why")
+        return path, warnings
 
 
 @dataclass(frozen=True)
