@@ -57,7 +57,7 @@ class GenAiEngine:
         self._kept = self._new_generators() if reusable and job.settings.get("reuse") else []
         # A Generator does not copy these arrays, so they must outlive its pass.
         self._encoded: Tensors = {}
-        self._operators = self._profile_prompt(job.inputs("a")["input_ids"])
+        self._operators = self.profile_prompt(job.inputs("a")["input_ids"][:, :2])
 
     def _new_generators(self) -> list[Any]:
         work, generators = self._work, []
@@ -124,7 +124,7 @@ class GenAiEngine:
                 generator.set_logits(scores)
                 generator.generate_next_token()
 
-    def _profile_prompt(self, prompts: Array) -> list[dict[str, Any]]:
+    def profile_prompt(self, prompts: Array) -> list[dict[str, Any]]:
         """What ONNX Runtime's profiler says of each operator, since GenAI hides its session."""
         generators = self._empty_generators()
         with tempfile.TemporaryDirectory(dir=folder("out")) as scratch:

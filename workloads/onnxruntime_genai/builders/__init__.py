@@ -14,7 +14,7 @@ from onnxruntime_genai.models.builder import set_io_dtype, set_onnx_dtype
 from workloads.harness.adapter import UnsupportedError
 from workloads.models import translation
 from workloads.onnxruntime_genai import files
-from workloads.onnxruntime_genai.builders import encoder_decoder, gpt
+from workloads.onnxruntime_genai.builders import corrected, encoder_decoder, gpt
 from workloads.onnxruntime_genai.builders.common import CommonSteps
 
 # By the `model_type` in a model's config.json.
@@ -23,14 +23,14 @@ BUILDERS = {
     "ernie4_5": genai.ErnieModel,
     "gemma": genai.GemmaModel,
     "gemma2": genai.Gemma2Model,
-    "gemma3_text": genai.Gemma3Model,
+    "gemma3_text": corrected.Gemma3Builder,
     "gpt2": gpt.Gpt2Builder,
     "gptj": gpt.GptJBuilder,
     "granite": genai.GraniteModel,
-    "llama": genai.LlamaModel,
+    "llama": corrected.LlamaBuilder,
     "mistral": genai.MistralModel,
     "nemotron": genai.NemotronModel,
-    "olmo": genai.OLMoModel,
+    "olmo": corrected.OlmoBuilder,
     "pegasus": encoder_decoder.DecoderBuilder,
     "phi": genai.PhiModel,
     "phi3": genai.Phi3MiniModel,

@@ -20,10 +20,19 @@ class CommonSteps(Model):
     ) -> None:
         self.source = model
         super().__init__(self.builder_config(), io_dtype, weight_dtype, device, "", options)
+        # The builder rounds Gemma's scale to two decimals.
+        if hasattr(embedding := model.get_input_embeddings(), "embed_scale"):
+            self.embed_attrs["scale"] = float(
+                getattr(embedding, "scalar_embed_scale", embedding.embed_scale)
+            )
 
     def builder_config(self) -> Any:
         """The model's configuration, under the names that the builder reads."""
-        return self.source.config
+        config = self.source.config
+        # Without this list, the builder would ignore the window of a Mistral or a Phi-3.
+        if getattr(config, "sliding_window", None) and not getattr(config, "layer_types", None):
+            config.layer_types = ["sliding_attention"] * config.num_hidden_layers
+        return config
 
     def write(self, out: Path) -> None:
         """Writes the graph, its weights and genai_config.json."""
@@ -35,6 +44,10 @@ class CommonSteps(Model):
 
     def load_weights(self, _input_path: str) -> Any:
         return self.source
+
+    def has_lm_head(self, module: Any) -> bool:
+        # The builder takes any layer that is as wide as the vocabulary for the last.
+        return module is self.source.get_output_embeddings()
 
     def make_layernorm(self, layer_id: int, norm: Any, *arguments: Any, **named: Any) -> None:
         # The builder reads the epsilon under only one of the names that configurations use.

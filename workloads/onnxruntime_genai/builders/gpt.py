@@ -129,10 +129,6 @@ class GptJBuilder(GptBuilder):
 
 
 class BioGptBuilder(GptBuilder):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.embed_attrs["scale"] = self.source.get_input_embeddings().embed_scale
-
     def make_body(self, body: Any) -> Any:
         self.add_position_embeddings(body.embed_positions.weight[body.embed_positions.offset :])
         for index, block in enumerate(body.layers):
