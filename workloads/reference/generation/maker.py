@@ -24,7 +24,7 @@ from workloads.reference.generation import (
     seeded_models,
     tokenizing,
 )
-from workloads.reference.generation.emulation import Emulating
+from workloads.reference.generation.emulation import Emulating, fp16_activations
 from workloads.reference.generation.prompts import Prompts, seeded_ids
 from workloads.reference.subject import RefusalError, Request
 
@@ -120,8 +120,11 @@ class _Maker:
         requested, errors = self._request.arithmetic, {"fp32": _FP32_FLOOR}
         if self._dtype == torch.float64:
             errors["fp32"] = self._error(prompts, reference)
-        for name in (requested, *ALSO_EMULATED.get(requested, ())):
-            if name != "fp32":
+        if requested == "fp32":
+            with fp16_activations(self._model):
+                errors["fp16-activations"] = self._error(prompts, reference)
+        else:
+            for name in (requested, *ALSO_EMULATED.get(requested, ())):
                 with Emulating(name):
                     errors[name] = self._error(prompts, reference)
         return errors
@@ -206,6 +209,7 @@ class _Maker:
             "flop_per_sample": facts["prompt_flop"] + later_steps * facts["step_flop"],
             "generation": facts,
             "errors": self._rounding_errors(prompts_b[rows], reference_b),
+            "fewest_values": reference_b["logits"].size,
             "other_input_error": other_input_error,
             "fault_error": other_input_error if fault_error is None else fault_error,
         }

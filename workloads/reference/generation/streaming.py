@@ -5,6 +5,7 @@ library's own rules name and tie the weights. Each weight is then replaced by a 
 hook reads a layer's weights, in float32, just before that layer runs.
 """
 
+import copy
 import json
 import zipfile
 from collections import Counter
@@ -15,6 +16,7 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from workloads.reference.generation import anatomy
 
@@ -92,6 +94,21 @@ class _Streamer:
             self.fill(weights)
 
 
+def _computed_buffers(skeleton: Any) -> dict[str, torch.Tensor]:
+    """What the model computes as it is built, such as a table of positions, in float32.
+
+    A model that is loaded in a 16-bit type computes some of these in that type.
+    """
+
+    def without_values(_module: Any, _name: str, weights: Any) -> torch.nn.Parameter | None:
+        return None if weights.is_meta else torch.nn.Parameter(weights.to("meta"), False)
+
+    with register_module_parameter_registration_hook(without_values):
+        model = type(skeleton)._from_config(copy.deepcopy(skeleton.config), dtype=torch.float32)
+    saved = model.state_dict()
+    return {name: buffer for name, buffer in model.named_buffers() if name not in saved}
+
+
 def load(skeleton: Any, files: list[Path], settings: dict[str, Any]) -> tuple[Any, Any]:
     """Returns the model and the library's report on its loading."""
     mapped, places = {}, {}
@@ -115,8 +132,11 @@ def load(skeleton: Any, files: list[Path], settings: dict[str, Any]) -> tuple[An
         for alias in (name, f"{model.base_model_prefix}.{name}")
         if tensor.dtype != stored_type
     }
+    computed = _computed_buffers(skeleton)
     for name, buffer in model.named_buffers():
-        if buffer.is_floating_point():
+        if name in computed:
+            buffer.data = computed[name]
+        elif buffer.is_floating_point():
             buffer.data = (retyped[name].read() if name in retyped else buffer).float()
     # A weight that the library made from several, as it does for experts, stays in memory.
     streamer = _Streamer(
