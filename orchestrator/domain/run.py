@@ -93,8 +93,6 @@ class Run(Record):
     windows: list[Window] = []
     unmonitored: str | None = None
     output_error: float | None = None
-    # Set only where the arithmetic that the worker read back has another tolerance than its case.
-    tolerance: float | None = None
     update_error: float | None = None
     # Set only where the status is wrong_output.
     mismatch: Mismatch | None = None

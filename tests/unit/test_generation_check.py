@@ -146,19 +146,6 @@ def test_one_bad_step_is_caught_and_named():
     assert "at new token 8 of prompt 2" in toy.refusal(outputs)
 
 
-def test_only_an_engine_that_declares_fp16_activations_is_allowed_their_error():
-    toy = Toy()
-    toy.fixture.errors["fp16-activations"] = 2e-4
-    outputs = toy.outputs()
-    outputs["b"]["logits"] *= 1 + 3e-4
-    assert "fp32 allows 1.0e-04" in toy.refusal(outputs)
-    weights = {"weight_format": "F32", "bits_per_weight": 32, "step_weight_bytes": 1}
-    engine = weights | {"cache_precision": "fp32", "fp16_activations": True}
-    seen = {"version": "1", "device": "cpu", "precision": "fp32", "threads": 1, "path": "stock"}
-    run = toy.verify(outputs, Run(cell="c", round=1, read_back=seen | {"generation": engine}))
-    assert run.tolerance == pytest.approx(6e-4)
-
-
 def test_a_constant_added_to_the_logits_is_no_error():
     toy = Toy()
     outputs = toy.outputs()

@@ -89,9 +89,6 @@ class GenerationReadBack:
     cache_precision: str
     # False if the engine's loop gives only tokens, so that its logits come from a separate loop.
     logits_from_timed_path: bool = True
-    # Whether it rounds the input and the output of activation functions to fp16 even in fp32, as
-    # an engine does that looks them up in a table.
-    fp16_activations: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,6 @@ from orchestrator.domain.work import Case, CellError, Status
 from orchestrator.tasks.generation import check_logits, check_tokens
 
 _TOKENS_KEPT = 64
-# The reference's error in fp32 with only its activation functions in fp16 has this name.
-_FP16_ACTIVATIONS = "fp16-activations"
 # A repeated prompt that is this much quicker than a new one was probably not computed again.
 _CACHED_TIMES_QUICKER, _CACHED_SECONDS_QUICKER = 5, 0.2
 _PREFIX_CACHE = (
@@ -55,32 +53,9 @@ def _note_prefix_cache(run: Run, outputs: Mapping[str, Tensors]) -> None:
         run.warnings.append(_PREFIX_CACHE)
 
 
-def _verify_logits(
-    run: Run,
-    given: Tensors,
-    reference: Tensors,
-    fixture: Fixture,
-    allowed: ErrorBand,
-    precision: str,
-) -> None:
-    assert fixture.generation
-    steps, logits = fixture.generation.steps, check_logits.logits_of(given, reference)
-    errors = check_logits.errors(logits, reference["logits"])
-    run.output_error = check_logits.overall(errors)
-    check_logits.check(errors, fixture, allowed.tolerance, precision)
-    run.generation = Agreement(**check_logits.agreement(logits, reference, steps))
-
-
 class GenerationCheck(OutputCheck):
-    def _band_of(self, run: Run, fixture: Fixture, case: Case) -> ErrorBand:
-        """An engine that says it has fp16 activations is held to the error that those cause."""
-        allowed, engine = self.band(fixture, case), run.read_back and run.read_back.generation
-        if engine and engine.fp16_activations and _FP16_ACTIVATIONS in fixture.errors:
-            wider = output_band(fixture, case, _FP16_ACTIVATIONS)
-            if wider.tolerance > allowed.tolerance:
-                run.tolerance = wider.tolerance
-                return wider
-        return allowed
+    def band(self, fixture: Fixture, case: Case) -> ErrorBand:
+        return output_band(fixture, case, self.arithmetic(case))
 
     def to_score(
         self,
@@ -104,12 +79,12 @@ class GenerationCheck(OutputCheck):
         case: Case,
     ) -> None:
         assert fixture.generation
-        allowed, is_first = self._band_of(run, fixture, case), run.generation is None
+        allowed, is_first = self.band(fixture, case), run.generation is None
         tokens = _checked_tokens(outputs, fixture, case)
         if missing := [which for which in ("ab" if is_first else "a") if which not in tokens]:
             raise CellError(Status.WRONG_OUTPUT, f"it gave no tokens for input {missing[0]}")
         if is_first:
-            _verify_logits(run, outputs["b"], references["b"], fixture, allowed, case.precision)
+            self._verify_logits(run, outputs["b"], references["b"], fixture, case)
             _note_prefix_cache(run, outputs)
         scored = references.get("scores", {})
         for which, chosen in tokens.items():
@@ -123,6 +98,16 @@ class GenerationCheck(OutputCheck):
         run.generation = run.generation.model_copy(update={"text": text or fixture.generation.text})
         if is_first:
             check_not_too_exact(run.output_error or 0, allowed, case.precision)
+
+    def _verify_logits(
+        self, run: Run, given: Tensors, reference: Tensors, fixture: Fixture, case: Case
+    ) -> None:
+        assert fixture.generation
+        steps, logits = fixture.generation.steps, check_logits.logits_of(given, reference)
+        errors = check_logits.errors(logits, reference["logits"])
+        run.output_error = check_logits.overall(errors)
+        check_logits.check(errors, fixture, self.band(fixture, case).tolerance, case.precision)
+        run.generation = Agreement(**check_logits.agreement(logits, reference, steps))
 
     def evaluate(self, run: Run, given: Tensors, reference: Tensors, fixture: Fixture) -> None:
         assert fixture.generation

@@ -1,7 +1,5 @@
 """A lower precision, emulated on a model that computes in float32, so that any CPU can run it."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -23,8 +21,6 @@ _ARITHMETICS = EMULATED | {
 _QUANTISED = {"int8": (127, None), "int4": (7, 32)}
 # A dense layer's weights are rounded this many at a time, which keeps the copies small.
 _SLAB_VALUES = 2**22
-# The Python modules that define activation functions.
-_ACTIVATIONS = ("transformers.activations", "torch.nn.modules.activation")
 
 
 def quantised(weights: torch.Tensor, largest: int, group: int | None) -> torch.Tensor:
@@ -34,21 +30,6 @@ def quantised(weights: torch.Tensor, largest: int, group: int | None) -> torch.T
     groups = torch.nn.functional.pad(weights, (0, -inputs % group)).reshape(outputs, -1, group)
     scales = (groups.abs().amax(-1, keepdim=True) / largest).clamp_min(1e-30)
     return (groups / scales).round_().mul_(scales).reshape(outputs, -1)[:, :inputs]
-
-
-@contextmanager
-def fp16_activations(model: torch.nn.Module) -> Iterator[None]:
-    """Rounds only the input and the result of each activation function, as a table in fp16 does."""
-
-    def rounded(values: torch.Tensor) -> torch.Tensor:
-        return torch_arithmetic.stored(_ARITHMETICS["fp16"], values)
-
-    with ExitStack() as hooks:
-        for module in model.modules():
-            if type(module).__module__ in _ACTIVATIONS:
-                hooks.enter_context(module.register_forward_pre_hook(lambda _, x: rounded(x[0])))
-                hooks.enter_context(module.register_forward_hook(lambda _, _x, y: rounded(y)))
-        yield
 
 
 class Emulating(TorchDispatchMode):

@@ -24,7 +24,7 @@ from workloads.reference.generation import (
     seeded_models,
     tokenizing,
 )
-from workloads.reference.generation.emulation import Emulating, fp16_activations
+from workloads.reference.generation.emulation import Emulating
 from workloads.reference.generation.prompts import Prompts, seeded_ids
 from workloads.reference.subject import RefusalError, Request
 
@@ -120,10 +120,7 @@ class _Maker:
         requested, errors = self._request.arithmetic, {"fp32": _FP32_FLOOR}
         if self._dtype == torch.float64:
             errors["fp32"] = self._error(prompts, reference)
-        if requested == "fp32":
-            with fp16_activations(self._model):
-                errors["fp16-activations"] = self._error(prompts, reference)
-        else:
+        if requested != "fp32":
             for name in (requested, *ALSO_EMULATED.get(requested, ())):
                 with Emulating(name):
                     errors[name] = self._error(prompts, reference)
