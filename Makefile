@@ -9,7 +9,7 @@ export UV_HTTP_TIMEOUT ?= 300
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
 	check-models check-sources bench-models check-remote check-manual check-lowest bench-tuning \
 	bench-first-run bench-opennn check-hub check-keras check-quality check-onnx-backend check-mutations \
-	bench-hub bench-export bench-check-cost
+	bench-hub bench-export bench-check-cost bench-generation bench-generation-scale
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)
@@ -62,7 +62,7 @@ bench-models check-models: .venv/run.stamp
 check-sources check-hub check-keras check-quality check-onnx-backend: .venv/run.stamp
 	$(BIN)/python -m checks.$(subst -,_,$(@:check-%=%))_check $(ARGS)
 
-bench-hub bench-export bench-check-cost: .venv/run.stamp
+bench-hub bench-export bench-check-cost bench-generation bench-generation-scale: .venv/run.stamp
 	$(BIN)/python -m checks.$(subst -,_,$(@:bench-%=%))_benchmark $(ARGS)
 
 # The mutation test of the output check, from several seeds.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from orchestrator.analysis.passes import pass_time
 from orchestrator.app.benchmark import planning, run
@@ -15,6 +15,7 @@ from orchestrator.app.configure import request
 from orchestrator.app.context.run_context import RunContext, open_run_context
 from orchestrator.domain.options import flag
 from orchestrator.domain.run import Run
+from orchestrator.domain.work import Case
 from orchestrator.measure.preparation import Preparation
 from orchestrator.measure.prepared_cell import PreparedCell
 from orchestrator.measure.rounds import run_round
@@ -24,6 +25,7 @@ from orchestrator.report.progress import ConsoleProgress
 from orchestrator.store.results import ResultFolder
 
 MakeRunner = Callable[[Run, Path], Runner]
+Figure = TypeVar("Figure")
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,14 @@ def prepared(**flags: Any) -> Iterator[Prepared]:
             yield Prepared(bench, {e.cell.contender.name: e for e in ready.values()}, preparation)
 
 
-def speeds(
-    bench: RunContext, makers: dict[str, MakeRunner], count: int, launches: int | None = None
-) -> dict[str, list[float]]:
-    """Measures each worker's throughput in `count` rounds.
+def measured(
+    bench: RunContext,
+    makers: dict[str, MakeRunner],
+    count: int,
+    launches: int | None,
+    figure: Callable[[Run, Case], Figure],
+) -> dict[str, list[Figure]]:
+    """Each worker's figure in each of `count` rounds.
 
     With fewer `launches` than rounds, a worker stays for several rounds. That is quicker, but the
     intervals then leave out the variation between processes.
@@ -71,18 +77,26 @@ def speeds(
         for number, order in enumerate(rounds(list(makers), launches, "benchmark")):
             stay = len(range(number, count, launches))
             runners = [makers[n](Run(cell=n, round=number), logs / f"{n}.log") for n in order]
-            turns, batch = runners[0].entry.pace.turns, runners[0].entry.cell.case.batch
             for runner in runners:
-                pace = replace(runner.entry.pace, turns=turns * stay)
+                pace = replace(runner.entry.pace, turns=runner.entry.pace.turns * stay)
                 runner.entry = replace(runner.entry, pace=pace)
             for done in run_round(runners, True, lambda _: None):
                 if done.reason:
                     sys.exit(f"{done.cell} is {done.status}: {done.reason}")
+                if not (turns := len(done.turns) // stay):
+                    sys.exit("A pass is longer than a round. Raise --run-seconds.")
                 for at in range(0, turns * stay, turns):
                     part = done.model_copy(update={"turns": done.turns[at : at + turns]})
-                    found[done.cell].append(batch / pass_time(part))
+                    found[done.cell].append(figure(part, runners[0].entry.cell.case))
             step.advance()
     return found
+
+
+def speeds(
+    bench: RunContext, makers: dict[str, MakeRunner], count: int, launches: int | None = None
+) -> dict[str, list[float]]:
+    """Each worker's throughput in each of those rounds."""
+    return measured(bench, makers, count, launches, lambda run, case: case.batch / pass_time(run))
 
 
 def arguments(about: str | None, **defaults: str) -> tuple[int, int | None, dict[str, str]]:
@@ -91,7 +105,7 @@ def arguments(about: str | None, **defaults: str) -> tuple[int, int | None, dict
     parser.add_argument("rounds", type=int, nargs="?", default=defaults.get("rounds", 20))
     parser.add_argument("--launches", type=int, help="fresh workers in all; default: every round")
     names = "frameworks model batch image_size precision device runtime local run_seconds"
-    for name in (*names.split(), "tune_budget"):
+    for name in (*names.split(), "tune_budget", "prompt_tokens", "new_tokens"):
         parser.add_argument(flag(name), default=defaults.get(name))
     given = {name: value for name, value in vars(parser.parse_args()).items() if value}
     return given.pop("rounds"), given.pop("launches", None), given

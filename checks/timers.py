@@ -35,6 +35,11 @@ class Timer(Runner):
         super().__init__(entry, run, log, shares=True)
         # How many of the case's batches one of the program's passes is equivalent to.
         self._batches = 1.0
+        self._pass_s = 0.0
+
+    @property
+    def turns(self) -> int:
+        return self.entry.pace.turns_for(self._pass_s)
 
     def _time(self, passes: int) -> list[float]:
         seconds = self._workers.ask("time", passes=passes)[0]["seconds"]
@@ -43,7 +48,7 @@ class Timer(Runner):
     def start(self, timeout: float | None = None) -> None:
         self.run.setup_s, (said,) = self._workers.start(self.entry.timeout)
         in_flight = said.get("in_flight", 1)
-        pass_s = min(self._time(4 * in_flight)) * in_flight
+        self._pass_s = pass_s = min(self._time(4 * in_flight)) * in_flight
         self._turn = self.entry.pace.turn(pass_s, 0, said.get("lead_in", True), in_flight)
         if "flop" in said:
             self._batches = said["flop"] / self.entry.job()["flop"]

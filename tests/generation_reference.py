@@ -207,7 +207,9 @@ def observe_residency():
         layer.register_forward_pre_hook(note)
     with mock.patch.object(forward, "_MOST_LOGITS", 1):
         scoring.logits_at(model, PROMPTS, TOKENS, STEPS)
-    with mock.patch.object(checkpoint.processor, "facts", lambda: {"available_bytes": 500_000}):
+    with mock.patch.object(
+        checkpoint.processor, "facts", return_value={"available_bytes": 500_000}
+    ):
         when_short = checkpoint.load(tiny("t5"), request(loading={})).is_streamed
     usually = checkpoint.load(tiny("t5"), request(loading={})).is_streamed
     return {"held": held, "streams": [usually, when_short]}

@@ -33,6 +33,11 @@ class RunArguments(TypedDict, total=False):
     matrix_size: int | Iterable[int] | str | None
     transfer_size: int | str | Iterable[int | str] | None
     workers: int | Iterable[int] | str | None
+    prompt_tokens: int | Iterable[int] | str | None
+    new_tokens: int | Iterable[int] | str | None
+    beams: int | Iterable[int] | str | None
+    layers: int | Iterable[int] | str | None
+    prompts: str | PathLike[str] | None
     threads: int | str | None
     instances: int | str | Iterable[int | str] | None
     cores_per_instance: int | Iterable[int] | str | None
@@ -51,6 +56,7 @@ class RunArguments(TypedDict, total=False):
     idle_timeout: timedelta | float | str | None
     margin: float | str | None
     fail_slower: float | str | None
+    metric: str | Iterable[str] | None
     strict: bool | str | None
     latency_budget: timedelta | float | str | None
     min_quality: float | str | None
@@ -78,6 +84,7 @@ class RunArguments(TypedDict, total=False):
 
 class CompareArguments(TypedDict, total=False):
     fail_slower: float | str | None
+    metric: str | Iterable[str] | None
     margin: float | str | None
     strict: bool | str | None
     anonymize: bool | str | None

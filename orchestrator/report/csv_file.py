@@ -65,7 +65,7 @@ def _deciding_metric(cell: CellSummary) -> dict[str, Any]:
 
 
 def _every_metric(cell: CellSummary) -> dict[str, Any]:
-    row = {}
+    row: dict[str, Any] = {}
     for name in reported_metrics(cell):
         figure = cell.judged_by(name).figure
         low, high = figure.ci95 or (None, None)

@@ -39,6 +39,8 @@ EVERY_FLAG = """
 --slurm-gpus h100:1 --slurm-time 02:00:00 --slurm-exclusive off
 --slurm-option nodelist=a,b --slurm-option contiguous
 --requirements timm,r.txt --trust-remote-code --min-quality 99%
+--prompt-tokens 16,64 --new-tokens 8,16 --beams 1,4 --layers 2 --prompts p.txt
+--metric time_to_first_token
 """
 
 

@@ -15,7 +15,7 @@ END_LOGIT = -60000.0
 DECODER_FILE = "model.onnx"
 ENCODER_FILE = "encoder.onnx"
 _PARAMETERS_FILE = "parameters.txt"
-_FLOATS = {
+_FLOATS: dict[int, str] = {
     onnx.TensorProto.FLOAT: "fp32",
     onnx.TensorProto.FLOAT16: "fp16",
     onnx.TensorProto.BFLOAT16: "bf16",

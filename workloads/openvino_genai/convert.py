@@ -1,4 +1,4 @@
-"""From a transformers checkpoint to OpenVINO's format by optimum-intel, and to 8 or 4 bits by NNCF."""
+"""Exports a checkpoint of transformers by optimum-intel, and quantises it by NNCF."""
 
 import gc
 import sys

@@ -32,7 +32,7 @@ def note_parameters(converted: Path, count: int) -> None:
 
 
 def _constants(node: ov.Node) -> list[ov.Node]:
-    """The constants of which a node's value is made, the weights first. Empty if it is no weight."""
+    """The constants that make a node's value, the weights first. Empty if it is no weight."""
     if node.get_type_name() == "Constant":
         return [node]
     if node.get_type_name() not in _DECOMPRESSION:

@@ -51,10 +51,11 @@ class Generation(Task):
 
     def axes(self, options: Options, model: Model, shared: SharedAxes) -> Axes:
         own, all_layers = GenerationOptions.of(options), GeneratorShape.of(model).layers
+        # A model with all its layers is not cut, and so its case has no such parameter.
+        layers = [None if count == all_layers else count for count in own.layers or [all_layers]]
         return {
             "scenario": ["latency"],
-            # A model with all its layers is not cut, and so its case has no such parameter.
-            "layers": [None if count == all_layers else count for count in own.layers or [None]],
+            "layers": layers,
             "precision": shared.precisions,
             "beams": own.beams,
             "new_tokens": own.new_tokens,

@@ -25,7 +25,7 @@ def _by_onednn(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None)
 
 
 def _is_reduced(x: torch.Tensor) -> bool:
-    return torch.compiler.is_compiling() and x.numel() <= _MOST_REDUCED_ROWS * x.shape[-1]
+    return bool(torch.compiler.is_compiling() and x.numel() <= _MOST_REDUCED_ROWS * x.shape[-1])
 
 
 def _by_reduction(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:

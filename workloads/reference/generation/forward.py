@@ -40,7 +40,8 @@ def _run_once(
     stack: torch.nn.Module, narrow: Callable[[torch.Tensor], torch.Tensor]
 ) -> Iterator[None]:
     """Makes an encoder or decoder compute its result once, and give a part of it at each call."""
-    compute, results = stack.forward, []
+    compute = stack.forward
+    results: list[Any] = []
 
     def forward(*args: Any, **kwargs: Any) -> Any:
         if not results:

@@ -36,7 +36,8 @@ def write(request: Request, folder: Path) -> None:
     model = anatomy.skeleton(config)
     recipes, stored = seeded_weights.recipes(model), seeded_models.hook(request, "stored")
     sizes = {name: 2 * recipe.shape.numel() for name, recipe in recipes.items()}
-    shards, weight_map = _shards(sizes), {}
+    shards = _shards(sizes)
+    weight_map: dict[str, str] = {}
     folder.mkdir()
     for number, names in enumerate(shards, 1):
         file = f"model-{number:05}-of-{len(shards):05}.safetensors"
