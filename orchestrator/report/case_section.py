@@ -146,7 +146,7 @@ def _top1_notes(cells: list[CellSummary]) -> Iterator[str]:
 
 def reason_with_advice(cell: CellSummary, summary: Summary | None) -> str:
     reason = cell.reason or ""
-    if cell.status != Status.WRONG_OUTPUT or summary is None:
+    if cell.status != Status.WRONG_OUTPUT or summary is None or not report_of(cell).advises_explain:
         return reason
     command = shlex.join(["orchestrate", "explain", summary.id, "--cell", cell.id])
     return f"{reason.rstrip('.')}. To see where it goes wrong, run `{command}`"

@@ -7,7 +7,7 @@ from orchestrator.report.blocks import Block, Bullets, Heading, Table
 from orchestrator.report.cases import by_case
 from orchestrator.report.figures import NONE, factor
 from orchestrator.report.gate_section import gate_section
-from orchestrator.report.labels import comparatives, shown_metrics, speed, speed_header
+from orchestrator.report.labels import comparatives, metric_of, shown_metrics, speed, speed_header
 
 
 def _old_and_new(old: str | None, new: str | None) -> str:
@@ -67,6 +67,8 @@ def blocks(comparison: Comparison) -> Iterator[Block]:
     views = [cell.judged_by(metric) for cell in cells for metric in shown_metrics([cell])]
     better = comparatives([*cells, *views]).better
     yield f"A ratio above 1 means that the new result is {better}. Brackets hold 95% intervals."
+    if not all(metric_of(cell).more_is_better for cell in [*cells, *views]):
+        yield "Where less is better, as for a time, the ratio is the old value over the new one."
     yield from comparison.notes
     for side, cells in (("old", comparison.only_old), ("new", comparison.only_new)):
         if cells:

@@ -6,6 +6,9 @@ from orchestrator.report.choices_section import namer
 from orchestrator.report.figures import percent
 from orchestrator.report.labels import main_metrics, score, speed_in_words
 from orchestrator.report.quality_section import quality_in_words
+from orchestrator.report.text import first_few, listed
+
+_MOST_NAMED = 3
 
 
 def _deciding_choice(summary: Summary) -> Choice | None:
@@ -39,7 +42,10 @@ def _doubts(choice: Choice, leader: CellSummary, summary: Summary) -> list[str]:
     if summary.quick:
         doubts.append("This is a quick run, so the order is provisional.")
     elif not choice.cell:
-        doubts.append(f"Its lead is not certain: {choice.reason}.")
+        name = namer([cell for cell in summary.cells if cell.work == leader.work], summary)
+        rivals = [name(cell) for cell in summary.cells if cell.id in choice.among[1:]]
+        over = listed(first_few(rivals, _MOST_NAMED))
+        doubts.append(f"Its lead over {over} is not certain: {choice.reason}.")
     if quality and quality.too_few:
         doubts.append("The samples are too few to be sure of its quality.")
     elif quality and least and quality.ci95 and quality.ci95[0] < least <= quality.value:

@@ -63,4 +63,7 @@ def ranking_section(summary: Summary) -> Iterator[Block]:
         yield Heading(f"Overall ranking for {title}")
         yield Table.of(without_empty(columns), ("contender", "device", "precision", "layout"))
         if len({cell.batch for cell in summary.cells if _title(cell) == title}) > 1:
-            yield "Each row is at the batch size at which it did best."
+            if "batch" in columns:
+                yield "Each row is at the batch size at which it did best."
+            else:
+                yield f"Every row is at batch {cells[0].batch}, at which it did best."

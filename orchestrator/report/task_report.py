@@ -45,6 +45,8 @@ class TaskReport:
     timings: ClassVar[Timings] = PASSES
     # Whether its own tables and notes show the quality, in place of the usual ones.
     explains_quality: ClassVar[bool] = False
+    # Whether `orchestrate explain` can add anything to the reason of a wrong output.
+    advises_explain: ClassVar[bool] = True
 
     def cost_unit(self, cell: CellSummary) -> tuple[str, float]:
         """The thing for which energy and money are shown, and how many of them a sample has."""

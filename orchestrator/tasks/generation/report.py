@@ -105,6 +105,7 @@ class GenerationReport(TaskReport):
     answer_metrics = (TIME_TO_FIRST_TOKEN.name, TIME_PER_TOKEN.name)
     timings = Timings("token", "tokens", _gaps)
     explains_quality = True
+    advises_explain = False
     legend: ClassVar[Mapping[str, str]] = {
         "ms/token": "The median time between two tokens of one sequence. Less is better.",
         "first token ms": "The time from the start of a request to its first token.",
@@ -113,6 +114,8 @@ class GenerationReport(TaskReport):
         "tokens/s": "The new tokens of all sequences, over the time of the whole request, which "
         "includes the prompt.",
         "request ms": "The median time of one whole generation, with its prompt.",
+        "output error": "The relative L2 distance between the engine's logits and the reference's, "
+        "given the same tokens.",
         "weights": "The engine's own name for the format of most weights.",
         "bits": "The true bits per weight, with scales and with any layers that are kept wider.",
         "cache": "The precision of the key-value cache.",
@@ -127,8 +130,10 @@ class GenerationReport(TaskReport):
         "matrix multiplication.",
     }
     brief_legend = (
-        "The leader's lead is in time per token, with its 95% interval. Of bandwidth and of FLOP/s "
-        "are the shares of their ceilings that decoding and the prompt reach. --verbose adds more."
+        "The leader's lead (with its 95% interval) and p99 (in ms) are of the time per token. "
+        '"Of bandwidth" is the share of the memory bandwidth that decoding reaches, and '
+        '"of FLOP/s" is the share of the peak arithmetic that the prompt reaches. --verbose '
+        "explains every column and adds more."
     )
 
     def cost_unit(self, cell: CellSummary) -> tuple[str, float]:

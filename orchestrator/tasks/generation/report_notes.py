@@ -66,12 +66,12 @@ def _texts(cells: list[CellSummary], labels: dict[str, str], in_full: bool) -> I
         is_quoted = in_full or agreement.same_tokens is not False or not quotes_reference
         return _relation(agreement) + (_continuation(agreement, in_full) if is_quoted else "")
 
-    checked = [cell for cell in cells if fact(cell, "agreement")]
+    checked = [cell for cell in cells if cell.status == Status.OK and fact(cell, "agreement")]
     quotes_reference = _first(checked, "agreement.same_tokens") is not None
     for description, alike in by_case(checked, described).items():
         whose = "all contenders" if len(alike) == len(cells) > 1 else _names(alike, labels)
         yield f"The text of {whose} {description}"
-    if in_full and not quotes_reference and (cell := _first(cells, "model.text")):
+    if in_full and not quotes_reference and (cell := _first(checked, "model.text")):
         yield f"The reference's text: {_quoted(fact(cell, 'model.text'), _FULL_CHARACTERS)}"
 
 
@@ -79,14 +79,16 @@ def _p99(cells: list[CellSummary], in_full: bool) -> Iterator[str]:
     lacking = [cell for cell in cells if not has_p99_of_runs(cell)]
     needs = f"{FEWEST_GAPS_FOR_P99} gaps between tokens"
     if _first(lacking, "pooled_p99_ms"):
-        yield f"* This p99 is of all runs together. For an interval, each run needs {needs}"
-    if in_full and not all(fact(cell, "pooled_p99_ms") for cell in lacking):
-        yield f"A p99 needs {needs}; raise --run-seconds or --new-tokens"
+        yield f"A p99 with a * is of all runs together, since one run has under {needs}"
+    if in_full and lacking:
+        yield f"A p99 with an interval needs {needs} in each run; raise --run-seconds"
 
 
-def _over_the_bandwidth(cells: list[CellSummary]) -> Iterator[str]:
+def _over_a_ceiling(cells: list[CellSummary]) -> Iterator[str]:
     if any((fact(cell, "decoding.ceiling_share") or 0) > 1 for cell in cells):
         yield "Decoding can exceed the memory bandwidth where the weights fit in the caches"
+    if any((fact(cell, "prompt.ceiling_share") or 0) > 1 for cell in cells):
+        yield "The prompt can exceed its ceiling where an engine's kernels beat the measured one"
 
 
 def _ceilings(cells: list[CellSummary]) -> Iterator[str]:
@@ -119,9 +121,9 @@ def _method(cells: list[CellSummary], labels: dict[str, str]) -> Iterator[str]:
 def notes(cells: list[CellSummary], labels: dict[str, str], *, in_full: bool) -> Iterator[str]:
     measured = [cell for cell in cells if cell.status == Status.OK]
     yield from _cut(cells)
-    yield from _texts(measured, labels, in_full)
+    yield from _texts(cells, labels, in_full)
     yield from _p99(measured, in_full)
-    yield from _over_the_bandwidth(measured)
+    yield from _over_a_ceiling(measured)
     if in_full:
         yield from _ceilings(measured)
         yield from _method(measured, labels)
