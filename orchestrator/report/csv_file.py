@@ -39,7 +39,8 @@ def _inert(value: Any) -> Any:
     """Quote text that begins like a formula, since a spreadsheet would run it."""
     if not isinstance(value, str):
         return value
-    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _readings(cell: CellSummary) -> dict[str, Any]:
