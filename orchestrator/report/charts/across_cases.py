@@ -1,5 +1,6 @@
 """The charts that span a result's cases: rankings, sweeps, crossovers, and what speed costs."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -28,6 +29,8 @@ from orchestrator.report.ranking_section import rankings
 from orchestrator.report.task_report import report_of
 
 _MOST_SERIES, _MOST_TICKS, _MOST_ROWS = 12, 12, 24
+# Points that no line joins stay legible in greater numbers.
+MOST_SCATTERED = 24
 # Errors below this are the rounding of fp32, and a contender with less of it is no better.
 _ROUNDING_ERROR = 1e-4
 # Smaller KL divergences are drawn at this one, so that rounding does not stretch the axis.
@@ -48,21 +51,38 @@ def _sweep_axis(names: dict[float, str], title: str) -> Axis:
 
 
 def _chart(kind: str, title: str, subject: str, caption: str, plot: Curves) -> Chart:
-    caption += cut_remark(_MOST_SERIES, len(plot.series))
-    plot = replace(plot, series=plot.series[:_MOST_SERIES])
+    most = _MOST_SERIES if plot.joined else MOST_SCATTERED
+    caption += cut_remark(most, len(plot.series))
+    plot = replace(plot, series=plot.series[:most])
     if any(point.interval for series in plot.series for point in series.points):
         caption += " Vertical lines are 95% intervals."
     return Chart(kind, title, subject, caption, plot)
 
 
+def _setting(cell: CellSummary) -> tuple[str | None, ...]:
+    return cell.device, cell.precision, cell.layout, cell.part
+
+
 def distinct_labels(cells: list[CellSummary]) -> list[str]:
     """Label each cell by its contender, and by whatever else but the batch varies among them."""
-    settings = [(cell.device, cell.precision, cell.layout, cell.part) for cell in cells]
+    settings = list(map(_setting, cells))
     varying = [index for index in range(4) if len({setting[index] for setting in settings}) > 1]
     return [
         ", ".join(filter(None, (cell.contender, *(setting[index] for index in varying))))
         for cell, setting in zip(cells, settings, strict=True)
     ]
+
+
+def scattered(
+    cells: list[CellSummary], points: list[Point], summary: Summary, styles: dict[str, int]
+) -> list[Series]:
+    """The cells' points as series: a contender keeps its style, and a setting has its variant."""
+    settings = list(dict.fromkeys(_setting(c) for c in summary.cells if c.work == cells[0].work))
+    series: dict[str, Series] = {}
+    for cell, label, point in zip(cells, distinct_labels(cells), points, strict=True):
+        empty = Series(label, [], styles[cell.contender], variant=settings.index(_setting(cell)))
+        series.setdefault(label, empty).points.append(point)
+    return list(series.values())
 
 
 def ranking_charts(evidence: Evidence, styles: dict[str, int]) -> Iterator[Chart]:
@@ -99,9 +119,11 @@ def _sweep_chart(sweep: sweeps.Sweep, styles: dict[str, int]) -> Iterator[Chart]
 
 
 def sweep_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart]:
-    """The main metrics of all sweeps come first, since a page has room for only so many."""
+    """A page has room for only so many, so the axes take turns and the main metrics come first."""
     later = []
-    for sweep in sweeps.all_sweeps(summary):
+    by_axis = by_case(sweeps.all_sweeps(summary), lambda sweep: sweep.axis)
+    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*by_axis.values()))
+    for sweep in filter(None, in_turns):
         cells = [cell for row in sweep.rows for cell in row]
         main = main_metrics(cells[0])
         later += [(sweep, metric) for metric in shown_metrics(cells) if metric not in main]
@@ -199,13 +221,8 @@ def trade_off_charts(summary: Summary, styles: dict[str, int]) -> Iterator[Chart
             cells = [cell for cell in cells_of_work if cost_of(cell)]
             if not _is_a_trade_off(kind, cells):
                 continue
-            lines: dict[str, list[Point]] = defaultdict(list)
-            for cell, label in zip(cells, distinct_labels(cells), strict=True):
-                lines[label].append(_point(cell, cost_of(cell) or 0))
-            series = [
-                Series(label, points, styles.get(label, index))
-                for index, (label, points) in enumerate(lines.items())
-            ]
+            points = [_point(cell, cost_of(cell) or 0) for cell in cells]
+            series = scattered(cells, points, summary, styles)
             metric = metric_of(cells[0])
             caption = f"{'Up' if metric.more_is_better else 'Down'} and to the left is better."
             if len(series) < len(cells):

@@ -30,6 +30,7 @@ _IN_THE_DARK = dict(
     )
 )  # fmt: skip
 _MARKERS = "os^DvPX*"
+_FILLS = ("full", "none", "left", "bottom", "right", "top")
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)))
 SETTINGS: dict[Any, Any] = {
     "font.size": 9,
@@ -45,11 +46,16 @@ SETTINGS: dict[Any, Any] = {
 }
 
 
-def look(style: int) -> dict[str, Any]:
-    """A series' colour, marker and dashes. The last two tell series apart without the colour."""
+def look(style: int, variant: int = 0) -> dict[str, Any]:
+    """A series' colour, marker and dashes. The last two tell series apart without the colour.
+
+    Variants of a style differ in the marker's fill, and in its shape once the fills are used up.
+    """
+    next_shape, fill = divmod(variant, len(_FILLS))
     return {
         "color": _COLOURS[style % len(_COLOURS)],
-        "marker": _MARKERS[style % len(_MARKERS)],
+        "marker": _MARKERS[(style + next_shape) % len(_MARKERS)],
+        "fillstyle": _FILLS[fill],
         "linestyle": _DASHES[style % len(_DASHES)],
     }
 

@@ -102,7 +102,7 @@ def _note(axes: Axes, point: Point, nth: int) -> None:
 
 
 def _series(axes: Axes, series: Series, joined: bool) -> None:
-    style, points = look(series.style), series.points
+    style, points = look(series.style, series.variant), series.points
     xs, ys = [point.x for point in points], [point.y for point in points]
     markers_only: dict[str, Any] = style | {"markersize": 7, "linestyle": ""}
     line_only: dict[str, Any] = style | {"marker": ""}
@@ -120,7 +120,7 @@ def _series(axes: Axes, series: Series, joined: bool) -> None:
 
 def _legend_entry(canvas: Canvas, series: Series, joined: bool, x: float, y: float) -> None:
     xs, ys = zip(*(canvas.at(x + along, y) for along in (0, 0.18, 0.36)), strict=True)
-    style: dict[str, Any] = look(series.style) | ({} if joined else {"linestyle": ""})
+    style = look(series.style, series.variant) | ({} if joined else {"linestyle": ""})
     canvas.figure.add_artist(Line2D(xs, ys, markevery=[1], markersize=5, **style))
     canvas.write(fitted(series.label, 58), x + 0.44, y)
 

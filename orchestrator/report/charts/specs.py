@@ -43,6 +43,8 @@ class Series:
     style: int = 0
     # If there are any, markers are drawn here, and not along the line.
     marks: list[Point] = field(default_factory=list)
+    # Tells apart the series that share a style, such as one contender's precisions.
+    variant: int = 0
 
 
 @dataclass(frozen=True)

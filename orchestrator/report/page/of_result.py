@@ -112,7 +112,7 @@ def _across_cases(
 ) -> Iterator[Section]:
     summary = evidence.summary
     galleries = (
-        budget.gallery(quality_charts(summary), 0.2),
+        budget.gallery(quality_charts(summary, styles), 0.2),
         budget.gallery(across_cases.ranking_charts(evidence, styles), 0.2),
         budget.gallery(across_cases.crossover_charts(summary, styles), 0.25),
         budget.gallery(across_cases.sweep_charts(summary, styles), 0.4),
