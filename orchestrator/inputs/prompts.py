@@ -1,6 +1,7 @@
 """`--prompts`: a text file with one prompt on each line, or a file of JSON lines."""
 
 import json
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -20,6 +21,11 @@ _KEYS = ("prompt", "text")
 class Prompts:
     texts: tuple[str, ...]
     sha256: str
+
+
+def _from_text(line: str) -> str:
+    """Undoes what editors change unseen, since it would change the tokens. JSON is kept exact."""
+    return unicodedata.normalize("NFC", line).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _from_json(number: int, line: str) -> str:
@@ -56,7 +62,7 @@ def _read(file: Path, size: int, changed_ns: int) -> Prompts:
     if ending in _JSON_LINES_ENDINGS:
         texts = tuple(_from_json(number, line) for number, line in lines.items())
     else:
-        texts = tuple(line.strip() for line in lines.values())
+        texts = tuple(map(_from_text, lines.values()))
     return Prompts(texts, digest(texts))
 
 

@@ -70,3 +70,9 @@ def test_under_compose_the_file_is_found_below_the_hosts_root(tmp_path, monkeypa
     monkeypatch.setenv(hostpaths.ROOT_VARIABLE, str(tmp_path))
     (tmp_path / "p.txt").write_text("Hello")
     assert prompts.read("/p.txt").texts == ("Hello",)
+
+
+def test_unseen_differences_are_removed_from_a_text_file_and_kept_in_json(tmp_path):
+    pasted = "Un\N{NO-BREAK SPACE}cafe\N{COMBINING ACUTE ACCENT}"
+    assert read(tmp_path, "p.txt", pasted.encode()).texts == ("Un café",)
+    assert read(tmp_path, "p.jsonl", json.dumps(pasted).encode()).texts == (pasted,)
