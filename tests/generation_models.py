@@ -1,6 +1,7 @@
 """Tiny seeded checkpoints of transformers' architectures, which need no download."""
 
 import hashlib
+import json
 import os
 import subprocess
 import tempfile
@@ -9,7 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tests.helpers import CACHE, Cli, tree
+from orchestrator.store import shipped
+from tests.helpers import CACHE, ROOT, Cli, tree
 
 _TOKENS = {"vocab_size": 320, "bos_token_id": 1, "eos_token_id": 2}
 _GPT = _TOKENS | {"n_embd": 64, "n_layer": 2, "n_head": 2, "n_positions": 256}
@@ -63,3 +65,28 @@ def tiny_model(architecture):
             subprocess.run([transformers_python(), "-c", script, partial], check=True)
             partial.rename(folder)
     return folder / f"tiny-{architecture}"
+
+
+def converter_python(package):
+    """The Python of the environment in which an earlier run has converted with this package."""
+    layers = (CACHE / "fairlap/environments").glob(f"pytorch-*/lib/*/site-packages/{package}")
+    return max(layers, key=os.path.getmtime).parents[3] / "bin/python"
+
+
+def trial(framework, architecture, path, precision="fp32", beams=1):
+    """One case for tests/generation_engines.py, whose model is named by its architecture."""
+    settings = shipped.catalog().frameworks[framework].paths[path].settings
+    sizes = {"precision": precision, "beams": beams}
+    return {"model": architecture, "path": path, "settings": settings, **sizes}
+
+
+def run_trials(python, engine, scratch, trials):
+    """What tests/generation_engines.py saw in each trial."""
+    given = {name: its | {"model": str(tiny_model(its["model"]))} for name, its in trials.items()}
+    subprocess.run(
+        [python, "-m", "tests.generation_engines", engine, scratch, json.dumps(given)],
+        cwd=ROOT,
+        env=os.environ | {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"},
+        check=True,
+    )
+    return json.loads((scratch / "seen.json").read_bytes())

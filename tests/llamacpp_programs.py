@@ -5,6 +5,7 @@ import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -57,6 +58,18 @@ def write_models(folder, models):
         np.savez(folder / f"{name}.npz", prompts=prompts, tokens=tokens, logits=logits)
 
 
+def _repeat(engine, prompts):
+    """Runs the latest prompts again. Notes each call's tokens, and how far the cache is filled."""
+    with mock.patch.object(engine, "_call", wraps=engine._call) as call:
+        engine.generate(prompts)
+    ffi, api = engine._library.ffi, engine._api
+    ffi.cdef("llama_pos llama_memory_seq_pos_max(llama_memory_t, llama_seq_id);", override=True)
+    return {
+        "decoded": [made.args[1].struct.n_tokens for made in call.call_args_list],
+        "last_position": api.llama_memory_seq_pos_max(api.llama_get_memory(engine._context), 0),
+    }
+
+
 def _measure(folder, name, precision, settings):
     from workloads.harness.adapter import Job
     from workloads.llamacpp.convert import convert_checkpoint
@@ -79,6 +92,7 @@ def _measure(folder, name, precision, settings):
         "same_tokens": np.array_equal(tokens, expected["tokens"]),
         "error": float(np.linalg.norm(difference) / np.linalg.norm(expected["logits"])),
         **asdict(engine.read_back()),
+        **_repeat(engine, expected["prompts"]),
     }
 
 

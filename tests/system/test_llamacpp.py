@@ -9,6 +9,9 @@ import pytest
 from orchestrator.store import shipped
 from tests.generation_models import CONFIGS, transformers_python
 from tests.helpers import CACHE, ROOT, Cli, interpreter
+from tests.llamacpp_programs import BATCH, NEW_TOKENS, PROMPT_TOKENS
+
+pytestmark = pytest.mark.frameworks
 
 PROGRAMS = ROOT / "tests/llamacpp_programs.py"
 FRAMEWORK = shipped.catalog().frameworks["llamacpp"]
@@ -97,6 +100,12 @@ def test_at_fp32_a_batch_has_the_logits_and_tokens_of_transformers(results, name
     assert (result["precision"], held["cache_precision"]) == ("fp32", "fp32")
     assert (held["weight_format"], held["bits_per_weight"]) == ("F32", 32)
     assert not any("GELU" in warning for warning in result["warnings"])
+
+
+def test_a_repeated_prompt_is_computed_again_and_nothing_else_is_in_the_cache(results):
+    steps = [BATCH] * (NEW_TOKENS - 1)
+    assert results["llama"]["decoded"] == [BATCH * PROMPT_TOKENS, *steps]
+    assert results["llama"]["last_position"] == PROMPT_TOKENS + NEW_TOKENS - 2
 
 
 @pytest.mark.parametrize("name", WITH_GELU)

@@ -7,8 +7,10 @@ import subprocess
 import pytest
 import yaml
 
-from tests.generation_models import tiny_model
+from tests.generation_models import converter_python, tiny_model
 from tests.helpers import CACHE, ROOT, Cli
+
+pytestmark = pytest.mark.frameworks
 
 MANIFEST = yaml.safe_load((ROOT / "workloads/onnxruntime_genai/manifest.yaml").read_bytes())
 ARCHITECTURES = MANIFEST["generation"]["architectures"]
@@ -76,10 +78,7 @@ def benchmark(tmp_path_factory):
 def seen(benchmark, tmp_path_factory):
     """What tests/genai_driver.py saw, in the converter's environment, which the benchmark built."""
     home = tmp_path_factory.mktemp("genai")
-    layers = (CACHE / "fairlap/environments").glob(
-        "pytorch-*/lib/*/site-packages/onnxruntime_genai"
-    )
-    python = max(layers, key=os.path.getmtime).parents[3] / "bin/python"
+    python = converter_python("onnxruntime_genai")
     trials = EXACT | NARROW | {name: refused for name, (refused, _) in REFUSED.items()}
     subprocess.run(
         [python, "-m", "tests.genai_driver", home, json.dumps(trials)],
@@ -91,7 +90,7 @@ def seen(benchmark, tmp_path_factory):
 
 
 def test_an_encoder_decoder_with_beams_passes_the_output_check(benchmark):
-    assert benchmark.ok().statuses == {"onnxruntime:reused": "ok"}
+    assert benchmark.ok().statuses == ["ok"]
 
 
 def test_the_manifest_lists_the_architectures_that_have_a_builder(seen):
