@@ -38,6 +38,7 @@ def reader(cli):
     (suite,) = (block for block in manual.blocks("yaml") if block.startswith("frameworks:"))
     (home / "my-suite.yaml").write_text(suite)
     (home / "sentences.txt").write_text("The train is late.\nA dog ran off.\nIt may rain.\n")
+    (home / "prompts.txt").write_text("The train is late because\nOnce upon a time\n")
     (home / "photos").mkdir()
     for zoom in range(1, 4):
         picture = Image.effect_mandelbrot((300, 260), (-2 / zoom, -1, 1, 1 / zoom), 50)

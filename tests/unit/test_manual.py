@@ -19,11 +19,11 @@ FLAGS = {
     for name in (*option.opts, *option.secondary_opts)
     if name.startswith("--")
 }
-# Of Compose, of `make bench-paths`, and of `orchestrate` itself.
+# Of Compose, of CMake, of `make bench-paths`, and of `orchestrate` itself.
 OTHER_FLAGS = {
     *("--exit-code-from", "--rm", "--volumes", "--launches", "--install-completion", "--version"),
     *("--time-limit", "--user", "--output", "--build", "--lock-gpu-clocks", "--reset-gpu-clocks"),
-    "--help",
+    *("--help", "--install"),
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
