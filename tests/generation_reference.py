@@ -225,6 +225,7 @@ def observe_searches():
                 torch.tensor(PROMPTS),
                 attention_mask=torch.ones(PROMPTS.shape, dtype=torch.int64),
                 max_new_tokens=7,
+                use_cache=False,
                 num_beams=beams,
                 **({"length_penalty": 0.0} if beams > 1 else {}),
             )

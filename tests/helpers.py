@@ -115,6 +115,12 @@ class Cli:
         raise AssertionError(process.communicate())
 
 
+def cli_for_a_module(folder):
+    """The command for a fixture that outlives a test, and so must bring its own locks."""
+    own = {"FAIRLAP_LOCK_DIR": str(folder), "FAIRLAP_CHARTS": "off"}
+    return Cli(folder, os.environ | own | {"FAIRLAP_CACHE_DIR": str(CACHE)})
+
+
 _interpreters = {}
 
 

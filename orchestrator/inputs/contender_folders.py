@@ -8,7 +8,15 @@ import yaml
 from pydantic import Field, StringConstraints, ValidationError
 
 from orchestrator.domain import limits
-from orchestrator.domain.catalog import Flavour, Format, Framework, PathSpec, Spec, UserFiles
+from orchestrator.domain.catalog import (
+    Flavour,
+    Format,
+    Framework,
+    GenerationSupport,
+    PathSpec,
+    Spec,
+    UserFiles,
+)
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.registry import TASK_NAMES
 from orchestrator.domain.work import BEST
@@ -44,6 +52,7 @@ class ContenderManifest(Spec):
     distributions: list[str] = Field([])
     models: list[str] = Field([])
     reads: list[Format] = Field([])
+    generation: GenerationSupport = GenerationSupport(encoder_decoder=True)
     host_inputs: bool = False
     precisions: dict[Device, list[str]] = Field({"cpu": ["fp32"]})
     env: dict[str, str] = Field({})
@@ -99,7 +108,8 @@ def _manifest(folder: Path, name: str) -> ContenderManifest:
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         place, said = first["loc"], f"{first['msg'].lower()}. See docs/contenders.md."
         if first["type"] == "extra_forbidden":
-            keys = (ContenderManifest if len(place) == 1 else ContenderPath).model_fields
+            inner = GenerationSupport if place[0] == "generation" else ContenderPath
+            keys = (ContenderManifest if len(place) == 1 else inner).model_fields
             said = str(unknown("key", str(place[-1]), keys))
         if first["type"] == "string_pattern_mismatch":
             form = "a number such as 1.2.3" if place == ("version",) else "a-z and 0-9, joined by -"

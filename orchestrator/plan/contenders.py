@@ -67,7 +67,8 @@ def contender(name: str, catalog: Catalog, named: bool = True) -> Contender:
             f"{framework.title} takes no version here: it is the installation that you give with "
             f"--{framework.name} FOLDER."
         )
-    lines = (line for flavour in framework.flavours.values() for line in flavour.requirements)
+    flavours = framework.flavours.values()
+    lines = (line for flavour in flavours for line in (*flavour.requirements, *flavour.conda))
     if version and not any("{version}" in line for line in lines):
         raise UsageError(
             f"{framework.title} takes no version: write {{version}} in its requirements.txt first."

@@ -7,6 +7,7 @@ import socket
 
 import pytest
 
+from tests.generation_models import tiny_model
 from tests.helpers import (
     BRIEF,
     CPU,
@@ -49,6 +50,20 @@ def test_onnx_engines_run_in_their_images_as_pinned_instances(small):
     for cell in done.cells:
         assert (cell["status"], cell["runtime"], cell["threads"]) == ("ok", "docker", 1)
         assert cell["instances"] == done.summary["host"]["cores"]
+
+
+def test_llamacpp_generates_in_its_image_from_conda_forge(cli):
+    """The model's own layer on PyTorch's image makes the reference."""
+    flags = (
+        "--task",
+        "generation",
+        "--model",
+        tiny_model("llama"),
+        "--frameworks",
+        "llamacpp:stock",
+    )
+    done = cli("run", *flags, "--new-tokens", 6, "--ceiling", "off", *IN_CONTAINER, *BRIEF).ok()
+    assert [(cell["status"], cell["runtime"]) for cell in done.cells] == [("ok", "docker")]
 
 
 def test_a_factory_runs_in_its_container(cli):

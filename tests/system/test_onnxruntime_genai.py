@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.generation_models import converter_python, tiny_model
-from tests.helpers import CACHE, ROOT, Cli
+from tests.helpers import ROOT, cli_for_a_module
 
 pytestmark = pytest.mark.frameworks
 
@@ -65,7 +65,7 @@ REFUSED = {
 
 @pytest.fixture(scope="module")
 def benchmark(tmp_path_factory):
-    cli = Cli(tmp_path_factory.mktemp("run"), os.environ | {"FAIRLAP_CACHE_DIR": str(CACHE)})
+    cli = cli_for_a_module(tmp_path_factory.mktemp("run"))
     return cli(
         *("run", "--task", "generation", "--model", str(tiny_model("t5")), "--beams", "4"),
         *("--frameworks", "onnxruntime:reused", "--runtime", "local", "--device", "cpu"),

@@ -1,13 +1,12 @@
 """OpenVINO GenAI's converter and pipeline, held against transformers on tiny seeded models."""
 
-import os
 from functools import partial
 
 import pytest
 
 from tests import generation_models
 from tests.generation_engines import NEW_TOKENS
-from tests.helpers import CACHE, SHORTEST, Cli, interpreter
+from tests.helpers import SHORTEST, cli_for_a_module, interpreter
 
 pytestmark = pytest.mark.frameworks
 
@@ -22,7 +21,7 @@ NARROW = {name: trial("llama", "reserved-fp32", name) for name in ("int8", "int4
 
 @pytest.fixture(scope="module")
 def command(tmp_path_factory):
-    return Cli(tmp_path_factory.mktemp("run"), os.environ | {"FAIRLAP_CACHE_DIR": str(CACHE)})
+    return cli_for_a_module(tmp_path_factory.mktemp("run"))
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,6 @@ def benchmark(command):
         *("run", "--task", "generation", "--model", generation_models.tiny_model("llama")),
         *("--frameworks", "openvino:reserved", "--runtime", "local", "--device", "cpu"),
         *("--prompt-tokens", 8, "--new-tokens", 6, "--threads", 1, "--ceiling", "off", *SHORTEST),
-        env={"FAIRLAP_CHARTS": "off"},
     )
 
 

@@ -31,6 +31,14 @@ def test_versions_stay_text_and_settings_keep_their_types(tmp_path):
     ]
 
 
+def test_a_contender_may_say_what_it_cannot_generate(tmp_path):
+    limited = read(
+        tmp_path, LEAST + "generation: {architectures: [llama], beams: false}"
+    ).generation
+    assert (limited.architectures, limited.beams) == (["llama"], False)
+    assert read(tmp_path).generation.encoder_decoder
+
+
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
@@ -39,6 +47,7 @@ def test_versions_stay_text_and_settings_keep_their_types(tmp_path):
         ("models: [resnet50]", "name: field required"),
         (LEAST + "name: again", "line 3: a key is given twice"),
         (LEAST + "paths:\n  a:\n    setings: {}", "line 5: paths.a.setings: .*mean 'settings'"),
+        (LEAST + "generation: {beems: false}", "line 3: generation.beems: .*mean 'beams'"),
         (LEAST + "precisions: {cpu: [pf32]}", "Did you mean 'fp32'"),
         (LEAST + "precisions: {tpu: [fp32]}", "line 3: precisions.tpu"),
         (LEAST + "candidates: {cpu: [fast]}", "unknown path 'fast'"),

@@ -30,6 +30,7 @@ from tests.generation_models import CONFIGS
 from tests.helpers import tree
 from tests.servers import hub
 from tests.unit.samples import CATALOG, host, manifest
+from workloads.probe.packages import installed_packages
 
 TASK = task_named("generation")
 LLAMA = CONFIGS["llama"] | {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}
@@ -157,6 +158,13 @@ def test_every_engine_runs_unasked_with_the_reference_first():
     assert "tensorflow" not in asked("gpt-j-6b").options.frameworks
     everyone = [contender.name for contender in asked(frameworks="all").contenders]
     assert everyone == ["opennn", "pytorch", "tensorflow"]
+
+
+def test_a_version_of_llamacpp_is_the_number_of_its_build(tmp_path, monkeypatch):
+    (contender,) = asked(frameworks="llamacpp@9222").contenders
+    tree(tmp_path, {"lib/pkgconfig/llama.pc": "Name: llama\nVersion: 0.0.9222\n"})
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    assert installed_packages()["llama"] == contender.version == "9222"
 
 
 def test_other_tasks_get_no_engine_that_only_generates():

@@ -18,7 +18,8 @@ def _native_packages() -> Iterator[tuple[str, str]]:
     if sys.prefix != sys.base_prefix:
         for description in Path(sys.prefix).glob("lib*/pkgconfig/*.pc"):
             text = description.read_text(encoding="utf-8", errors="replace")
-            if stated := re.search(r"^Version: *(\S+)", text, re.MULTILINE):
+            # llama.cpp writes the number of its build as 0.0.N.
+            if stated := re.search(r"^Version: *(?:0\.0\.)?(\S+)", text, re.MULTILINE):
                 yield description.stem, stated[1]
 
 
