@@ -1,5 +1,8 @@
 """`make bench-generation`: the engines against llama-bench, plain `generate` and the bandwidth of
-the memory, in one alternating run."""
+the memory, in one alternating run.
+
+llama-bench cannot keep its cache in fp32, so only a run below fp32 compares like with like there.
+"""
 
 import sys
 from functools import partial
@@ -86,13 +89,19 @@ def main() -> int:
         run_seconds="2.4",
         runtime="local",
     )
+    if flags.get("batch", "1") != "1":
+        sys.exit("llama-bench decodes one sequence, so this benchmark has no --batch.")
     with alternating.prepared(task="generation", **flags) as ready:
+        if len(ready.entries) < len(flags["frameworks"].split(",")):
+            sys.exit("The targets cannot be judged. Leave that engine out of --frameworks.")
         makers = _makers(ready.entries)
         runs = alternating.measured(ready.bench, makers, count, launches, lambda run, _: run)
     entries = {f"{entry.framework.name}:{entry.path}": entry for entry in ready.entries.values()}
     rates = {name: list(map(_per_second, its)) for name, its in runs.items()}
     for name in (name for name in rates if name != BANDWIDTH):
-        print(f"{name}: {1000 / median(rates[name]):.2f} ms per token")
+        held = runs[name][0].read_back and runs[name][0].read_back.generation
+        cache = f", with a cache in {held.cache_precision}" if held else ""
+        print(f"{name}: {1000 / median(rates[name]):.2f} ms per token{cache}")
     targets = {"llamacpp": (LLAMA_BENCH, 0.98), "pytorch": (PLAIN, 1.5)}
     met = []
     for name, entry in entries.items():
@@ -104,6 +113,8 @@ def main() -> int:
         fastest = max(entries, key=lambda name: median(rates[name]))
         reached = [_bytes_per_s(entries[fastest], run) for run in runs[fastest]]
         met.append(judge(f"{fastest} over the bandwidth", reached, rates[BANDWIDTH], 0.7))
+    if not met:
+        sys.exit("No target applies. Add llamacpp to --frameworks, or pytorch at fp32.")
     return int(not all(met))
 
 

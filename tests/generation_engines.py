@@ -1,4 +1,4 @@
-"""Runs an engine on tiny models in its own environment, and prints how it differs from transformers.
+"""Runs an engine on tiny models in its own environment, and compares it with transformers.
 
 `python -m tests.generation_engines ENGINE SCRATCH TRIALS` runs all trials in one process, since
 importing the libraries takes longer than most of them. ENGINE is `pytorch`, `openvino-converter`
@@ -65,13 +65,15 @@ def _compare(engine, folder):
 def in_pytorch(trial, job, folder):
     from workloads.pytorch.generation import quantising
     from workloads.pytorch.generation.engine import TransformersEngine
+    from workloads.pytorch.paths import CompilerState
 
     _write_expected(trial, folder)
     (folder / "generation.json").write_text("{}")
     if job.precision.startswith("int"):
         quantising._write(job, folder)
+    graphs_before = CompilerState.read().graphs
     engine = TransformersEngine(job)
-    seen = _compare(engine, folder)
+    seen = _compare(engine, folder) | {"graphs": CompilerState.read().graphs - graphs_before}
     if "compile" not in job.settings:
         seen["embedded"] = embedded = []
         table = engine._model.get_input_embeddings()

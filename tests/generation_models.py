@@ -21,6 +21,8 @@ _SIZES = _TOKENS | {
 }
 CONFIGS = {
     "llama": _SIZES | {"num_key_value_heads": 1},
+    # Its window is shorter than the tests' prompts.
+    "mistral": _SIZES | {"num_key_value_heads": 1, "sliding_window": 16},
     "gpt2": _GPT | {"tie_word_embeddings": True},
     "gptj": _GPT | {"rotary_dim": 16},
     "biogpt": _SIZES | {"scale_embedding": False},

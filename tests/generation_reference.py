@@ -217,7 +217,7 @@ def observe_residency():
 
 def observe_searches():
     found = {}
-    for name in (*ARCHITECTURES, "mamba"):
+    for name in (*ARCHITECTURES, "mamba", "opt", "gemma2"):
         model = loaded(tiny(name) if name in ARCHITECTURES else unusual(name))
         model.generation_config.eos_token_id = None
         for beams in (1, 4):

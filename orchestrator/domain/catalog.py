@@ -133,6 +133,8 @@ class Converter(Spec):
     # there, as lines for pip.
     runs_in: str | None = None
     requirements: list[str] = []
+    # Whether it gets the case's GPU, as a program must that is linked to the GPU's driver.
+    needs_gpu: bool = False
 
 
 class GenerationSupport(Spec):

@@ -60,7 +60,9 @@ def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, 
             return folder
         out = workshop.temporary("conversion")
         (out / "job.json").write_text(json.dumps(entry.job()), encoding="utf-8")
-        launch = replace(entry.launch(out, log), command=command, gpus=())
+        launch = replace(entry.launch(out, log), command=command)
+        if not ((converter := entry.framework.converter) and converter.needs_gpu):
+            launch = replace(launch, gpus=())
         try:
             with workshop.progress.step(title, expected_s=15), entry.site.start(launch) as process:
                 process.expect("converted", entry.timeout, entry.idle_timeout)

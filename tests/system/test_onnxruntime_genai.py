@@ -32,6 +32,7 @@ EXACT = {
     **{name: trial(name) for name in ARCHITECTURES},
     **{f"{name}-beams": trial(name, beams=4) for name in ("llama", "gpt2", "t5", "pegasus")},
     **{path: trial("llama", path) for path in ("stock", "fused", "growing", "sleeping")},
+    "every-token-ends": trial("llama", config={"eos_token_id": list(range(128))}),
     "one-prompt": trial("gpt2", batch=1, threads=2),
     "two-generators": trial("gpt2", batch=35),
     "two-generators-with-encoder": trial("t5", batch=33, beams=2),
@@ -103,8 +104,7 @@ def test_tokens_and_forced_logits_are_those_of_transformers(seen):
 
 
 def test_generation_goes_on_after_the_end_of_sequence_token(seen):
-    rows = [row for tokens in seen["two-generators"]["tokens"] for row in tokens]
-    assert any(2 in row[:-1] and row[-1] not in (0, 2) for row in rows)
+    assert seen["every-token-ends"]["tokens"] == seen["llama"]["tokens"]
 
 
 def test_a_repeated_prompt_is_computed_again_in_full(seen):

@@ -13,10 +13,10 @@ trial = partial(generation_models.trial, "pytorch")
 EXACT = {
     **{name: trial(name, "eager") for name in generation_models.CONFIGS},
     "packed": trial("gpt2", "packed"),
-    "beams": trial("t5", "eager", beams=4),
-    "compiled-beams": trial("llama", "stock", beams=4),
+    "beams": trial("llama", "eager", beams=4),
+    "compiled-beams": trial("t5", "stock", beams=4),
     # This path replaces the library's attention for the whole process, so it comes last.
-    "reductions": trial("llama", "reductions"),
+    "reductions": trial("mistral", "reductions"),
 }
 NARROW = {
     "bf16": trial("llama", "eager", "bf16"),
@@ -43,9 +43,13 @@ def test_at_fp32_each_path_has_the_tokens_and_logits_of_plain_generate(seen, nam
 
 
 def test_a_repeated_prompt_is_computed_again_and_each_later_step_takes_one_token(seen):
-    for name in ("llama", "packed", "beams"):
-        assert seen[name]["embedded"][0] == PROMPT_TOKENS
-    assert seen["llama"]["embedded"][1:] == [1] * (NEW_TOKENS - 1)
+    for name in ("llama", "packed"):
+        assert seen[name]["embedded"] == [PROMPT_TOKENS] + [1] * (NEW_TOKENS - 1)
+
+
+@pytest.mark.parametrize("name", ["compiled-beams", "reductions"])
+def test_one_compiled_graph_serves_every_step_of_every_pass(seen, name):
+    assert seen[name]["graphs"] == 1
 
 
 @pytest.mark.parametrize(
@@ -53,8 +57,8 @@ def test_a_repeated_prompt_is_computed_again_and_each_later_step_takes_one_token
     [
         ("llama", "fp32", "fp32", 32, 1e-5),
         ("bf16", "bf16", "bf16", 16, 0.05),
-        # A scale of 16 bits for each row, of 64 or 128 weights.
-        ("int8", "int8", "bf16", 8.2, 0.1),
+        # A scale of 32 bits and a zero point of 8 for each row, of 64 or 128 weights.
+        ("int8", "int8", "bf16", 8.6, 0.1),
         # A scale and a zero point of 16 bits for each 32 weights.
         ("int4", "int4", "bf16", 5, 0.6),
     ],

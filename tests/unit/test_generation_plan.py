@@ -310,16 +310,16 @@ def disk_refusals(wanted, monkeypatch, free):
 
 def test_a_sweep_shares_its_files_and_cached_ones_need_no_room(monkeypatch):
     wanted = asked("llama2-7b", frameworks="llamacpp,pytorch", precision="bf16,int4", batch="1,2")
-    # The checkpoint takes 13.5 GB, and the conversions 13.5 and 3.4.
-    refusals = disk_refusals(wanted, monkeypatch, 20e9)
+    # The checkpoint takes 13.5 GB, and llama.cpp's in bf16 13.5, and each conversion to int4 3.4.
+    refusals = disk_refusals(wanted, monkeypatch, 21e9)
     assert [bool(refusal) for refusal in refusals] == [True, False] * 2 + [False] * 4
     assert "13.5 GB for its checkpoint and 13.5 GB for its conversion for llama.cpp" in refusals[0]
-    assert "has 6.5 GB free after the other cells' files; make room" in refusals[2]
+    assert "has 7.5 GB free after the other cells' files; make room" in refusals[2]
 
     checkpoints.seeded_folder(CATALOG.models["llama2-7b"], 0, None).mkdir(parents=True)
     prefix = conversions.checkpoint_prefix("llamacpp", plan_of(wanted).heats[0].case)
     Cache().folder("converted", f"{prefix}0123")
-    assert not any(disk_refusals(wanted, monkeypatch, 4e9))
+    assert not any(disk_refusals(wanted, monkeypatch, 7e9))
 
 
 @pytest.fixture

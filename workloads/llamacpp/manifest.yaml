@@ -11,6 +11,8 @@ env:
 converter:
   command: ["{python}", -m, workloads.llamacpp.convert]
   precisions: &all [fp32, fp32-strict, bf16, fp16, int8, int4]
+  # llama-quantize computes on the CPU, but its CUDA build does not start without the driver.
+  needs_gpu: true
 reads: [hub]
 generation:
   architectures: [gpt2, llama, mistral, phi3, qwen2, qwen3, t5]

@@ -9,8 +9,9 @@ from workloads.harness.adapter import Job, ReadBack, UnsupportedError
 from workloads.harness.generation import Generated, GenerationAdapter, KeepLogits, Work
 from workloads.harness.tensors import Array
 from workloads.pytorch import libraries, precision
-from workloads.pytorch.generation import compiling, cpu_kernels, loading
+from workloads.pytorch.generation import cpu_kernels, loading
 from workloads.pytorch.generation.callbacks import TeacherForcing, TokenClock
+from workloads.pytorch.generation.compiling import CompiledDecoding
 from workloads.pytorch.generation.observation import observe
 from workloads.pytorch.paths import CompilerWatch, Settings
 
@@ -51,24 +52,25 @@ class TransformersEngine:
         # The decoder starts from the prompt, or from one token if the prompt goes to an encoder.
         has_encoder = self._model.config.is_encoder_decoder
         self._given_tokens = 1 if has_encoder else self._work.prompt_tokens
-        self._path_arguments: dict[str, Any] = {}
+        self._compiled: CompiledDecoding | None = None
         if settings.compile is not None:
-            self._path_arguments = compiling.set_up(self._model, settings, self._work.beams)
+            self._compiled = CompiledDecoding(self._model, settings, self._work)
             with job.compiling():
                 self._compile()
 
     def _compile(self) -> None:
-        """Runs the start of a pass, with a cache of the full length."""
+        """Runs the start of a pass."""
         work = self._work
         self._generate(
             np.zeros((work.batch, work.prompt_tokens), np.int64),
             num_beams=work.beams,
             max_new_tokens=min(work.new_tokens, _TOKENS_TO_COMPILE),
-            max_cache_len=self._given_tokens + work.new_tokens - 1,
         )
 
     def _generate(self, prompts: Array, **arguments: Any) -> Any:
-        arguments = {"max_new_tokens": self._work.new_tokens} | self._path_arguments | arguments
+        arguments.setdefault("max_new_tokens", self._work.new_tokens)
+        if self._compiled:
+            arguments |= self._compiled.begin_pass()
         return self._model.generate(torch.from_numpy(prompts).to(self._job.device), **arguments)
 
     def _new_tokens(self, sequences: torch.Tensor) -> Array:

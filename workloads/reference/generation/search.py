@@ -44,7 +44,7 @@ class _Sequences:
         if self._cache is not None:
             inputs[self._cache_name], unread = self._cache, self._ids[:, -1:]
         if self._encoded is None:
-            inputs |= {"input_ids": unread, "attention_mask": torch.ones_like(self._ids)}
+            inputs["input_ids"] = unread
         else:
             inputs |= {"decoder_input_ids": unread, "encoder_outputs": self._encoded}
         output = self._model(**inputs)
