@@ -135,6 +135,8 @@ class Converter(Spec):
     requirements: list[str] = []
     # Whether it gets the case's GPU, as a program must that is linked to the GPU's driver.
     needs_gpu: bool = False
+    # The precisions for which it first writes a whole unquantised model to disk.
+    writes_unquantised: list[str] = []
 
 
 class GenerationSupport(Spec):
@@ -144,6 +146,7 @@ class GenerationSupport(Spec):
     architectures: list[str] | None = None
     encoder_decoder: bool = False
     beams: bool = True
+    most_beams: int | None = None
 
 
 class UserFiles(Spec):

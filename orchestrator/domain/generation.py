@@ -23,6 +23,8 @@ class GenerationReadBack(Frozen):
     cache_precision: _Label
     # False if the engine's loop gives only tokens, so that its logits came from a separate loop.
     logits_from_timed_path: bool = True
+    # A sentence on what it computes more roughly than its precision, which explains a failed check.
+    approximation: str | None = None
 
 
 class GenerationReference(Frozen):

@@ -10,7 +10,8 @@ from orchestrator.domain.task import Demand, Footprint
 from orchestrator.domain.work import Case
 
 _FRAMEWORK_BYTES = 1.5e9
-_LEAST_ENGINE_BYTES = 0.2e9
+# What an engine and the system take at the least, beside a model that generates text.
+_LEAST_ENGINE_BYTES = 1e9
 # A way out is advised only if it leaves this much room for what else a worker holds.
 _ADVICE_MARGIN = 1.25
 # The most work that one pass of the float64 reference may take.

@@ -45,7 +45,10 @@ def _doubts(choice: Choice, leader: CellSummary, summary: Summary) -> list[str]:
         name = namer([cell for cell in summary.cells if cell.work == leader.work], summary)
         rivals = [name(cell) for cell in summary.cells if cell.id in choice.among[1:]]
         over = listed(first_few(rivals, _MOST_NAMED))
-        doubts.append(f"Its lead over {over} is not certain: {choice.reason}.")
+        doubts.append(f"It is not surely faster than {over}: {choice.reason}.")
+    if leader.generation and leader.precision.startswith("fp32"):
+        # Its logits have passed the check of fp32, which says more than any count of tokens.
+        return doubts
     if quality and quality.too_few:
         doubts.append("The samples are too few to be sure of its quality.")
     elif quality and least and quality.ci95 and quality.ci95[0] < least <= quality.value:

@@ -86,8 +86,8 @@ def render_plan(plan: Plan, setups: dict[str, Setup]) -> str:
                 rows.append([cell.id, cell.contender.name, planned])
             yield Table(["cell", "contender", "plan"], rows, ("cell", "contender", "plan"))
             rounds = case_plan.rounds
-            first = ", ".join(cell for cell in rounds[0] if not setups[cell].status) or NONE
-            yield f"Rounds: {len(rounds)}. The order rotates, and begins as {first}."
+            if first := ", ".join(cell for cell in rounds[0] if not setups[cell].status):
+                yield f"Rounds: {len(rounds)}. The order rotates, and begins as {first}."
 
     return _joined(blocks())
 

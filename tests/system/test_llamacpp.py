@@ -114,6 +114,7 @@ def test_at_fp32_gelu_comes_from_a_table_in_fp16_and_the_result_says_so(results,
     assert 1e-5 < result["error"] < 2 * 2**-10
     assert result["same_tokens"]
     assert any("GELU" in warning for warning in result["warnings"])
+    assert "--precision fp16" in result["generation"]["approximation"]
 
 
 def test_that_table_is_the_cause_of_the_error(results):

@@ -56,7 +56,6 @@ NARROW = {
     "cuda-int8": trial("gptj", precision="int8", built_for="cuda"),
 }
 REFUSED = {
-    "many-beams": (trial("llama", beams=33), "Lower --beams"),
     "graph-batch": (trial("llama", "graph"), "only at batch 1"),
     "odd-heads": (trial("llama", config={"head_dim": 24}), "multiple of 16"),
     "encoder-on-gpu": (trial("t5", precision="fp16", built_for="cuda"), "Use --device cpu"),
@@ -109,6 +108,11 @@ def test_generation_goes_on_after_the_end_of_sequence_token(seen):
 
 def test_a_repeated_prompt_is_computed_again_in_full(seen):
     assert seen["llama"]["attended_shape"] == seen["stock"]["attended_shape"] == [2, 11]
+
+
+def test_a_batch_that_runs_in_parts_gets_a_warning(seen):
+    assert seen["llama"]["read_back"]["warnings"] == []
+    assert "ran in parts" in seen["two-generators"]["read_back"]["warnings"][0]
 
 
 def test_each_step_has_its_own_time(seen):

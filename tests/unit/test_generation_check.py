@@ -11,9 +11,10 @@ from scipy.stats import entropy
 
 from orchestrator.analysis.check import check_for
 from orchestrator.domain.fixture import Fixture
-from orchestrator.domain.run import Run, Turn
+from orchestrator.domain.run import ReadBack, Run, Turn
 from orchestrator.domain.work import Case, CellError
 from orchestrator.measure.pace import Pace
+from orchestrator.tasks.generation.check_tokens import Choices
 
 VOCABULARY, STEPS, ROWS = 200, 12, [0, 1]
 ERRORS = {"fp32": 1e-6, "bf16": 1e-2}
@@ -146,6 +147,18 @@ def test_one_bad_step_is_caught_and_named():
     assert "at new token 8 of prompt 2" in toy.refusal(outputs)
 
 
+def test_an_engines_approximation_explains_its_failure_and_does_not_excuse_it():
+    toy, run = Toy(), Run(cell="c", round=1)
+    run.read_back = ReadBack(
+        **{"version": "1", "device": "cpu", "precision": "fp32", "threads": 1, "path": "stock"},
+        generation={"weight_format": "F32", "bits_per_weight": 32, "step_weight_bytes": 1}
+        | {"cache_precision": "fp32", "approximation": "it looks GELU up"},
+    )
+    outputs = toy.outputs()
+    outputs["b"]["logits"] *= 1.0002
+    assert toy.refusal(outputs, run).endswith("; it looks GELU up")
+
+
 def test_a_constant_added_to_the_logits_is_no_error():
     toy = Toy()
     outputs = toy.outputs()
@@ -163,6 +176,29 @@ def test_a_beam_with_the_score_of_another_is_caught():
 def test_greedy_decoding_does_not_pass_for_beam_search():
     toy = Toy(beams=4)
     assert "is not the reference's" in toy.refusal(toy.outputs(beams=1))
+
+
+def test_where_a_near_tie_could_explain_a_worse_beam_it_gets_a_warning():
+    toy = Toy(beams=4, precision="bf16")
+    assert not Toy(beams=4).verify(Toy(beams=4).outputs()).warnings
+    (warning,) = toy.verify(toy.outputs(beams=1)).warnings
+    assert "too few beams" in warning
+
+
+def test_at_4_bits_noisy_choices_pass_and_random_ones_do_not():
+    case, rng, tolerance = Toy().case, np.random.default_rng(0), 0.8
+
+    def check(logits, tokens):
+        chosen = np.take_along_axis(logits, tokens[..., None], -1)[..., 0]
+        scores = {"chosen": chosen, "cutoff": logits.max(-1), "spread": logits.std(-1)}
+        Choices("a", ROWS, tokens, scores).check(case, tolerance, {}, None)
+
+    for _ in range(20):
+        logits, noise = rng.standard_normal((2, len(ROWS), 32, VOCABULARY))
+        check(logits, (logits + tolerance * noise).argmax(-1))
+        # Each of these is a token of middling likelihood, which passes by itself.
+        with pytest.raises(CellError, match="on average"):
+            check(logits, np.argsort(logits)[..., VOCABULARY * 3 // 5])
 
 
 @pytest.mark.parametrize(
@@ -202,16 +238,24 @@ def test_a_repeated_prompt_that_costs_nothing_gets_a_warning():
     toy = Toy()
     outputs = toy.outputs()
     assert not toy.verify(outputs).warnings
-    outputs["a"]["first_token_s"] = np.array([0.01])
+    outputs["a"]["first_token_s"], outputs["b"]["first_token_s"] = np.array([[0.002], [0.1]])
     assert "prefix cache" in toy.verify(outputs).warnings[0]
 
 
 @pytest.mark.parametrize(
-    ("gaps", "words"), [([0.01] * 3, "it timed 3 steps"), ([1.0] * STEPS, "add up to more")]
+    ("gaps", "words"),
+    [
+        ([0.01] * 3, "it timed 3 steps"),
+        ([1.0] * STEPS, "add up to more"),
+        ([1e-6] * STEPS, "cover under half of every pass"),
+        ([0.9] + [0.0] * (STEPS - 1), "no later time"),
+        (None, "did not give the times"),
+    ],
 )
 def test_token_times_must_fit_their_pass(gaps, words):
     case = Toy().case
-    run = Run(cell="c", round=1, turns=[Turn(depth=1, seconds=[1], token_seconds=[gaps])])
+    turn = Turn(depth=1, seconds=[1, 1], token_seconds=gaps and [gaps, gaps])
+    run = Run(cell="c", round=1, turns=[turn])
     with pytest.raises(CellError, match=words):
         check_for(case).verify_turns(run, case)
 

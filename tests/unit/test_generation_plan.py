@@ -198,6 +198,7 @@ def test_a_path_that_only_the_other_tasks_engine_has_costs_only_its_cell():
         ({"model": "novel"}, "onnxruntime", "lacks the architecture 'novel'"),
         ({"model": "t5"}, "openvino", "does not generate with encoder-decoder models"),
         ({"beams": "4"}, "llamacpp", "has no beam search; use --beams 1"),
+        ({"beams": "33"}, "onnxruntime", "at most 32 beams; lower --beams"),
         ({"frameworks": "pytorch,tf"}, "tensorflow", "these do: llamacpp, onnxruntime, openvino,"),
     ],
 )
@@ -210,7 +211,7 @@ def test_what_one_engine_lacks_costs_only_its_cell(flags, engine, words):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({"model": "resnet50"}, "the default of --model, and does not generate text. Give --model"),
+        ({"model": "resnet50"}, "it does not generate text, although it is the default for other"),
         ({"model": "bert-base"}, "bert-base: it does not generate text. Give --model a causal"),
         ({"model": "llama,bert"}, "it is a BertForMaskedLM, which does not predict"),
         ({"model": "encoder"}, "it is a T5EncoderModel"),
@@ -273,6 +274,21 @@ def test_a_7b_model_fits_24_gib_in_16_bits_with_one_worker_at_a_time():
     assert costs.too_large(model, case.but(instances=2), MACHINE)
 
 
+def test_a_model_that_would_leave_no_memory_for_its_engine_is_refused():
+    case = case_of("gpt-j-6b")
+    reason = costs.too_large(CATALOG.models["gpt-j-6b"], case, host(memory_bytes=25_250_000_000))
+    assert "it would fit with --precision bf16" in reason
+
+
+def test_a_contender_keeps_a_name_that_was_free_in_the_first_release(tmp_path):
+    files = {"requirements.txt": "", "adapter.py": ""}
+    for name in ("llamacpp", "llama-cpp", "openvino-genai"):
+        tree(tmp_path / name, files | {"manifest.yaml": f"name: {name}\nmodels: [resnet50]"})
+        wanted = request.read({"contender_dir": name, "frameworks": name, "device": "cpu"})
+        assert wanted.catalog.framework(name).folder.path.name == name
+        assert reasons(wanted) == {name: None}
+
+
 def test_the_cache_counts_every_beam_of_every_prompt():
     sizes = {"prompt_tokens": 1024, "new_tokens": 128, "beams": 4, "batch": 6}
     model, case = CATALOG.models["llama2-7b"], case_of("llama2-7b", precision="int8", **sizes)
@@ -312,14 +328,16 @@ def test_a_sweep_shares_its_files_and_cached_ones_need_no_room(monkeypatch):
     wanted = asked("llama2-7b", frameworks="llamacpp,pytorch", precision="bf16,int4", batch="1,2")
     # The checkpoint takes 13.5 GB, and llama.cpp's in bf16 13.5, and each conversion to int4 3.4.
     refusals = disk_refusals(wanted, monkeypatch, 21e9)
-    assert [bool(refusal) for refusal in refusals] == [True, False] * 2 + [False] * 4
+    assert [bool(refusal) for refusal in refusals] == [True, False] * 4
+    # To quantise, llama.cpp first writes the whole model in 16 bits.
+    assert "needs 16.8 GB for its conversion for llama.cpp" in refusals[4]
     assert "13.5 GB for its checkpoint and 13.5 GB for its conversion for llama.cpp" in refusals[0]
     assert "has 7.5 GB free after the other cells' files; make room" in refusals[2]
 
     checkpoints.seeded_folder(CATALOG.models["llama2-7b"], 0, None).mkdir(parents=True)
     prefix = conversions.checkpoint_prefix("llamacpp", plan_of(wanted).heats[0].case)
     Cache().folder("converted", f"{prefix}0123")
-    assert not any(disk_refusals(wanted, monkeypatch, 7e9))
+    assert not any(disk_refusals(wanted, monkeypatch, 17e9))
 
 
 @pytest.fixture

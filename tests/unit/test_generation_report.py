@@ -87,7 +87,7 @@ def test_the_answer_names_a_leader_for_the_first_token_and_one_for_the_rest():
 
 def test_an_uncertain_lead_among_precisions_names_its_rival():
     first_token, _ = answer.sentences(summarize(*generated(precision="fp32,int8")))
-    assert re.search(r"Its lead over pytorch in (fp32|int8) is not certain", first_token)
+    assert re.search(r"not surely faster than pytorch in (fp32|int8)", first_token)
 
 
 def test_the_brief_report_of_a_quantised_case_fits_the_screen_with_bits_cache_and_shares():
@@ -117,7 +117,7 @@ def test_the_full_report_has_the_weights_the_agreement_and_both_ceilings():
 
 
 def test_a_share_above_a_ceiling_and_a_cut_model_are_explained():
-    notes = ("exceed the memory bandwidth", "prompt can exceed", "cut to 2 of its 28 layers")
+    notes = ("Decoding can exceed", "prompt can exceed", "cut to 2 of its 28 layers")
     usual, odd = brief(generated()), brief(generated({"pytorch": (0.01, 0.001)}, layers="2"))
     assert [(note in usual, note in odd) for note in notes] == [(False, True)] * 3
 

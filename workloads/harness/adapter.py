@@ -89,6 +89,8 @@ class GenerationReadBack:
     cache_precision: str
     # False if the engine's loop gives only tokens, so that its logits come from a separate loop.
     logits_from_timed_path: bool = True
+    # A sentence on what it computes more roughly than its precision, which explains a failed check.
+    approximation: str | None = None
 
 
 @dataclass(frozen=True)

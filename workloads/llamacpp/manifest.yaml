@@ -13,6 +13,7 @@ converter:
   precisions: &all [fp32, fp32-strict, bf16, fp16, int8, int4]
   # llama-quantize computes on the CPU, but its CUDA build does not start without the driver.
   needs_gpu: true
+  writes_unquantised: [int8, int4]
 reads: [hub]
 generation:
   architectures: [gpt2, llama, mistral, phi3, qwen2, qwen3, t5]

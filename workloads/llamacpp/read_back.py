@@ -26,14 +26,23 @@ def cache_precision_in(log: str) -> str:
     return _CACHE_PRECISIONS[types[1]]
 
 
+def _approximation(file: GgufFile, device: str) -> str | None:
+    if device == "cpu" and file.precision == "fp32" and file.uses_gelu:
+        return (
+            "on a CPU, llama.cpp takes GELU from a table in fp16, even where all else is in fp32; "
+            "compare this model with --precision fp16"
+        )
+    return None
+
+
 def _warnings(library: Library, file: GgufFile, device: str) -> Iterator[str]:
     if device == "cpu" and platform.machine() == "x86_64" and "AVX2" not in library.features():
         yield (
             "this build of llama.cpp was compiled without AVX2, so it is slower than one built for "
             "the processor, most of all below fp32; docs/environments.md says how to measure yours"
         )
-    if device == "cpu" and file.precision == "fp32" and file.uses_gelu:
-        yield "on a CPU, llama.cpp takes GELU from a table in fp16, even where all else is in fp32"
+    if approximation := _approximation(file, device):
+        yield approximation
     if file.precision == "int4" and file.share("Q4") < 0.5:
         yield (
             f"only {file.share('Q4'):.0%} of the weights have 4 bits, since llama.cpp's quantiser "
@@ -56,5 +65,6 @@ def read_back(library: Library, context: Any, file: GgufFile, job: Job) -> ReadB
             bits_per_weight=file.bits_per_weight,
             step_weight_bytes=file.step_bytes,
             cache_precision=cache_precision_in(library.log),
+            approximation=_approximation(file, device),
         ),
     )

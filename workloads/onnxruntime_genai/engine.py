@@ -18,20 +18,19 @@ from workloads.harness.generation import Generated, KeepLogits, Work
 from workloads.harness.tensors import Array, Tensors
 from workloads.onnxruntime_genai import files, loading
 
-# The most prompts that one Generator takes, and the most beams.
+# The most prompts that one Generator takes.
 _MOST_ROWS = 32
-_MOST_BEAMS = 32
+_SPLIT_BATCH = (
+    f"ONNX Runtime GenAI takes at most {_MOST_ROWS} prompts at once, so the batch ran in parts, "
+    "each of which reads the weights"
+)
 # While tokens are forced, every other token of the model gets this logit.
 _REJECTED_LOGIT = files.END_LOGIT / 2
 # The others may work on shapes, which stay on the CPU.
-_HEAVY_OPERATORS = re.compile("MatMul|Gemm|Attention|Normalization")
+_HEAVY_OPERATORS = re.compile("MatMul|Gemm|Attention|Normalization|Pad")
 
 
 def _check_supported(work: Work, job: Job) -> None:
-    if work.beams > _MOST_BEAMS:
-        raise UnsupportedError(
-            f"ONNX Runtime GenAI searches with at most {_MOST_BEAMS} beams. Lower --beams."
-        )
     # A CUDA graph needs a cache and a mask of fixed size. GenAI's beam search has no such cache,
     # and with such a mask its attention takes the prompt of only one sequence.
     if job.settings.get("cuda", {}).get("enable_cuda_graph") == "1" and work.batch * work.beams > 1:
@@ -141,13 +140,16 @@ class GenAiEngine:
         stray = sorted({op["op_name"] for op in heavy if op["provider"] != provider})
         # With one thread there is no pool, and so there are no statistics.
         pool = heavy[0].get("thread_scheduling_stats") or {}
+        warnings = [f"ONNX Runtime ran {', '.join(stray)} on another device"] if stray else []
+        if len(self._parts) > 1:
+            warnings.append(_SPLIT_BATCH)
         return ReadBack(
             version=genai.__version__,
             device="cuda" if provider == "CUDAExecutionProvider" else "cpu",
             precision=precision,
             threads=1 + len(pool.get("sub_threads", ())),
             path=self._job.path,
-            warnings=[f"ONNX Runtime ran {', '.join(stray)} on another device"] if stray else [],
+            warnings=warnings,
             libraries={"onnxruntime": ort.__version__},
             generation=generation,
         )

@@ -20,6 +20,7 @@ generation:
     [biogpt, ernie4_5, gemma, gemma2, gemma3_text, gpt2, gptj, granite, llama, mistral, nemotron,
      olmo, pegasus, phi, phi3, qwen2, qwen3, smollm3, t5]
   encoder_decoder: true
+  most_beams: 32
 precisions:
   # The attention operator that GenAI's models use has no fp32 kernel for CUDA.
   cpu: [fp32, fp32-strict, int8, int4]

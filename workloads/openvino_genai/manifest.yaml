@@ -9,6 +9,7 @@ stands_in_for: {openvino: [generation]}
 converter:
   command: ["{python}", -m, workloads.openvino_genai.convert]
   precisions: &all [fp32, fp32-strict, bf16, fp16, int8, int4]
+  writes_unquantised: [int8, int4]
   runs_in: pytorch
   requirements:
     - optimum-intel==2.4.0

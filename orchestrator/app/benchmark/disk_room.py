@@ -18,6 +18,8 @@ class _Folder:
     name: str
     about: str
     size: float
+    # What its maker writes beside it, and removes again.
+    scratch: float = 0
 
 
 class DiskRoom:
@@ -49,9 +51,14 @@ class DiskRoom:
                 folders.append(_Folder(seeded.name, "its checkpoint", demand.checkpoint_bytes))
         framework = request.catalog.frameworks[cell.contender.framework]
         prefix = conversions.checkpoint_prefix(framework.name, case)
-        if framework.converter_for(case) and not any(self._root.glob(f"converted/{prefix}*")):
+        converter = framework.converter_for(case)
+        if converter and not any(self._root.glob(f"converted/{prefix}*")):
+            scratch = 0.0
+            if case.precision in converter.writes_unquantised:
+                in_16_bits = costs.demand(model, case.but(precision="bf16")) or demand
+                scratch = in_16_bits.weights_bytes
             about = f"its conversion for {framework.title}"
-            folders.append(_Folder(prefix, about, demand.weights_bytes))
+            folders.append(_Folder(prefix, about, demand.weights_bytes, scratch))
         return [folder for folder in folders if folder.size and folder not in self._reserved]
 
     @property
@@ -62,10 +69,12 @@ class DiskRoom:
         """Sets room aside for the cell. If there is too little, says so, with the way out."""
         missing = self._missing(cell)
         left = self._free - self.reserved_bytes
-        if sum(folder.size for folder in missing) <= left:
+        if sum(folder.size + folder.scratch for folder in missing) <= left:
             self._reserved.update(missing)
             return None
-        needs = " and ".join(f"{_gb(folder.size)} for {folder.about}" for folder in missing)
+        needs = " and ".join(
+            f"{_gb(folder.size + folder.scratch)} for {folder.about}" for folder in missing
+        )
         after_others = " after the other cells' files" if self._reserved else ""
         return (
             f"{cell.case.model} in {cell.case.precision} needs {needs}, and the disk of "

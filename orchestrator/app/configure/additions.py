@@ -18,6 +18,8 @@ from orchestrator.plan.support import able_frameworks
 from orchestrator.runtimes.recipes import PROBE
 from orchestrator.store import shipped
 
+_FIRST_FRAMEWORKS = (*ALL, "openvino", "onnxruntime")
+
 
 def catalog_for(options: Options) -> Catalog:
     return with_additions(options)[1]
@@ -28,13 +30,26 @@ def own_model(given: str, options: Options, frameworks: Mapping[str, Framework])
     return model_requirements.added_to(model, options, frameworks[model.reference])
 
 
+def _names(framework: Framework) -> list[str]:
+    return [framework.name, *framework.aliases]
+
+
+def _gives_way(framework: Framework) -> bool:
+    """Whether a user's contender may take its name, as it could before this framework shipped."""
+    return not framework.folder and framework.name not in _FIRST_FRAMEWORKS
+
+
 def with_additions(options: Options) -> tuple[Options, Catalog]:
     """The catalog, and the options with each hub id pinned to the commit that was found."""
     catalog = shipped.catalog()
     frameworks, models = dict(catalog.frameworks), dict(catalog.models)
     for folder in dict.fromkeys(options.contender_dir):
-        taken = [name for known in frameworks.values() for name in (known.name, *known.aliases)]
+        kept = (known for known in frameworks.values() if not _gives_way(known))
+        taken = [name for known in kept for name in _names(known)]
         added = contender_folders.read(folder, list(models), ["all", PROBE, *taken])
+        frameworks = {
+            n: known for n, known in frameworks.items() if added.name not in _names(known)
+        }
         frameworks[added.name] = added
     for given in options.model:
         if not (own_models.is_own(given) or model_names.is_built_in(given)):

@@ -15,11 +15,11 @@ from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.generation import Agreement
 from orchestrator.domain.run import Run
 from orchestrator.domain.work import Case, CellError, Status
-from orchestrator.tasks.generation import check_logits, check_tokens
+from orchestrator.tasks.generation import check_logits, check_times, check_tokens
 
 _TOKENS_KEPT = 64
 # A repeated prompt that is this much quicker than a new one was probably not computed again.
-_CACHED_TIMES_QUICKER, _CACHED_SECONDS_QUICKER = 5, 0.2
+_CACHED_TIMES_QUICKER, _CACHED_SECONDS_QUICKER = 5, 0.02
 _PREFIX_CACHE = (
     "a repeated prompt reached its first token over five times as fast as a new one; turn off the "
     "engine's prefix cache, or run again on a quiet machine"
@@ -91,7 +91,8 @@ class GenerationCheck(OutputCheck):
             own = {k.partition(".")[2]: v for k, v in scored.items() if k.startswith(f"{which}.")}
             given = outputs[which].get("scores")
             choices = check_tokens.Choices(which, fixture.rows, chosen, own or references[which])
-            choices.check(case, allowed.tolerance, references[which], given)
+            doubts = choices.check(case, allowed.tolerance, references[which], given)
+            run.warnings += [doubt for doubt in doubts if doubt not in run.warnings]
         _note_tokens(run, tokens["a"], references["a"], fixture)
         assert run.generation
         text = scored["a.text"].tobytes().decode(errors="replace") if "a.text" in scored else None
@@ -106,7 +107,13 @@ class GenerationCheck(OutputCheck):
         steps, logits = fixture.generation.steps, check_logits.logits_of(given, reference)
         errors = check_logits.errors(logits, reference["logits"])
         run.output_error = check_logits.overall(errors)
-        check_logits.check(errors, fixture, self.band(fixture, case).tolerance, case.precision)
+        if fault := check_logits.fault(
+            errors, fixture, self.band(fixture, case).tolerance, case.precision
+        ):
+            engine = run.read_back.generation if run.read_back else None
+            if engine and engine.approximation:
+                fault += f"; {engine.approximation}"
+            raise CellError(Status.WRONG_OUTPUT, fault)
         run.generation = Agreement(**check_logits.agreement(logits, reference, steps))
 
     def evaluate(self, run: Run, given: Tensors, reference: Tensors, fixture: Fixture) -> None:
@@ -117,16 +124,7 @@ class GenerationCheck(OutputCheck):
         run.generation = run.generation.model_copy(update=figures)
 
     def verify_turns(self, run: Run, case: Case) -> None:
-        new_tokens = case.value_of("new_tokens")
-        for turn in (turn for turns in (run.turns, *run.other_instances) for turn in turns):
-            for seconds, gaps in zip(turn.seconds, turn.token_seconds or (), strict=False):
-                if len(gaps) != new_tokens:
-                    reason = f"it timed {len(gaps)} steps in a pass of {new_tokens} tokens"
-                    raise CellError(Status.FAILED, reason)
-                # An engine may read another clock than the harness, which can run a little apart.
-                if sum(gaps) > 1.01 * seconds + 1e-3:
-                    reason = "the times of its tokens add up to more than the time of their pass"
-                    raise CellError(Status.FAILED, reason)
+        check_times.check(run, case.value_of("new_tokens"))
 
 
 CHECK = GenerationCheck()

@@ -41,18 +41,18 @@ def overall(step_errors: Array) -> float:
     return float(np.sqrt(np.mean(step_errors**2)))
 
 
-def check(step_errors: Array, fixture: Fixture, tolerance: float, precision: str) -> None:
+def fault(step_errors: Array, fixture: Fixture, tolerance: float, precision: str) -> str | None:
+    """Says how and where the logits are wrong, or None if they are right."""
     assert fixture.generation
     if overall(step_errors) <= tolerance and step_errors.max() <= _STEP_ALLOWANCE * tolerance:
-        return
+        return None
     index, row = np.argwhere(tolerance < step_errors.T)[0]
     step = fixture.generation.steps[index]
     where = "in the prompt's pass already" if step == 0 else "once the cache is in use"
-    raise CellError(
-        Status.WRONG_OUTPUT,
+    return (
         f"its logits err by {overall(step_errors):.1e} overall and by up to "
         f"{step_errors.max():.1e} in one step, and {precision} allows {tolerance:.1e}; they part "
-        f"from the reference at new token {step + 1} of prompt {fixture.rows[row] + 1}, {where}",
+        f"from the reference at new token {step + 1} of prompt {fixture.rows[row] + 1}, {where}"
     )
 
 

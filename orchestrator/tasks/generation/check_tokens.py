@@ -15,6 +15,12 @@ Array = NDArray[Any]
 _TIE_IN_TOLERANCES = 6
 # Likewise for a sum of log-probabilities, whose errors partly cancel.
 _SUM_IN_TOLERANCES = 4
+# Few steps of a sequence are near ties, so its tokens fall short by far less on average.
+_MEAN_TIE_IN_TOLERANCES = 2
+_WORSE_BEAM = (
+    "its best beam is less likely than the reference's, by more than rounding; a near tie during "
+    "the search can cause that, but so can a search with too few beams, so try another --seed"
+)
 
 
 def _wrong(reason: str) -> CellError:
@@ -45,16 +51,24 @@ class Choices:
 
     def check(
         self, case: Case, tolerance: float, reference: Tensors, claimed: Array | None
-    ) -> None:
-        """`claimed` has the log-probability that the engine gives each of its sequences."""
+    ) -> list[str]:
+        """Raises if the tokens are wrong, and returns warnings if they are only doubtful.
+
+        `claimed` has the log-probability that the engine gives each of its sequences.
+        """
         beams = case.value_of("beams")
         self._check_each_token(beams, tolerance)
-        if beams > 1:
-            slack = _SUM_IN_TOLERANCES * tolerance * np.linalg.norm(self.scores["spread"], axis=1)
-            if claimed is not None:
-                self._check_claim(claimed, case.batch, slack)
-            if "beam_margin" in reference:
-                self._check_search(reference, slack)
+        self._check_on_average(tolerance)
+        if beams == 1:
+            return []
+        slack = _SUM_IN_TOLERANCES * tolerance * np.linalg.norm(self.scores["spread"], axis=1)
+        if claimed is not None:
+            self._check_claim(claimed, case.batch, slack)
+        if "beam_margin" not in reference:
+            return []
+        self._check_search(reference, slack)
+        is_worse = reference["chosen"].sum(axis=1) - self._totals > slack
+        return [_WORSE_BEAM] if is_worse.any() else []
 
     def _prompt(self, row: int) -> str:
         return f"prompt {self.rows[row] + 1} of input {self.which}"
@@ -75,6 +89,20 @@ class Choices:
                 f"{self.tokens[row, step]}, whose log-probability in the reference is "
                 f"{deficit[row, step]:.2g} below that of the {rival}; rounding explains "
                 f"{tie[row, step]:.2g}"
+            )
+
+    def _check_on_average(self, tolerance: float) -> None:
+        """At 4 bits a tie is so wide that most tokens would pass one by one."""
+        deficits = np.maximum(self.scores["cutoff"] - self.scores["chosen"], 0).mean(axis=1)
+        # The allowance shrinks from that of one token towards that of a long sequence.
+        by_chance = (_TIE_IN_TOLERANCES - _MEAN_TIE_IN_TOLERANCES) / self.tokens.shape[1] ** 0.5
+        most = (
+            (_MEAN_TIE_IN_TOLERANCES + by_chance) * tolerance * self.scores["spread"].mean(axis=1)
+        )
+        for row in np.flatnonzero(deficits > most)[:1]:
+            raise _wrong(
+                f"its tokens for {self._prompt(row)} are on average {deficits[row]:.2g} below the "
+                f"reference's choices in log-probability; rounding explains {most[row]:.2g}"
             )
 
     def _check_claim(self, claimed: Array, batch: int, slack: Array) -> None:

@@ -25,7 +25,7 @@ def no_generator(model: Model, task: str) -> UsageError:
     if model.format and not reason:
         reason = f"it is {source_of(model).description}, and not a checkpoint of transformers"
     elif model.name in Options().model:
-        reason = "it is the default of --model, and does not generate text"
+        reason = "it does not generate text, although it is the default for other tasks"
     built_in = [name for name, other in shipped.catalog().models.items() if task in other.tasks]
     return UsageError(
         f"--task {task} cannot use {model.name}: {reason or 'it does not generate text'}. Give "
@@ -154,4 +154,6 @@ def unsupported(framework: Framework, model: Model, case: Case) -> str | None:
             )
     if case.value_of("beams") > 1 and not support.beams:
         return f"{framework.title} has no beam search; use --beams 1 to include it"
+    if support.most_beams and case.value_of("beams") > support.most_beams:
+        return f"{framework.title} searches with at most {support.most_beams} beams; lower --beams"
     return None

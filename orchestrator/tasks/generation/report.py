@@ -127,7 +127,7 @@ class GenerationReport(TaskReport):
         "of bandwidth": "Decoding GB/s as a share of this machine's measured memory bandwidth.",
         "prompt GFLOP/s": "The arithmetic of the prompts, over the time to the first token.",
         "of FLOP/s": "Prompt GFLOP/s as a share of the most that this machine reached on one large "
-        "matrix multiplication.",
+        "matrix multiplication or convolution.",
     }
     brief_legend = (
         "The leader's lead (with its 95% interval) and p99 (in ms) are of the time per token. "

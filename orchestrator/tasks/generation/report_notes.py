@@ -80,13 +80,16 @@ def _p99(cells: list[CellSummary], in_full: bool) -> Iterator[str]:
     needs = f"{FEWEST_GAPS_FOR_P99} gaps between tokens"
     if _first(lacking, "pooled_p99_ms"):
         yield f"A p99 with a * is of all runs together, since one run has under {needs}"
-    if in_full and lacking:
+    if lacking and (in_full or not _first(cells, "pooled_p99_ms")):
         yield f"A p99 with an interval needs {needs} in each run; raise --run-seconds"
 
 
 def _over_a_ceiling(cells: list[CellSummary]) -> Iterator[str]:
     if any((fact(cell, "decoding.ceiling_share") or 0) > 1 for cell in cells):
-        yield "Decoding can exceed the memory bandwidth where the weights fit in the caches"
+        yield (
+            "Decoding can exceed its ceiling where the weights fit in the caches, or the machine "
+            "was busy while that was measured"
+        )
     if any((fact(cell, "prompt.ceiling_share") or 0) > 1 for cell in cells):
         yield "The prompt can exceed its ceiling where an engine's kernels beat the measured one"
 
