@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from orchestrator.domain.catalog import Framework
+from workloads.probe.packages import installed_packages
 
 # Each script prints whether its framework can use CUDA. OpenNN needs none, because its cells report
 # an installation without CUDA themselves.
@@ -62,7 +63,7 @@ def _problem(framework: Framework, device: str) -> str | None:
     if framework.installation:
         variable = f"FAIRLAP_{framework.name.upper()}"
         return None if os.environ.get(variable) else f"{variable} is not set"
-    if not any(find_spec(name.replace("-", "_")) for name in framework.distributions):
+    if installed_packages().keys().isdisjoint(framework.distributions):
         return "it is not installed"
     if "onnx" in framework.reads and not all(map(find_spec, _FOR_EXPORT)):
         return f"it needs {' and '.join(_FOR_EXPORT)} to be installed too"

@@ -85,6 +85,18 @@ def _other_tasks(framework: Framework, device: str) -> Parts:
             yield f"{framework.name}-{task}", Part(_flags(paths, f"{_QUICK} --task {task} {case}"))
 
 
+def _generation(framework: Framework, device: str) -> Parts:
+    """Every path on a seeded model that needs no download, and one precision with beams."""
+    model = "llama2-7b" if "hub" in framework.reads else "mlperf-transformer"
+    case = f"{_QUICK} --task generation --model {model} --layers 2 --new-tokens 16 --ceiling on"
+    for precision in framework.precisions[device]:
+        if paths := _paths(framework, device, precision, "generation"):
+            name, flags = f"{framework.name}-generation", f"{case} --precision {precision}"
+            yield f"{name}-{precision}", Part(_flags(paths, flags))
+            if precision == "bf16" and framework.generation.beams:
+                yield f"{name}-beams", Part(_flags(paths, f"{flags} --beams 4 --batch 2"))
+
+
 def _every_path(framework: Framework, device: str) -> Parts:
     """Parts that run every path of the framework on ResNet-50, in every precision."""
     for precision in framework.precisions[device]:
@@ -123,6 +135,7 @@ def parts(frameworks: dict[str, Framework], device: str) -> dict[str, Part]:
         named |= _every_path(framework, device)
         named |= _other_models(framework, device)
         named |= _other_tasks(framework, device)
+        named |= _generation(framework, device)
     in_images = ["--runtime", "docker", "--device", device, *_QUICK.split(), "--precision", "fp32"]
     return named | {"containers": Part(in_images, limit_s=3600, in_containers=True)}
 

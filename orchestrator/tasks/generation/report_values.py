@@ -16,4 +16,6 @@ def fact(cell: CellSummary, path: str) -> Any:
 
 def has_p99_of_runs(cell: CellSummary) -> bool:
     """Whether single runs had enough tokens for a p99, so that it can have an interval."""
-    return TIME_PER_TOKEN_P99.name in cell.metrics
+    p99 = cell.metrics.get(TIME_PER_TOKEN_P99.name)
+    # If only one of several runs had enough, the figure would be that run's alone.
+    return p99 is not None and (p99.stdev is not None or cell.runs == 1)
