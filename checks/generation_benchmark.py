@@ -99,7 +99,8 @@ def main() -> int:
     entries = {f"{entry.framework.name}:{entry.path}": entry for entry in ready.entries.values()}
     rates = {name: list(map(_per_second, its)) for name, its in runs.items()}
     for name in (name for name in rates if name != BANDWIDTH):
-        held = runs[name][0].read_back and runs[name][0].read_back.generation
+        read_back = runs[name][0].read_back
+        held = read_back.generation if read_back else None
         cache = f", with a cache in {held.cache_precision}" if held else ""
         print(f"{name}: {1000 / median(rates[name]):.2f} ms per token{cache}")
     targets = {"llamacpp": (LLAMA_BENCH, 0.98), "pytorch": (PLAIN, 1.5)}

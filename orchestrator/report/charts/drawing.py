@@ -120,7 +120,9 @@ def _series(axes: Axes, series: Series, joined: bool) -> None:
 
 def _legend_entry(canvas: Canvas, series: Series, joined: bool, x: float, y: float) -> None:
     xs, ys = zip(*(canvas.at(x + along, y) for along in (0, 0.18, 0.36)), strict=True)
-    style = look(series.style, series.variant) | ({} if joined else {"linestyle": ""})
+    style = look(series.style, series.variant)
+    if not joined:
+        style = {**style, "linestyle": ""}
     canvas.figure.add_artist(Line2D(xs, ys, markevery=[1], markersize=5, **style))
     canvas.write(fitted(series.label, 58), x + 0.44, y)
 
