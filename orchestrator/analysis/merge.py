@@ -9,6 +9,7 @@ from orchestrator.analysis import ratios
 from orchestrator.analysis.choices import choices, metric_choices
 from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.measured import Measured
+from orchestrator.analysis.overview import overview
 from orchestrator.analysis.summarize import analysed
 from orchestrator.domain.records import Manifest, Merge
 from orchestrator.domain.run import Run
@@ -89,6 +90,7 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         metric_ratios=compared,
         metric_choices=list(metric_choices(measured, first.margin, min_quality)),
         gains=gains,
+        overview=overview(cells, measured, first.margin),
         samples=samples,
         notes=[*notes, *apart, _UNPAIRED],
         published=None,

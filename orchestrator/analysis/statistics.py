@@ -96,6 +96,28 @@ def unpaired_ratio(a: Sequence[float], b: Sequence[float], drift: float | None =
     return Estimate(mean_a - mean_b, math.sqrt(total), freedom)
 
 
+def weighted_mean(
+    independent: Sequence[tuple[float, Estimate]], correlated: Sequence[tuple[float, Estimate]] = ()
+) -> Estimate:
+    """The geometric mean of estimates, each given with its weight. The weights must sum to 1.
+
+    Independent errors add in quadrature, with the Welch-Satterthwaite degrees of freedom. The
+    errors of `correlated` estimates may all point the same way, so they add in full.
+    """
+    terms = [*independent, *correlated]
+    centre = math.fsum(weight * estimate.centre for weight, estimate in terms)
+    if any(estimate.error is None for _, estimate in terms):
+        return Estimate(centre)
+    errors = [(weight * (one.error or 0), one.freedom) for weight, one in independent]
+    if correlated:
+        shared = math.fsum(weight * (one.error or 0) for weight, one in correlated)
+        errors.append((shared, min(one.freedom for _, one in correlated)))
+    variance = math.fsum(error**2 for error, _ in errors)
+    spread = math.fsum(error**4 / freedom for error, freedom in errors)
+    freedom = variance**2 / spread if spread else 1e6
+    return Estimate(centre, math.sqrt(variance), freedom, min(one.risk_share for _, one in terms))
+
+
 def verdict(interval: Interval | None, margin: float) -> Verdict:
     if interval is None:
         return "inconclusive"

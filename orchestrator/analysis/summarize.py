@@ -12,6 +12,7 @@ from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.departures import departures
 from orchestrator.analysis.gate import Candidate, check_label, gate, not_measured
 from orchestrator.analysis.measured import Measured
+from orchestrator.analysis.overview import overview
 from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.domain.gated_metrics import gated_metrics
@@ -148,6 +149,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         metric_ratios=metric_ratios,
         metric_choices=list(metric_choices(measured, options.margin, options.min_quality)),
         gains=gains,
+        overview=overview(cells, measured, options.margin),
         samples={
             cell: manifest.fixtures[setup.fixture].samples
             for cell, setup in manifest.setups.items()

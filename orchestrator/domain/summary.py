@@ -247,6 +247,52 @@ class Gate(Frozen):
     outcome: Outcome
 
 
+class MeanRatio(Frozen):
+    """How many times as good a contender is as the baseline, as a geometric mean over cases."""
+
+    contender: str
+    ratio: float
+    # Both are None if any of its cases was quick, imported or of one round.
+    ci95: Interval | None
+    verdict: Verdict | None
+    paired: bool
+
+
+class LeftOut(Frozen):
+    """A case that the overview's mean leaves out, and a contender that has no ratio in it."""
+
+    case: str
+    contender: str
+    # The cell's status, or a few words such as "not run".
+    reason: str
+
+
+class ModelOverview(Frozen):
+    model: str
+    cases: int
+    # How many of them every contender ran. With none, the model is not in the mean.
+    counted_cases: int
+    # Over the counted cases. With none, over those that the contender and the baseline both ran.
+    ratios: list[MeanRatio]
+    left_out: list[LeftOut]
+
+
+class TaskOverview(Frozen):
+    """Each contender against one baseline, for all models of one task on one kind of device."""
+
+    task: str
+    device: str
+    metric: str
+    baseline: str | None
+    # Those that ran at least one case. With fewer than two, `models` is empty.
+    contenders: list[str]
+    # The other contenders, with the statuses of their cells.
+    ran_nothing: dict[str, list[Status]]
+    models: list[ModelOverview]
+    # For each contender but the baseline. Empty if no case was run by all.
+    means: list[MeanRatio]
+
+
 class Summary(Frozen):
     schema_version: int = SCHEMA_VERSION
     id: str
@@ -280,6 +326,8 @@ class Summary(Frozen):
     # As `ratios` and `choices`, for each measured metric of a task, the deciding one included.
     metric_ratios: list[MetricRatio] = []
     metric_choices: list[MetricChoice] = []
+    # Empty unless contenders were compared in a result with several models.
+    overview: list[TaskOverview] = []
 
     def judged_by(self, metric: str) -> "Summary":
         """The summary as it would be if another metric decided, without its gains.
@@ -292,6 +340,7 @@ class Summary(Frozen):
             "choices": [choice for choice in self.metric_choices if choice.metric == metric],
             "gains": [],
             "crossovers": [],
+            "overview": [],
         }
         return self.model_copy(update=changes)
 
