@@ -26,6 +26,7 @@ from orchestrator.report.cases import CaseGroup, case_groups
 from orchestrator.report.costs import money_column
 from orchestrator.report.figures import NONE, number, times
 from orchestrator.report.labels import ACROSS, comparatives, heading, labelled
+from orchestrator.report.overview_section import overview_section
 from orchestrator.report.task_report import PASSES, report_of, reports_of
 from orchestrator.report.text import counted
 from orchestrator.report.work_section import (
@@ -121,6 +122,7 @@ def _adds_to_the_answer(choice: Choice, case_count: int) -> bool:
 def details(summary: Summary) -> Iterator[Block]:
     """Everything but the answer."""
     groups = case_groups(summary)
+    yield from overview_section(summary)
     yield from document.opening(summary)
     for group in groups:
         yield from _case(group, summary)

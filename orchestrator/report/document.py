@@ -11,6 +11,7 @@ from orchestrator.report.costs import energy_notes
 from orchestrator.report.gate_section import gate_section
 from orchestrator.report.layouts_section import layouts_section
 from orchestrator.report.legend import legend
+from orchestrator.report.overview_section import overview_section
 from orchestrator.report.parts_section import between_parts, machines
 from orchestrator.report.published_section import published_section
 from orchestrator.report.ranking_section import ranking_section
@@ -80,5 +81,6 @@ def body(summary: Summary) -> Iterator[Block]:
 
 
 def blocks(summary: Summary) -> Iterator[Block]:
+    yield from overview_section(summary)
     yield from body(summary)
     yield from choices_section(summary)

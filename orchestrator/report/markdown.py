@@ -12,6 +12,7 @@ from orchestrator.report import answer, comparison, document, history
 from orchestrator.report.blocks import Block, Bullets, Heading, Legend, Table
 from orchestrator.report.choices_section import choices_section
 from orchestrator.report.gate_section import gate_lines
+from orchestrator.report.overview_section import overview_section
 from orchestrator.report.text import counted, printable
 
 # GitHub allows 65,536 characters in a comment.
@@ -76,7 +77,8 @@ def _rendered(sentence: str, gate: Gate | None, blocks: Iterable[Block]) -> str:
 
 
 def render(summary: Summary) -> str:
-    blocks: list[Block] = [answer.certainty(summary) or "", *choices_section(summary)]
+    blocks: list[Block] = [answer.certainty(summary) or "", *overview_section(summary)]
+    blocks += choices_section(summary)
     blocks += [Heading("The measurement"), *document.body(summary)]
     return _rendered(answer.of_result(summary), summary.gate, blocks)
 

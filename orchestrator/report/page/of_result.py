@@ -17,6 +17,7 @@ from orchestrator.report.choices_section import advice, choices_section
 from orchestrator.report.gate_section import gate_lines
 from orchestrator.report.labels import heading, labelled
 from orchestrator.report.legend import with_legends
+from orchestrator.report.overview_section import overview_section
 from orchestrator.report.page.parts import ChartBudget, Fold, Gallery, Page, Part, Section, sections
 from orchestrator.report.page.provenance import provenance
 from orchestrator.report.page.runs_part import runs_part, stride
@@ -156,6 +157,7 @@ def page(evidence: Evidence, charts: str) -> Page:
         answer=answer.of_result(summary),
         answer_lines=answer.sentences(summary),
         qualifiers=list(_qualifiers(summary)),
+        overview=sections(overview_section(summary)),
         advice=list(_advice(summary)),
         lead=list(machines(summary)),
         sections=[*content, *provenance(manifests, summary.margin)],

@@ -56,6 +56,8 @@ class Page:
     advice: list[Part] = field(default_factory=list)
     # The answer again, in one part for each metric that it speaks of.
     answer_lines: list[str] = field(default_factory=list)
+    # Of a result with several models. It stands in the header, before the advice.
+    overview: list[Section] = field(default_factory=list)
 
 
 def sections(blocks: Iterable[Block]) -> list[Section]:
