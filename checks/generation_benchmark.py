@@ -33,7 +33,7 @@ class Peer(timers.Timer):
 
 
 class Reader(timers.Timer):
-    """The ceiling's program. Each turn gives its fastest kernel's seconds for each byte."""
+    """The ceiling's program. Each turn gives its fastest kernel's seconds for each gigabyte."""
 
     def _read(self, kernel: str) -> float:
         (reply,) = self._workers.ask("read", kernel=kernel, seconds=_READ_SECONDS)
@@ -41,13 +41,14 @@ class Reader(timers.Timer):
 
     def start(self, timeout: float | None = None) -> None:
         _, (said,) = self._workers.start(self.entry.timeout)
-        self._kernel, self._bytes = min(said["kernels"], key=self._read), said["buffer_bytes"]
+        self._kernel = min(said["kernels"], key=self._read)
+        self._gigabytes = said["buffer_bytes"] / 1e9
         self._pass_s = _READ_SECONDS
         self._rest()
 
     def take_turn(self, resident: int) -> None:
         self._wake()
-        self.run.turns.append(Turn(depth=1, seconds=[self._read(self._kernel) / self._bytes]))
+        self.run.turns.append(Turn(depth=1, seconds=[self._read(self._kernel) / self._gigabytes]))
         self._rest()
 
 
@@ -68,16 +69,16 @@ def _makers(entries: dict[str, PreparedCell]) -> dict[str, alternating.MakeRunne
 
 
 def _per_second(run: Run) -> float:
-    """Tokens of one sequence, by the mean as llama-bench counts them. For the ceiling, bytes."""
+    """Tokens of one sequence, by the mean as llama-bench counts them. For the ceiling, GB."""
     return 1 / (tokens.mean_gap_s(run) or fmean(s for turn in run.turns for s in turn.seconds))
 
 
-def _bytes_per_s(entry: PreparedCell, run: Run) -> float:
+def _gigabytes_per_s(entry: PreparedCell, run: Run) -> float:
     model = entry.fixture.record.generation
     summary = summarize_generation(entry.cell.case, model, Setup(), [run], [run])
     assert summary
     assert summary.decoding
-    return summary.decoding.bytes_per_s
+    return summary.decoding.bytes_per_s / 1e9
 
 
 def main() -> int:
@@ -110,9 +111,9 @@ def main() -> int:
         if peer in rates:
             met.append(judge(f"{name} over {peer}", rates[name], rates[peer], least))
     if BANDWIDTH in rates:
-        print(f"The memory is read at {median(rates[BANDWIDTH]) / 1e9:.1f} GB/s.")
+        print(f"The memory is read at {median(rates[BANDWIDTH]):.1f} GB/s.")
         fastest = max(entries, key=lambda name: median(rates[name]))
-        reached = [_bytes_per_s(entries[fastest], run) for run in runs[fastest]]
+        reached = [_gigabytes_per_s(entries[fastest], run) for run in runs[fastest]]
         met.append(judge(f"{fastest} over the bandwidth", reached, rates[BANDWIDTH], 0.7))
     if not met:
         sys.exit("No target applies. Add llamacpp to --frameworks, or pytorch at fp32.")

@@ -108,7 +108,7 @@ def _manifest(folder: Path, name: str) -> ContenderManifest:
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         place, said = first["loc"], f"{first['msg'].lower()}. See docs/contenders.md."
         if first["type"] == "extra_forbidden":
-            inner = GenerationSupport if place[0] == "generation" else ContenderPath
+            inner = ContenderPath if place[0] == "paths" else GenerationSupport
             keys = (ContenderManifest if len(place) == 1 else inner).model_fields
             said = str(unknown("key", str(place[-1]), keys))
         if first["type"] == "string_pattern_mismatch":
