@@ -8,7 +8,9 @@ was added is laid out rightly, and one that was renamed is an error.
 import re
 from collections.abc import Collection
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
+# A function that is on its way out is wrapped in a macro, whose hint was a string.
+_DEPRECATED = re.compile(r"\w*DEPRECATED\(([^;]*\)),\s*\)")
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 # Each pattern finds one kind of declaration, and the name by which others refer to it.
 _KINDS = (
@@ -25,7 +27,7 @@ def declarations(headers: str, functions: Collection[str], structs: Collection[s
 
     Raises LookupError with the names that the headers lack.
     """
-    code = _DIRECTIVE.sub("", _COMMENT.sub("", headers))
+    code = _DEPRECATED.sub(r"\1", _DIRECTIVE.sub("", _COMMENT_OR_STRING.sub("", headers)))
     by_name: dict[str, re.Match[str]] = {}
     for kind in _KINDS:
         for match in re.finditer(kind, code):
