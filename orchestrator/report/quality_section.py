@@ -99,10 +99,10 @@ def _contenders_by(
 
 
 def notes(cells: list[CellSummary], labels: dict[str, str], *, in_full: bool) -> Iterator[str]:
-    """The notes on one case's int8 recipes and quality."""
+    """The notes on one case's quantisation recipes and quality."""
     precision = cells[0].precision
     for recipe, names in _contenders_by(lambda cell: cell.int8_recipe, cells, labels).items():
-        yield f"int8 recipe of {listed(names)}: {recipe}"
+        yield f"{precision} recipe of {listed(names)}: {recipe}"
     if report_of(cells[0]).explains_quality:
         return
     measured = {labels[cell.id]: cell.quality for cell in cells if cell.quality}
