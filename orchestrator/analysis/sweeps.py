@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from orchestrator.analysis.case_runs import CaseRuns
 from orchestrator.domain.records import Setup
 from orchestrator.domain.registry import task_named
-from orchestrator.domain.work import Case, Cell, Status
+from orchestrator.domain.work import INPUT_LABEL, Case, Cell, Status
 
 SWEPT = ("batch", "image_size", "sequence_length", "size")
 
@@ -17,7 +17,7 @@ def sizes(case: Case) -> dict[str, int]:
 
 
 def _without_sizes(case: Case) -> Case:
-    for name in sizes(case):
+    for name in (*sizes(case), INPUT_LABEL):
         case = case.without(name)
     return case
 

@@ -1,5 +1,6 @@
 """Frameworks and models, as their manifests under workloads/ describe them."""
 
+import math
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +16,9 @@ ALL = ("opennn", "pytorch", "tensorflow")
 # The forms in which a user can bring a model. `torch` is a function that makes a PyTorch module,
 # `hub` a model of the Hugging Face hub or a folder like one, and `torch_export` a .pt2 file.
 Format = Literal["onnx", "torch", "hub", "torch_export", "torchscript", "keras", "saved_model"]
+OptimizerName = Literal["sgd", "momentum", "adam", "adamw", "lamb"]
+# The `definition` of a built-in model that its family's folder writes out for each framework.
+NETWORK = "network"
 
 
 class Spec(Record):
@@ -36,7 +40,8 @@ class PathSpec(Spec):
     # The most that the variant has been seen to save on a pass of that path, for a built-in image
     # model on a CPU. There, tuning skips it if so small a saving would not matter.
     saves_at_most_ms: float | None = None
-    # Whether tuning tries it only on built-in models, since on others it equals another path.
+    # Whether tuning tries it only on models that are described as layers, since on any other
+    # it equals another path.
     built_in_only: bool = False
 
 
@@ -173,6 +178,8 @@ class Framework(Spec):
     reads: list[Format] = []
     # Whether its adapter can copy the input in each pass.
     host_inputs: bool = False
+    # Whether its trainer follows the fixture's optimiser. If not, it has only SGD with momentum.
+    any_optimizer: bool = False
     converter: Converter | None = None
     # For these tasks, the converter that takes the place of that one. None stands for no converter.
     task_converters: dict[str, Converter | None] = {}
@@ -195,7 +202,8 @@ class Framework(Spec):
     gpu_support: GpuSupport = GpuSupport()
     paths: dict[str, PathSpec]
     # The paths that tuning chooses among, by kind of device. The key DEVICE-text has those for the
-    # built-in models of text, and DEVICE-TASK those for one task, where they differ.
+    # built-in models of text, DEVICE-FAMILY those for one family of models, and DEVICE-TASK those
+    # for one task, where they differ.
     candidates: dict[str, list[str]]
     # Set only for a framework that comes from --contender-dir.
     folder: UserFiles | None = None
@@ -209,7 +217,8 @@ class Framework(Spec):
         return "onnx" in self.reads and (model.format == "onnx" or not defined)
 
     def runs(self, model: "Model") -> bool:
-        return model.name in self.models or model.format in self.reads or "onnx" in self.reads
+        is_exported = "onnx" in self.reads and model.exportable
+        return model.name in self.models or model.format in self.reads or is_exported
 
     def paths_for(self, precision: str, task: str = "inference") -> list[str]:
         """If some paths name the precision, only they run it. Else those that name none do."""
@@ -223,9 +232,11 @@ class Framework(Spec):
         listed = self.candidates.get(case.device_kind, [])
         if case.sequence_length:
             listed = self.candidates.get(f"{case.device_kind}-text", listed)
+        if model:
+            listed = self.candidates.get(f"{case.device_kind}-{model.family}", listed)
         worker_task = task_named(case.task).worker_task
         listed = self.candidates.get(f"{case.device_kind}-{worker_task}", listed)
-        if model and model.format:
+        if model and (model.format or model.is_network):
             listed = [name for name in listed if not self.paths[name].built_in_only]
         return [name for name in listed if name in self.paths_for(case.precision, case.task)]
 
@@ -237,6 +248,23 @@ class Cost(Spec):
     gflop: float = 0
     # The activations that are kept for the backward pass, in fp32.
     activations_mb: float = 0
+    # The rest is for a network. These are the most activations that inference holds at once.
+    forward_mb: float = 0
+    # Of `parameters`, those in tables of which a pass reads and updates only a few rows.
+    table_parameters: int = 0
+
+
+class OptimizerSpec(Spec):
+    name: OptimizerName
+    learning_rate: float
+    weight_decay: float = 0
+
+
+class TaskDefaults(Spec):
+    """A model's defaults for one task, where they are not its usual ones."""
+
+    image_size: int | None = None
+    batches: dict[str, int] = {}
 
 
 class Model(Spec):
@@ -256,12 +284,26 @@ class Model(Spec):
     # The default size of the input, each followed by its limit.
     image_size: int | None = None
     smallest: int = 1
+    # For an input that is no square: its sides at the default size, and what each is a multiple of.
+    sides: list[int] = []
+    side_multiple: int = 1
     sequence_length: int | None = None
     longest: int | None = None
+    # What `sequence_length` counts.
+    length_unit: str = "tokens"
     sizes: list[int] = []
     # The default batch size by kind of device. `batch` serves for any other kind.
     batches: dict[str, int] = {}
     batch: int = 1
+    task_defaults: dict[str, TaskDefaults] = {}
+    # Its own recipe for training.
+    optimizer: OptimizerSpec | None = None
+    # Whether it can be exported, for the frameworks that read ONNX.
+    exportable: bool = True
+    # The number of samples from which int8 takes its ranges.
+    calibration_samples: int = 32
+    # Completes "it may fit with ...", for a machine that cannot hold its weights.
+    smaller: str | None = None
     # Along each output's last axis, one value in this many is checked.
     thinning: int = 1
     # The data set that it is usually trained on, from each image size upwards.
@@ -287,6 +329,35 @@ class Model(Spec):
     def is_selectable(self) -> bool:
         """Whether --model may name it. One that is named after its only task is that task's own."""
         return self.tasks != [self.name]
+
+    @property
+    def is_network(self) -> bool:
+        return self.definition == NETWORK
+
+    @property
+    def takes_photos(self) -> bool:
+        """A network does not, since it has seeded inputs of its own kind."""
+        return not (self.sequence_length or self.is_network)
+
+    def sides_at(self, image_size: int) -> list[int]:
+        """The sides of the input, which keep their proportions as nearly as they can."""
+        if not (self.sides and self.image_size):
+            return [image_size, image_size]
+        step = self.side_multiple
+        return [step * math.ceil(s * image_size / (self.image_size * step)) for s in self.sides]
+
+    def input_label(self, image_size: int | None, sequence_length: int | None) -> str | None:
+        """The size of the input in words, if that is neither a square nor a number of tokens."""
+        if self.sides and image_size:
+            return "x".join(map(str, self.sides_at(image_size)))
+        if sequence_length and self.length_unit != "tokens":
+            return f"{sequence_length} {self.length_unit}"
+        return None
+
+    def for_task(self, task: str) -> "Model":
+        """The model with the default input size and batch that it has in this task."""
+        defaults = self.task_defaults.get(task_named(task).worker_task)
+        return self.model_copy(update=defaults.model_dump(exclude_unset=True)) if defaults else self
 
     def epoch_at(self, image_size: int | None) -> Epoch | None:
         return self.epochs.get(max((n for n in self.epochs if n <= (image_size or 0)), default=0))

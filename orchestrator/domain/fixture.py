@@ -84,6 +84,8 @@ class Fixture(Frozen):
     training: Training | None = None
     quality: QualityReference | None = None
     generation: GenerationReference | None = None
+    # Counts in the seeded input with which the work grows, such as positive regions, by name.
+    counts: dict[str, float] = {}
     # How many values of the smallest output are checked. The fewer, the more an error varies.
     fewest_values: int | None = None
     # By output, the name of its comparator, where that is not the default.

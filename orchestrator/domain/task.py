@@ -12,7 +12,7 @@ from orchestrator.domain.catalog import Catalog, Framework, Model
 from orchestrator.domain.metric import Metric
 from orchestrator.domain.options import Options
 from orchestrator.domain.registry import task_module, task_named
-from orchestrator.domain.work import Case, Epoch, Unit
+from orchestrator.domain.work import INPUT_LABEL, Case, Epoch, Unit
 
 # The values that each of a case's fields takes in a sweep. The last field varies fastest. A name
 # that is no field of Case goes into the case's `parameters`, unless its value is None.
@@ -201,6 +201,10 @@ class Task:
         """What the fixture maker and the workers load for a case of this model."""
         return model
 
+    def fixture_request(self, model: Model, case: Case) -> dict[str, Any]:
+        """What else the fixture maker needs to know for this task."""
+        return {}
+
     def stage_inputs(self, options: Options, source: Path) -> None:
         """Writes what the task's own options bring into the fixture maker's folder `source`."""
 
@@ -216,16 +220,18 @@ class Task:
 
     def work_label(self, case: Case) -> list[str]:
         """The parts of the label of what is computed, whatever the batch, precision and device."""
-        parts = [f"{case.model} {self.name}"]
-        if case.image_size:
+        parts, parameters = [f"{case.model} {self.name}"], dict(case.parameters)
+        if INPUT_LABEL in parameters:
+            parts.append(str(parameters.pop(INPUT_LABEL)))
+        elif case.image_size:
             parts.append(f"{case.image_size}x{case.image_size}")
-        if case.sequence_length:
+        elif case.sequence_length:
             parts.append(f"{case.sequence_length} tokens")
         if case.axes:
             parts.append(case.axes)
         if case.inputs == "host":
             parts.append("inputs from the host")
-        return parts + [f"{name.replace('_', ' ')} {value}" for name, value in case.parameters]
+        return parts + [f"{name.replace('_', ' ')} {value}" for name, value in parameters.items()]
 
     def means_label(self, case: Case) -> list[str]:
         """The parts of the label of how it is computed, apart from the device and the layout."""

@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 from orchestrator.domain.registry import task_named
 
 BEST = "best"
+# The parameter that gives a case's input size in words, if that is no square or number of tokens.
+INPUT_LABEL = "input"
 
 
 def check_field_names(record: type[BaseModel], names: Iterable[str]) -> None:

@@ -36,7 +36,6 @@ from orchestrator.store.files import digest, file_digest, folder_digest
 
 _MOST_SAMPLES = 32
 _MOST_CLASSIFIED = 128
-_FEWEST_TO_CALIBRATE = 32
 
 
 class RefusedModelError(CellError):
@@ -62,7 +61,9 @@ class Fixtures:
         """What a case's fixture is made from."""
         task = task_named(case.task)
         model = task.fixture_model(task.sized_model(self.catalog.models[case.model], case))
-        takes_photos = "dataset" in task.option_names and not case.sequence_length
+        takes_photos = "dataset" in task.option_names and not (
+            case.sequence_length or model.is_network
+        )
         dataset = self.dataset
         if self.data and not model.format:
             # A built-in model has no processor, and takes a folder of images as --dataset does.
@@ -72,7 +73,7 @@ class Fixtures:
     def _data(self, case: Case) -> UserData | None:
         """The data that the fixture maker itself turns into the case's inputs."""
         task, (model, _, _) = task_named(case.task), self._given(case)
-        if not self.data or "dataset" not in task.option_names:
+        if not self.data or "dataset" not in task.option_names or model.is_network:
             return None
         return self.data if model.format or not self.data.photos else None
 
@@ -83,11 +84,12 @@ class Fixtures:
         if task_named(task.worker_task).classifies_photos:
             photo_rows = min(len(self._samples(case)[2]), _MOST_CLASSIFIED)
         if case.precision == "int8":
-            int8_batches = math.ceil(_FEWEST_TO_CALIBRATE / case.batch)
+            int8_batches = math.ceil(model.calibration_samples / case.batch)
         return {
             **model.model_dump(include={"family", "definition", "config", "format", "factory"}),
             **case.model_dump(include={"image_size", "sequence_length", "size", "batch"}),
             **source_of(model).fixture_request(model, case, case.axis_sizes),
+            **task.fixture_request(model, case),
             "loading": model.loading,
             "data": data and data.request(model, self.options.trust_remote_code),
             "task": task.worker_task,
@@ -108,9 +110,11 @@ class Fixtures:
     def _maker_digests(self) -> tuple[str, list[str], str]:
         """Hashes of the code that makes fixtures, taken once, since a sweep has many cases."""
         code = shipped.workloads()
+        names = ("harness/photos", "harness/training", "harness/optimizer", "pytorch/network")
+        shared_with_workers = (code / f"{name}.py" for name in names)
         return (
             folder_digest(code / "reference", code / "models"),
-            [file_digest(code / f"harness/{name}.py") for name in ("photos", "training")],
+            [file_digest(file) for file in shared_with_workers if file.exists()],
             digest(
                 folder_digest(code / "pytorch/loaders"),
                 [file_digest(code / f"pytorch/{name}.py") for name in ("factories", "flat")],

@@ -137,7 +137,8 @@ class Tuning:
 
     def _skip_hopeless(self, variants: Sequence[str]) -> None:
         case, model = self._entry.cell.case, self._entry.fixture.model
-        savings_known = case.device_kind == "cpu" and bool(case.image_size) and not model.format
+        is_layered = not (model.format or model.is_network)
+        savings_known = case.device_kind == "cpu" and bool(case.image_size) and is_layered
         pass_s = {path: self._launches[path][0].pass_s for path in self._working()}
         for path in variants:
             spec = self._entry.framework.paths[path]

@@ -10,7 +10,7 @@ from orchestrator.domain.options import MAX, Options
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.task import Axes as Axes
 from orchestrator.domain.task import SharedAxes, tasks_lacking, tasks_to_run
-from orchestrator.domain.work import Case, Unit
+from orchestrator.domain.work import INPUT_LABEL, Case, Unit
 from orchestrator.plan import own_axes
 from orchestrator.plan.support import file_precision, gpu_computes_in
 
@@ -71,12 +71,13 @@ def _input_sizes(options: Options, model: Model) -> Axes:
 
 def axes(options: Options, task: str, model: Model, device: str, threads: int) -> Axes:
     """The values that each of a case's fields takes. The last varies fastest."""
+    with_defaults = model.for_task(task)
     shared = SharedAxes(
         device_kind=_kind(device),
         threads=threads,
         precisions=_precisions(options, model, device),
-        batches=_batches(options, model),
-        input_sizes=_input_sizes(options, model),
+        batches=_batches(options, with_defaults),
+        input_sizes=_input_sizes(options, with_defaults),
     )
     return task_named(task).axes(options, model, shared)
 
@@ -119,11 +120,13 @@ def cases(
     swept = axes(options, task, model, device, threads)
     for combination in itertools.product(*swept.values()):
         values = defaults | dict(zip(swept, combination, strict=True))
+        values[INPUT_LABEL] = model.input_label(values["image_size"], values.get("sequence_length"))
         if values["batch"] != MAX:
             yield _case(values)
             continue
         any_batch = _case(values | {"batch": 0})
-        for batch in sorted(set(largest.get(any_batch, ()))) or [model.batch_on(_kind(device))]:
+        default_batch = model.for_task(task).batch_on(_kind(device))
+        for batch in sorted(set(largest.get(any_batch, ()))) or [default_batch]:
             yield any_batch.but(batch=batch)
 
 

@@ -44,6 +44,8 @@ def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
     tasks = requested_tasks(options)
     if "image_size" in given and all(model.sequence_length for model in models):
         raise UsageError(f"--image-size: {models[0].name} takes text. Use --sequence-length.")
+    if "image_size" in given and all(m.is_network and not m.image_size for m in models):
+        raise UsageError(f"--image-size: {models[0].name} takes no image. Leave it out.")
     for name in sorted(given):
         if name.startswith("slurm_") and not options.slurm:
             raise UsageError(
@@ -110,10 +112,33 @@ def _check_sizes(options: Options, models: list[Model], built_in: list[str]) -> 
     for model in models:
         if model.longest and max(options.sequence_length or [0]) > model.longest:
             raise UsageError(
-                f"--sequence-length: {model.name} takes at most {model.longest} tokens."
+                f"--sequence-length: {model.name} takes at most {model.longest} "
+                f"{model.length_unit}."
             )
         if min(options.image_sizes(model.name) or [model.smallest]) < model.smallest:
             raise UsageError(f"--image-size: {model.name} needs at least {model.smallest}.")
+        if any(size % model.side_multiple for size in options.image_sizes(model.name)):
+            raise UsageError(
+                f"--image-size: {model.name} needs a multiple of {model.side_multiple}, such as "
+                f"{model.image_size}."
+            )
+
+
+def _check_networks(options: Options, models: list[Model]) -> None:
+    """A built-in network has seeded weights and inputs. Beside other models, it keeps its inputs."""
+    tasks = [task for task in requested_tasks(options) if not task.loads_checkpoint]
+    networks = [model for model in models if model.is_network] if tasks else []
+    if networks and options.weights and options.weights.lower() != "hub":
+        raise UsageError(
+            f"--weights: {networks[0].name} runs only with seeded weights. Leave it out, or give "
+            "your trained model itself to --model."
+        )
+    has_data = set(options.inputs) - set(options.input_placements)
+    if len(networks) == len(models) and (has_data or options.dataset != "synthetic"):
+        raise UsageError(
+            f"{'--inputs' if has_data else '--dataset'}: {networks[0].name} runs only on seeded "
+            "inputs. Leave it out, or give your own model to --model."
+        )
 
 
 def _check_own_model(options: Options, model: Model) -> None:
@@ -144,6 +169,7 @@ def _check_models(options: Options, catalog: Catalog) -> None:
         task.check_options(options, models)
     check_axes(options.axes, models)
     check_min_quality(options, models)
+    _check_networks(options, models)
     _check_sizes(options, models, list(catalog.models))
     for model in models:
         _check_sized_once(options, model)

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from orchestrator.domain.catalog import Catalog, Spec
+from orchestrator.domain.catalog import NETWORK, Catalog, Spec
 from orchestrator.domain.published import Published
 
 PROBE_MANIFEST = "probe/environment.yaml"
@@ -57,11 +57,21 @@ def _catalog_entry(manifest: Path) -> dict[str, Any]:
     return {key: value for key, value in content.items() if key != "image"}
 
 
+def _lacks_network(framework: str, model: dict[str, Any]) -> bool:
+    """A network's folder has a file for each framework that defines it."""
+    file = workloads() / "models" / model["family"] / f"{framework}.py"
+    return model["definition"] == NETWORK and not file.exists()
+
+
 def _framework(manifest: Path, models: dict[str, Any]) -> dict[str, Any]:
     """A framework's manifest, with every model added that its models/ folder defines."""
     framework = {"name": manifest.parent.name, **_catalog_entry(manifest)}
     modules = {path.stem for path in manifest.parent.glob("models/*")}
-    defined = [name for name, model in models.items() if model["definition"] in modules]
+    defined = [
+        name
+        for name, model in models.items()
+        if model["definition"] in modules and not _lacks_network(manifest.parent.name, model)
+    ]
     return framework | {"models": [*framework.get("models", ()), *defined]}
 
 

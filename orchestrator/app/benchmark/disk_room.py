@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.app.context.run_context import RunContext
 from orchestrator.domain.model_source import source_of
+from orchestrator.domain.registry import task_named
 from orchestrator.domain.work import Cell
 from orchestrator.measure import checkpoints, conversions
 from orchestrator.plan import costs
@@ -36,7 +37,7 @@ class DiskRoom:
     def _missing(self, cell: Cell) -> list[_Folder]:
         request, case = self._context.request, cell.case
         model = request.catalog.models[case.model]
-        if not (demand := costs.demand(model, case)):
+        if not (task_named(case.task).loads_checkpoint and (demand := costs.demand(model, case))):
             return []
         folders = []
         if model.format:

@@ -142,7 +142,9 @@ def _environment(
     """Where the cell runs. Raises CellError if it is unsupported or unavailable."""
     catalog, options = bench.request.catalog, bench.request.options
     model, why = catalog.models[cell.case.model], unsupported(cell, catalog, host)
-    anyone_runs_it = task_named(cell.case.task).runs_everywhere and not model.format
+    anyone_runs_it = task_named(cell.case.task).runs_everywhere and not (
+        model.format or model.is_network
+    )
     # If the user has not given a framework's build, `order` reports it as unavailable. That takes
     # precedence over unsupported, unless the task or the model is one that not every framework
     # runs.

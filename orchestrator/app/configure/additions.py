@@ -82,7 +82,8 @@ def _for_checkpoints(task: Task, options: Options, catalog: Catalog) -> Iterator
 def unasked(options: Options, catalog: Catalog) -> list[str]:
     """The frameworks to run when --frameworks is not given.
 
-    Built-in models get `all`, and the user's own models get every framework that reads them.
+    Models that are described as layers get `all`. The user's own models get every framework that
+    reads them, and built-in networks every framework that runs them in one of the tasks.
     A task that loads checkpoints gets every framework that runs it, for either kind of model.
     Contenders from --contender-dir always run.
     """
@@ -91,7 +92,10 @@ def unasked(options: Options, catalog: Catalog) -> list[str]:
     models = [catalog.model(name) for name in options.model]
     models = [model for model in models if tasks_lacking(model, other_tasks) != other_tasks]
     users_models = [model for model in models if model.format]
-    names = ["all"] if len(users_models) < len(models) else []
+    networks = [model for model in models if model.is_network]
+    names = ["all"] if len(users_models) + len(networks) < len(models) else []
+    for task, model in itertools.product(other_tasks, networks):
+        names += able_frameworks(task, model, catalog)
     for task in tasks:
         if task.loads_checkpoint:
             names += _for_checkpoints(task, options, catalog)

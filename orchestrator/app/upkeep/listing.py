@@ -21,12 +21,20 @@ def _result(folder: ResultFolder) -> dict[str, Any]:
     return {"id": folder.path.name, "contenders": list(names), "cases": cases}
 
 
+def _default_input(model: Model) -> str:
+    side, length = model.image_size, model.sequence_length
+    if label := model.input_label(side, length):
+        return label
+    if side:
+        return f"{side}x{side}"
+    return f"{length} tokens" if length or not model.is_network else "fixed"
+
+
 def _model(model: Model) -> dict[str, Any]:
-    side = model.image_size
     return {
         "name": model.name,
         "about": model.about,
-        "input": f"{side}x{side}" if side else f"{model.sequence_length} tokens",
+        "input": _default_input(model),
         "batch": [f"{batch} on {device}" for device, batch in model.batches.items()],
         "unit": model.unit,
         "hub": model.hub,

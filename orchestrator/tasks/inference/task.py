@@ -1,7 +1,12 @@
 """--task inference."""
 
+from collections.abc import Iterable
+
 from orchestrator.analysis.metrics import PASS_METRICS
-from orchestrator.domain.task import MODEL_OPTIONS, Task
+from orchestrator.domain.catalog import Model
+from orchestrator.domain.task import MODEL_OPTIONS, Demand, Task
+from orchestrator.domain.work import Case
+from orchestrator.plan import network_costs
 
 
 class Inference(Task):
@@ -11,6 +16,12 @@ class Inference(Task):
     classifies_photos = True
     serves_requests = True
     runs_everywhere = True
+
+    def demand(self, model: Model, case: Case) -> Demand | None:
+        return network_costs.of_forward_pass(model, case) if model.is_network else None
+
+    def smaller_cases(self, model: Model, case: Case) -> Iterable[list[tuple[str, Case]]]:
+        return network_costs.smaller_cases(model, case)
 
 
 TASK = Inference()

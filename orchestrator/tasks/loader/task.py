@@ -33,7 +33,7 @@ class Loader(Task):
             raise UsageError("--task loader has no largest batch. Give --batch as a number.")
         if options.is_pinned:
             raise UsageError("--task loader cannot run in pinned instances. Keep one of the two.")
-        if options.tasks == [self.name] and all(model.sequence_length for model in models):
+        if options.tasks == [self.name] and not any(model.takes_photos for model in models):
             raise UsageError(
                 "--task loader decodes photos. Give a model for images, such as resnet50."
             )
@@ -43,7 +43,7 @@ class Loader(Task):
         return [] if any(task.runs_model for task in requested) else [task_named("inference")]
 
     def models(self, options: Options, catalog: Catalog) -> Iterable[Model]:
-        return [model for model in super().models(options, catalog) if not model.sequence_length]
+        return [model for model in super().models(options, catalog) if model.takes_photos]
 
     def axes(self, options: Options, model: Model, shared: SharedAxes) -> Axes:
         return {

@@ -20,7 +20,7 @@ from orchestrator.domain.work import Case, CellError, Status
 # factor of this much is a fault.
 _SIZE_WITHIN = 3
 # Two losses are too few to show what rounding can do to them, so their tolerance has a floor.
-_LOSS_FLOORS = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 1e-2, "bf16": 3e-2}
+_LOSS_FLOORS = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 1e-2, "bf16": 3e-2, "bf32": 3e-2}
 # A loss or an update of zero errs by 1, so tolerances stay at half of that where rounding allows.
 _USUAL_CAP = 0.5
 # A bound between TF32's error and bf16's must be this many times clear of each. An emulated

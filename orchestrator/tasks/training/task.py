@@ -1,10 +1,15 @@
 """--task training."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from orchestrator.analysis.metrics import PASS_METRICS
 from orchestrator.domain.catalog import Framework, Model
 from orchestrator.domain.options import Options
-from orchestrator.domain.task import Footprint, Task
+from orchestrator.domain.task import Axes, Demand, Footprint, SharedAxes, Task
 from orchestrator.domain.work import Case, Epoch
+from orchestrator.plan import network_costs
+from orchestrator.tasks.training import optimizers
 from orchestrator.tasks.training.options import TrainingOptions
 
 
@@ -17,6 +22,14 @@ class Training(Task):
         forward_passes=3, weight_copies=6, usual_activations=1, least_activations=0.2
     )
 
+    def axes(self, options: Options, model: Model, shared: SharedAxes) -> Axes:
+        own = TrainingOptions.of(options)
+        return {
+            "optimizer": optimizers.swept(own.optimizer, model),
+            "learning_rate": [own.learning_rate and f"{own.learning_rate:g}"],
+            **super().axes(options, model, shared),
+        }
+
     def epoch(self, options: Options, model: Model, case: Case) -> Epoch | None:
         if samples := TrainingOptions.of(options).epoch_samples:
             return Epoch(samples=samples)
@@ -25,13 +38,37 @@ class Training(Task):
     def unsupported(self, framework: Framework, model: Model, case: Case) -> str | None:
         if model.format:
             return "only built-in models have a loss to train by"
-        if case.precision in ("int8", "bf32"):
-            return f"{case.precision} is for inference"
+        if case.precision == "int8":
+            return "int8 is for inference"
+        optimizer = optimizers.of_case(model, case)
+        if optimizer != optimizers.DEFAULT and not framework.any_optimizer:
+            return (
+                f"Fairlap trains in {framework.title} only with --optimizer "
+                f"{optimizers.DEFAULT.name}, at its default rate"
+            )
+        if model.cost.table_parameters and optimizer.name != "sgd":
+            return (
+                f"the tables of {model.name} have sparse gradients, and {optimizer.name} would "
+                "update all their rows in every step; use --optimizer sgd"
+            )
         return None
+
+    def demand(self, model: Model, case: Case) -> Demand | None:
+        if not model.is_network:
+            return None
+        copies = optimizers.STATE_COPIES[optimizers.of_case(model, case).name]
+        return network_costs.of_step(model, case, copies)
+
+    def smaller_cases(self, model: Model, case: Case) -> Iterable[list[tuple[str, Case]]]:
+        return network_costs.smaller_cases(model, case)
 
     def reference_row_count(self, affordable: int) -> int:
         # Batch norm trains chaotically on three values.
         return 2 if affordable == 3 else affordable
+
+    def fixture_request(self, model: Model, case: Case) -> dict[str, Any]:
+        optimizer = optimizers.of_case(model, case)
+        return {} if optimizer == optimizers.DEFAULT else {"optimizer": optimizer.model_dump()}
 
 
 TASK = Training()
