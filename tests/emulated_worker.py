@@ -15,6 +15,7 @@ import torch
 
 from workloads.harness import tensors
 from workloads.harness.adapter import Job
+from workloads.harness.optimizer import Optimizer
 from workloads.pytorch import definition
 from workloads.reference import steps
 from workloads.reference.__main__ import _facts, _subject
@@ -47,7 +48,7 @@ def train(request, folder):
     batches = [subject.examples(which, count) for which in "ab"]
     shares = np.bincount(np.arange(request.batch) * count // request.batch) / request.batch
     for name in ARITHMETICS:
-        updates = steps._trained(subject, batches, shares, EMULATED[name])
+        updates = steps.first_steps(subject, Optimizer(), batches, shares, EMULATED[name])
         tensors.write(folder / f"{name}-a.safetensors", updates | {"timed": np.ones(2)})
 
 

@@ -139,6 +139,14 @@ def copy_shipped(target, source=ROOT):
     return target
 
 
+def small_network(name):
+    """The keys of a network's manifest that make it small enough for a test."""
+    files = (ROOT / "tests/networks").glob("*.yaml")
+    return {n: keys for f in files for n, keys in yaml.safe_load(f.read_text()).items()}.get(
+        name, {}
+    )
+
+
 def shallow(data):
     """Makes a copy's models as small as they can be with every kind of block still in them.
 
@@ -148,9 +156,11 @@ def shallow(data):
         models = yaml.safe_load(file.read_text())
         for name, model in models.items():
             config = model.get("config", {})
-            if "layers" in config:
+            if model.get("definition") == "network":
+                model |= small_network(name)
+            elif "layers" in config:
                 config |= {"layers": 1, "width": 128}
-            if "tokens" in config:
+            if model.get("definition") == "layered" and "tokens" in config:
                 config["tokens"] = 3700
             if name == "resnet50":
                 config["blocks"], model["batches"]["cpu"] = [2, 1], 2

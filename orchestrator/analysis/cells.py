@@ -98,6 +98,7 @@ def _fixture_figures(setup: Setup, fixture: Fixture | None, speed: float | None)
         "reference": fixture.reference,
         "revision": fixture.revision,
         "input_shapes": fixture.input_shapes,
+        "input_counts": fixture.counts,
         "profile": setup.profile,
     }
     if classes := fixture.classes:

@@ -180,6 +180,8 @@ class Framework(Spec):
     host_inputs: bool = False
     # Whether its trainer follows the fixture's optimiser. If not, it has only SGD with momentum.
     any_optimizer: bool = False
+    # Whether its definitions of built-in networks are for training alone.
+    trains_networks_only: bool = False
     converter: Converter | None = None
     # For these tasks, the converter that takes the place of that one. None stands for no converter.
     task_converters: dict[str, Converter | None] = {}

@@ -55,6 +55,8 @@ class CellIdentity(Frozen):
     gpu_uuid: str | None = None
     # The shape of each input, by name; set only for a model of the user's.
     input_shapes: dict[str, list[int]] = {}
+    # Counts in a sample of the seeded input with which the work grows, such as positive regions.
+    input_counts: dict[str, float] = {}
     # What the worker computed with, as in {"blas": "MKL 2025.3", "cudnn": "9.24.0"}.
     libraries: dict[str, str] = {}
 

@@ -36,6 +36,11 @@ from orchestrator.store.files import digest, file_digest, folder_digest
 
 _MOST_SAMPLES = 32
 _MOST_CLASSIFIED = 128
+# The workers' modules that shape a fixture too.
+_SHARED_WITH_WORKERS = (
+    *("harness/photos", "harness/training", "harness/optimizer", "harness/rotation"),
+    *("pytorch/network", "pytorch/dropout"),
+)
 
 
 class RefusedModelError(CellError):
@@ -110,8 +115,7 @@ class Fixtures:
     def _maker_digests(self) -> tuple[str, list[str], str]:
         """Hashes of the code that makes fixtures, taken once, since a sweep has many cases."""
         code = shipped.workloads()
-        names = ("harness/photos", "harness/training", "harness/optimizer", "pytorch/network")
-        shared_with_workers = (code / f"{name}.py" for name in names)
+        shared_with_workers = (code / f"{name}.py" for name in _SHARED_WITH_WORKERS)
         return (
             folder_digest(code / "reference", code / "models"),
             [file_digest(file) for file in shared_with_workers if file.exists()],

@@ -35,6 +35,11 @@ def able_frameworks(task: Task, model: Model, catalog: Catalog) -> list[str]:
 def _model_problem(framework: Framework, model: Model, task: Task, catalog: Catalog) -> str | None:
     if task.can_load(framework, model):
         return None
+    if model.is_network:
+        able = ", ".join(able_frameworks(task, model, catalog))
+        return (
+            f"{framework.title} does not run {model.name} in --task {task.name}; these do: {able}"
+        )
     if model.format is None:
         return f"{framework.title} has no definition of {model.name}"
     readers = ", ".join(able_frameworks(task, model, catalog))

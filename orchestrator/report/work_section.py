@@ -65,6 +65,9 @@ def shapes_in_words(cell: CellSummary) -> list[str]:
 def input_notes(cells: list[CellSummary]) -> Iterator[str]:
     if shapes := next(filter(None, map(shapes_in_words, cells)), None):
         yield f"Input shapes: {', '.join(shapes)}"
+    if counts := next((cell.input_counts for cell in cells if cell.input_counts), None):
+        listed = ", ".join(f"{number(count)} {name}" for name, count in counts.items())
+        yield f"On average, a sample has {listed}"
 
 
 def work_notes(cells: list[CellSummary]) -> Iterator[str]:

@@ -89,7 +89,7 @@ STEP = "self._scaler.step(self._optimiser)"
             f"self._model.trained['transformer.layer.0.ffn.lin1.bias'].grad *= 0; {STEP}",
             "lin1.bias is 0 times",
         ),
-        ("module.train(dropout)", "module.eval()", "the dropout asked for is 0.1"),
+        ("switch(dropout)", "switch(False)", "the dropout asked for is 0.1"),
     ],
     ids=["a skipped step", "a frozen layer", "no dropout while timed"],
 )

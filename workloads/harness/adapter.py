@@ -53,8 +53,8 @@ class Job:
         yield
         self.compile_times.append(perf_counter() - start)
 
-    def weights(self) -> Tensors:
-        return tensors.read(folder("fixture") / "weights.safetensors")
+    def weights(self, mapped: bool = False) -> Tensors:
+        return tensors.read(folder("fixture") / "weights.safetensors", mapped)
 
     def inputs(self, which: str) -> Tensors:
         """One of the fixture's two inputs: `a` is timed, `b` only checked."""
@@ -62,12 +62,7 @@ class Job:
 
     def calibration(self) -> list[Tensors]:
         """The batches from which every framework takes its int8 quantisation ranges."""
-        stacked = self.inputs("calibration")
-        count = len(next(iter(stacked.values())))
-        return [
-            {name: batches[index, ...] for name, batches in stacked.items()}
-            for index in range(count)
-        ]
+        return tensors.unstacked(self.inputs("calibration"))
 
     @property
     def onnx(self) -> Path:

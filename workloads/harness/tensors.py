@@ -22,8 +22,11 @@ _DTYPES |= {"U64": "<u8", "U32": "<u4", "U16": "<u2"}
 _NAMES = {np.dtype(code): name for name, code in _DTYPES.items() if name != "BF16"}
 
 
-def read(path: Path) -> Tensors:
-    """Every tensor of the file; bf16, which NumPy lacks, is widened to fp32."""
+def read(path: Path, mapped: bool = False) -> Tensors:
+    """Every tensor of the file; bf16, which NumPy lacks, is widened to fp32.
+
+    If `mapped`, the values stay in the file until they are used, and take no memory of their own.
+    """
     tensors = {}
     with path.open("rb") as file:
         (length,) = struct.unpack("<Q", file.read(8))
@@ -32,13 +35,18 @@ def read(path: Path) -> Tensors:
             raise ValueError(f"{path.name} is cut short")
         header = json.loads(file.read(length))
         header.pop("__metadata__", None)
+        whole: Array = np.asarray(np.memmap(file, mode="c") if mapped else [])
         for name, entry in header.items():
             begin, end = entry["data_offsets"]
             if not 0 <= begin <= end <= room:
                 raise ValueError(f"{path.name} is cut short")
             dtype = np.dtype(_DTYPES[entry["dtype"]])
-            file.seek(8 + length + begin)
-            values = np.fromfile(file, dtype, (end - begin) // dtype.itemsize)
+            start, count = 8 + length + begin, (end - begin) // dtype.itemsize
+            if mapped:
+                values = whole[start : start + count * dtype.itemsize].view(dtype)
+            else:
+                file.seek(start)
+                values = np.fromfile(file, dtype, count)
             if entry["dtype"] == "BF16":
                 values = (values.astype("<u4") << 16).view("<f4")
             tensors[name] = values.reshape(entry["shape"])
@@ -62,6 +70,16 @@ def write(path: Path, tensors: Mapping[str, Array]) -> None:
         for name in header:
             # NumPy's `tofile` is avoided, because its error on a full disk does not name the cause.
             file.write(np.ascontiguousarray(tensors[name]).data)
+
+
+def stacked(batches: list[Tensors]) -> Tensors:
+    """Several batches as one set of tensors, each with one more axis in front."""
+    return {name: np.stack([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def unstacked(stack: Tensors) -> list[Tensors]:
+    count = len(next(iter(stack.values())))
+    return [{name: values[index, ...] for name, values in stack.items()} for index in range(count)]
 
 
 def as_output(values: Array) -> Array:

@@ -1,20 +1,24 @@
-"""The optimiser that every contender trains with, and the first steps that are checked."""
+"""What a trainer implements, and the first steps that are checked."""
 
 from collections.abc import Iterable
 from typing import Protocol
 
 import numpy as np
 
+from workloads.harness import tensors
 from workloads.harness.adapter import Adapter, Job
+from workloads.harness.channel import folder
 from workloads.harness.tensors import Array, Tensors
 
-# SGD with momentum, since the libraries' Adams differ in where they add epsilon.
+# The default optimiser, which is SGD with momentum. optimizer.py has the others.
 LEARNING_RATE = 1e-3
 MOMENTUM = 0.9
 # Loss scaling for fp16. The libraries' default scales are so high that the first steps would
 # overflow and be skipped.
 LOSS_SCALE = 1024.0
 LOSS_SCALE_STEPS = 2000
+# The fixture's file that names, for each large table, the rows that the checked steps update.
+TOUCHED_ROWS = "touched-rows.safetensors"
 _SAMPLES = 32
 
 
@@ -28,7 +32,7 @@ class Trainer(Adapter, Protocol):
         """The trainable weights, with the names and shapes that they have in the fixture."""
 
     def restart(self, weights: Tensors, dropout: bool) -> None:
-        """Start again from these weights, with zero momentum and the initial loss scale."""
+        """Start again from these weights, with a fresh optimiser and the initial loss scale."""
 
 
 def digest(update: Array) -> Array:
@@ -45,12 +49,17 @@ def trial(trainer: Trainer, job: Job) -> Tensors:
     First it notes the loss and the size of the updates that the timed steps have left. Then it
     restarts from the initial weights and takes one step on each input, without dropout.
     """
-    initial = job.weights()
+    initial, file = job.weights(mapped=True), folder("fixture") / TOUCHED_ROWS
+    touched = tensors.read(file) if file.exists() else {}
+
+    def update(name: str, current: Array) -> Array:
+        rows = touched.get(name, ...)
+        return digest(current[rows] - initial[name][rows])
 
     def updates() -> Tensors:
-        return {name: digest(current - initial[name]) for name, current in trainer.weights()}
+        return {name: update(name, current) for name, current in trainer.weights()}
 
-    timed, losses = [trainer.loss(), sum(update[0] for update in updates().values())], []
+    timed, losses = [trainer.loss(), sum(norm for norm, *_ in updates().values())], []
     trainer.restart(initial, dropout=False)
     for which in "ab":
         trainer.load(job.inputs(which))

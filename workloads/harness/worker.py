@@ -9,7 +9,7 @@ from dataclasses import asdict
 from time import perf_counter, process_time
 from typing import Any, cast
 
-from workloads.harness import gpu, memory, program, quality, recipe, tensors, training
+from workloads.harness import gpu, memory, program, quality, recipe, rotation, tensors, training
 from workloads.harness.adapter import Adapter, DeviceTimer, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
 from workloads.harness.generation import GenerationAdapter, has_further_prompts
@@ -26,7 +26,9 @@ class Worker:
         self._job = job
         self._adapter = adapter
         self._has_been_checked = False
+        self._rotate = rotation.of_fixture(adapter.load)
         self._restore_inputs: Callable[[], None] | None = getattr(adapter, "restore_inputs", None)
+        self._renew_inputs = self._rotate or self._restore_inputs
         self._record: dict[str, Any] = {"warmup_s": [], "turns": [], "peak_memory_bytes": 0}
         self._record["first_pass_s"] = self._time(1)
         self._fastest_pass_s = self._record["first_pass_s"]
@@ -34,8 +36,8 @@ class Worker:
 
     def _time(self, depth: int) -> float:
         """Seconds that `depth` passes take, queued one behind the other."""
-        if self._restore_inputs and depth:
-            return sum(self._time_on_fresh_inputs(self._restore_inputs) for _ in range(depth))
+        if self._renew_inputs and depth:
+            return sum(self._time_on_fresh_inputs(self._renew_inputs) for _ in range(depth))
         forward, synchronize = self._adapter.forward, self._adapter.synchronize
         start = perf_counter()
         for _ in range(depth):
@@ -43,9 +45,10 @@ class Worker:
         synchronize()
         return perf_counter() - start
 
-    def _time_on_fresh_inputs(self, restore_inputs: Callable[[], None]) -> float:
-        """Times one pass of a model that changes its input. Restoring the input is not timed."""
-        restore_inputs()
+    def _time_on_fresh_inputs(self, renew_inputs: Callable[[], None] | None) -> float:
+        """Times one pass of a model that needs its input renewed. That itself is not timed."""
+        if renew_inputs:
+            renew_inputs()
         self._adapter.synchronize()
         start = perf_counter()
         self._adapter.forward()
@@ -73,7 +76,7 @@ class Worker:
             }
         timer = getattr(self._adapter, "device_timer", None)
         is_short = depth * self._fastest_pass_s < _SHORTEST_WITH_EVENTS_S
-        if timer is None or is_short or self._restore_inputs:
+        if timer is None or is_short or self._renew_inputs:
             return {"seconds": [self._time(depth) for _ in range(count)]}
         pairs = [self._time_with_events(depth, timer) for _ in range(count)]
         return {
@@ -110,10 +113,14 @@ class Worker:
         """Writes the outputs for inputs a and b.
 
         No new pass is run for input a, so what is checked is the result of a pass that was timed.
+        The exception is a fixture whose batches rotate, since only a and b have a reference.
         """
+        if self._rotate:
+            self._adapter.load(self._job.inputs("a"))
+            self._time_on_fresh_inputs(self._restore_inputs)
         self._write(f"{label}-a", self._adapter.outputs())
         self._adapter.load(self._job.inputs("b"))
-        pass_s, start = self._time(1), perf_counter()
+        pass_s, start = self._time_on_fresh_inputs(self._restore_inputs), perf_counter()
         fetched = self._adapter.outputs()
         fetch_s = perf_counter() - start
         self._write(f"{label}-b", fetched)

@@ -15,9 +15,12 @@ from workloads.pytorch import definition, factories, int8, libraries, precision
 from workloads.pytorch.events import EventTimer
 from workloads.pytorch.paths import CompilerWatch, Settings, prepare
 
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
 
 def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.to(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
+    layout = _CHANNELS_LAST.get(tensor.dim())
+    return tensor if layout is None else tensor.to(memory_format=layout)
 
 
 def _changed_inputs() -> list[str]:
@@ -52,11 +55,17 @@ class Resident:
 
     def _placed(self, values: Array) -> torch.Tensor:
         tensor = torch.from_numpy(values).to(self._job.device)
-        tensor = tensor.to(self._dtype) if tensor.is_floating_point() else tensor
+        tensor = tensor.to(self._dtype) if tensor.dtype == torch.float32 else tensor
         return _channels_last(tensor) if self._settings.channels_last else tensor
 
     def _module(self) -> torch.nn.Module:
-        model = self._definition.build(self._settings.fold).to(self._job.device, self._dtype)
+        model = self._definition.build(self._settings.fold)
+        # A built-in model has float64 only where rounding must not change a decision.
+        buffers = () if self._definition.is_the_users else model.named_buffers()
+        exact = {name: buffer for name, buffer in buffers if buffer.dtype == torch.float64}
+        model.to(self._job.device, self._dtype)
+        for name, buffer in exact.items():
+            model.get_buffer(name).data = buffer.to(self._job.device)
         for parameter in model.parameters() if self._settings.channels_last else ():
             parameter.data = _channels_last(parameter.data)
         return model

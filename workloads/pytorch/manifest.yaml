@@ -22,6 +22,7 @@ ceiling: ["{python}", -m, workloads.pytorch.ceiling]
 bandwidth: ["{python}", -m, workloads.pytorch.bandwidth]
 profiler: torch.profiler
 host_inputs: true
+any_optimizer: true
 reads: [torch, hub, torch_export, torchscript]
 precisions:
   cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8, int4]
@@ -75,9 +76,9 @@ paths:
     built_in_only: true
     settings: {<<: *folded, pointwise: true, compile: {options: {freezing: true}}}
   fused:
-    about: ordinary layers, channels-last, cuDNN autotuning, and the fused optimiser
+    about: channels-last, cuDNN autotuning, the fused optimiser, and a network's own rewrites
     tasks: [training]
-    settings: &fused {channels_last: true, cudnn_benchmark: true, fused: true}
+    settings: &fused {channels_last: true, cudnn_benchmark: true, fused: true, rewrite: true}
   fused-inductor:
     about: fused, with both passes compiled by Inductor
     tasks: [training]

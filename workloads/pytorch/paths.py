@@ -27,6 +27,8 @@ class Settings:
     pointwise: bool = False
     # In training, update all weights in one kernel.
     fused: bool = False
+    # In training, apply a built-in network's own rewrites.
+    rewrite: bool = False
     # Hold weights and input in the case's precision, where autocast would convert them.
     cast: bool = False
     # Trace, freeze and optimize_for_inference.

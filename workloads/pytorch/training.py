@@ -7,26 +7,25 @@ import torch
 
 from workloads.harness import training
 from workloads.harness.adapter import Job, ReadBack
+from workloads.harness.optimizer import Optimizer
 from workloads.harness.tensors import Array, Tensors
-from workloads.pytorch import definition, precision
+from workloads.pytorch import optimizers, precision
 from workloads.pytorch.adapter import Resident
-from workloads.pytorch.layers import Attention
+from workloads.pytorch.dropout import Dropouts
+
+
+def _in_fp32(output: torch.Tensor) -> torch.Tensor:
+    return output.float() if output.dtype in (torch.bfloat16, torch.float16) else output
 
 
 class PyTorchTrainer(Resident):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._model = self._module().train()
-        self._loss_of = definition.module(job).loss
-        self._dropouts = [
-            m for m in self._model.modules() if isinstance(m, torch.nn.Dropout | Attention)
-        ]
-        self._optimiser = torch.optim.SGD(
-            self._model.trained.values(),
-            training.LEARNING_RATE,
-            training.MOMENTUM,
-            fused=self._settings.fused or None,
-        )
+        self._dropouts = Dropouts(self._model)
+        # The fused kernels take no sparse gradients.
+        fused = self._settings.fused and not getattr(self._model, "tables", None)
+        self._optimiser = optimizers.make(Optimizer.read(), self._model.trained.values(), fused)
         self._scaler = self._new_scaler()
         self._compute_loss = self._forward_and_loss
         if self._settings.compile is not None:
@@ -45,8 +44,10 @@ class PyTorchTrainer(Resident):
 
     def _forward_and_loss(self, inputs: dict[str, torch.Tensor]) -> tuple[torch.Tensor, ...]:
         outputs = self._model(*[inputs[name] for name in self._definition.inputs])
+        with torch.autocast(self._job.device, enabled=False):
+            loss = self._model.loss([_in_fp32(output) for output in outputs], inputs)
         # An empty tensor shows the outputs' type and device, and keeps none of them alive.
-        return self._loss_of(outputs, inputs), outputs[0].new_empty(0)
+        return loss, outputs[0].new_empty(0)
 
     def forward(self) -> None:
         self._upload()
@@ -71,13 +72,10 @@ class PyTorchTrainer(Resident):
         with torch.no_grad():
             for name, parameter in self._model.trained.items():
                 parameter.copy_(torch.from_numpy(weights[name]))
-        for state in self._optimiser.state.values():
-            state["momentum_buffer"].zero_()
+        optimizers.reset(self._optimiser)
         self._scaler = self._new_scaler()
-        for module in self._dropouts:
-            module.train(dropout)
+        self._dropouts.switch(dropout)
 
     def read_back(self) -> ReadBack:
         ran_in = precision.name(self._empty_output.dtype, self._empty_output.is_cuda)
-        rate = max((module.p for module in self._dropouts if module.training), default=0)
-        return replace(self._seen(self._empty_output, ran_in), dropout=rate)
+        return replace(self._seen(self._empty_output, ran_in), dropout=self._dropouts.highest)

@@ -9,7 +9,7 @@ from workloads.harness.tensors import Array
 # ImageNet's channel statistics, which most published weights expect.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
-_STREAMS = ("a", "b", "calibration", "quality")
+_STREAMS = ("a", "b", "calibration", "quality", "rotation")
 
 
 def stream(which: str, seed: int) -> np.random.Generator:

@@ -30,8 +30,7 @@ class Maker:
     def _calibrated(self) -> EightBit:
         request = self._request
         batches = self._subject.inputs("calibration", request.int8_batches)
-        stacked = {name: np.stack([batch[name] for batch in batches]) for name in batches[0]}
-        tensors.write(self._out / "shared/inputs-calibration.safetensors", stacked)
+        tensors.write(self._out / "shared/inputs-calibration.safetensors", tensors.stacked(batches))
         arithmetic = EightBit()
         # A quantised file has its own ranges.
         for batch in () if self._subject.computes_in else batches:
@@ -134,6 +133,7 @@ class Maker:
             "other_input_error": other_input,
             "fewest_values": min(filter(None, sizes), default=1),
             "flop_per_sample": flop / (len(counted) or self._request.batch) or None,
+            "counts": subject.counts(trial.inputs["a"]),
             "classes": self._classes(references.outputs),
             "quality": quality.write(self._request, subject, self._out),
             "reference": subject.about + (_IN_FP32 if references.is_in_fp32 else ""),

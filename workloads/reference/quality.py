@@ -119,8 +119,7 @@ def _collect(
 def _write_for_workers(
     shared: Path, batches: list[Tensors], kept: dict[str, quality.Kept], count: int
 ) -> None:
-    stacked = {name: np.stack([batch[name] for batch in batches]) for name in batches[0]}
-    tensors.write(shared / quality.INPUTS, stacked)
+    tensors.write(shared / quality.INPUTS, tensors.stacked(batches))
     outputs = {name: asdict(how) for name, how in kept.items()}
     instructions = {"batches": len(batches), "samples": count, "outputs": outputs}
     (shared / quality.INSTRUCTIONS).write_text(json.dumps(instructions), encoding="utf-8")

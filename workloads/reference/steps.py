@@ -5,14 +5,16 @@ whole batch's statistics, loss and gradient, so the reference costs the same at 
 """
 
 import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-import torch
 
 from workloads.harness import tensors, training
+from workloads.harness.optimizer import Optimizer
 from workloads.harness.tensors import Array, Tensors
+from workloads.reference import updates
 from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic
 from workloads.reference.subject import Request, Subject
 
@@ -22,7 +24,10 @@ _CHECKABLE_WITHIN = 0.15
 
 
 class Trainable(Subject, Protocol):
-    weights: Tensors
+    # The initial values of the tensors that are trained.
+    trained: Tensors
+    # How many of the batch's rows differ.
+    distinct_rows: int
     dropout: float
     # The names of the tensors whose gradients are stable enough to be checked.
     steady: set[str]
@@ -30,31 +35,47 @@ class Trainable(Subject, Protocol):
     def examples(self, which: str, count: int) -> Tensors:
         """Returns `count` input rows, with their labels."""
 
-    def loss(
-        self, weights: dict[str, Any], inputs: Tensors, shares: torch.Tensor, arithmetic: Arithmetic
-    ) -> torch.Tensor: ...
+    def gradients(
+        self, weights: Tensors, inputs: Tensors, shares: Array, arithmetic: Arithmetic
+    ) -> tuple[float, Tensors]:
+        """The loss without dropout, and its gradients, in the type of `weights` and `shares`.
+
+        `shares` has each row's share of the batch. A tensor that the loss does not use is left out.
+        """
+
+    def step_flop(self, inputs: Tensors) -> float:
+        """The FLOPs of the forward and the backward pass, for one of these rows."""
 
 
-def _trained(
-    subject: Trainable, batches: list[Tensors], shares: Array, arithmetic: Arithmetic
+def loss_scale(arithmetic: Arithmetic) -> float:
+    """The factor by which the loss is multiplied, so that small gradients survive in fp16."""
+    return training.LOSS_SCALE if arithmetic.stored == "fp16" else 1
+
+
+def equally_repeated_rows(batch: int, affordable: int) -> int:
+    """The number of distinct rows, for a loss that cannot weight its rows: a divisor of the batch."""
+    divisors = (count for count in range(1, min(batch, affordable**2) + 1) if batch % count == 0)
+    return min(divisors, key=lambda count: (abs(math.log(count / affordable)), -count))
+
+
+def first_steps(
+    subject: Trainable,
+    optimizer: Optimizer,
+    batches: list[Tensors],
+    shares: Array,
+    arithmetic: Arithmetic,
 ) -> Tensors:
-    dtype = torch.float64 if arithmetic is EXACT else torch.float32
-    scale = training.LOSS_SCALE if arithmetic.stored == "fp16" else 1
-    weights = {name: torch.tensor(values, dtype=dtype) for name, values in subject.weights.items()}
-    trained = {n: weight.requires_grad_() for n, weight in weights.items() if ".running_" not in n}
-    losses = []
+    """The losses, and a digest of each tensor's update, as a worker's `trial` gives them."""
+    dtype = np.float64 if arithmetic is EXACT else np.float32
+    weights = {name: values.astype(dtype) for name, values in subject.trained.items()}
+    losses, earlier = [], defaultdict[str, list[Array]](list)
     for batch in batches:
-        with torch.enable_grad():
-            loss = subject.loss(weights, batch, torch.tensor(shares, dtype=dtype), arithmetic)
-            (loss * scale).backward()
-        losses.append(loss.item())
-        # The next gradient is added to what is left, so `grad` holds the velocity.
-        for weight in trained.values():
-            weight.sub_(weight.grad, alpha=training.LEARNING_RATE / scale)
-            weight.grad *= training.MOMENTUM
+        loss, gradients = subject.gradients(weights, batch, shares.astype(dtype), arithmetic)
+        losses.append(loss)
+        for name, gradient in gradients.items():
+            updates.step(optimizer, weights[name], gradient, earlier[name])
     return {"losses": np.array(losses)} | {
-        name: training.digest(weight.detach().numpy() - subject.weights[name])
-        for name, weight in trained.items()
+        name: training.digest(weight - subject.trained[name]) for name, weight in weights.items()
     }
 
 
@@ -62,22 +83,23 @@ def _error(values: Array, exact: Array) -> float:
     return float(np.linalg.norm(values - exact) / np.linalg.norm(exact))
 
 
-def _update_error(updates: Tensors, exact: Tensors, names: list[str]) -> float:
+def _update_error(digests: Tensors, exact: Tensors, names: list[str]) -> float:
     """The root mean square over the named tensors, or 1 if there are none."""
-    errors = [_error(updates[name], exact[name]) for name in names] or [1]
+    errors = [_error(digests[name], exact[name]) for name in names] or [1]
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
 def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
-    count = len(request.rows)
+    count, optimizer = subject.distinct_rows, Optimizer(**request.optimizer)
+    optimizer.write(out / "shared")
     # The rows are repeated in blocks, so that a worker that leaves out part of the batch is caught.
     rows = np.arange(request.batch) * count // request.batch
     batches, shares = [subject.examples(n, count) for n in "ab"], np.bincount(rows) / request.batch
     for which, batch in zip("ab", batches, strict=True):
         whole = {name: values[rows] for name, values in batch.items()}
         tensors.write(out / f"shared/inputs-{which}.safetensors", whole)
-    exact = _trained(subject, batches, shares, EXACT)
-    emulated = _trained(subject, batches, shares, EMULATED[request.arithmetic])
+    exact = first_steps(subject, optimizer, batches, shares, EXACT)
+    emulated = first_steps(subject, optimizer, batches, shares, EMULATED[request.arithmetic])
     checkable = [
         name
         for name, (norm, *_) in exact.items()
@@ -88,18 +110,24 @@ def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
     bf16_update_error = None
     if request.arithmetic == "tf32":
         # With bf16 for the operands alone, which is the most precise way to use it.
-        in_bf16 = _trained(subject, batches, shares, EMULATED["bf32"])
+        in_bf16 = first_steps(subject, optimizer, batches, shares, EMULATED["bf32"])
         bf16_update_error = _update_error(in_bf16, exact, checkable)
-    one = {name: values[:1] for name, values in batches[0].items()}
+    notes = list(subject.notes)
+    if count == 1 < request.batch:
+        notes.append(
+            "every row of the batch is the same, so the check cannot tell a worker that leaves "
+            "some out; give an even --batch"
+        )
     return {
         "rows": [],
         "errors": {request.arithmetic: loss_error} if math.isfinite(loss_error) else {},
         # A worker that never updated its weights would have a relative error of 1.
         "fault_error": 1,
         "other_input_error": 1,
-        # The backward pass has two matrix multiplications for each one of the forward pass.
-        "flop_per_sample": 3 * subject.flop(one),
+        "flop_per_sample": subject.step_flop(batches[0]) or None,
+        "counts": subject.counts(batches[0]),
         "reference": subject.about,
+        "notes": notes,
         "training": {
             "tensors": len(exact) - 1,
             "checked": len(checkable),

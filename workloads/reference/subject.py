@@ -57,6 +57,10 @@ class Request:
     loading: dict[str, Any] = field(default_factory=dict)
     # What --inputs names, or None if it names no data.
     data: dict[str, Any] | None = None
+    # The sides of a network's image or volume.
+    sides: list[int] = field(default_factory=list)
+    # The fields of the Optimizer to train with, if that is not the default one.
+    optimizer: dict[str, Any] = field(default_factory=dict)
 
     @property
     def kind(self) -> FixtureKind:
@@ -107,6 +111,10 @@ class Subject(Protocol):
     def flop(self, inputs: Tensors) -> float:
         """The FLOPs of one pass over these inputs, or 0 if they cannot all be counted."""
         return 0
+
+    def counts(self, inputs: Tensors) -> dict[str, float]:
+        """Counts with which the work grows, as means for one sample, by their names in words."""
+        return {}
 
 
 def photos_for(

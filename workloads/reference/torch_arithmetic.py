@@ -20,6 +20,9 @@ from workloads.reference.arithmetic import (
     Arithmetic,
 )
 
+# Beside their result, these return statistics for the backward pass, which stay in fp32.
+_NORMS = ("native_batch_norm", "native_group_norm", "native_layer_norm")
+
 
 def _in_tf32(x: torch.Tensor, kind: str) -> torch.Tensor:
     bits = x.detach().contiguous().view(torch.int32)
@@ -74,14 +77,18 @@ class Emulating(TorchDispatchMode):
         self._matmul_count = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        args, product = list(args), PRODUCTS.get(func.overloadpacket.__name__)
+        args, name = list(args), func.overloadpacket.__name__
+        product = PRODUCTS.get(name)
+        if name == "convolution_backward" and args[0].dtype == torch.float32:
+            args[:3] = (_rounded(x.detach(), self._arithmetic.operand) for x in args[:3])
         if product and args[product.first].dtype == torch.float32:
             self._matmul_count += 1
             both = slice(product.first, product.first + 2)
-            x, y = args[both]
+            x, y = (operand.detach() for operand in args[both])
             args[both] = operands(self._arithmetic, self._matmul_count, x, y, product.axis)
         result = torch_selections.call(self._arithmetic, func, args, kwargs or {})
-        for output in result if isinstance(result, tuple) else (result,):
+        outputs = result if isinstance(result, tuple) else (result,)
+        for output in outputs[:1] if name in _NORMS else outputs:
             single = isinstance(output, torch.Tensor) and output.dtype == torch.float32
             if single and self._arithmetic.stored and not func.is_view:
                 output.copy_(stored(self._arithmetic, output))

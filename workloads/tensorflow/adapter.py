@@ -29,6 +29,8 @@ class Settings:
     xla: bool = False
     # Split grouped convolutions in Keras.
     split: bool = False
+    # In training, apply a built-in network's own rewrites.
+    rewrite: bool = False
 
 
 def copied(tensor: Any, device: str) -> Any:
@@ -131,7 +133,7 @@ class Resident:
     def load(self, inputs: Tensors) -> None:
         with tf.device("/CPU:0" if self._job.host_inputs else self._device):
             self._inputs = {
-                name: tf.identity(tf.constant(v, self._dtype if v.dtype.kind == "f" else None))
+                name: tf.identity(tf.constant(v, self._dtype if v.dtype == np.float32 else None))
                 for name, v in self._definition.arrange(inputs).items()
             }
 

@@ -3,35 +3,18 @@
 Padding is explicit at stride 2, where "same" pads unevenly, which is another function.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import keras
-import numpy as np
 
-from workloads.harness.tensors import Array, Tensors
+from workloads.harness.tensors import Tensors
 from workloads.models import layers
 from workloads.models.blueprint import Blueprint
+from workloads.tensorflow.held import Holder
 
 # The weights are replaced at once, so initialising them at random would only cost time.
 _ZERO_INITIALISED = {"kernel_initializer": "zeros"}
-
-
-@dataclass(frozen=True)
-class Held:
-    """A variable, which holds one of the fixture's tensors with its axes in another order."""
-
-    variable: Any
-    shape: tuple[int, ...]
-    order: tuple[int, ...]
-
-    def assign(self, values: Array) -> None:
-        self.variable.assign(values.transpose(self.order).reshape(self.variable.shape))
-
-    def numpy(self) -> Array:
-        values = self.variable.numpy().reshape([self.shape[axis] for axis in self.order])
-        return np.asarray(values.transpose(np.argsort(self.order)))
 
 
 class _Positions(keras.layers.Layer):
@@ -75,7 +58,7 @@ class _Split(keras.layers.Conv2D):
 class Builder:
     def __init__(self, weights: Tensors, split: bool) -> None:
         self._weights, self._split = weights, split
-        self._held: dict[str, Held] = {}
+        self._holder = Holder(weights)
         self._tables: dict[str, Any] = {}
         self._head: str | None = None
 
@@ -88,15 +71,8 @@ class Builder:
         steps = (partial(getattr(self, type(n).__name__.lower()), n) for n in blueprint.layers)
         model = keras.Model(inputs, blueprint.run(steps, inputs))
         # This bypasses Keras's attribute tracking, which would wrap the dictionary.
-        vars(model)["held"] = self._held
+        vars(model)["held"] = self._holder.held
         return model
-
-    def _fill(self, variables: list[Any], *names: str, table: bool = False) -> None:
-        for variable, name in zip(variables, names, strict=True):
-            values = self._weights[name]
-            order = {1: (0,), 2: (0, 1) if table else (1, 0), 4: (2, 3, 1, 0)}[values.ndim]
-            self._held[name] = Held(variable, values.shape, order)
-            self._held[name].assign(values)
 
     def conv(self, layer: layers.Conv, x: Any, shortcut: Any = None) -> Any:
         same = layer.stride == 1 and any(layer.padding)
@@ -113,7 +89,7 @@ class Builder:
         )
         norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=layer.epsilon)
         x = norm(convolution(x))
-        self._fill(convolution.weights + norm.weights, *layer.shapes)
+        self._holder.fill(convolution.weights + norm.weights, *layer.shapes)
         x = x if shortcut is None else x + shortcut
         return keras.layers.ReLU()(x) if layer.relu else x
 
@@ -142,19 +118,19 @@ class Builder:
             layer.outputs, layer.activation, dtype=dtype, **_ZERO_INITIALISED
         )
         x = dense(x)
-        self._fill(dense.weights, *layer.shapes)
+        self._holder.fill(dense.weights, *layer.shapes)
         return x
 
     def _looked_up(self, name: str, ids: Any) -> Any:
         if name not in self._tables:
             table = self._tables[name] = keras.layers.Embedding(*self._weights[name].shape, "zeros")
             table.build()
-            self._fill(table.weights, name, table=True)
+            self._holder.fill(table.weights, name, table=True)
         return self._tables[name](ids)
 
     def embed(self, layer: layers.Embed, ids: Any, types: Any = None) -> Any:
         positions = _Positions(layer)
-        self._fill(positions.weights, *filter(None, [layer.positions]), table=True)
+        self._holder.fill(positions.weights, *filter(None, [layer.positions]), table=True)
         x = positions(self._looked_up(layer.table, ids))
         return x + self._looked_up(layer.types, types) if layer.types else x
 
@@ -166,11 +142,13 @@ class Builder:
         attention_mask = None if layer.causal else keras.ops.expand_dims(mask, 1)
         x = attention(x, source, attention_mask=attention_mask, use_causal_mask=layer.causal)
         parts = (attention.query_dense, attention.key_dense, attention.value_dense)
-        self._fill([v for p in (*parts, attention.output_dense) for v in p.weights], *layer.shapes)
+        self._holder.fill(
+            [v for p in (*parts, attention.output_dense) for v in p.weights], *layer.shapes
+        )
         return x
 
     def norm(self, layer: layers.Norm, x: Any, other: Any = None) -> Any:
         norm = keras.layers.LayerNormalization(epsilon=layer.epsilon)
         x = norm(x if other is None else x + other)
-        self._fill(norm.weights, *layer.shapes)
+        self._holder.fill(norm.weights, *layer.shapes)
         return x

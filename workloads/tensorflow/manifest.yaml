@@ -16,6 +16,8 @@ exporter_needs: [tf2onnx]
 ceiling: ["{python}", -m, workloads.tensorflow.ceiling]
 profiler: tf.profiler
 host_inputs: true
+any_optimizer: true
+trains_networks_only: true
 reads: [keras, saved_model]
 precisions:
   cpu: [fp32, fp32-strict, bf16, fp16, bf32, int8]
@@ -54,16 +56,16 @@ paths:
     variant_of: folded-eigen
     saves_at_most_ms: 0
   graph-onednn:
-    about: graph, with oneDNN on, and a grouped convolution as one for each group
+    about: graph, with oneDNN on, a network's own rewrites, and a convolution for each group
     devices: [cpu]
     tasks: [training]
-    settings: {graph: true, split: true}
+    settings: {graph: true, split: true, rewrite: true}
     env: {TF_ENABLE_ONEDNN_OPTS: "1"}
   graph-eigen:
     about: graph-onednn, with oneDNN off
     devices: [cpu]
     tasks: [training, matmul]
-    settings: {graph: true, split: true}
+    settings: {graph: true, split: true, rewrite: true}
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
   folded:
     about: plain operations, rewritten, constant weights in the case's precision, no XLA

@@ -9,7 +9,9 @@ import tensorflow as tf
 
 from workloads.harness import training
 from workloads.harness.adapter import Job, ReadBack
+from workloads.harness.optimizer import Optimizer
 from workloads.harness.tensors import Array, Tensors
+from workloads.tensorflow import optimizers
 from workloads.tensorflow.adapter import Resident
 
 
@@ -18,14 +20,15 @@ class TensorFlowTrainer(Resident):
         super().__init__(job)
         self._model = model = self._keras_model()
         self._held = {name: held for name, held in model.held.items() if held.variable.trainable}
-        self._optimiser = keras.optimizers.SGD(training.LEARNING_RATE, training.MOMENTUM)
+        self._optimiser = optimizers.make(Optimizer.read(), list(self._held.values()))
+        self._variables = [held.variable for held in self._held.values()]
         if job.precision == "fp16":
             self._optimiser = keras.optimizers.LossScaleOptimizer(
                 self._optimiser, training.LOSS_SCALE, training.LOSS_SCALE_STEPS
             )
-        self._optimiser.build(model.trainable_variables)
+        self._optimiser.build(self._variables)
         # The optimiser's scalars, such as its learning rate, which `restart` must restore. Its only
-        # other variables are the velocities, which start at zero.
+        # other variables are the velocities or moments, which start at zero.
         self._constants = [(v, v.numpy()) for v in self._optimiser.variables if not v.ndim]
         self._rates = [(e, e.rate) for e in model.layers if isinstance(e, keras.layers.Dropout)]
         attentions = [e for e in model.layers if isinstance(e, keras.layers.MultiHeadAttention)]
@@ -38,14 +41,13 @@ class TensorFlowTrainer(Resident):
         self._use(self._step, self._functions[True])
 
     def _step(self, inputs: dict[str, Any]) -> dict[str, Any]:
-        variables = self._model.trainable_variables
         with tf.GradientTape() as tape:
             outputs = self._model(
                 {n: inputs[n] for n in self._model.input}, training=self._training
             )
             loss = self._definition.loss(outputs, inputs)
             scaled = self._optimiser.scale_loss(loss)
-        self._optimiser.apply(tape.gradient(scaled, variables), variables)
+        self._optimiser.apply(tape.gradient(scaled, self._variables), self._variables)
         return {"loss": loss}
 
     def loss(self) -> float:

@@ -1,6 +1,6 @@
 """The catalog with what the user adds to it: contenders and models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.domain.catalog import ALL, Catalog, Framework, Model
 from orchestrator.domain.errors import UsageError
@@ -73,9 +73,9 @@ def _only_loads_checkpoints(framework: Framework) -> bool:
     return tasks <= {task.worker_task for task in all_tasks() if task.loads_checkpoint}
 
 
-def _for_checkpoints(task: Task, options: Options, catalog: Catalog) -> Iterator[str]:
+def _able(task: Task, models: Iterable[Model], catalog: Catalog) -> Iterator[str]:
     """Each model's reference comes first, since ratios are taken against the first contender."""
-    for model in task.models(options, catalog):
+    for model in models:
         yield from sorted(able_frameworks(task, model, catalog), key=model.reference.__ne__)
 
 
@@ -94,11 +94,11 @@ def unasked(options: Options, catalog: Catalog) -> list[str]:
     users_models = [model for model in models if model.format]
     networks = [model for model in models if model.is_network]
     names = ["all"] if len(users_models) + len(networks) < len(models) else []
-    for task, model in itertools.product(other_tasks, networks):
-        names += able_frameworks(task, model, catalog)
+    for task in other_tasks:
+        names += _able(task, (m for m in networks if task.worker_task in m.tasks), catalog)
     for task in tasks:
         if task.loads_checkpoint:
-            names += _for_checkpoints(task, options, catalog)
+            names += _able(task, task.models(options, catalog), catalog)
     for name, framework in catalog.frameworks.items():
         reads_one = any(map(framework.runs, users_models))
         if framework.folder or (reads_one and not _only_loads_checkpoints(framework)):

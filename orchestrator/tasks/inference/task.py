@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from orchestrator.analysis.metrics import PASS_METRICS
-from orchestrator.domain.catalog import Model
+from orchestrator.domain.catalog import Framework, Model
 from orchestrator.domain.task import MODEL_OPTIONS, Demand, Task
 from orchestrator.domain.work import Case
 from orchestrator.plan import network_costs
@@ -16,6 +16,9 @@ class Inference(Task):
     classifies_photos = True
     serves_requests = True
     runs_everywhere = True
+
+    def can_load(self, framework: Framework, model: Model) -> bool:
+        return framework.runs(model) and not (model.is_network and framework.trains_networks_only)
 
     def demand(self, model: Model, case: Case) -> Demand | None:
         return network_costs.of_forward_pass(model, case) if model.is_network else None

@@ -1,1 +1,1 @@
-"""One module for each model definition, with `build(job, fold)`, `names()` and maybe `loss`."""
+"""One module for each model definition, with `build(job, fold)` and `names()`."""

@@ -1,5 +1,7 @@
 """Builds any model that is written as a blueprint from PyTorch's ordinary layers."""
 
+from collections.abc import Mapping, Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -119,6 +121,13 @@ class _Network(nn.Module):
                 del values[value]
         return tuple(values[name] for name in self._outputs)
 
+    def loss(self, outputs: Sequence[Tensor], batch: Mapping[str, Tensor]) -> Tensor:
+        (logits,), labels = outputs, batch["labels"]
+        if labels.dim() == 2:
+            labels = labels.masked_fill(batch[MASK] == 0, -100).flatten()
+            logits = logits.flatten(0, 1)
+        return functional.cross_entropy(logits, labels, ignore_index=-100)
+
 
 def names() -> tuple[list[str], list[str]]:
     blueprint = Blueprint.read()
@@ -127,10 +136,3 @@ def names() -> tuple[list[str], list[str]]:
 
 def build(job: Job, fold: bool) -> nn.Module:
     return _Network(Blueprint.read(), _Builder(job, fold))
-
-
-def loss(outputs: tuple[Tensor, ...], inputs: dict[str, Tensor]) -> Tensor:
-    (logits,), labels = outputs, inputs["labels"]
-    if labels.dim() == 2:
-        logits, labels = logits.flatten(0, 1), labels.masked_fill(inputs[MASK] == 0, -100).flatten()
-    return functional.cross_entropy(logits, labels, ignore_index=-100)

@@ -12,7 +12,7 @@ from workloads.harness.tensors import Array, Tensors
 from workloads.models.blocks import MASK
 from workloads.models.blueprint import Blueprint, Sizes
 from workloads.models.layers import Conv
-from workloads.reference import images, real_inputs, seeding, torch_arithmetic, weights_file
+from workloads.reference import images, real_inputs, seeding, steps, torch_arithmetic, weights_file
 from workloads.reference.arithmetic import EMULATED, EXACT, Arithmetic
 from workloads.reference.operations import Pass, Values
 from workloads.reference.subject import Request, Subject
@@ -53,6 +53,8 @@ class Layered(Subject):
         if sizes.training and (convs := seeding.on_two_values(self._blueprint, len(request.rows))):
             self.weights |= {} if given else seeding.steadied(convs, self.weights)
             self.steady = {n for n in self.steady if n.startswith((f"{convs[-1].norm}.", "fc."))}
+        self.trained = {n: values for n, values in self.weights.items() if ".running_" not in n}
+        self.distinct_rows = len(request.rows)
         tensors.write(shared / "weights.safetensors", self.weights)
 
     def _images(self, which: str, count: int) -> Array:
@@ -111,7 +113,22 @@ class Layered(Subject):
         random = np.random.default_rng([self._request.seed, ord(which)])
         return rows | {"labels": random.integers(0, vars(head)["outputs"], shape)}
 
-    def loss(
+    def step_flop(self, inputs: Tensors) -> float:
+        # The backward pass has two matrix multiplications for each one of the forward pass.
+        return 3 * self.flop({name: values[:1] for name, values in inputs.items()})
+
+    def gradients(
+        self, weights: Tensors, inputs: Tensors, shares: Array, arithmetic: Arithmetic
+    ) -> tuple[float, Tensors]:
+        row_shares, scale = torch.from_numpy(shares), steps.loss_scale(arithmetic)
+        every = _cast(self.weights | weights, row_shares.dtype)
+        trained = {name: every[name].requires_grad_() for name in weights}
+        with torch.enable_grad():
+            loss = self._loss(every, inputs, row_shares, arithmetic)
+            (loss * scale).backward()
+        return loss.item(), {n: weight.grad.div_(scale).numpy() for n, weight in trained.items()}
+
+    def _loss(
         self, weights: Values, inputs: Tensors, shares: torch.Tensor, arithmetic: Arithmetic
     ) -> torch.Tensor:
         """The mean cross-entropy: over the rows, or over the tokens that are no padding."""

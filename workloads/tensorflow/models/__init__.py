@@ -1,1 +1,1 @@
-"""One module for each model definition. Each has `arrange`, `layers` and `folded`."""
+"""One module for each model definition. Each has `arrange`, `layers`, and `folded` or `loss`."""
