@@ -30,6 +30,8 @@ class RunArguments(TypedDict, total=False):
     scenario: str | None
     inputs: str | PathLike[str] | Iterable[str | PathLike[str]] | None
     epoch_samples: int | str | None
+    optimizer: str | Iterable[str] | None
+    learning_rate: float | str | None
     matrix_size: int | Iterable[int] | str | None
     transfer_size: int | str | Iterable[int | str] | None
     workers: int | Iterable[int] | str | None

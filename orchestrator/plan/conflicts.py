@@ -125,7 +125,7 @@ def _check_sizes(options: Options, models: list[Model], built_in: list[str]) -> 
 
 
 def _check_networks(options: Options, models: list[Model]) -> None:
-    """A built-in network has seeded weights and inputs. Beside other models, it keeps its inputs."""
+    """A built-in network has seeded weights and inputs, even beside models that take yours."""
     tasks = [task for task in requested_tasks(options) if not task.loads_checkpoint]
     networks = [model for model in models if model.is_network] if tasks else []
     if networks and options.weights and options.weights.lower() != "hub":

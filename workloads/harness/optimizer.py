@@ -42,7 +42,7 @@ class Optimizer:
 
 
 def is_matrix(shape: tuple[int, ...]) -> bool:
-    """Only matrices, tables and kernels get weight decay and LAMB's scaling; biases and gains don't.
+    """Only matrices, tables and kernels get weight decay and LAMB's scaling, not biases or gains.
 
     `shape` is the one that the tensor has in the fixture.
     """

@@ -53,7 +53,7 @@ def loss_scale(arithmetic: Arithmetic) -> float:
 
 
 def equally_repeated_rows(batch: int, affordable: int) -> int:
-    """The number of distinct rows, for a loss that cannot weight its rows: a divisor of the batch."""
+    """A number of distinct rows that divides the batch, for a loss that cannot weight its rows."""
     divisors = (count for count in range(1, min(batch, affordable**2) + 1) if batch % count == 0)
     return min(divisors, key=lambda count: (abs(math.log(count / affordable)), -count))
 

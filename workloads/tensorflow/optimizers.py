@@ -14,7 +14,7 @@ class _Sgd(keras.optimizers.SGD):
     """Adds the weight decay to the gradient, where Keras would keep it out of the momentum."""
 
     def __init__(self, chosen: Optimizer, matrices: Sequence[bool]) -> None:
-        super().__init__(chosen.learning_rate, float(chosen.momentum))
+        super().__init__(chosen.learning_rate, float(chosen.momentum), name=chosen.name)
         self._chosen, self._matrices = chosen, matrices
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
@@ -31,7 +31,7 @@ class _Adam(keras.optimizers.Adam):
     """
 
     def __init__(self, chosen: Optimizer, matrices: Sequence[bool]) -> None:
-        super().__init__(chosen.learning_rate, *BETAS)
+        super().__init__(chosen.learning_rate, *BETAS, name=chosen.name)
         self._chosen, self._matrices = chosen, matrices
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:

@@ -52,7 +52,7 @@ class OfNetwork(Subject):
             self._prepare_training(shared)
 
     def _expose_every_product(self) -> None:
-        """Turns off the kernels whose matrix multiplications can be neither emulated nor counted."""
+        """Turns off the kernels that hide matrix multiplications from emulation and counting."""
         torch.backends.mha.set_fastpath_enabled(False)
         is_recurrent = any(isinstance(m, nn.RNNBase) for m in self._network.modules())
         torch.backends.mkldnn.enabled = not is_recurrent

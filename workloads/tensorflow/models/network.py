@@ -1,8 +1,9 @@
 """Builds a model whose family defines it in Keras too, for training.
 
-The family's tensorflow.py names the network's `INPUTS`. Its `build(spec, holder, inputs, rewritten)`
-returns the outputs by name, and `loss(spec, outputs, inputs)` gets them in fp32. If `rewritten` is
-true, it may build a faster network that computes the same, as a PyTorch network's `rewrite` does.
+The family's tensorflow.py names the network's `INPUTS`, and has two functions.
+`build(spec, holder, inputs, rewritten)` returns the outputs by name. If `rewritten` is true, it may
+build a faster network that computes the same, as a PyTorch network's `rewrite` does.
+`loss(spec, outputs, inputs)` gets those outputs in fp32.
 """
 
 from functools import cache
