@@ -119,7 +119,7 @@ def cases(
     }
     swept = axes(options, task, model, device, threads)
     for combination in itertools.product(*swept.values()):
-        values = defaults | dict(zip(swept, combination, strict=True))
+        values: dict[str, Any] = defaults | dict(zip(swept, combination, strict=True))
         values[INPUT_LABEL] = model.input_label(values["image_size"], values.get("sequence_length"))
         if values["batch"] != MAX:
             yield _case(values)
