@@ -59,10 +59,10 @@ bench-paths bench-bare bench-overhead bench-tuning: .venv/run.stamp
 bench-models check-models: .venv/run.stamp
 	$(BIN)/python -m checks.models_$(if $(filter bench-%,$@),benchmark,check) $(ARGS)
 
-check-sources check-hub check-keras check-quality check-onnx-backend: .venv/run.stamp
+check-sources check-networks check-network-sources check-hub check-keras check-quality check-onnx-backend: .venv/run.stamp
 	$(BIN)/python -m checks.$(subst -,_,$(@:check-%=%))_check $(ARGS)
 
-bench-hub bench-export bench-check-cost bench-generation bench-generation-scale: .venv/run.stamp
+bench-hub bench-networks bench-export bench-check-cost bench-generation bench-generation-scale: .venv/run.stamp
 	$(BIN)/python -m checks.$(subst -,_,$(@:bench-%=%))_benchmark $(ARGS)
 
 # The mutation test of the output check, from several seeds.

@@ -1,5 +1,6 @@
 """The parts of `make gpu-check`, as flags of `orchestrate run`."""
 
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from checks.gpu_frameworks import usable
 from orchestrator.app.configure.additions import catalog_for
 from orchestrator.domain.catalog import ALL, Framework
 from orchestrator.domain.options import Options
+from orchestrator.domain.registry import task_named
+from orchestrator.store import shipped
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
 _JAX, _FACTORY = str(_EXAMPLES / "jax"), f"{_EXAMPLES}/models/tagger.py:make"
@@ -20,6 +23,16 @@ _QUICK = "--quick --run-seconds 2"
 _BRIEF = "--runs 2 --run-seconds 2 --ceiling off"
 # This allows three tunings, each of 15 s or one candidate, and nine runs of about 15 s each.
 _MAIN = "--runs 3 --run-seconds 2 --tune-budget 15 --ceiling off"
+# One network of each family, at a size whose float64 reference leaves time for the GPU.
+_NETWORKS = {
+    "dlrm-small": "",
+    "ssd-resnet34": "--image-size 300",
+    "mask-rcnn": "--image-size 320",
+    "3d-unet": "--image-size 64",
+    "rnnt": "--sequence-length 128",
+    "bert-base-pretraining": "--sequence-length 128",
+    "mlperf-transformer": "",
+}
 
 
 @dataclass(frozen=True)
@@ -85,6 +98,21 @@ def _other_tasks(framework: Framework, device: str) -> Parts:
             yield f"{framework.name}-{task}", Part(_flags(paths, f"{_QUICK} --task {task} {case}"))
 
 
+def _networks(framework: Framework, device: str) -> Parts:
+    """Every path on each built-in network. Compiling is slow, so a part has one precision."""
+    catalog = shipped.catalog()
+    models = [model for model in catalog.models.values() if model.name in _NETWORKS]
+    for model, task in itertools.product(models, ("inference", "training")):
+        if task not in model.tasks or not task_named(task).can_load(framework, model):
+            continue
+        for precision in ("fp32", "bf16"):
+            paths = _paths(framework, device, precision, task)
+            if paths := [path for path in paths if "autotune" not in path]:
+                case = f"--task {task} --model {model.name} {_NETWORKS[model.name]}"
+                flags = _flags(paths, f"{_QUICK} {case} --precision {precision}")
+                yield f"{framework.name}-{task}-{model.name}-{precision}", Part(flags)
+
+
 def _generation(framework: Framework, device: str) -> Parts:
     """Every path on a seeded model that needs no download, and one precision with beams."""
     model = "llama2-7b" if "hub" in framework.reads else "mlperf-transformer"
@@ -135,6 +163,7 @@ def parts(frameworks: dict[str, Framework], device: str) -> dict[str, Part]:
         named |= _every_path(framework, device)
         named |= _other_models(framework, device)
         named |= _other_tasks(framework, device)
+        named |= _networks(framework, device)
         named |= _generation(framework, device)
     in_images = ["--runtime", "docker", "--device", device, *_QUICK.split(), "--precision", "fp32"]
     return named | {"containers": Part(in_images, limit_s=3600, in_containers=True)}

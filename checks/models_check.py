@@ -1,4 +1,4 @@
-"""`make check-models`: every built-in model at its full depth, batch 2, in fp32 on the CPU."""
+"""`make check-models`: every layered model at its full depth, batch 2, in fp32 on the CPU."""
 
 import argparse
 import sys
@@ -16,7 +16,7 @@ _TASKS = {
     "inference": (ENGINES, 1e-3),
     "training": ("pytorch:eager,tensorflow:graph-onednn", 1e-2),
 }
-MODELS = [name for name, each in shipped.catalog().models.items() if _TASKS.keys() & each.tasks]
+MODELS = [name for name, each in shipped.catalog().models.items() if each.definition == "layered"]
 
 
 def main() -> int:

@@ -27,6 +27,20 @@ PARAMETERS = {
 }
 
 
+# Each family's own tests count its module's parameters. The flag says if TensorFlow defines it.
+NETWORKS = {
+    "dlrm": (2_368_897 + 128 * 187_767_399, False),
+    "dlrm-small": (2_368_897 + 128 * 7_116_632, False),
+    "ssd-resnet34": (19_972_534, True),
+    "mask-rcnn": (44_347_573, False),
+    "3d-unet": (31_195_904, False),
+    "rnnt": (47_985_693, False),
+    "bert-base-pretraining": (110_106_428, True),
+    "bert-large-pretraining": (336_226_108, True),
+    "mlperf-transformer": (211_047_424, True),
+}
+
+
 def by_route(catalog, name):
     """The frameworks that have a definition of a model, and those that get it as ONNX."""
     model, frameworks = catalog.model(name), catalog.frameworks.values()
@@ -36,8 +50,16 @@ def by_route(catalog, name):
 
 
 def test_every_model_with_weights_has_a_count_to_be_held_against():
-    with_weights = {name for name, model in CATALOG.models.items() if "inference" in model.tasks}
-    assert with_weights == set(PARAMETERS)
+    with_weights = {name for name, model in CATALOG.models.items() if "training" in model.tasks}
+    with_weights |= {name for name, model in CATALOG.models.items() if "inference" in model.tasks}
+    assert with_weights == {*PARAMETERS, *NETWORKS}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_network_has_the_published_parameters_and_the_published_frameworks(name):
+    parameters, in_tensorflow = NETWORKS[name]
+    assert CATALOG.models[name].cost.parameters == parameters
+    assert by_route(CATALOG, name)[0] == {"pytorch", *["tensorflow"] * in_tensorflow}
 
 
 @pytest.mark.parametrize("name", PARAMETERS)
@@ -94,15 +116,17 @@ def test_only_projections_of_one_sequence_are_merged():
 def test_a_new_model_is_found_with_the_frameworks_that_define_it(tmp_path, monkeypatch):
     workloads = copy_shipped(tmp_path) / "workloads"
     monkeypatch.setenv("FAIRLAP_DATA_DIR", str(tmp_path))
-    with pytest.raises(UsageError, match=r"(?i)ssd"):
-        shipped.catalog().model("SSD")
+    with pytest.raises(UsageError, match=r"(?i)yolo"):
+        shipped.catalog().model("YOLO")
 
-    tree(workloads, {"models/ssd/models.yaml": "ssd: {about: boxes}", "pytorch/models/ssd.py": ""})
-    assert shipped.catalog().model("SSD").about == "boxes"
-    assert by_route(shipped.catalog(), "ssd") == ({"pytorch"}, {"onnxruntime", "openvino"})
+    tree(
+        workloads, {"models/yolo/models.yaml": "yolo: {about: boxes}", "pytorch/models/yolo.py": ""}
+    )
+    assert shipped.catalog().model("YOLO").about == "boxes"
+    assert by_route(shipped.catalog(), "yolo") == ({"pytorch"}, {"onnxruntime", "openvino"})
 
-    tree(workloads, {"opennn/models/ssd.cpp": "", "openvino/models/ssd.py": ""})
-    assert by_route(shipped.catalog(), "ssd") == (
+    tree(workloads, {"opennn/models/yolo.cpp": "", "openvino/models/yolo.py": ""})
+    assert by_route(shipped.catalog(), "yolo") == (
         {"opennn", "openvino", "pytorch"},
         {"onnxruntime"},
     )
