@@ -9,7 +9,8 @@ export UV_HTTP_TIMEOUT ?= 300
 	bench-overhead bench-monitor bench-scale simulate check-self check-schedules check-slowed check-kills fuzz schemas \
 	check-models check-sources bench-models check-remote check-manual check-lowest bench-tuning \
 	bench-first-run bench-opennn check-hub check-keras check-quality check-onnx-backend check-mutations \
-	bench-hub bench-export bench-check-cost bench-generation bench-generation-scale
+	bench-hub bench-export bench-check-cost bench-generation bench-generation-scale \
+	check-networks check-network-sources bench-networks
 
 run: .venv/run.stamp  ## The main job. ARGS="..." adds flags.
 	$(BIN)/orchestrate run $(ARGS)

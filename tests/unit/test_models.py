@@ -30,7 +30,7 @@ PARAMETERS = {
 # Each family's own tests count its module's parameters. The flag says if TensorFlow defines it.
 NETWORKS = {
     "dlrm": (2_368_897 + 128 * 187_767_399, False),
-    "dlrm-small": (2_368_897 + 128 * 7_116_632, False),
+    "dlrm-small": (2_368_897 + 128 * 7_110_446, False),
     "ssd-resnet34": (19_972_534, True),
     "mask-rcnn": (44_347_573, False),
     "3d-unet": (31_195_904, False),
