@@ -30,6 +30,7 @@ class RunArguments(TypedDict, total=False):
     scenario: str | None
     inputs: str | PathLike[str] | Iterable[str | PathLike[str]] | None
     epoch_samples: int | str | None
+    loss: str | None
     optimizer: str | Iterable[str] | None
     learning_rate: float | str | None
     matrix_size: int | Iterable[int] | str | None

@@ -41,6 +41,13 @@ _SHARED_WITH_WORKERS = (
     *("harness/photos", "harness/training", "harness/optimizer", "harness/rotation"),
     *("pytorch/network", "pytorch/dropout"),
 )
+# Those that shape only the fixture of a user's model.
+_FOR_USERS_MODELS = (
+    "pytorch/factories",
+    "pytorch/flat",
+    "pytorch/user_training",
+    "harness/objective",
+)
 
 
 class RefusedModelError(CellError):
@@ -116,12 +123,13 @@ class Fixtures:
         """Hashes of the code that makes fixtures, taken once, since a sweep has many cases."""
         code = shipped.workloads()
         shared_with_workers = (code / f"{name}.py" for name in _SHARED_WITH_WORKERS)
+        for_users_models = (code / f"{name}.py" for name in _FOR_USERS_MODELS)
         return (
             folder_digest(code / "reference", code / "models"),
             [file_digest(file) for file in shared_with_workers if file.exists()],
             digest(
                 folder_digest(code / "pytorch/loaders"),
-                [file_digest(code / f"pytorch/{name}.py") for name in ("factories", "flat")],
+                [file_digest(file) for file in for_users_models if file.exists()],
             ),
         )
 

@@ -89,9 +89,16 @@ class Flat(torch.nn.Module):
     def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return tuple(tensor for _, tensor in _leaves(self._returned(inputs), "output"))
 
+    def taking(self, names: list[str]) -> "Flat":
+        """The same module for these inputs. One that takes keywords may get more than before."""
+        return self if self._keywords in (None, names) else Flat(self.module, names)
+
+    def placed_outputs(self, *inputs: torch.Tensor) -> list[tuple[str, torch.Tensor]]:
+        return _leaves(self._returned(inputs), "output")
+
     def output_places(self, *inputs: torch.Tensor) -> list[str]:
         """Where each output is in what the module returns, such as `output[1].depth`."""
-        places = [place for place, _ in _leaves(self._returned(inputs), "output")]
+        places = [place for place, _ in self.placed_outputs(*inputs)]
         if not places:
             raise OutputError(
                 "the module returns no tensor. Return one, or a tuple or dict of them"

@@ -7,11 +7,13 @@ import torch
 
 from workloads.harness import training
 from workloads.harness.adapter import Job, ReadBack
+from workloads.harness.objective import Objective
 from workloads.harness.optimizer import Optimizer
 from workloads.harness.tensors import Array, Tensors
 from workloads.pytorch import optimizers, precision
 from workloads.pytorch.adapter import Resident
 from workloads.pytorch.dropout import Dropouts
+from workloads.pytorch.user_training import UserNetwork
 
 
 def _in_fp32(output: torch.Tensor) -> torch.Tensor:
@@ -21,7 +23,11 @@ def _in_fp32(output: torch.Tensor) -> torch.Tensor:
 class PyTorchTrainer(Resident):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._model = self._module().train()
+        self._model, self._input_names = self._module(), self._definition.inputs
+        self._matmul_dtype = None
+        if self._definition.is_the_users:
+            self._adopt_users_module()
+        self._model.train()
         self._dropouts = Dropouts(self._model)
         # The fused kernels take no sparse gradients.
         fused = self._settings.fused and not getattr(self._model, "tables", None)
@@ -34,6 +40,17 @@ class PyTorchTrainer(Resident):
                 self.forward()
                 self.synchronize()
 
+    def _adopt_users_module(self) -> None:
+        keeps_sparse = Optimizer.read().name == "sgd"
+        self._model = UserNetwork(self._model, Objective.read(), keeps_sparse).train()
+        self._input_names = self._model.inputs
+        self._model.restore(self._job.weights(mapped=True))
+        if self._precision != torch.float32:
+            # Its outputs need not show the precision: a loss or a norm is in fp32 under autocast.
+            inputs = [self._inputs[name] for name in self._input_names]
+            with torch.autocast(self._job.device, self._precision):
+                self._matmul_dtype = precision.of_products(self._model, inputs)
+
     def _new_scaler(self) -> torch.amp.GradScaler:
         return torch.amp.GradScaler(
             self._job.device,
@@ -43,7 +60,7 @@ class PyTorchTrainer(Resident):
         )
 
     def _forward_and_loss(self, inputs: dict[str, torch.Tensor]) -> tuple[torch.Tensor, ...]:
-        outputs = self._model(*[inputs[name] for name in self._definition.inputs])
+        outputs = self._model(*[inputs[name] for name in self._input_names])
         with torch.autocast(self._job.device, enabled=False):
             loss = self._model.loss([_in_fp32(output) for output in outputs], inputs)
         # An empty tensor shows the outputs' type and device, and keeps none of them alive.
@@ -72,10 +89,13 @@ class PyTorchTrainer(Resident):
         with torch.no_grad():
             for name, parameter in self._model.trained.items():
                 parameter.copy_(torch.from_numpy(weights[name]))
+        if self._definition.is_the_users:
+            self._model.restore(weights)
         optimizers.reset(self._optimiser)
         self._scaler = self._new_scaler()
         self._dropouts.switch(dropout)
 
     def read_back(self) -> ReadBack:
-        ran_in = precision.name(self._empty_output.dtype, self._empty_output.is_cuda)
+        dtype = self._matmul_dtype or self._empty_output.dtype
+        ran_in = precision.name(dtype, self._empty_output.is_cuda)
         return replace(self._seen(self._empty_output, ran_in), dropout=self._dropouts.highest)

@@ -18,6 +18,14 @@ def _subject(request: Request, source: Path, shared: Path) -> Any:
         from workloads.reference.onnx_file import OnnxFile
 
         return OnnxFile(request, source, shared)
+    if request.format in ("torch", "hub") and request.kind.trains:
+        from workloads.reference.factory_steps import FactoryTraining
+
+        return FactoryTraining(request, source, shared)
+    if request.format == "keras" and request.kind.trains:
+        from workloads.reference.keras_steps import KerasTraining
+
+        return KerasTraining(request, source, shared)
     if request.format in ("torch", "hub", "torch_export", "torchscript"):
         from workloads.reference.factory import Factory
 

@@ -22,7 +22,7 @@ from workloads.reference.subject import RefusalError, Request, Subject, photos_f
 
 
 @contextmanager
-def _refusing_on_error() -> Iterator[None]:
+def refusing_on_error() -> Iterator[None]:
     """Turns an error in the user's code into a refusal that says what to do."""
     try:
         yield
@@ -65,10 +65,10 @@ class Factory(Subject):
             format=request.format or "torch",
             loading=request.loading,
         )
-        with _refusing_on_error():
+        with refusing_on_error():
             self._single, examples, self._sized = factories.make(self._call)
             self._examples = {name: _array(tensor) for name, tensor in examples.items()}
-            habits = module_habits.inspect(self._single, lambda: self._tensors(self._examples))
+            habits = self._habits()
         self._outputs = [f"output_{number}" for number in range(len(habits.places))]
         self.output_labels = dict(zip(self._outputs, habits.places, strict=True))
         changed = [list(examples)[index] for index in habits.changed_inputs]
@@ -106,6 +106,9 @@ class Factory(Subject):
         version = torch.__version__.partition("+")[0]
         return f"the module itself, eagerly, in PyTorch {version}, in {precision}"
 
+    def _habits(self) -> module_habits.Habits:
+        return module_habits.inspect(self._single, lambda: self._tensors(self._examples))
+
     def _tensors(self, inputs: Tensors, dtype: torch.dtype = torch.float32) -> list[torch.Tensor]:
         given = (torch.tensor(inputs[name]) for name in self._examples)
         return [tensor.to(dtype) if tensor.is_floating_point() else tensor for tensor in given]
@@ -142,7 +145,7 @@ class Factory(Subject):
     @cached_property
     def _other_examples(self) -> Tensors | None:
         """The examples that the factory makes from another seed, if they differ only in values."""
-        with _refusing_on_error():
+        with refusing_on_error():
             drawn = factories.make(replace(self._call, seed=self._call.seed + 1))[1]
         others, examples = {name: _array(t) for name, t in drawn.items()}, self._examples
         if {n: v.shape for n, v in others.items()} != {n: v.shape for n, v in examples.items()}:
@@ -231,7 +234,7 @@ class Factory(Subject):
 
     def forward(self, inputs: Tensors, arithmetic: Arithmetic) -> Tensors:
         try:
-            with _refusing_on_error(), sdpa_kernel(SDPBackend.MATH):
+            with refusing_on_error(), sdpa_kernel(SDPBackend.MATH):
                 outputs = self._run(inputs, arithmetic)
         except RefusalError as refusal:
             shapes = [[*values.shape] for values in inputs.values()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 
 import torch
@@ -48,6 +49,27 @@ def state(module: nn.Module, given: Values, dtype: torch.dtype) -> Values:
     }
 
 
+def backward(
+    forward: Callable[[], Sequence[Tensor]],
+    loss_of: Callable[[Sequence[Tensor]], Tensor],
+    arithmetic: Arithmetic,
+) -> float:
+    """Returns the loss, and leaves the gradients of the scaled loss with the weights.
+
+    The loss itself is never emulated, since mixed precision computes it in fp32.
+    """
+    with torch.enable_grad():
+        with computing_in(arithmetic):
+            outputs = forward()
+        ends = [output.detach().requires_grad_(output.requires_grad) for output in outputs]
+        loss = loss_of(ends)
+        (loss * steps.loss_scale(arithmetic)).backward()
+        used = [index for index, end in enumerate(ends) if end.grad is not None]
+        with computing_in(arithmetic):
+            torch.autograd.backward([outputs[i] for i in used], [ends[i].grad for i in used])
+    return float(loss.item())
+
+
 def gradients(
     module: nn.Module,
     weights: Tensors,
@@ -55,20 +77,11 @@ def gradients(
     loss_of: Callable[[Sequence[Tensor]], Tensor],
     arithmetic: Arithmetic,
 ) -> tuple[float, Tensors]:
-    """The loss itself is never emulated, since mixed precision computes it in fp32."""
     dtype, scale = type_for(arithmetic), steps.loss_scale(arithmetic)
     trained = {name: tensor.requires_grad_() for name, tensor in as_torch(weights, dtype).items()}
     everything = state(module, trained, dtype)
-    with torch.enable_grad():
-        with computing_in(arithmetic):
-            outputs = torch.func.functional_call(module, everything, tuple(inputs))
-        ends = [output.detach().requires_grad_(output.requires_grad) for output in outputs]
-        loss = loss_of(ends)
-        (loss * scale).backward()
-        used = [index for index, end in enumerate(ends) if end.grad is not None]
-        with computing_in(arithmetic):
-            torch.autograd.backward([outputs[i] for i in used], [ends[i].grad for i in used])
-    return loss.item(), {
+    forward = partial(torch.func.functional_call, module, everything, tuple(inputs))
+    return backward(forward, loss_of, arithmetic), {
         name: weight.grad.to_dense().div_(scale).numpy()
         for name, weight in trained.items()
         if weight.grad is not None

@@ -69,11 +69,13 @@ def first_steps(
     dtype = np.float64 if arithmetic is EXACT else np.float32
     weights = {name: values.astype(dtype) for name, values in subject.trained.items()}
     losses, earlier = [], defaultdict[str, list[Array]](list)
+    subject.restart()
     for batch in batches:
         loss, gradients = subject.gradients(weights, batch, shares.astype(dtype), arithmetic)
         losses.append(loss)
         for name, gradient in gradients.items():
             updates.step(optimizer, weights[name], gradient, earlier[name])
+        subject.constrain(weights)
     return {"losses": np.array(losses)} | {
         name: training.digest(weight - subject.trained[name]) for name, weight in weights.items()
     }
@@ -96,7 +98,7 @@ def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
     rows = np.arange(request.batch) * count // request.batch
     batches, shares = [subject.examples(n, count) for n in "ab"], np.bincount(rows) / request.batch
     for which, batch in zip("ab", batches, strict=True):
-        whole = {name: values[rows] for name, values in batch.items()}
+        whole = {n: v[rows] for n, v in batch.items()} if count < request.batch else batch
         tensors.write(out / f"shared/inputs-{which}.safetensors", whole)
     exact = first_steps(subject, optimizer, batches, shares, EXACT)
     emulated = first_steps(subject, optimizer, batches, shares, EMULATED[request.arithmetic])
@@ -108,7 +110,8 @@ def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
     tensors.write(out / "reference-a.safetensors", {n: exact[n] for n in ("losses", *checkable)})
     loss_error = _error(emulated["losses"], exact["losses"])
     bf16_update_error = None
-    if request.arithmetic == "tf32":
+    # A user's model may be so small that chance decides whether TF32 or bf16 errs more.
+    if request.arithmetic == "tf32" and not request.format:
         # With bf16 for the operands alone, which is the most precise way to use it.
         in_bf16 = first_steps(subject, optimizer, batches, shares, EMULATED["bf32"])
         bf16_update_error = _update_error(in_bf16, exact, checkable)

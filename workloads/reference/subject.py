@@ -116,6 +116,12 @@ class Subject(Protocol):
         """Counts with which the work grows, as means for one sample, by their names in words."""
         return {}
 
+    def restart(self) -> None:
+        """In training, forgets what earlier steps have left in the model, beside its weights."""
+
+    def constrain(self, weights: Tensors) -> None:
+        """In training, applies the model's constraints to its weights, in place, after a step."""
+
 
 def photos_for(
     like: Tensors, which: str, batches: int, request: Request, source: Path

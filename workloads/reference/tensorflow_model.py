@@ -37,7 +37,7 @@ def _root_cause(error: BaseException) -> BaseException:
 
 
 @contextmanager
-def _refusing_on_error(doing: str) -> Iterator[None]:
+def refusing_on_error(doing: str) -> Iterator[None]:
     try:
         yield
     except user_models.ModelError as error:
@@ -84,9 +84,9 @@ class TensorFlowModel(Subject):
     def __init__(self, request: Request, source: Path, shared: Path) -> None:
         self._request, self._source = request, source
         self._float_draws = list(FLOAT_DRAWS)
-        loading = user_models.Loading(**request.loading)
+        loading = user_models.Loading.of(request.loading)
         (shared / user_models.RECORD).write_text(json.dumps(vars(loading)), encoding="utf-8")
-        with _refusing_on_error("loaded"):
+        with refusing_on_error("loaded"):
             self._model = user_models.load(loading)
         self._shapes = tensorflow_inputs.shapes(self._model.inputs, request)
         self._uses = dict.fromkeys(self._shapes, Use())
@@ -127,7 +127,7 @@ class TensorFlowModel(Subject):
     def _check_graph(self) -> None:
         """Runs the model itself once. Its graph is used only if it gives the same outputs."""
         inputs = self._seeded(images.stream("a", self._request.seed))
-        with _refusing_on_error("run"):
+        with refusing_on_error("run"):
             returned = self._model.call({n: tf.constant(v) for n, v in inputs.items()})
             places = dict(user_models.tensors_in(returned))
         self.output_labels = {
@@ -189,7 +189,7 @@ class TensorFlowModel(Subject):
                 f"{self._request.arithmetic} cannot be checked for this model, since "
                 f"{self._obstacle}; use --precision fp32-strict"
             )
-        with _refusing_on_error("run"):
+        with refusing_on_error("run"):
             if not self._graph:
                 outputs = self._model({n: tf.constant(v) for n, v in inputs.items()})
                 return _arrays(list(outputs.values()))

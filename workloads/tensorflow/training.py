@@ -1,7 +1,8 @@
 """A step of training in TensorFlow: forward, loss, backward and the optimiser."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
@@ -9,17 +10,25 @@ import tensorflow as tf
 
 from workloads.harness import training
 from workloads.harness.adapter import Job, ReadBack
+from workloads.harness.objective import Objective
 from workloads.harness.optimizer import Optimizer
 from workloads.harness.tensors import Array, Tensors
-from workloads.tensorflow import optimizers
+from workloads.tensorflow import optimizers, user_training
 from workloads.tensorflow.adapter import Resident
+from workloads.tensorflow.dropout import Dropouts
+from workloads.tensorflow.held import Held
+
+# A Keras model, its variables by their names in the fixture, and its loss for a batch.
+_Trainee = tuple[Any, dict[str, Held], Callable[[dict[str, Any]], Any]]
 
 
 class TensorFlowTrainer(Resident):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._model = model = self._keras_model()
-        self._held = {name: held for name, held in model.held.items() if held.variable.trainable}
+        model, held, self._loss_of = self._built_in() if job.definition else self._users_model()
+        self._held = {name: one for name, one in held.items() if one.variable.trainable}
+        # The steps of a user's model may change its other weights too, and then read them.
+        self._restored = self._held if job.definition else held
         self._optimiser = optimizers.make(Optimizer.read(), list(self._held.values()))
         self._variables = [held.variable for held in self._held.values()]
         if job.precision == "fp16":
@@ -30,9 +39,7 @@ class TensorFlowTrainer(Resident):
         # The optimiser's scalars, such as its learning rate, which `restart` must restore. Its only
         # other variables are the velocities or moments, which start at zero.
         self._constants = [(v, v.numpy()) for v in self._optimiser.variables if not v.ndim]
-        self._rates = [(e, e.rate) for e in model.layers if isinstance(e, keras.layers.Dropout)]
-        attentions = [e for e in model.layers if isinstance(e, keras.layers.MultiHeadAttention)]
-        self._attention_rates, self._training = [layer.dropout for layer in attentions], True
+        self._dropouts = Dropouts(model)
         # A traced function has the dropout rates built in, so there is one with dropout and one
         # without.
         self._functions = {
@@ -40,12 +47,23 @@ class TensorFlowTrainer(Resident):
         }
         self._use(self._step, self._functions[True])
 
+    def _built_in(self) -> _Trainee:
+        model = self._keras_model()
+
+        def loss_of(inputs: dict[str, Any]) -> Any:
+            outputs = model({name: inputs[name] for name in model.input}, training=True)
+            return self._definition.loss(outputs, inputs)
+
+        return model, model.held, loss_of
+
+    def _users_model(self) -> _Trainee:
+        model, objective = self._definition.loaded(self._job), Objective.read()
+        held = user_training.held(model, objective)
+        return model.owner, held, partial(user_training.loss_of, model, objective)
+
     def _step(self, inputs: dict[str, Any]) -> dict[str, Any]:
         with tf.GradientTape() as tape:
-            outputs = self._model(
-                {n: inputs[n] for n in self._model.input}, training=self._training
-            )
-            loss = self._definition.loss(outputs, inputs)
+            loss = self._loss_of(inputs)
             scaled = self._optimiser.scale_loss(loss)
         self._optimiser.apply(tape.gradient(scaled, self._variables), self._variables)
         return {"loss": loss}
@@ -57,22 +75,15 @@ class TensorFlowTrainer(Resident):
         return ((name, held.numpy()) for name, held in self._held.items())
 
     def restart(self, weights: Tensors, dropout: bool) -> None:
-        for name, held in self._held.items():
+        for name, held in self._restored.items():
             held.assign(weights[name])
         for variable in self._optimiser.variables:
             variable.assign(tf.zeros(variable.shape, variable.dtype))
         for variable, value in self._constants:
             variable.assign(value)
-        for layer, rate in self._rates:
-            layer.rate = rate if dropout else 0.0
-        # An attention layer's dropout can be switched off only by leaving training mode. That would
-        # change batch norm too, but no model has both.
-        self._training = dropout or not self._attention_rates
-        self._function = self._functions[dropout or not self._rates]
+        self._dropouts.switch(dropout)
+        self._function = self._functions[dropout or not self._dropouts]
         self._call = self._function if self._settings.graph else self._step
 
     def read_back(self) -> ReadBack:
-        rates = [layer.rate for layer, _ in self._rates]
-        if self._training:
-            rates += self._attention_rates
-        return replace(super().read_back(), dropout=max(rates, default=0))
+        return replace(super().read_back(), dropout=self._dropouts.highest)

@@ -9,16 +9,14 @@ from workloads.harness.adapter import Job, UnsupportedError
 from workloads.harness.tensors import Tensors
 from workloads.tensorflow import user_models
 
-_POLICIES = {"bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
-
 
 def arrange(inputs: Tensors) -> Tensors:
     """The fixture's inputs are already in the model's own layout."""
     return inputs
 
 
-def _loaded(job: Job) -> user_models.UserModel:
-    policy = _POLICIES.get(job.precision, "float32")
+def loaded(job: Job) -> user_models.UserModel:
+    policy = user_models.policy_for(job.precision)
     return user_models.load(user_models.loading_of_fixture(), policy)
 
 
@@ -28,14 +26,14 @@ def layers(job: Job) -> Any:
         raise UnsupportedError(
             "a SavedModel is a graph, and cannot run eagerly; use the path graph"
         )
-    model = _loaded(job)
+    model = loaded(job)
     return lambda inputs, training: model(inputs)
 
 
 def folded(job: Job, dtype: Any) -> Any:
     """A function to trace, in which the weights are constants that TensorFlow can fold."""
     specs = user_models.specs_of(job.inputs("a"))
-    model = _loaded(job)
+    model = loaded(job)
     try:
         graph = user_models.frozen(model, specs)
     except (ValueError, tf.errors.InvalidArgumentError) as error:

@@ -21,6 +21,9 @@ from workloads.harness.tensors import Tensors
 RECORD = "tensorflow.json"
 # The user's file, beside a Keras file, that defines its custom layers and functions.
 CUSTOM_OBJECTS = "custom_objects.py"
+# The key among the source's settings that describes the loss with which the model was compiled.
+COMPILED_LOSS = "compiled_loss"
+_POLICIES = {"bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
 
 Function = Callable[[Mapping[str, Any]], dict[str, Any]]
 
@@ -42,13 +45,18 @@ class Loading:
     # A hash of the model's files, so that the fixture's own hash changes with them.
     sha256: str = ""
 
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Loading":
+        return cls(**{name: value for name, value in settings.items() if name != COMPILED_LOSS})
+
 
 @dataclass(frozen=True)
 class UserModel:
     # Each input's type and shape, with None for a dynamic axis.
     inputs: dict[str, tf.TensorSpec]
-    # Takes the inputs by name, and returns whatever the model returns.
-    call: Callable[[Mapping[str, Any]], Any]
+    # Takes the inputs by name, and returns whatever the model returns. That of a Keras file also
+    # takes `training`.
+    call: Callable[..., Any]
     # The loaded object, which owns the variables and so has to stay alive.
     owner: Any
 
@@ -146,9 +154,9 @@ def _keras_model(file: Path, trusted: bool, policy: str) -> UserModel:
         for path, tensor in keras.tree.flatten_with_path(nested)
     }
 
-    def call(inputs: Mapping[str, Any]) -> Any:
+    def call(inputs: Mapping[str, Any], training: bool = False) -> Any:
         given = keras.tree.pack_sequence_as(nested, [inputs[name] for name in named])
-        return model(given, training=False)
+        return model(given, training=training)
 
     return UserModel({n: _spec(n, t.shape, t.dtype) for n, t in named.items()}, call, model)
 
@@ -171,6 +179,10 @@ def _saved_model(path: Path, name: str | None) -> UserModel:
     declared = function.structured_input_signature[1]
     inputs = {n: _spec(n, declared[n].shape, declared[n].dtype) for n in sorted(declared)}
     return UserModel(inputs, lambda given: function(**given), loaded)
+
+
+def policy_for(precision: str) -> str:
+    return _POLICIES.get(precision, "float32")
 
 
 def load(loading: Loading, policy: str = "float32") -> UserModel:

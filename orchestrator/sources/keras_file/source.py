@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.domain.catalog import Cost, Model, UserFiles
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import Options
-from orchestrator.sources.keras_file import archive
+from orchestrator.sources.keras_file import archive, compiled_loss
 from orchestrator.sources.tensorflow_source import CONVERTER, TensorFlowSource
 from orchestrator.store import hostpaths
 from orchestrator.store.files import digest, file_digest
@@ -70,7 +70,15 @@ class KerasFile(TensorFlowSource):
             )
         content = hostpaths.followed(file)
         is_hdf5 = _is_hdf5(content)
-        shapes = [] if is_hdf5 else archive.input_shapes(archive.read_config(content))
+        if is_hdf5:
+            shapes, compiled = [], compiled_loss.settings_in_hdf5(content)
+        else:
+            config = archive.read_config(content)
+            shapes, compiled = archive.input_shapes(config), config.get("compile_config")
+        # Keras chooses its reader by the ending of the name.
+        loading: dict[str, Any] = {"keras_file": "model.h5" if is_hdf5 else "model.keras"}
+        if loss := compiled_loss.described(compiled):
+            loading["compiled_loss"] = loss
         return Model(
             name=file.name,
             about=given,
@@ -78,8 +86,7 @@ class KerasFile(TensorFlowSource):
             format="keras",
             file=UserFiles(shown=given, path=file, sha256=file_digest(content)),
             requirements=[CONVERTER],
-            # Keras chooses its reader by the ending of the name.
-            loading={"keras_file": "model.h5" if is_hdf5 else "model.keras"},
+            loading=loading,
             cost=Cost(parameters=content.stat().st_size // 4),
             **_default_sizes(shapes),
         )

@@ -58,12 +58,20 @@ def _check_update_sizes(size_ratios: dict[str, float]) -> None:
         )
 
 
+def _has_diverged(found: Tensors, fixture: Fixture, case: Case) -> bool:
+    """Only a built-in model at its own rate is known to stay finite, so only there is NaN wrong."""
+    may_diverge = fixture.format or case.value_of("learning_rate")
+    return bool(may_diverge and not np.isfinite(found.get("timed", 0)).all())
+
+
 def check(run: Run, found: Tensors, reference: Tensors, fixture: Fixture, case: Case) -> None:
     """Notes the errors in `run`. An update is stored as its norm, and then some of its values."""
     assert fixture.training
     assert run.read_back
     # This is for the shapes and for NaN. The errors are taken tensor by tensor below.
-    output_error(found, {**reference, "timed": np.zeros(2)}, [], case.batch)
+    diverged = _has_diverged(found, fixture, case)
+    expected = reference if diverged else {**reference, "timed": np.zeros(2)}
+    output_error(found, expected, [], case.batch)
     errors = {name: relative_error(found[name], exact) for name, exact in reference.items()}
     loss_error = errors.pop("losses")
     update_error = float(np.sqrt(np.mean(np.square(list(errors.values()))))) if errors else 0
@@ -78,6 +86,12 @@ def check(run: Run, found: Tensors, reference: Tensors, fixture: Fixture, case: 
             raise _wrong(
                 f"its {what} err by {error:.1e}, and {case.precision} allows {allowed:.1e}"
             )
+    if diverged:
+        raise CellError(
+            Status.FAILED,
+            "its first steps are right, but the training diverged over the many steps on one "
+            "batch, and a time with NaN means nothing; lower --learning-rate",
+        )
     if not found["timed"][1]:
         raise _wrong("its timed steps changed no weight")
     if (rate := run.read_back.dropout or 0) != fixture.training.dropout:

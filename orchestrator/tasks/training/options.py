@@ -7,6 +7,7 @@ from orchestrator.domain import values
 from orchestrator.domain.catalog import OptimizerName
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.option import Option, OptionGroup
+from orchestrator.tasks.training import losses
 
 _HIGHEST_RATE = 100
 
@@ -31,6 +32,16 @@ class TrainingOptions(OptionGroup):
             "The number of samples in the epoch whose time the training task projects.",
             default_note="the size of the model's usual data set",
             manual="training.md",
+        ),
+    ] = None
+    loss: Annotated[
+        str | None,
+        Option(
+            values.choice(*losses.NAMES),
+            "|".join(losses.NAMES),
+            "The loss by which your own model is trained. With `output`, the model returns it.",
+            default_note="the one that a Keras model was compiled with",
+            manual="training.md#your-own-model",
         ),
     ] = None
     optimizer: Annotated[

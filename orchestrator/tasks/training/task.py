@@ -1,6 +1,6 @@
 """--task training."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from orchestrator.analysis.metrics import PASS_METRICS
@@ -9,7 +9,7 @@ from orchestrator.domain.options import Options
 from orchestrator.domain.task import Axes, Demand, Footprint, SharedAxes, Task
 from orchestrator.domain.work import Case, Epoch
 from orchestrator.plan import network_costs
-from orchestrator.tasks.training import optimizers
+from orchestrator.tasks.training import losses, optimizers
 from orchestrator.tasks.training.options import TrainingOptions
 
 
@@ -22,9 +22,13 @@ class Training(Task):
         forward_passes=3, weight_copies=6, usual_activations=1, least_activations=0.2
     )
 
+    def check_options(self, options: Options, models: Sequence[Model]) -> None:
+        losses.check(TrainingOptions.of(options).loss, models, len(options.tasks) == 1)
+
     def axes(self, options: Options, model: Model, shared: SharedAxes) -> Axes:
         own = TrainingOptions.of(options)
         return {
+            "loss": [losses.of_model(model, own.loss)],
             "optimizer": optimizers.swept(own.optimizer, model),
             "learning_rate": [own.learning_rate and f"{own.learning_rate:g}"],
             **super().axes(options, model, shared),
@@ -35,9 +39,15 @@ class Training(Task):
             return Epoch(samples=samples)
         return model.epoch_at(case.image_size)
 
-    def unsupported(self, framework: Framework, model: Model, case: Case) -> str | None:
+    def can_load(self, framework: Framework, model: Model) -> bool:
+        """A user's model trains only in its own framework, since an export is for inference."""
         if model.format:
-            return "only built-in models have a loss to train by"
+            return framework.name == model.reference
+        return super().can_load(framework, model)
+
+    def unsupported(self, framework: Framework, model: Model, case: Case) -> str | None:
+        if model.format and not case.value_of("loss"):
+            return losses.format_problem(model) or losses.missing(model)
         if case.precision == "int8":
             return "int8 is for inference"
         optimizer = optimizers.of_case(model, case)
