@@ -24,8 +24,10 @@ def images():
 def tokens():
     """Attention beside batch norm, a loop, a mask, and two outputs."""
     ids = keras.Input((4,), dtype="int32", name="ids")
-    x = layers.Embedding(20, 4, mask_zero=True)(ids)
-    x = layers.BatchNormalization()(layers.MultiHeadAttention(2, 2, dropout=0.3)(x, x))
+    x = layers.Embedding(20, 4, "orthogonal", mask_zero=True)(ids)
+    x = layers.BatchNormalization()(
+        layers.Add()([x, layers.MultiHeadAttention(2, 2, 2, 0.3)(x, x)])
+    )
     x = layers.SimpleRNN(4, return_sequences=True, recurrent_dropout=0.2)(x)
     model = keras.Model(ids, {"tags": layers.Dense(3)(x), "words": layers.Dense(20)(x)})
     model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))

@@ -8,11 +8,14 @@ from tests.trained_fixtures import Trained, train
 
 pytestmark = pytest.mark.frameworks
 BINARY, TUNED = "binary-cross-entropy", {"fused": True, "channels_last": True}
+# With this seed, bf16 changes the sign of a sampled gradient, and its emulation does not.
+SEED = 0
 MODULES = {
     "plain": Trained("plain"),
     "regression": Trained("plain", "mse", "lamb"),
     "images": Trained("images", optimizer="adamw", batch=16, settings=TUNED),
     "images-bf16": Trained("images", batch=16, precision="bf16"),
+    "language-bf16": Trained("language", optimizer="adam", batch=8, precision="bf16", seed=SEED),
     "language": Trained("language", optimizer="adam"),
     "softmax": Trained("softmax"),
     "one-logit": Trained("one_logit", BINARY),

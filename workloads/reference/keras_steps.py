@@ -133,7 +133,7 @@ class KerasTraining(UserTraining):
             self._forward_graph = traced.get_concrete_function(user_models.specs_of(inputs)).graph
         for operation in self._forward_graph.get_operations() if self._forward_graph else ():
             if any(word in operation.type for word in _DRAWS):
-                return f"it draws numbers in {operation.name}"
+                return f"it draws numbers in {operation.name.rpartition('/')[0] or operation.name}"
         return None
 
     def _with_known_form(self, output: Output) -> Output:

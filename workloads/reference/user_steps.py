@@ -27,11 +27,10 @@ _SAME_LOSS, _SAME_GRADIENTS = 1e-5, 1e-3
 # An update is left out of the check if other rounding moves it by three times as much as the median
 # update. That limit is kept between these two.
 _STEADY_WITHIN = (0.01, 0.15)
-# Stands for fp32 with every weight moved by its last bit, so that each operation rounds otherwise.
-_JITTERED = Arithmetic()
 
 
 def _jittered(weights: Tensors) -> Tensors:
+    """The weights in fp32, each moved by its last bit, so that every operation rounds otherwise."""
     random, last_bit = np.random.default_rng(0), np.finfo(np.float32).eps
     signs = (2 * random.integers(2, size=v.shape, dtype=np.int8) - 1 for v in weights.values())
     return {
@@ -198,10 +197,13 @@ class UserTraining(Subject):
         Comparing with float64 would not show such noise in a model that computes partly in fp32.
         """
         optimizer = Optimizer(**self._request.optimizer)
+        # For these steps, EXACT stands for jittered fp32.
+        runs_in_float64, self._runs_in_float64 = self._runs_in_float64, False
         plain, jittered = (
             steps.first_steps(self, optimizer, self._batches, np.empty(0), arithmetic)
-            for arithmetic in (EMULATED["fp32"], _JITTERED)
+            for arithmetic in (EMULATED["fp32"], EXACT)
         )
+        self._runs_in_float64 = runs_in_float64
         if not np.isfinite(plain["losses"]).all():
             advice = "Give --inputs that suit it, or another --loss"
             if np.isfinite(plain["losses"][0]):
@@ -236,7 +238,7 @@ class UserTraining(Subject):
                 return self._gradients(weights, inputs, EXACT)
             self._runs_in_float64 = False
             self.restart()
-        if arithmetic in (EXACT, _JITTERED):
+        if arithmetic is EXACT:
             # Without the jitter, a reference in fp32 would find that fp32 has no error.
             weights, arithmetic = _jittered(weights), EMULATED["fp32"]
         loss, gradients = self._gradients(weights, inputs, arithmetic)

@@ -26,6 +26,10 @@ _USUAL_CAP = 0.5
 # A bound between TF32's error and bf16's must be this many times clear of each. An emulated
 # backward pass is less like a GPU's than a forward pass is, so this is more than for inference.
 _CLEARANCE = 2.0
+# Rounding may switch a ReLU, or the sign of a value that Adam then scales up. In a small model a few
+# such events are the whole error, and the emulation may happen to have none. Together they may
+# count as this error in one tensor, which is half that of a reversed update.
+_CHANCE_ERROR = 0.7
 
 
 def _capped(multiple: float, reference_error: float) -> float:
@@ -40,6 +44,15 @@ def _update_bound(training: Training) -> float | None:
 def update_tolerance(training: Training) -> float:
     tolerance = max(0.02, _capped(3, training.update_error))
     return min(tolerance, _update_bound(training) or tolerance)
+
+
+def _allowed_in_updates(fixture: Fixture, case: Case) -> float:
+    training = fixture.training
+    assert training
+    tolerance = update_tolerance(training)
+    if not fixture.format or CHECK.arithmetic(case) == "fp32":
+        return tolerance
+    return max(tolerance, min(_USUAL_CAP, _CHANCE_ERROR / max(1, training.checked) ** 0.5))
 
 
 def _wrong(reason: str) -> CellError:
@@ -80,7 +93,7 @@ def check(run: Run, found: Tensors, reference: Tensors, fixture: Fixture, case: 
     _check_update_sizes({name: found[name][0] / reference[name][0] for name in errors})
     for what, error, allowed in (
         ("losses", loss_error, CHECK.band(fixture, case).tolerance),
-        ("weight updates", update_error, update_tolerance(fixture.training)),
+        ("weight updates", update_error, _allowed_in_updates(fixture, case)),
     ):
         if error > allowed:
             raise _wrong(
@@ -122,8 +135,8 @@ class TrainingCheck(OutputCheck):
         assert training
         return (
             f"rounding blunts this check: it covers {training.checked} of {training.tensors} "
-            f"tensors' updates, within {update_tolerance(training):.0%}; confirm the path in fp32, "
-            "at a batch of 4 or more"
+            f"tensors' updates, within {_allowed_in_updates(fixture, case):.0%}; confirm the path "
+            "in fp32, at a batch of 4 or more"
         )
 
     def verify(
