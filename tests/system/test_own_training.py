@@ -9,7 +9,7 @@ from tests.trained_fixtures import Trained, train
 pytestmark = pytest.mark.frameworks
 BINARY, TUNED = "binary-cross-entropy", {"fused": True, "channels_last": True}
 # With this seed, bf16 changes the sign of a sampled gradient, and its emulation does not.
-SEED = 0
+SEED = 15
 MODULES = {
     "plain": Trained("plain"),
     "regression": Trained("plain", "mse", "lamb"),

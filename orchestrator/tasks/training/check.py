@@ -26,8 +26,8 @@ _USUAL_CAP = 0.5
 # A bound between TF32's error and bf16's must be this many times clear of each. An emulated
 # backward pass is less like a GPU's than a forward pass is, so this is more than for inference.
 _CLEARANCE = 2.0
-# Rounding may switch a ReLU, or the sign of a value that Adam then scales up. In a small model a few
-# such events are the whole error, and the emulation may happen to have none. Together they may
+# Rounding may switch a ReLU, or the sign of a value that Adam then scales up. In a small model, a
+# few such events are the whole error, and the emulation may happen to have none. Together they may
 # count as this error in one tensor, which is half that of a reversed update.
 _CHANCE_ERROR = 0.7
 
