@@ -176,6 +176,7 @@ def test_a_keras_models_dropout_and_work_are_found_at_any_depth(keras):
     forward = (6 * 6 * 4 * 27, 4 * 4 * 6 * 36, 96 * 5)
     assert keras["images"].fixture.flop_per_sample == 2 * np.dot(forward, (1, 2, 3))
     assert distinct_rows(keras["images"]) == 4
+    assert keras["tokens"].tensors("shared/inputs-a")["ids"].max() > 10
 
 
 def test_a_keras_model_that_samples_is_refused_with_the_layers_name(keras):

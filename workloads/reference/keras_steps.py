@@ -38,6 +38,15 @@ class _Examples(TensorFlowModel):
     def model(self) -> user_models.UserModel:
         return self._model
 
+    def _read_graph(self) -> None:
+        # A recurrent layer with dropout draws its masks even in inference, which cannot be frozen.
+        dropouts = Dropouts(self._model.owner)
+        dropouts.switch(on=False)
+        try:
+            super()._read_graph()
+        finally:
+            dropouts.switch(on=True)
+
     def _check_graph(self) -> None:
         # The graph has told which inputs are valid, and it holds a copy of the weights.
         self._graph = None
