@@ -135,6 +135,17 @@ def stateful(batch):
     return model, torch.randn(batch, 8)
 
 
+def slope(batch):
+    """Its loss holds a gradient, as that of a physics-informed network does."""
+
+    def work(self, x):
+        y = self.net(x.requires_grad_())
+        (gradient,) = torch.autograd.grad(y.sum(), x, create_graph=True)
+        return gradient.square().mean() + y.square().mean()
+
+    return Custom(work, net=mlp()), torch.randn(batch, 8)
+
+
 def _odd(batch, work):
     return Custom(work, net=mlp(), calls=[]), torch.randn(batch, 8)
 

@@ -31,6 +31,7 @@ MODULES = {
     "fp32-only": Trained("fp32_only", optimizer="adam", batch=16),
     "recurrent": Trained("recurrent"),
     "stateful": Trained("stateful"),
+    "slope": Trained("slope", "output"),
     "gpt": Trained("hub:gpt", "output", "adamw"),
     "classifier": Trained("hub:classifier", optimizer="adamw", batch=16),
 }

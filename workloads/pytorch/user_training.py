@@ -68,7 +68,8 @@ class UserNetwork(nn.Module):
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         changed = self._objective.changed_inputs
         named = zip(self.inputs, tensors, strict=True)
-        outputs = self.flat(*(x.clone() if name in changed else x for name, x in named))
+        # A module may also ask for an input's gradient, which must not stick to that input.
+        outputs = self.flat(*(x.clone() if name in changed else x.detach() for name, x in named))
         return tuple(outputs[term.output] for term in self._objective.terms)
 
     def loss(self, outputs: Sequence[Tensor], batch: Mapping[str, Tensor]) -> Tensor:

@@ -118,9 +118,11 @@ class Subject(Protocol):
 
     def restart(self) -> None:
         """In training, forgets what earlier steps have left in the model, beside its weights."""
+        return
 
     def constrain(self, weights: Tensors) -> None:
         """In training, applies the model's constraints to its weights, in place, after a step."""
+        return
 
 
 def photos_for(

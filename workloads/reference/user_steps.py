@@ -54,8 +54,8 @@ def _differ(first: list[Output], second: list[Output]) -> bool:
     )
 
 
-class UserTraining(Subject):
-    """A `steps.Trainable`. A subclass runs the model, in training mode and without dropout."""
+class UserTraining(steps.Trainable):
+    """A subclass runs the model, in training mode and without dropout."""
 
     trained: Tensors
     dropout: float
@@ -138,6 +138,12 @@ class UserTraining(Subject):
         randomness = self._randomness(inputs)
         tries = _TRIES_IF_RANDOM if randomness else _TRIES
         if not any(_differ(first, self._outputs(inputs)) for _ in range(tries)):
+            # The layer drop of transformers draws its numbers even at a rate of zero.
+            if randomness and self._request.format != "hub":
+                self.notes.append(
+                    f"the model's outputs did not change in a few calls, although {randomness}; "
+                    "if they do in the checked steps, its cells will be wrong_output"
+                )
             return
         if randomness:
             raise RefusalError(
