@@ -97,7 +97,9 @@ def check(options: Options, models: list[Model], data: UserData) -> None:
     if not tasks:
         raise UsageError(f"--inputs: --task {options.task} takes no data. Leave {data.name} out.")
     for task in tasks:
-        if data.kind != "images" and not task_named(task.worker_task).classifies_photos:
+        trains_own_models = task.updates_weights and all(model.format for model in models)
+        takes_any_data = trains_own_models or task_named(task.worker_task).classifies_photos
+        if data.kind != "images" and not takes_any_data:
             raise UsageError(
                 f"--inputs: --task {task.name} takes a folder of images, but no {data.kind}. "
                 "Leave one of the two out."

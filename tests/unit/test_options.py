@@ -40,7 +40,7 @@ EVERY_FLAG = """
 --slurm-option nodelist=a,b --slurm-option contiguous
 --requirements timm,r.txt --trust-remote-code --min-quality 99%
 --prompt-tokens 16,64 --new-tokens 8,16 --beams 1,4 --layers 2 --prompts p.txt
---metric time_to_first_token
+--metric time_to_first_token --loss mse --optimizer adam,lamb --learning-rate 3e-4
 """
 
 

@@ -2,11 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from orchestrator.app.configure import request
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.registry import task_named
+from orchestrator.inputs import data_fitting, user_data
 from orchestrator.plan import cells
 from orchestrator.plan.support import unsupported
 from orchestrator.tasks.training import losses
@@ -64,6 +66,22 @@ def test_a_missing_loss_is_refused_before_planning():
         UsageError, match=r"tagger\.py:make needs a loss; give --loss cross-entropy"
     ):
         request.read({"task": "inference,training", "model": FACTORY})
+
+
+def test_without_frameworks_only_the_one_that_can_train_a_users_model_runs():
+    assert request.read(
+        {"task": "training", "model": FACTORY, "loss": "mse"}
+    ).options.frameworks == ["pytorch"]
+
+
+def test_a_users_model_trains_on_arrays(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros((4, 8), np.int64))
+    flags = {"task": "training", "model": FACTORY, "loss": "mse", "inputs": str(tmp_path / "x.npy")}
+    asked = request.read(flags)
+    data, own = user_data.find(flags["inputs"], 0), asked.catalog.model(FACTORY)
+    data_fitting.check(asked.options, [own], data)
+    with pytest.raises(UsageError, match="takes a folder of images"):
+        data_fitting.check(asked.options, [own, CATALOG.models["resnet50"]], data)
 
 
 def test_a_users_model_trains_only_in_its_own_framework():

@@ -83,7 +83,7 @@ def unasked(options: Options, catalog: Catalog) -> list[str]:
     """The frameworks to run when --frameworks is not given.
 
     Models that are described as layers get `all`. The user's own models get every framework that
-    reads them, and built-in networks every framework that runs them in one of the tasks.
+    loads them for one of the tasks, and built-in networks every framework that runs them in one.
     A task that loads checkpoints gets every framework that runs it, for either kind of model.
     Contenders from --contender-dir always run.
     """
@@ -100,7 +100,7 @@ def unasked(options: Options, catalog: Catalog) -> list[str]:
         if task.loads_checkpoint:
             names += _able(task, task.models(options, catalog), catalog)
     for name, framework in catalog.frameworks.items():
-        reads_one = any(map(framework.runs, users_models))
+        reads_one = any(task.can_load(framework, m) for task in other_tasks for m in users_models)
         if framework.folder or (reads_one and not _only_loads_checkpoints(framework)):
             names.append(name)
     included = ALL if "all" in names else ()
