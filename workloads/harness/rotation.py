@@ -4,7 +4,8 @@ With one batch, its few rows would stay in the processor's cache, and no pass wo
 """
 
 import itertools
-from collections.abc import Callable
+import os
+from collections.abc import Iterator
 
 from workloads.harness import tensors
 from workloads.harness.channel import folder
@@ -13,10 +14,15 @@ from workloads.harness.tensors import Tensors
 FILE = "inputs-rotation.safetensors"
 
 
-def of_fixture(load: Callable[[Tensors], None]) -> Callable[[], None] | None:
-    """A function that loads the next batch, or None if the fixture has no batches to rotate."""
-    file = folder("fixture") / FILE
-    if not file.exists():
+def _endlessly(stack: Tensors) -> Iterator[Tensors]:
+    count = len(next(iter(stack.values())))
+    for index in itertools.count():
+        yield {name: values[index % count] for name, values in stack.items()}
+
+
+def of_fixture() -> Iterator[Tensors] | None:
+    """The fixture's batches in turn and without end, or None if it has none to rotate."""
+    if "WORKER_FIXTURE" not in os.environ:
         return None
-    batches = itertools.cycle(tensors.unstacked(tensors.read(file)))
-    return lambda: load(next(batches))
+    file = folder("fixture") / FILE
+    return _endlessly(tensors.read(file)) if file.exists() else None

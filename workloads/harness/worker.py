@@ -4,12 +4,22 @@ import importlib
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from time import perf_counter, process_time
 from typing import Any, cast
 
-from workloads.harness import gpu, memory, program, quality, recipe, rotation, tensors, training
+from workloads.harness import (
+    gpu,
+    memory,
+    paging,
+    program,
+    quality,
+    recipe,
+    rotation,
+    tensors,
+    training,
+)
 from workloads.harness.adapter import Adapter, DeviceTimer, Job, UnsupportedError
 from workloads.harness.channel import Channel, folder
 from workloads.harness.generation import GenerationAdapter, has_further_prompts
@@ -26,19 +36,35 @@ class Worker:
         self._job = job
         self._adapter = adapter
         self._has_been_checked = False
-        self._rotate = rotation.of_fixture(adapter.load)
+        self._rotation = rotation.of_fixture()
         self._restore_inputs: Callable[[], None] | None = getattr(adapter, "restore_inputs", None)
-        self._renew_inputs = self._rotate or self._restore_inputs
+        # What must be done before each pass, outside the timing.
+        self._renew_inputs = self._load_next_batch if self._rotation else self._restore_inputs
+        # The time and the processor time that this has taken so far.
+        self._renewal_s = self._renewal_cpu_s = 0.0
+        self._forward = adapter.forward
+        self._in_flight: int = getattr(adapter, "in_flight", 1)
+        if self._rotation and self._in_flight > 1 and hasattr(adapter, "forward_on"):
+            # Passes that run side by side leave no untimed gap, so each takes its batch with it.
+            forward_on, batches = adapter.forward_on, self._rotation
+            self._forward, self._renew_inputs = lambda: forward_on(next(batches)), None
+        elif self._renew_inputs:
+            self._in_flight = 1
+        if self._rotation and "WORKER_CONVERTED" in os.environ:
+            paging.read_in_mapped_files(folder("converted"))
         self._record: dict[str, Any] = {"warmup_s": [], "turns": [], "peak_memory_bytes": 0}
         self._record["first_pass_s"] = self._time(1)
         self._fastest_pass_s = self._record["first_pass_s"]
         self._record["compile_s"] = sum(job.compile_times) if job.compile_times else None
 
+    def _load_next_batch(self) -> None:
+        self._adapter.load(next(cast(Iterator[tensors.Tensors], self._rotation)))
+
     def _time(self, depth: int) -> float:
         """Seconds that `depth` passes take, queued one behind the other."""
         if self._renew_inputs and depth:
             return sum(self._time_on_fresh_inputs(self._renew_inputs) for _ in range(depth))
-        forward, synchronize = self._adapter.forward, self._adapter.synchronize
+        forward, synchronize = self._forward, self._adapter.synchronize
         start = perf_counter()
         for _ in range(depth):
             forward()
@@ -47,9 +73,12 @@ class Worker:
 
     def _time_on_fresh_inputs(self, renew_inputs: Callable[[], None] | None) -> float:
         """Times one pass of a model that needs its input renewed. That itself is not timed."""
+        began, used = perf_counter(), process_time()
         if renew_inputs:
             renew_inputs()
         self._adapter.synchronize()
+        self._renewal_cpu_s += process_time() - used
+        self._renewal_s += perf_counter() - began
         start = perf_counter()
         self._adapter.forward()
         self._adapter.synchronize()
@@ -57,7 +86,7 @@ class Worker:
 
     def _time_with_events(self, depth: int, timer: DeviceTimer) -> tuple[float, float]:
         """The host's seconds, as `_time` gives them, and the GPU's."""
-        forward, synchronize, stop = self._adapter.forward, self._adapter.synchronize, timer.stop
+        forward, synchronize, stop = self._forward, self._adapter.synchronize, timer.stop
         timer.start()
         start = perf_counter()
         for _ in range(depth):
@@ -85,21 +114,25 @@ class Worker:
         }
 
     def warm(self, passes: int) -> dict[str, Any]:
+        self._renewal_s = 0
         seconds = [self._time(1) for _ in range(passes)]
         self._record["warmup_s"] += seconds
         self._fastest_pass_s = min([self._fastest_pass_s, *seconds])
+        renewal = {"renewal_s": self._renewal_s / passes} if self._renewal_s else {}
         return {
             "seconds": seconds,
             "sync_s": min(self._time(0) for _ in range(3)),
-            "in_flight": getattr(self._adapter, "in_flight", 1),
+            "in_flight": self._in_flight,
+            **renewal,
         }
 
     def turn(self, lead_in: int, timings: int, depth: int) -> dict[str, Any]:
         memory.reset_peak()
         self._time(lead_in)
+        self._renewal_cpu_s = 0
         began, used = perf_counter(), process_time()
         times = self._timings(timings, depth)
-        used = process_time() - used
+        used = max(0, process_time() - used - self._renewal_cpu_s)
         self._record["turns"].append({"depth": depth, **times, "began": began})
         peak = max(self._record["peak_memory_bytes"], memory.peak_bytes())
         self._record["peak_memory_bytes"] = peak
@@ -115,7 +148,7 @@ class Worker:
         No new pass is run for input a, so what is checked is the result of a pass that was timed.
         The exception is a fixture whose batches rotate, since only a and b have a reference.
         """
-        if self._rotate:
+        if self._rotation:
             self._adapter.load(self._job.inputs("a"))
             self._time_on_fresh_inputs(self._restore_inputs)
         self._write(f"{label}-a", self._adapter.outputs())
@@ -169,7 +202,7 @@ class Worker:
 
     def _outputs_for(self, inputs: tensors.Tensors) -> tensors.Tensors:
         self._adapter.load(inputs)
-        self._time(1)
+        self._time_on_fresh_inputs(self._restore_inputs)
         return self._adapter.outputs()
 
     def evaluate(self) -> dict[str, Any]:

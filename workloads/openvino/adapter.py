@@ -37,11 +37,15 @@ class OpenVinoAdapter:
                 request.get_tensor(name).data[...] = values
 
     def forward(self) -> None:
+        self.forward_on(self._on_host)
+
+    def forward_on(self, inputs: Tensors | None) -> None:
+        """Starts a pass on a copy of these inputs, or with None on those that were loaded."""
         if self._queue:
             self._latest = self._queue.get_idle_request_id()
-            self._queue.start_async(self._on_host)
+            self._queue.start_async(inputs)
         else:
-            self._requests[0].infer(self._on_host, share_outputs=True)
+            self._requests[0].infer(inputs, share_outputs=True)
 
     def synchronize(self) -> None:
         if self._queue:
