@@ -8,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from workloads.harness.adapter import Job
-from workloads.interchange import graphs, work
+from workloads.interchange import graphs, tables, work
 from workloads.models.rewrites import live_taps
 
 
@@ -58,9 +58,10 @@ def _shapes(file: Path) -> dict[str, list[int]]:
 def loaded(job: Job, out: Path) -> onnx.ModelProto:
     """Loads the job's model for a converter, trimmed if its path says so.
 
-    The FLOPs that remain are noted in the folder `out`.
+    The FLOPs that remain are noted in the folder `out`. Before the converter saves the model, it
+    must call `tables.restore`.
     """
-    model = onnx.load(job.onnx)
+    model = tables.load_without_tables(job.onnx)
     saved = trim(model, _shapes(job.onnx)) if job.settings.get("trim") else 0
     work.note(out, job.flop - saved)
     return model

@@ -10,7 +10,7 @@ from onnxruntime import quantization
 from workloads.harness import program, recipe
 from workloads.harness.adapter import Job
 from workloads.harness.tensors import Tensors
-from workloads.interchange import architecture, graphs, opsets, trim
+from workloads.interchange import architecture, graphs, opsets, tables, trim
 from workloads.probe.processor import int8_saturates
 
 
@@ -56,17 +56,22 @@ def _quantise(model: onnx.ModelProto, job: Job, target: Path) -> str:
 
 def _convert(job: Job, out: Path) -> None:
     model = trim.loaded(job, out)
+    target, set_aside = out / "model.onnx", tables.names(job.onnx)
     if fixed_precision := graphs.fixed_precision(model):
         if fixed_precision == "int8":
             recipe.note(out, recipe.OF_THE_FILE)
     elif job.precision == "int8":
-        recipe.note(out, _quantise(model, job, out / "model.onnx"))
-        return
+        recipe.note(out, _quantise(model, job, target))
+        if not set_aside:
+            return
+        model = onnx.load(target)
     elif job.precision == "fp16":
         from onnxruntime.transformers.float16 import convert_float_to_float16
 
-        model = convert_float_to_float16(model, keep_io_types=True)
-    graphs.save(model, out / "model.onnx")
+        ends = {value.name for value in (*model.graph.input, *model.graph.output)}
+        model = convert_float_to_float16(model, keep_io_types=list(ends - set_aside))
+    tables.restore(model, job.onnx, target)
+    graphs.save(model, target)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import openvino as ov
 
 from workloads.harness import program, recipe
 from workloads.harness.adapter import Job, UnsupportedError
-from workloads.interchange import architecture, graphs, opsets, trim
+from workloads.interchange import architecture, graphs, opsets, tables, trim
 from workloads.probe.processor import int8_saturates
 
 _MISSING_OPERATOR_PATTERNS = (
@@ -48,7 +48,9 @@ def _convert(job: Job, out: Path) -> None:
         json.dumps([output.name for output in source.graph.output]), encoding="utf-8"
     )
     with tempfile.TemporaryDirectory(dir=out) as scratch:
-        graphs.save(source, file := Path(scratch, "model.onnx"))
+        file = Path(scratch, "model.onnx")
+        tables.restore(source, job.onnx, file)
+        graphs.save(source, file)
         try:
             model = ov.Core().read_model(file)
             ov.Core().compile_model(model, "CPU")

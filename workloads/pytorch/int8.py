@@ -13,9 +13,8 @@ from workloads.harness import program, recipe
 from workloads.harness.adapter import Job, UnsupportedError
 from workloads.harness.channel import folder
 from workloads.probe.processor import int8_saturates
-from workloads.pytorch import definition
+from workloads.pytorch import definition, stored_program
 
-_FILE = "model.pt2"
 _QUANTISER = "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer"
 _CONVOLUTIONS = ("conv1d", "conv2d", "conv3d")
 _ACTIVATION_PRODUCTS = ("matmul", "bmm")
@@ -99,7 +98,7 @@ def _quantise(job: Job, out: Path) -> None:
         # A dynamic recipe needs one pass too, in which it observes the weights.
         for batch in job.calibration()[: 1 if is_dynamic else None]:
             observed(*(torch.from_numpy(batch[name]) for name in model.inputs))
-        torch.export.save(torch.export.export(convert_pt2e(observed), examples), out / _FILE)
+        stored_program.save(torch.export.export(convert_pt2e(observed), examples), out)
     kind = "dynamic" if is_dynamic else "static"
     recipe.note(out, f"{kind}, by torchao's x86 quantiser, with weights per channel")
 
@@ -107,7 +106,7 @@ def _quantise(job: Job, out: Path) -> None:
 def load() -> torch.nn.Module:
     # Importing it teaches Inductor the quantised patterns.
     importlib.import_module(_QUANTISER)
-    return torch.export.load(folder("converted") / _FILE).module()
+    return stored_program.load(folder("converted")).module()
 
 
 def share(model: torch.nn.Module, forward: Callable[[], object], least_flop: float) -> float:
