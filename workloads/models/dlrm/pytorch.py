@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from workloads.models.dlrm import table_rows
+from workloads.models.dlrm.interaction import FastInteraction, Interaction
+from workloads.models.dlrm.lookup import JoinedLookup, Lookup
 from workloads.models.spec import Spec
 from workloads.pytorch.network import Network
 
@@ -20,26 +22,6 @@ def _perceptron(widths: Sequence[int]) -> nn.Sequential:
     return layers
 
 
-class Lookup(nn.ModuleList):
-    """The tables. It returns the bottom's output and then one row of each, for every record."""
-
-    def forward(self, bottom: Tensor, indices: Tensor) -> Tensor:
-        rows = [table(indices[:, column]) for column, table in enumerate(self)]
-        return torch.stack([bottom, *rows], dim=1)
-
-
-class Interaction(nn.Module):
-    """The dot product of every pair of vectors, in the order of the lower triangle."""
-
-    def __init__(self, vectors: int) -> None:
-        super().__init__()
-        later, earlier = torch.tril_indices(vectors, vectors, offset=-1)
-        self.register_buffer("pairs", later * vectors + earlier, persistent=False)
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        return torch.bmm(vectors, vectors.transpose(1, 2)).flatten(1)[:, self.pairs]
-
-
 class Dlrm(Network):
     inputs = ("dense", "indices")
     outputs = ("logits",)
@@ -49,11 +31,7 @@ class Dlrm(Network):
         config, rows = spec.config, table_rows(spec)
         width, vectors = config["bottom"][-1], len(rows) + 1
         self.bottom = _perceptron([config["dense_inputs"], *config["bottom"]])
-        # Memory that is never written costs nothing, and the fixture's weights replace it.
-        self.lookup: nn.Module = Lookup(
-            nn.Embedding.from_pretrained(torch.empty(count, width), freeze=False, sparse=True)
-            for count in rows
-        )
+        self.lookup: nn.Module = Lookup.uninitialised(rows, width)
         self.interaction: nn.Module = Interaction(vectors)
         # The sigmoid is part of the loss.
         self.top = _perceptron([width + vectors * (vectors - 1) // 2, *config["top"]])[:-1]
@@ -69,12 +47,25 @@ class Dlrm(Network):
         return functional.binary_cross_entropy_with_logits(outputs[0], batch["clicks"])
 
     def adjust_seeded_weights(self) -> None:
-        self.bottom[0].weight.mul_(0.2)
+        """Rows keep a length of about 1, at which a wrong lookup changes a logit by half.
+
+        The other scales are small enough for SGD to be stable at the published rate of 1.
+        """
         for name, weight in self.named_parameters():
             if name.endswith("bias"):
+                # Large biases would make the logits of all records alike.
                 weight.mul_(0.1)
+            elif name.startswith("bottom"):
+                # This gives the bottom's output about the length of a row, so that it drowns none.
+                weight.mul_(0.585)
             elif name.startswith("top"):
-                weight.mul_(2**0.5)
+                # With much less, fp32 would round a row's update away at a batch of 32,768.
+                weight.mul_(1.2)
+
+    def rewrite(self) -> None:
+        self.interaction = FastInteraction(len(self.tables) + 1).train(self.training)
+        if not self.training:
+            self.lookup = JoinedLookup(self.lookup).eval()
 
 
 def build(spec: Spec) -> Network:
