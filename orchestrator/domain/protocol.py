@@ -161,6 +161,9 @@ class WarmReply(Reply):
     seconds: list[Seconds] = Field(min_length=1)
     sync_s: Duration = Field(0, description="The time of a synchronisation with no pass before it.")
     in_flight: int = Field(1, ge=1, le=4096, description="How many passes run side by side.")
+    renewal_s: Duration = Field(
+        0, description="The time that it takes, outside the timing, to renew each pass's input."
+    )
 
 
 class TurnReply(Reply):

@@ -98,13 +98,18 @@ class Pace:
         return len(windows) >= _FEWEST_WINDOWS and spent_s >= self.warmup_cap_s
 
     def turn(
-        self, pass_s: float, sync_s: float, thawed: bool, in_flight: int = 1
+        self, pass_s: float, sync_s: float, thawed: bool, in_flight: int = 1, renewal_s: float = 0
     ) -> dict[str, int]:
-        """The arguments of one `turn` command. `pass_s` includes a synchronisation."""
+        """The arguments of one `turn` command. `pass_s` includes a synchronisation.
+
+        `renewal_s` is the untimed work before each pass of a worker that renews its input.
+        """
         work_s = max(pass_s - sync_s, pass_s / 1000)
         needs_lead_in = thawed and pass_s < _LEAD_IN_UNDER_S
         queue_s = min(_LONGEST_QUEUE_S, max(self.least_queue_s, sync_s / _SYNC_SHARE))
-        depth = min(100_000, max(1, math.ceil(queue_s / work_s))) if self.queued else 1
+        # A worker that renews its input waits for every pass, so it has no queue to fill.
+        is_queued = self.queued and not renewal_s
+        depth = min(100_000, max(1, math.ceil(queue_s / work_s))) if is_queued else 1
         if self.buffered:
             # The lead-in empties the prefetch buffers. The timing then covers whole waves, in each
             # of which every loader worker delivers one batch.
@@ -117,8 +122,9 @@ class Pace:
             return {"lead_in": in_flight if needs_lead_in else 0, "timings": 1, "depth": depth}
         # A cell whose median is far over the budget needs no p99 to be ruled out.
         fewest = math.ceil(_PASSES_FOR_P99 / self.turns) if pass_s < 2 * self.latency_budget else 1
+        timing_s = work_s * depth + sync_s + renewal_s
         return {
             "lead_in": 1 if needs_lead_in else 0,
-            "timings": min(10_000, max(fewest, round(self.turn_s / (work_s * depth + sync_s)))),
+            "timings": min(10_000, max(fewest, round(self.turn_s / timing_s))),
             "depth": depth,
         }

@@ -192,7 +192,9 @@ class Runner:
         if warm := self._warm:
             pace = self.entry.pace
             pass_s = pace.pass_s(warm.seconds)
-            self._turn = pace.turn(pass_s, warm.sync_s, self._shares, warm.in_flight)
+            self._turn = pace.turn(
+                pass_s, warm.sync_s, self._shares, warm.in_flight, warm.renewal_s
+            )
             self.run.in_flight = min(warm.in_flight, self._turn["depth"])
 
     def _warm_up(self) -> None:

@@ -19,7 +19,7 @@ from workloads.export.saved import Saved
 from workloads.harness import program
 from workloads.harness.adapter import Job, UnsupportedError
 from workloads.harness.channel import folder
-from workloads.pytorch import int8, paths
+from workloads.pytorch import int8, paths, stored_program
 from workloads.pytorch.adapter import Resident
 
 
@@ -81,7 +81,7 @@ class _Module(Resident):
             saved = replace(saved, settings={"changed_inputs": changed})
         if job.precision == "int8":
             importlib.import_module(int8._QUANTISER)
-            _save_graph(torch.export.load(folder("converted") / "model.pt2"), target)
+            _save_graph(stored_program.load(folder("converted")), target)
             return replace(saved, imports=[int8._QUANTISER])
         model = self._module()
         is_scripted = any(isinstance(part, torch.jit.ScriptModule) for part in model.modules())

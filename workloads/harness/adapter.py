@@ -147,6 +147,8 @@ class Adapter(Protocol):
     It may also have `in_flight`, the number of passes that it computes side by side,
     `profile(folder, passes)`, which gives a Profile, and `device_timer`, a DeviceTimer. If the
     model changes its input, `restore_inputs()` is called before each pass, outside the timing.
+    If batches rotate, passes run side by side only through `forward_on(inputs)`, which starts a
+    pass on a copy of those inputs.
     """
 
     def load(self, inputs: Tensors) -> None:

@@ -21,9 +21,10 @@ def names() -> tuple[list[str], list[str]]:
 
 def build(job: Job, fold: bool) -> Network:
     network, weights = _with_any_weights(), job.weights()
-    # Replacing the data copies nothing, and leaves tied weights tied.
+    # Replacing the data copies nothing, and leaves tied weights tied. The network is then their
+    # only owner, so a tensor that a rewrite replaces is freed at once.
     for name, tensor in network.stored().items():
-        tensor.data = torch.from_numpy(weights[name])
+        tensor.data = torch.from_numpy(weights.pop(name))
     network.train(Spec.read().training)
     if fold or job.settings.get("rewrite"):
         network.rewrite()
