@@ -104,7 +104,9 @@ def test_the_drivers_compile_cache_lies_in_the_folder_that_is_kept(tmp_path):
     def environment(gpus):
         workshop = SimpleNamespace(cache=SimpleNamespace(folder=lambda *_: tmp_path))
         site = SimpleNamespace(key="", runtime=SimpleNamespace(name="", workshop=workshop))
-        fixture = SimpleNamespace(model=CATALOG.models["resnet50"], shared=tmp_path)
+        fixture = SimpleNamespace(
+            model=CATALOG.models["resnet50"], shared=tmp_path, checkpoint=None
+        )
         framework = CATALOG.frameworks["tensorflow"]
         entry = PreparedCell(None, framework, site, fixture, "stock", 1, gpus, (), None, 1, 1)
         return entry.launch(tmp_path, tmp_path).filled("python", {"cache": "/kept"})[1]
