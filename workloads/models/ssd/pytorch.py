@@ -10,9 +10,12 @@ from workloads.models.spec import Spec
 from workloads.models.ssd import layers, loss
 from workloads.pytorch.network import Network
 
-# The scales of seeded weights. With every gain near 1, a ResNet amplifies rounding so much that
-# bf16's error is as large as a fault's.
+# Scales the seeded gain of each block's last norm. With every gain near 1, a ResNet amplifies
+# rounding so much that bf16's error is as large as a fault's.
 _LAST_GAIN = 0.25
+# Makes up for what centring takes from the size of the outputs, so that the last maps still count.
+_EXTRA_SCALE = 1.2
+# Small first predictions let training start at the full learning rate, without a warm-up.
 _HEAD_SCALE = 0.5
 
 
@@ -57,11 +60,10 @@ class Ssd(Network):
             block.second.norm.weight *= _LAST_GAIN
         # No norm follows these kernels. Centring them keeps the mean of their positive inputs out
         # of the outputs, where it would be the same for every image.
-        for weight in (*self.extras.parameters(), *self.heads.parameters()):
-            if weight.dim() > 1:
-                weight -= weight.double().mean(1, keepdim=True).float()
-        for weight in self.heads.parameters():
-            weight *= _HEAD_SCALE
+        for layer, scale in ((self.extras, _EXTRA_SCALE), (self.heads, _HEAD_SCALE)):
+            for kernel in (weight for weight in layer.parameters() if weight.dim() > 1):
+                kernel -= kernel.double().mean(1, keepdim=True).float()
+                kernel *= scale
 
     def rewrite(self) -> None:
         self.heads = nn.ModuleList(map(layers.MergedHead, self.heads))
