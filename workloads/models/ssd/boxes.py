@@ -47,7 +47,6 @@ def default_boxes(spec: Spec) -> Array:
 def _intersection_over_union(objects: Array, defaults: Array) -> Array:
     """Has a row for each object and a column for each default box."""
     centres, sizes = objects[:, None, :2], objects[:, None, 2:]
-    # Written in this way, the overlaps of all boxes that lie within an object are exactly equal.
     reach = (sizes + defaults[:, 2:]) / 2 - np.abs(centres - defaults[:, :2])
     shared = np.clip(reach, 0, np.minimum(sizes, defaults[:, 2:])).prod(-1)
     return np.asarray(shared / (sizes.prod(-1) + defaults[:, 2:].prod(-1) - shared))
@@ -58,7 +57,9 @@ def targets(objects: Array, classes: Array, defaults: Array) -> tuple[Array, Arr
 
     A box is positive if it overlaps an object enough, or if no box overlaps that object more.
     """
-    overlaps = _intersection_over_union(objects, defaults)
+    # Boxes of one area that lie within an object are tied. Rounding makes the first of them win on
+    # every processor.
+    overlaps = _intersection_over_union(objects, defaults).round(6)
     matches, is_positive = overlaps.argmax(0), overlaps.max(0) > _POSITIVE_ABOVE_IOU
     best_boxes = overlaps.argmax(1)
     matches[best_boxes], is_positive[best_boxes] = np.arange(len(objects)), True

@@ -16,4 +16,4 @@ ssd-resnet34:
   # Four images of 1200x1200 have more pixels than a hundred of 224x224.
   calibration_samples: 4
   epochs: {0: {samples: 118287, of: COCO 2017}}
-  cost: {parameters: 19972534, gflop: 433, activations_mb: 1500, forward_mb: 200}
+  cost: {parameters: 19972534, gflop: 433, activations_mb: 1440, forward_mb: 200}

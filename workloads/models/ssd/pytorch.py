@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from workloads.models import ssd
 from workloads.models.spec import Spec
-from workloads.models.ssd import layers, loss
+from workloads.models.ssd import kernel_gradient, layers, loss
 from workloads.pytorch.network import Network
 
 # Scales the seeded gain of each block's last norm. With every gain near 1, a ResNet amplifies
@@ -67,10 +67,10 @@ class Ssd(Network):
 
     def rewrite(self) -> None:
         self.heads = nn.ModuleList(map(layers.MergedHead, self.heads))
-        if self.training:
-            return
         for name, module in list(self.named_modules()):
-            if isinstance(module, layers.ConvNorm):
+            if isinstance(module, layers.ConvNorm) and self.training:
+                module.convolution = kernel_gradient.rewritten(module.convolution)
+            elif isinstance(module, layers.ConvNorm):
                 self.set_submodule(name, module.folded())
 
 
