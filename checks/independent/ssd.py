@@ -8,10 +8,12 @@ time.
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import yaml
 from torch import Tensor, nn
 from torchvision.models import resnet34
 from torchvision.models.detection.anchor_utils import DefaultBoxGenerator
@@ -25,7 +27,8 @@ from workloads.models.ssd.pytorch import Ssd
 from workloads.reference import network_seeding
 
 _CLASSES = 81
-_CONFIG = {"blocks": [3, 4, 6], "width": 64, "classes": _CLASSES, "tie_width": 0.004}
+_MANIFEST = Path(examples.__file__).with_name("models.yaml")
+_CONFIG = yaml.safe_load(_MANIFEST.read_text(encoding="utf-8"))["ssd-resnet34"]["config"]
 # The inputs, middle channels, outputs, stride and padding of each extra block at 300x300.
 _EXTRAS = (
     (256, 256, 512, 2, 1),
