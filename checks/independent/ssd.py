@@ -125,7 +125,6 @@ def _output_error(outputs: tuple[Tensor, ...], predicted: dict[str, Tensor]) -> 
     return max(_error(output.mT, predicted[name]) for name, output in named)
 
 
-@torch.no_grad()
 def _inference() -> dict[str, float]:
     spec = Spec("ssd", _CONFIG, False, 1, [600, 600], 0)
     ours, theirs = _seeded(spec, is_large=True, dtype=torch.float32)
@@ -196,7 +195,9 @@ def _parameters(model: nn.Module) -> int:
 
 def main() -> None:
     about = {"model": "ssd-resnet34", "against": "torchvision's resnet34 and SSD"}
-    errors = _inference() | _training()
+    with torch.no_grad():
+        errors = _inference()
+    errors |= _training()
     entries: list[dict[str, Any]] = [about | {"what": w, "error": e} for w, e in errors.items()]
     with torch.device("meta"):
         ours, theirs = Ssd(Spec("ssd", _CONFIG, True, 1, [300, 300], 0)), _theirs(is_large=False)

@@ -41,7 +41,7 @@ def default_boxes(spec: Spec) -> Array:
         step = _STEPS[level] / _PUBLISHED_SIDE if spec.sides[0] == _PUBLISHED_SIDE else 1 / side
         centres = [(cell + 0.5) * step for cell in range(side)]
         boxes += [(x, y, *shape) for shape in _shapes(level) for y in centres for x in centres]
-    return np.clip(np.array(boxes), 0, 1)
+    return np.asarray(np.clip(boxes, 0, 1))
 
 
 def _intersection_over_union(objects: Array, defaults: Array) -> Array:

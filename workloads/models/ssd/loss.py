@@ -1,10 +1,10 @@
 """SSD's loss in PyTorch. tensorflow_loss.py computes the same.
 
 Of an image's negative boxes, only the hardest count. If two are nearly tied for the last place,
-rounding decides between them. That leaves the loss as it is but changes the gradients by several
-percent, so two correct frameworks would disagree. The negatives near the cut-off therefore share
+rounding decides between them. That leaves the loss as it is but changes the gradients by about a
+tenth, so two correct frameworks would disagree. The negatives near the cut-off therefore share
 the last places in the gradient. `tie_width` is the width of that band, relative to the cut-off.
-The value of the loss is MLPerf's at any width.
+The value of the loss is MLPerf's at any width, and with a width of zero so is the gradient.
 """
 
 from collections.abc import Mapping

@@ -34,9 +34,10 @@ class Ssd(Network):
         self.pool = nn.MaxPool2d(3, 2, 1)
         self.blocks = nn.Sequential(*(layers.BasicBlock(*block) for block in blocks))
         self.extras = nn.ModuleList(map(layers.extra_block, extras))
+        widths = [blocks[-1].outputs, *(extra.outputs for extra in extras)]
         self.heads = nn.ModuleList(
-            layers.Head(source.outputs, boxes, self._classes, ssd.head_stride(spec))
-            for source, boxes in zip([blocks[-1], *extras], ssd.BOXES_PER_CELL, strict=True)
+            layers.Head(width, boxes, self._classes, ssd.head_stride(spec))
+            for width, boxes in zip(widths, ssd.BOXES_PER_CELL, strict=True)
         )
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
