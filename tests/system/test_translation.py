@@ -35,7 +35,7 @@ for path, precision, beams, settings in json.loads(sys.argv[1]):
     sizes = {"prompt_tokens": 5, "new_tokens": forced.shape[1], "beams": beams}
     job = Job(
         "small", "generation", None, 3, "cpu", precision, 1, path, settings,
-        definition="translation", parameters=sizes,
+        definition="network", parameters=sizes,
     )
     engine, prompts, logits = TensorFlowEngine(job), job.inputs("a")["input_ids"], []
     engine.forced_logits(prompts, forced, lambda _, step: logits.append(step))

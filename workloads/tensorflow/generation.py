@@ -12,8 +12,9 @@ from workloads.harness.adapter import GenerationReadBack, Job, ReadBack
 from workloads.harness.channel import folder
 from workloads.harness.generation import Generated, GenerationAdapter, KeepLogits, Work
 from workloads.harness.tensors import Array
-from workloads.tensorflow import definition, precision
+from workloads.tensorflow import precision
 from workloads.tensorflow.adapter import Settings, commonest, product_types, read_back_of
+from workloads.tensorflow.models import translation
 
 
 class Beams(NamedTuple):
@@ -56,7 +57,7 @@ class TensorFlowEngine:
         self._job, self._work, self._settings = job, Work.of(job), Settings(**job.settings)
         dtype, work = precision.set_up(job), self._work
         with tf.device("/GPU:0" if job.device == "cuda" else "/CPU:0"):
-            self._model = definition.find(job).Model(folder("model"), dtype)
+            self._model = translation.Model(folder("model"), dtype)
             self._start = self._first_beams()
             self._positions = tf.unstack(tf.range(work.new_tokens, dtype=tf.int64))
             slots = work.new_tokens if self._settings.xla else 0

@@ -1,8 +1,9 @@
-"""MLPerf's Transformer for translation, stored as a checkpoint of transformers' Pegasus.
+"""MLPerf's Transformer for translation.
 
-Both models normalise before each sublayer and after each stack, and use one scaled embedding for
-the source, the target and the output. This module holds what makes Pegasus compute MLPerf's
-function: some fixed tensors in the checkpoint, and the epsilon of the layer norms.
+For generation it is stored as a checkpoint of transformers' Pegasus. Both models normalise before
+each sublayer and after each stack, and use one scaled embedding for the source, the target and the
+output. This module holds what makes Pegasus compute MLPerf's function: some fixed tensors in the
+checkpoint, and the epsilon of the layer norms. The folder's other modules are for training.
 """
 
 from typing import Any

@@ -1,11 +1,18 @@
-# `config` is the content of a config.json of transformers. `gflop` is of one token of the decoder.
+# `config` is the content of a config.json of transformers. `gflop` and `activations_mb` are of one
+# pair of sentences in training.
 mlperf-transformer:
   about: MLPerf's Transformer big for translation (6 and 6 layers of 1,024, 33,945 tokens)
-  tasks: [generation]
+  definition: network
+  tasks: [generation, training]
   unit: tokens
   sequence_length: 28
   longest: 512
-  cost: {parameters: 211047424, gflop: 0.246}
+  task_defaults:
+    training: {batches: {cpu: 16, cuda: 128}}
+  # The rate is the highest of MLPerf's schedule, which reaches it after 16,000 steps.
+  optimizer: {name: adam, learning_rate: 4.9e-04}
+  epochs: {0: {samples: 4500000, of: WMT 2014 English-German}}
+  cost: {parameters: 211047424, gflop: 11.87, activations_mb: 50}
   # The packages of a model from the hub, so that one environment serves both.
   requirements:
     - sentence-transformers==6.3.0
