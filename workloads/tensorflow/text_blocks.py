@@ -42,8 +42,11 @@ class _Tied(keras.layers.Layer):
 
     def call(self, x: Any) -> Any:
         table = keras.ops.cast(self.embedding.embeddings, x.dtype)
-        logits = tf.einsum("...w,vw->...v", x, table)
-        return logits if self.bias is None else tf.nn.bias_add(logits, self.bias.value)
+        # With more than two axes, the table's gradient would first be computed for each row.
+        logits = tf.matmul(tf.reshape(x, (-1, x.shape[-1])), table, transpose_b=True)
+        if self.bias is not None:
+            logits = tf.nn.bias_add(logits, self.bias.value)
+        return logits if x.shape.rank == 2 else tf.reshape(logits, (*x.shape[:-1], -1))
 
 
 @dataclass(frozen=True)
