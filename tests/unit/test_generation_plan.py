@@ -103,6 +103,14 @@ def test_the_default_prompt_suits_the_model(model, tokens):
     assert parameters == {"prompt_tokens": tokens, "new_tokens": 32, "beams": 1}
 
 
+def test_the_transformer_trains_at_a_batch_of_its_own_and_counts_the_targets_tokens():
+    wanted = asked("mlperf-transformer", task="generation,training", new_tokens="5")
+    work = [(heat.case.batch, heat.unit.per_sample) for heat in plan_of(wanted).heats]
+    assert work == [(1, 5), (16, 28)]
+    trainers = asked("mlperf-transformer", task="training").options.frameworks
+    assert trainers == ["pytorch", "tensorflow"]
+
+
 def test_a_model_is_labelled_as_cut_only_if_it_is():
     cut, whole = (case_plan.case for case_plan in plan_of(asked("llama2-7b", layers="1,32")).heats)
     assert cut.work == "llama2-7b generation, cut to 1 layer, 128 tokens in, 32 out"
@@ -219,6 +227,7 @@ def test_what_one_engine_lacks_costs_only_its_cell(flags, engine, words):
         ({"model": "awq"}, "quantised already"),
         ({"model": "net.py:make"}, "not a checkpoint of transformers"),
         ({"model": "gpt-j-6b", "task": "training"}, "Write --task generation."),
+        ({"model": "mlperf-transformer", "task": "inference"}, "Write --task generation."),
         ({"prompt_tokens": "8,225"}, "holds 256. Give --prompt-tokens 224 or less"),
         ({"model": "t5", "prompt_tokens": "257"}, "Give --prompt-tokens 256 or less."),
         ({"model": "t5", "new_tokens": "256"}, "Lower it to 255 or less."),
