@@ -115,8 +115,8 @@ class Transformer(Network):
         source_layout, layout = layout_of(source_ids != PADDING), layout_of(target_ids != PADDING)
         # Each lookup has a gradient as large as the table, so one serves both sentences.
         ids = torch.stack([source_ids, functional.pad(target_ids, (1, -1), value=PADDING)])
-        scales = (ids != PADDING)[..., None] * self.embedding.embedding_dim**0.5
-        source, shifted_target = (self.embedding(ids) * scales + self.positions).unbind()
+        vectors = self.embedding(ids) * (ids != PADDING)[..., None]
+        source, shifted_target = (vectors * vectors.shape[-1] ** 0.5 + self.positions).unbind()
         encoded = self.encoder(source, source_layout)
         decoded = self.decoder(shifted_target, layout, (encoded, source_layout))
         return functional.linear(decoded, self.embedding.weight), layout.packed(target_ids)

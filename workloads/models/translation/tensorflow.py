@@ -22,7 +22,7 @@ Source = tuple[Any, Layout]
 
 
 def _with_positions(vectors: Any, ids: Any) -> Any:
-    _, length, width = vectors.shape
+    *_, length, width = vectors.shape
     scales = tf.cast(tf.not_equal(ids, PADDING), vectors.dtype)[..., None] * width**0.5
     return vectors * scales + tf.cast(translation.positions(length, width), vectors.dtype)
 
@@ -55,8 +55,8 @@ def build(spec: Spec, holder: Holder, inputs: dict[str, Any], rewritten: bool) -
     )
     table = blocks.table("embedding.weight")
 
-    def stack(name: str, ids: Any, layout: Layout, source: Source | None = None) -> Any:
-        x = blocks.dropout(layout.packed(applied(_with_positions, table(ids), ids)))
+    def stack(name: str, embedded: Any, layout: Layout, source: Source | None = None) -> Any:
+        x = blocks.dropout(layout.packed(embedded))
         for layer in (f"{name}.layers.{index}" for index in range(config[f"{name}_layers"])):
             x = _attended(blocks, f"{layer}.attention", x, layout, None, source is not None)
             if source:
@@ -65,9 +65,12 @@ def build(spec: Spec, holder: Holder, inputs: dict[str, Any], rewritten: bool) -
         return blocks.norm(f"{name}.norm", x)
 
     source_layout, layout = (blocks.layout(keras.ops.not_equal(inputs[n], PADDING)) for n in INPUTS)
-    encoded = stack("encoder", inputs["source_ids"], source_layout)
     shifted = keras.ops.pad(inputs["target_ids"], ((0, 0), (1, 0)), constant_values=PADDING)[:, :-1]
-    decoded = stack("decoder", shifted, layout, (encoded, source_layout))
+    # Each lookup has a gradient as large as the table, so one serves both sentences.
+    ids = keras.ops.stack([inputs["source_ids"], shifted])
+    embedded = applied(_with_positions, table(ids), ids)
+    encoded = stack("encoder", embedded[0], source_layout)
+    decoded = stack("decoder", embedded[1], layout, (encoded, source_layout))
     return {"logits": blocks.tied(table, decoded)}
 
 
