@@ -1,7 +1,7 @@
 bert-large-pretraining: &small
   sequence_length: 32
   batches: {cpu: 4, cuda: 4}
-  cost: {parameters: 212690, gflop: 0.006, activations_mb: 0.5}
+  cost: {parameters: 197790, gflop: 0.005, activations_mb: 0.5}
   config:
     num_hidden_layers: 2
     hidden_size: 64

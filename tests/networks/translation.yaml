@@ -1,7 +1,7 @@
 mlperf-transformer:
   task_defaults:
     training: {batches: {cpu: 4, cuda: 4}}
-  cost: {parameters: 94944, gflop: 0.006, activations_mb: 0.3}
+  cost: {parameters: 95424, gflop: 0.006, activations_mb: 0.3}
   config:
     model_type: pegasus
     architectures: [PegasusForConditionalGeneration]

@@ -9,7 +9,7 @@ bert-large-pretraining: &bert
   longest: 512
   batches: {cpu: 2, cuda: 8}
   optimizer: {name: lamb, learning_rate: 3.5e-04, weight_decay: 0.01}
-  cost: {parameters: 336226108, gflop: 339.9, activations_mb: 2140}
+  cost: {parameters: 336226108, gflop: 339.9, activations_mb: 2130}
   # The packages of a model from the hub, so that one environment serves both.
   requirements:
     - sentence-transformers==6.3.0

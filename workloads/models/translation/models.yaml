@@ -12,7 +12,7 @@ mlperf-transformer:
   # The rate is the highest of MLPerf's schedule, which reaches it after 16,000 steps.
   optimizer: {name: adam, learning_rate: 4.9e-04}
   epochs: {0: {samples: 4500000, of: WMT 2014 English-German}}
-  cost: {parameters: 211047424, gflop: 11.87, activations_mb: 50}
+  cost: {parameters: 211047424, gflop: 11.87, activations_mb: 42}
   # The packages of a model from the hub, so that one environment serves both.
   requirements:
     - sentence-transformers==6.3.0
