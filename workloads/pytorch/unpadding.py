@@ -43,7 +43,9 @@ class Layout:
 
     def rows(self, x: Tensor) -> tuple[Tensor, ...]:
         """Each row of the batch by itself, of shape [1, its length, width]."""
-        return x.split(1) if self.places is None else x[None].split(self.is_real.sum(1).tolist(), 1)
+        if self.places is None:
+            return tuple(x.split(1))
+        return tuple(x[None].split(self.is_real.sum(1).tolist(), 1))
 
 
 def attention(

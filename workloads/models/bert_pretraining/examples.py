@@ -39,7 +39,7 @@ def draw(spec: Spec, count: int, random: np.random.Generator) -> Tensors:
     """Every row has as many slots for masked positions as a row without padding needs."""
     segments = _segments(spec, count, random)
     ids, lengths = segments["input_ids"], segments["attention_mask"].sum(axis=1, keepdims=True)
-    slots = np.arange(_masked_count(np.array(spec.sequence_length)))
+    slots = np.arange(_masked_count(np.array(spec.sequence_length)).item())
     is_used = slots < _masked_count(lengths)
     # The words come first, in a random order. Only a row without words has a separator masked.
     order = np.argsort(random.random(ids.shape) + (ids < _FIRST_WORD) + (ids == _PAD), axis=1)

@@ -16,9 +16,16 @@ from workloads.pytorch import unpadding
 from workloads.pytorch.network import Network
 from workloads.pytorch.unpadding import Layout
 
-# Attention concentrates on a few tokens. Both sublayers add little to their input, or else all the
-# tokens of a row would be alike after 24 layers.
-_GAINS = {"query.weight": 1.2, "key.weight": 1.2, "output.dense.weight": 0.4}
+# Factors for the seeded weights whose names end so. Attention concentrates on a few tokens. What
+# adds the same to every token is kept small, or else all would be alike after 24 layers.
+_GAINS = {
+    "query.weight": 1.2,
+    "key.weight": 1.2,
+    "output.dense.weight": 0.4,
+    # This applies on top of the one above.
+    "attention.output.dense.weight": 0.5,
+    "token_type_embeddings.weight": 0.3,
+}
 
 
 def _at(states: Tensor, positions: Tensor) -> Tensor:
@@ -53,7 +60,8 @@ class BertPretraining(Network):
     ) -> tuple[Tensor, Tensor]:
         """The logits of the masked tokens, and those of the next sentence."""
         encode = self._encoded_sparingly if self._is_rewritten else self._encoded
-        return self.cls(*encode(ids, types, mask.bool(), positions))
+        token_logits, sentence_logits = self.cls(*encode(ids, types, mask.bool(), positions))
+        return token_logits, sentence_logits
 
     def _encoded(
         self, ids: Tensor, types: Tensor, is_real: Tensor, positions: Tensor
@@ -87,7 +95,7 @@ class BertPretraining(Network):
         return of_tokens + functional.cross_entropy(sentence_logits, batch["next_sentence_labels"])
 
     def adjust_seeded_weights(self) -> None:
-        for name, weight in self.bert.encoder.named_parameters():
+        for name, weight in self.bert.named_parameters():
             for ending, gain in _GAINS.items():
                 if name.endswith(ending):
                     weight *= gain

@@ -16,7 +16,7 @@ def _sentences(spec: Spec, count: int, random: np.random.Generator) -> Array:
     places = np.arange(longest)
     last = sentences.lengths(count, longest - longest // 4, longest, random) - 1
     words = sentences.tokens((count, longest), end + 1, spec.config["vocab_size"], random)
-    return np.select([places < last, places == last], [words, end], PADDING)
+    return np.asarray(np.select([places < last, places == last], [words, end], PADDING))
 
 
 def draw(spec: Spec, count: int, random: np.random.Generator) -> Tensors:
