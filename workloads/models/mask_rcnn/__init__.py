@@ -1,0 +1,1 @@
+"""Mask R-CNN (He and others, 2017)."""
