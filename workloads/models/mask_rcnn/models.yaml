@@ -21,3 +21,14 @@ mask-rcnn:
     - transformers==5.27.1
   config:
     blocks: [3, 4, 6, 3]
+    # The width of the first stage's 3x3 convolutions, of the pyramid and of the box head.
+    width: 64
+    channels: 256
+    hidden: 1024
+    # With the background, which is class 0.
+    classes: 81
+    # The rest are numbers for one image. NMS keeps this many proposals.
+    proposals: {training: 2000, inference: 1000}
+    sampled_anchors: 256
+    sampled_regions: 512
+    detections: 100
