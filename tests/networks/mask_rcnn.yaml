@@ -13,4 +13,4 @@ mask-rcnn:
   image_size: 160
   sides: [160, 288]
   batches: {cpu: 2}
-  cost: {parameters: 3900000, gflop: 1.2, activations_mb: 25, forward_mb: 12}
+  cost: {parameters: 3199365, gflop: 1.13, activations_mb: 15, forward_mb: 12}

@@ -11,7 +11,7 @@ mask-rcnn:
   batches: {cpu: 1, cuda: 4}
   optimizer: {name: momentum, learning_rate: 0.0025, weight_decay: 0.0001}
   epochs: {0: {samples: 118287, of: COCO 2017}}
-  cost: {parameters: 44347573, gflop: 530, activations_mb: 1600, forward_mb: 700}
+  cost: {parameters: 44347573, gflop: 538, activations_mb: 1400, forward_mb: 500}
   # The packages of a model from the hub, so that one environment serves both.
   requirements:
     - sentence-transformers==6.3.0
