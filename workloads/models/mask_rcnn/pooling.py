@@ -18,7 +18,7 @@ _POINTS = 2
 _LEVEL_MAPPER = LevelMapper(2, 5)
 
 
-def _levels(regions: Tensor) -> Tensor:
+def levels_of(regions: Tensor) -> Tensor:
     return _LEVEL_MAPPER([regions.flatten(0, 1)]).view(regions.shape[:2])
 
 
@@ -33,7 +33,7 @@ class LevelPooler(nn.Module):
     @torch.compiler.disable
     def forward(self, maps: list[Tensor], regions: Tensor, side: int) -> Tensor:
         """`regions` has a row of boxes for each image. The result has them all on one axis."""
-        levels, (batch, count, _) = _levels(regions).flatten(), regions.shape
+        levels, (batch, count, _) = levels_of(regions).flatten(), regions.shape
         images = torch.arange(batch, device=regions.device).repeat_interleave(count)
         numbered = torch.cat([images[:, None], regions.flatten(0, 1)], dim=1)
         pooled = maps[0].new_empty((batch * count, maps[0].shape[1], side, side))
@@ -92,7 +92,7 @@ class TablePooler(nn.Module):
         )
 
     def forward(self, table: Tensor, regions: Tensor, side: int) -> Tensor:
-        start, height, width, stride = self.layout[:, _levels(regions), None].unbind()
+        start, height, width, stride = self.layout[:, levels_of(regions), None].unbind()
         x1, y1, x2, y2 = (regions / stride).split(1, dim=-1)
         (y, y_weights), (x, x_weights) = _taps(y1, y2, height, side), _taps(x1, x2, width, side)
         line_starts = start[..., None] + y * width[..., None]
