@@ -54,11 +54,13 @@ class MaskRCNN(Network):
         self.register_buffer("anchors", selection.all_anchors(spec.sides), persistent=False)
 
     def adjust_seeded_weights(self) -> None:
-        # Frozen norms cannot make up for weights that grow. Small residual branches and a small
-        # pyramid keep training stable at the published rate, without a warm-up.
+        # Small residual branches, in which most ReLUs are open, do not amplify rounding errors.
         for block in self.backbone.modules():
             if isinstance(block, Bottleneck):
-                block.bn3.weight *= 0.3
+                block.bn1.bias += 0.7
+                block.bn2.bias += 0.7
+                block.bn3.weight *= 0.2
+        # Small features keep training stable at the published rate, without a warm-up.
         for lateral in self.backbone.fpn.inner_blocks:
             lateral[0].weight *= 0.1
             lateral[0].bias *= 0.1
@@ -164,7 +166,7 @@ class ForTraining(MaskRCNN):
         sampled, anchor_matches = self._sampled_anchors(objects, anchor_order)
         maps = list(self.backbone(images).values())
         pyramid = self.pooler.prepared(maps)
-        if isinstance(self.pooler, TablePooler):
+        if self._is_rewritten:
             # One anchor in a thousand has a gradient. Computing those a second time, from their
             # own windows, saves the backward pass over all the others.
             with torch.no_grad():
