@@ -85,7 +85,6 @@ def _flat(tensors: Any) -> Tensor:
     return torch.cat([tensor.flatten() for tensor in tensors])
 
 
-@torch.no_grad()
 def _inference(ours: Any, theirs: Any, batch: Batch) -> Pairs:
     seen: dict[nn.Module, Any] = {}
     heads = theirs.rpn.head, theirs.roi_heads.box_predictor, theirs.roi_heads.mask_predictor
@@ -152,6 +151,7 @@ def main() -> None:
     for training, compare in ((False, _inference), (True, _training)):
         ours, batch = _ours(training)
         theirs = _theirs(ours)
+        torch.set_grad_enabled(training)
         for what, found, expected in compare(ours, theirs, batch):
             error = (found.flatten() - expected.flatten()).norm() / expected.norm()
             against = "torchvision's maskrcnn_resnet50_fpn"

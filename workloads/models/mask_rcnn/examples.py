@@ -10,7 +10,7 @@ from workloads.models.spec import Spec
 # The mean is seven, which is about COCO's.
 _FEWEST_OBJECTS, _MOST_OBJECTS = 2, 12
 # The range of a box's size, as shares of the image's short side. At 800 it spans the pyramid.
-_SIZES = (0.03, 0.8)
+_SMALLEST, _LARGEST = 0.03, 0.8
 _SHARE_NEAR_OBJECTS = 0.3
 # How far such a box's edges lie from its object's, as a share of the object's sides.
 _EDGE_DEVIATION = 0.12
@@ -27,7 +27,7 @@ def _inside(boxes: Array, spec: Spec) -> Array:
 
 
 def _anywhere(spec: Spec, count: int, random: np.random.Generator) -> Array:
-    sizes = min(spec.sides) * np.exp(random.uniform(*np.log(_SIZES), (count, 1)))
+    sizes = min(spec.sides) * _SMALLEST * (_LARGEST / _SMALLEST) ** random.random((count, 1))
     extents = sizes * np.exp(random.normal(0, 0.3, (count, 1)) * [1, -1])
     starts = random.random((count, 2)) * (spec.sides[::-1] - extents)
     return _inside(np.hstack([starts, starts + extents]), spec)
