@@ -13,7 +13,14 @@ from torchvision.models.resnet import Bottleneck, ResNet
 from torchvision.ops import FrozenBatchNorm2d
 
 from workloads.harness.tensors import Tensors
-from workloads.models.mask_rcnn import ANCHOR_RATIOS, losses, proposal_count, rewrites, selection
+from workloads.models.mask_rcnn import (
+    ANCHOR_RATIOS,
+    STRIDES,
+    losses,
+    proposal_count,
+    rewrites,
+    selection,
+)
 from workloads.models.mask_rcnn.pooling import LevelPooler, TablePooler
 from workloads.models.mask_rcnn.selection import picked
 from workloads.models.spec import Spec
@@ -107,6 +114,10 @@ class ForInference(MaskRCNN):
         super().adjust_seeded_weights()
         # Without confident scores, no box would pass the threshold, and NMS would have no work.
         self.box_predictor.cls_score.weight *= 8
+
+    def rewrite(self) -> None:
+        super().rewrite()
+        self.proposal_head = rewrites.HeadForEachLevel(self.proposal_head, len(STRIDES))
 
     def forward(
         self,

@@ -1,5 +1,6 @@
 """Faster ways to the same results, which only the tuned paths use."""
 
+from copy import deepcopy
 from itertools import pairwise
 
 import torch
@@ -43,6 +44,18 @@ def fold_norms(resnet: nn.Module, training: bool) -> None:
             if isinstance(norm, FrozenBatchNorm2d):
                 setattr(parent, name, _folded(layer, norm, training))
                 setattr(parent, norm_name, nn.Identity())
+
+
+class HeadForEachLevel(nn.Module):
+    """Copies of the proposal head, since Inductor leaves a shared kernel out of int8."""
+
+    def __init__(self, head: RPNHead, levels: int) -> None:
+        super().__init__()
+        self.heads = nn.ModuleList(deepcopy(head) for _ in range(levels))
+
+    def forward(self, maps: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        by_level = [head([level]) for head, level in zip(self.heads, maps, strict=True)]
+        return [scores[0] for scores, _ in by_level], [offsets[0] for _, offsets in by_level]
 
 
 def at_windows(head: RPNHead, windows: Tensor, ratios: Tensor) -> tuple[Tensor, Tensor]:
