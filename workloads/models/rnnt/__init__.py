@@ -1,0 +1,1 @@
+"""RNN-T, a recurrent transducer that turns speech into characters."""

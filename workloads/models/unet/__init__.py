@@ -1,0 +1,1 @@
+"""3D U-Net, which segments brain tumours in MRI volumes."""
