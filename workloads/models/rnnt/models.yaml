@@ -14,11 +14,13 @@ rnnt:
   tasks: [inference, training]
   unit: utterances
   sequence_length: 557
+  longest: 557
   length_unit: steps
   batches: {cpu: 8, cuda: 64}
   task_defaults:
-    training: {batches: {cpu: 4, cuda: 32}}
+    training: {batches: {cpu: 2, cuda: 16}}
   calibration_samples: 8
   optimizer: {name: adamw, learning_rate: 0.001, weight_decay: 0.001}
   epochs: {0: {samples: 281241, of: LibriSpeech}}
+  # `gflop` and `activations_mb` are of the whole network. The encoder alone has 31.6 GFLOP.
   cost: {parameters: 47985693, gflop: 146, activations_mb: 1000, forward_mb: 20}

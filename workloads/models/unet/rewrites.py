@@ -11,7 +11,7 @@ class ChannelsLastNorm(nn.Module):
     """Instance norm that keeps its input's layout. PyTorch's own first copies it to channels-first.
 
     PyTorch's group norm and batch norm do keep channels-last, but there they add up a channel in
-    one running fp32 sum, which errs by over 0.5% on 8 million voxels. So this sums each slice first.
+    one running fp32 sum, which errs by over 0.5% on 8 million voxels. This sums slice by slice.
     """
 
     def __init__(self, norm: nn.InstanceNorm3d) -> None:

@@ -1,0 +1,56 @@
+"""RNN-T in the real frameworks, at a small size."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from tests.helpers import ROOT, SHORTEST, interpreter, replace_in, small_network
+
+pytestmark = pytest.mark.frameworks
+CASE = ("--model", "rnnt", "--batch", "4", "--threads", "1", *SHORTEST)
+BUILT = "network.train(Spec.read().training)"
+PADDING_COUNTED = f"""{BUILT}
+    right, names = network.loss, ("lengths", "label_lengths")
+    network.loss = lambda outputs, batch: right(
+        outputs, batch | {{name: batch[name].max().expand(4) for name in names}}
+    )"""
+
+
+def test_it_trains_as_the_reference_does(local):
+    done = local("run", *CASE, "--task", "training", "--frameworks", "pt:fused").ok()
+    (fixture,), (cell,) = done.manifest["fixtures"].values(), done.cells
+    assert fixture["training"]["checked"] == fixture["training"]["tensors"]
+    assert fixture["training"]["dropout"] == 0.32
+    assert (cell["status"], cell["unit"]) == ("ok", "utterances")
+    assert cell["output_error"] < 1e-5
+
+
+def test_padding_counted_in_the_loss_is_caught(local, data):
+    replace_in(data / "workloads/pytorch/models/network.py", BUILT, PADDING_COUNTED)
+    done = local("run", *CASE, "--task", "training", "--frameworks", "pt:eager")
+    assert (done.code, done.statuses) == (1, ["wrong_output"])
+    assert done.cells[0]["output_error"] > 0.05
+
+
+def test_its_encoder_computes_the_reference_in_three_engines(local):
+    done = local("run", *CASE, "--frameworks", "pt:folded,ov:stock,ort:stock").ok()
+    (fixture,) = done.manifest["fixtures"].values()
+    assert done.statuses == ["ok"] * 3
+    for cell in done.cells:
+        assert cell["output_error"] < cell["tolerance"] == 1e-4 < fixture["fault_error"] / 1000
+    assert fixture["counts"]["steps of speech"] < small_network("rnnt")["sequence_length"]
+
+
+def test_its_size_and_its_loss(local):
+    full = yaml.safe_load((ROOT / "workloads/models/rnnt/models.yaml").read_text())["rnnt"]
+    command = [interpreter(local, "pytorch"), "-m", "tests.rnnt_measurements"]
+    command += map(json.dumps, (full, small_network("rnnt")))
+    found = json.loads(subprocess.check_output(command, cwd=ROOT, env=local.env))
+    assert found["parameters"] == full["cost"]["parameters"] == 47_985_693
+    assert found["gflop"] == pytest.approx(full["cost"]["gflop"], rel=0.01)
+    # Each error is the worst of the loss's and its gradients'.
+    assert found["listing"] < 1e-12
+    assert max(found["unpadded"], found["rewritten"], found["in_fp32"]) < 1e-5
+    assert found["denormals"] == 0
