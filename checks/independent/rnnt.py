@@ -12,7 +12,7 @@ from torchaudio.functional import rnnt_loss
 from workloads.models import rnnt
 from workloads.models.spec import Spec
 from workloads.pytorch.dropout import Dropouts
-from workloads.reference import network_seeding
+from workloads.reference import module_steps, network_seeding
 
 
 class OneUtterance(nn.Module):
@@ -33,7 +33,8 @@ class OneUtterance(nn.Module):
         predicted = self.predictor(torch.cat([torch.zeros(1, 512), self.embedding(labels)]))[0]
         pairs = [torch.stack([torch.cat([audio, text]) for text in predicted]) for audio in encoded]
         sizes = (torch.tensor([len(part)], dtype=torch.int32) for part in (encoded, labels))
-        return encoded, rnnt_loss(self.joint(torch.stack(pairs))[None], labels[None].int(), *sizes)
+        logits = self.joint(torch.stack(pairs)).float()
+        return encoded, rnnt_loss(logits[None], labels[None].int(), *sizes)
 
 
 def _error(ours: Tensor, theirs: Tensor) -> float:
@@ -41,16 +42,19 @@ def _error(ours: Tensor, theirs: Tensor) -> float:
 
 
 def main() -> None:
+    # In fp32, rounding puts some ReLU's input on the other side of zero, and that alone moves the
+    # gradients by 1e-3. So all but torchaudio's loss, which refuses it, runs in float64.
+    torch.set_default_dtype(torch.float64)
     manifest = yaml.safe_load(Path(rnnt.__file__).with_name("models.yaml").read_bytes())
     spec = Spec("rnnt", manifest["rnnt"]["config"], True, 3, [], 21)
     ours, theirs = spec.module("pytorch").build(spec), OneUtterance()
     network_seeding.fill(ours, 0)
-    Dropouts(ours).switch(on=False)
+    Dropouts(ours.double()).switch(on=False)
     weights = list(zip(ours.parameters(), theirs.parameters(), strict=True))
     for our_weight, their_weight in weights:
         their_weight.data.copy_(our_weight.data)
     drawn = spec.module("examples").draw(spec, spec.batch, np.random.default_rng(0))
-    batch = {name: torch.from_numpy(values) for name, values in drawn.items()}
+    batch = module_steps.as_torch(drawn, torch.float64)
     # One odd length ends with the batch, and one before it.
     batch["lengths"] = torch.tensor([21, 13, 16])
     inputs = [batch[name] for name in ours.inputs]
