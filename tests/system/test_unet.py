@@ -47,3 +47,10 @@ def test_its_size_its_norms_and_its_reference(local):
     assert found["rewritten"] < 1e-5
     assert found["whole_volume_norm"] < 2e-5
     assert found["slabs"] < 1e-14
+
+
+@pytest.mark.parametrize("engine", ["openvino", "onnxruntime"])
+def test_a_norm_over_a_whole_volume_keeps_the_accuracy_of_fp32(local, engine):
+    command = [interpreter(local, engine), "-m", "tests.long_norm_errors", engine]
+    env = local.env | {"ORT_DISABLE_TELEMETRY": "1"}
+    assert json.loads(subprocess.check_output(command, cwd=ROOT, env=env)) < 2e-5
