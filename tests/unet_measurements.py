@@ -64,7 +64,7 @@ def small_size(manifest):
 def whole_volume_norm(sides):
     x = torch.rand(1, *sides, 2).movedim(4, 1)
     norm = ChannelsLastNorm(nn.InstanceNorm3d(2, affine=True))
-    return error(norm(x), functional.instance_norm(x.double()))
+    return error(norm(x.clone()), functional.instance_norm(x.double()))
 
 
 def in_slabs():

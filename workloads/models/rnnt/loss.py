@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# A move whose log probability is lower than this gets no gradient. That changes nothing even in
-# float64, and keeps denormal numbers, which slow a CPU many times over, out of the backward pass.
-_NEGLIGIBLE = -40.0
+# A move whose log probability is lower than this gets no gradient. That is far below fp32's
+# rounding, and keeps denormal numbers, which slow a CPU greatly, out of the backward pass.
+_NEGLIGIBLE = -30.0
 
 
 def _sums_over_paths(starts: Tensor, by_blank: Tensor, by_label: Tensor) -> Tensor:

@@ -68,6 +68,14 @@ class UNet(Network):
             x = stage(join(x, skips.pop()))
         return (self.head(x),)
 
+    def adjust_seeded_weights(self) -> None:
+        """Shifts the norms' outputs, since a ReLU that cuts off half of them amplifies rounding."""
+        for layer in self.modules():
+            if isinstance(layer, nn.InstanceNorm3d):
+                layer.bias += 1
+        # That shift would otherwise reach the logits, where it is the same for every input.
+        self.head.weight -= self.head.weight.mean(1, keepdim=True, dtype=torch.float64).float()
+
     def rewrite(self) -> None:
         self.joins = nn.ModuleList(FoldedJoin(j.upsample, j.convolution) for j in self.joins)
         for stage in (*self.encoder, *self.decoder):

@@ -1,14 +1,12 @@
 """Faster layers for the U-Net, which compute the same as those that they are made from."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 
 class ChannelsLastNorm(nn.Module):
-    """Instance norm that keeps its input's layout. PyTorch's own first copies it to channels-first.
+    """Instance norm that overwrites its input. PyTorch's own first copies it to channels-first.
 
     PyTorch's group norm and batch norm do keep channels-last, but there they add up a channel in
     one running fp32 sum, which errs by over 0.5% on 8 million voxels. This sums slice by slice.
@@ -19,14 +17,12 @@ class ChannelsLastNorm(nn.Module):
         self.weight, self.bias, self.eps = norm.weight, norm.bias, norm.eps
 
     def forward(self, x: Tensor) -> Tensor:
-        voxels = math.prod(x.shape[2:])
-        mean = x.sum((3, 4), dtype=torch.float32).sum(2) / voxels
-        lengths = torch.linalg.vector_norm(x, dim=(3, 4), dtype=torch.float32)
-        variance = lengths.square().sum(2) / voxels - mean.square()
-        scale = self.weight * torch.rsqrt(variance + self.eps)
+        slices = x.movedim(1, 4).flatten(2, 3)
+        mean, mean_square = (values.mean(2).float().mean(1) for values in (slices, slices * slices))
+        scale = self.weight * torch.rsqrt(mean_square - mean * mean + self.eps)
         shift = self.bias - mean * scale
         scale, shift = (values.to(x.dtype)[..., None, None, None] for values in (scale, shift))
-        return torch.addcmul(shift, x, scale)
+        return x.mul_(scale).add_(shift)
 
 
 class FoldedJoin(nn.Module):
