@@ -1,0 +1,47 @@
+"""Faster layers for the U-Net, which compute the same as those that they are made from."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class ChannelsLastNorm(nn.Module):
+    """Instance norm that overwrites its input. PyTorch's own first copies it to channels-first.
+
+    PyTorch's group norm and batch norm do keep channels-last, but there they add up a channel in
+    one running fp32 sum, which errs by over 0.5% on 8 million voxels. This sums slice by slice.
+    """
+
+    def __init__(self, norm: nn.InstanceNorm3d) -> None:
+        super().__init__()
+        self.weight, self.bias, self.eps = norm.weight, norm.bias, norm.eps
+
+    def forward(self, x: Tensor) -> Tensor:
+        slices = x.movedim(1, 4).flatten(2, 3)
+        mean, mean_square = (values.mean(2).float().mean(1) for values in (slices, slices * slices))
+        scale = self.weight * torch.rsqrt(mean_square - mean * mean + self.eps)
+        shift = self.bias - mean * scale
+        scale, shift = (values.to(x.dtype)[..., None, None, None] for values in (scale, shift))
+        return x.mul_(scale).add_(shift)
+
+
+class FoldedJoin(nn.Module):
+    """Convolves the upsampled input and the skip apart, so they need not be copied side by side.
+
+    Nothing stands between the upsampling and its half of the convolution, so the two are one
+    transposed convolution of 4x4x4, with little more than half their FLOPs. The bias is left out,
+    since an instance norm follows.
+    """
+
+    def __init__(self, upsample: nn.ConvTranspose3d, convolution: nn.Conv3d) -> None:
+        super().__init__()
+        of_upsampled, of_skip = convolution.weight.detach().chunk(2, 1)
+        # The combined kernel is the convolution's response to what one input voxel is upsampled to.
+        combined = functional.conv3d(upsample.weight.detach(), of_upsampled, padding=2)
+        self.upsampling_kernel = nn.Parameter(combined)
+        self.skip_kernel = nn.Parameter(of_skip.contiguous())
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        joined = functional.conv3d(skip, self.skip_kernel, padding=1)
+        joined += functional.conv_transpose3d(x, self.upsampling_kernel, stride=2, padding=1)
+        return joined
