@@ -85,6 +85,9 @@ class Anonymizer:
         what, _, values = line.partition(": was ")
         if " package " in what:
             return line
+        if " of part " in what and "/" in what:
+            # It names a part of a suite by the path of its model.
+            return self._prose(f"{what.partition(' for ')[0]}: differs")
         is_private = what == "host" or what.startswith("--slurm-") or "/" in values
         return self._prose(f"{what}: differs" if is_private else line)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from orchestrator.analysis import vendor_departures
+from orchestrator.analysis.vendor_rows import matches
 from orchestrator.domain.published import VendorRow, VendorTable
 from orchestrator.domain.records import Manifest
 from orchestrator.domain.summary import CellSummary
@@ -58,6 +60,9 @@ def departures(manifest: Manifest, cells: list[CellSummary]) -> list[str]:
     published, options = manifest.published, manifest.options
     if published is None:
         return []
+    if published.tables:
+        paired = list(matches(cells, manifest.plan.cuts, published.tables))
+        return vendor_departures.departures(paired, _hardware(manifest, cells), published.by_design)
     if published.table:
         return _from_table(manifest, cells, published.table) + published.by_design
     settings = [

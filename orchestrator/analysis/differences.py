@@ -1,10 +1,12 @@
 """What differs between two results, apart from their figures."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.domain.fixture import Fixture
 from orchestrator.domain.options import flag
 from orchestrator.domain.records import Environment, Manifest
+from orchestrator.domain.suite_parts import PART_OPTIONS
 
 Facts = Mapping[str, object]
 
@@ -67,6 +69,13 @@ def _work(manifest: Manifest) -> Iterator[tuple[str, object]]:
     yield "threads", manifest.plan.threads
     for name, value in manifest.options.model_dump().items():
         yield flag(name), value
+    # A part is known by its model and task, since a filter changes its place.
+    seen: Counter[str] = Counter()
+    for part in manifest.plan.suite_parts:
+        subject = f"{','.join(part['model'])} {part['task']}"
+        seen[subject] += 1
+        for name in PART_OPTIONS:
+            yield f"{flag(name)} of part {seen[subject]} for {subject}", part.get(name)
     for cell in manifest.plan.cells:
         setup = manifest.setups[cell.id]
         if setup.schedule:

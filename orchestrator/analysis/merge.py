@@ -9,7 +9,7 @@ from orchestrator.analysis import ratios
 from orchestrator.analysis.choices import choices, metric_choices
 from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.measured import Measured
-from orchestrator.analysis.overview import overview
+from orchestrator.analysis.overview import contested, overview
 from orchestrator.analysis.summarize import analysed
 from orchestrator.domain.records import Manifest, Merge
 from orchestrator.domain.run import Run
@@ -69,7 +69,7 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         measured += [replace(before, cell=renamed[before.cell.id]) for before in of_part]
         samples |= {renamed[cell].id: names for cell, names in summary.samples.items()}
         notes += [f"Part {name}: {note}" for note in summary.notes]
-    first = summaries[0]
+    first, has_suite_parts = summaries[0], any(summary.suite_parts for summary in summaries)
     budget = merge.latency_budget or next(filter(None, (s.latency_budget for s in summaries)), None)
     min_quality = max(filter(None, (s.min_quality for s in summaries)), default=None)
     compared, apart = _within_cases(measured, first.margin)
@@ -90,7 +90,7 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         metric_ratios=compared,
         metric_choices=list(metric_choices(measured, first.margin, min_quality)),
         gains=gains,
-        overview=overview(cells, measured, first.margin),
+        overview=overview(contested(cells) if has_suite_parts else cells, measured, first.margin),
         samples=samples,
         notes=[*notes, *apart, _UNPAIRED],
         published=None,
@@ -104,5 +104,6 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
         parts=[
             part for named in zip(merge.parts, summaries, strict=True) for part in _parts(*named)
         ],
+        cuts=list(dict.fromkeys(cut for summary in summaries for cut in summary.cuts)),
         imported="; ".join(filter(None, (s.imported for s in summaries))) or None,
     )

@@ -152,6 +152,16 @@ def _task(cells: list[CellSummary], index: _Cells, order: list[str], margin: flo
     )
 
 
+def contested(cells: Sequence[CellSummary]) -> list[CellSummary]:
+    """The cells of those cases that have several.
+
+    A suite with parts gives each model its own contenders. One that was never entered for a model
+    has not failed on it, and so must not push that model out of the mean.
+    """
+    counts = Counter(cell.case.plain for cell in cells)
+    return [cell for cell in cells if counts[cell.case.plain] > 1]
+
+
 def overview(
     cells: Sequence[CellSummary], measured: Sequence[Measured], margin: float
 ) -> list[TaskOverview]:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from orchestrator.analysis import ratios, stopping
+from orchestrator.analysis import cuts, ratios, stopping
 from orchestrator.analysis.case_runs import CaseRuns, runs_by_case
 from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.choices import choices, metric_choices
@@ -12,7 +12,7 @@ from orchestrator.analysis.crossover import crossovers
 from orchestrator.analysis.departures import departures
 from orchestrator.analysis.gate import Candidate, check_label, gate, not_measured
 from orchestrator.analysis.measured import Measured
-from orchestrator.analysis.overview import overview
+from orchestrator.analysis.overview import contested, overview
 from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
 from orchestrator.domain.gated_metrics import gated_metrics
@@ -95,6 +95,13 @@ def _resume_notes(manifest: Manifest, by_case: dict[Case, CaseRuns]) -> list[str
     return [f"Resumed at {', '.join(manifest.resumed)}.{aside}"]
 
 
+def _cut_notes(manifest: Manifest) -> list[str]:
+    """Beside a vendor's tables, the cuts are among the departures instead."""
+    if manifest.published and manifest.published.tables:
+        return []
+    return [f"Cut to fit: {line}." for line in cuts.described(manifest.plan.cuts)]
+
+
 def _node_notes(manifest: Manifest) -> list[str]:
     if not manifest.jobs:
         return []
@@ -122,7 +129,7 @@ def summarize(manifest: Manifest, runs: list[Run]) -> Summary:
 def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measured]]:
     options, by_case = manifest.options, runs_by_case(manifest.plan, runs)
     cells, measured, resumable = [], [], not manifest.complete
-    lacking = manifest.lacking_cells
+    plan, lacking = manifest.plan, manifest.lacking_cells
     resumable |= bool(lacking)
     for case_runs in by_case.values():
         for cell in case_runs.heat.cells:
@@ -149,7 +156,9 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         metric_ratios=metric_ratios,
         metric_choices=list(metric_choices(measured, options.margin, options.min_quality)),
         gains=gains,
-        overview=overview(cells, measured, options.margin),
+        overview=overview(
+            contested(cells) if plan.suite_parts else cells, measured, options.margin
+        ),
         samples={
             cell: manifest.fixtures[setup.fixture].samples
             for cell, setup in manifest.setups.items()
@@ -157,6 +166,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         },
         notes=[
             *manifest.notes,
+            *_cut_notes(manifest),
             *skipped_file_notes(manifest.skipped_files),
             *(comparer.shortfalls(by_case) if timed else ()),
             *_node_notes(manifest),
@@ -178,5 +188,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         min_quality=options.min_quality,
         parts=_parts(manifest, cells),
         imported=manifest.imported,
+        suite_parts=len(plan.suite_parts),
+        cuts=plan.cuts,
     )
     return summary, measured

@@ -4,7 +4,7 @@ The options are declared in `option_groups/` and in the tasks' own folders. This
 """
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 from pydantic import ConfigDict, create_model
@@ -103,12 +103,12 @@ def with_default_effort(*layers: Mapping[str, Any]) -> dict[str, bool]:
     return effort
 
 
-def field_name(key: str) -> str:
-    """The field that a suite's key stands for, however the key is spelt."""
+def field_name(key: str, also: Iterable[str] = ()) -> str:
+    """The field that a suite's key stands for, however it is spelt. An error offers `also` too."""
     name = "_".join(key.lower().replace("-", " ").split())
     name = ALIASES.get(name, name)
     if name not in DECLARED:
-        raise unknown("key", key, (known.replace("_", "-") for known in DECLARED))
+        raise unknown("key", key, (known.replace("_", "-") for known in (*DECLARED, *also)))
     return name
 
 

@@ -5,7 +5,17 @@ from typing import Literal
 from orchestrator.domain.work import Case, Frozen
 
 # The figures of a vendor's table, as Intel defines them.
-Quantity = Literal["latency_ms", "tokens_per_s", "sentences_per_s"]
+Quantity = Literal[
+    "latency_ms",
+    "tokens_per_s",
+    "sentences_per_s",
+    "images_per_s",
+    "volumes_per_s",
+    "records_per_s",
+    "utterances_per_s",
+    "sequences_per_s",
+    "trained_tokens_per_s",
+]
 
 
 class Figure(Frozen):
@@ -24,6 +34,7 @@ class VendorRow(Frozen):
     batch: int
     instances: int
     cores_per_instance: int
+    # Empty for a row whose published figures cannot be trusted.
     figures: dict[Quantity, float]
 
     def is_of(self, case: Case) -> bool:
@@ -39,8 +50,15 @@ class VendorTable(Frozen):
     # What its figures mean, in sentences.
     definitions: str
     # The values of the task's parameters, as far as they are known.
-    parameters: dict[str, int]
+    parameters: dict[str, int | str]
     rows: list[VendorRow]
+    # The rest is for a suite with several tables.
+    task: str | None = None
+    # The suite's values for sizes and parameters that are not published.
+    assumed: dict[str, int | str] = {}
+    # Where Fairlap departs from this table's set-up on every host, and what is wrong in the table.
+    by_design: list[str] = []
+    faults: list[str] = []
 
 
 class Published(Frozen):
@@ -57,3 +75,5 @@ class Published(Frozen):
     # Where Fairlap departs from the published set-up on every host.
     by_design: list[str]
     table: VendorTable | None = None
+    # In place of `table`, for a suite with parts.
+    tables: list[VendorTable] = []

@@ -8,7 +8,7 @@ from orchestrator.domain.published import Published
 from orchestrator.domain.quality import Quality
 from orchestrator.domain.readings import Readings
 from orchestrator.domain.records import SCHEMA_VERSION, Peak, Profile
-from orchestrator.domain.work import Case, Epoch, Frozen, Status
+from orchestrator.domain.work import Case, Cut, Epoch, Frozen, Status
 
 Interval = tuple[float, float]
 Verdict = Literal["faster", "slower", "equivalent", "inconclusive"]
@@ -330,6 +330,10 @@ class Summary(Frozen):
     metric_choices: list[MetricChoice] = []
     # Empty unless contenders were compared in a result with several models.
     overview: list[TaskOverview] = []
+    # How many parts of a suite it ran. 0 for a result that is one cross product of options.
+    suite_parts: int = 0
+    # The cases that --fit has replaced by smaller ones.
+    cuts: list[Cut] = []
 
     def judged_by(self, metric: str) -> "Summary":
         """The summary as it would be if another metric decided, without its gains.

@@ -209,10 +209,28 @@ class CasePlan(Frozen):
         return rotated(self.rounds[0], number - 1)
 
 
+class Cut(Frozen):
+    """A case that --fit has replaced by a smaller one."""
+
+    asked: Case
+    # The case of the plan that runs in its place.
+    case: Case
+    reason: str
+    # Whether that case was asked for in its own right too.
+    also_asked: bool = False
+
+
+# The options that one part of a suite sets, by their names in `Options`.
+PartValues = dict[str, Any]
+
+
 class Plan(Frozen):
     seed: int
     threads: int
     heats: list[CasePlan]
+    # The parts of the suite that it was made from, as the flags left them.
+    suite_parts: list[PartValues] = []
+    cuts: list[Cut] = []
 
     @property
     def cells(self) -> list[Cell]:

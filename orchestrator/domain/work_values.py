@@ -159,7 +159,7 @@ def instances(value: Any) -> int | str:
         raise UsageError(f"must be a number, or `socket`, not {text(value)!r:.80}.") from None
 
 
-LAYOUT = f"(socket|({COUNT})-cores?|({COUNT})-instances?)(?:@({COUNT}))?"
+LAYOUT = f"(socket|1-socket|({COUNT})-cores?|({COUNT})-instances?)(?:@({COUNT}))?"
 
 
 @parser({"type": "string", "pattern": f"^{LAYOUT}$"})
@@ -167,7 +167,7 @@ def layout(value: Any) -> str:
     name = re.sub(r"\s*@\s*", "@", word(value)).replace(" ", "-").replace("_", "-")
     if not re.fullmatch(LAYOUT, name):
         raise UsageError(
-            "must be N-cores, N-instances or socket, with @BATCH if it has a batch of its own, "
-            f"as in 4-cores@1; not {text(value)!r:.80}."
+            "must be N-cores, N-instances or socket (1-socket leaves the other sockets idle), with "
+            f"@BATCH if it has a batch of its own, as in 4-cores@1; not {text(value)!r:.80}."
         )
     return name

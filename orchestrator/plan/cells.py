@@ -3,7 +3,9 @@
 import itertools
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from orchestrator.domain import limits
 from orchestrator.domain.catalog import Catalog
@@ -17,18 +19,43 @@ from orchestrator.plan.contenders import for_task
 from orchestrator.plan.layouts import Layout, wishes
 
 
-def check_size(options: Options, contenders: int, catalog: Catalog, threads: int = 1) -> None:
-    """Refuses a plan that is too large. It only counts, so the refusal is quick."""
+@dataclass(frozen=True)
+class Sweep:
+    """One cross product of options: a whole run's, or that of one part of a suite."""
+
+    options: Options
+    contenders: list[Contender]
+    layouts: Sequence[Layout] = (Layout(),)
+
+
+@dataclass(frozen=True)
+class AskedCase:
+    case: Case
+    layout: Layout
+    # Each with the framework that runs the case's task for it.
+    contenders: list[Contender]
+    options: Options
+
+
+def cell_count(options: Options, contenders: int, catalog: Catalog, threads: int = 1) -> int:
     count = contenders * (len(wishes(options)) or 1)
-    count *= sum(
+    return count * sum(
         math.prod(map(len, cases.axes(options, task, model, device, threads).values()))
         for task, model in cases.subjects(options, catalog)
         for device in options.device
     )
+
+
+def check_size(options: Options, contenders: int, catalog: Catalog, threads: int = 1) -> None:
+    """Refuses a plan that is too large. It only counts, so the refusal is quick."""
+    check_counts(contenders, cell_count(options, contenders, catalog, threads), options.runs)
+
+
+def check_counts(contenders: int, cells: int, rounds: int) -> None:
     for what, asked, most in (
         ("contenders", contenders, limits.CONTENDERS),
-        ("cells", count, limits.CELLS),
-        ("runs", count * options.runs, limits.RUNS),
+        ("cells", cells, limits.CELLS),
+        ("runs", cells * rounds, limits.RUNS),
     ):
         if asked > most:
             raise UsageError(
@@ -61,6 +88,65 @@ def rounds(ids: list[str], count: int, seed: str) -> list[list[str]]:
     return [rotated(order, shift) for shift in range(count)]
 
 
+def lacking(present: Iterable[Contender], wanted: Iterable[Contender]) -> list[Contender]:
+    """Those of `wanted` that are not `present`. One that is wanted twice must be there twice."""
+    unmatched, missing = Counter((c.framework, c.version, c.path) for c in present), []
+    for contender in wanted:
+        key = contender.framework, contender.version, contender.path
+        unmatched[key] -= 1
+        if unmatched[key] < 0:
+            missing.append(contender)
+    return missing
+
+
+def add_case(by_case: dict[Case, AskedCase], asked: AskedCase) -> None:
+    """A case that is asked for twice runs once, with the contenders of both."""
+    first = by_case.setdefault(asked.case, asked)
+    added = lacking(first.contenders, asked.contenders)
+    by_case[asked.case] = replace(first, contenders=[*first.contenders, *added])
+
+
+def asked_cases(
+    sweeps: Sequence[Sweep], threads: int, catalog: Catalog, largest: cases.Largest | None = None
+) -> list[AskedCase]:
+    """No sweep's `options.device` may still contain `auto`."""
+    check_counts(
+        max(len(sweep.contenders) for sweep in sweeps),
+        sum(cell_count(s.options, len(s.contenders), catalog, threads) for s in sweeps),
+        sweeps[0].options.runs,
+    )
+    by_case: dict[Case, AskedCase] = {}
+    for sweep in sweeps:
+        for case, layout in _placed(sweep.options, threads, catalog, sweep.layouts, largest or {}):
+            entered = [for_task(contender, case.task, catalog) for contender in sweep.contenders]
+            add_case(by_case, AskedCase(case, layout, entered, sweep.options))
+    return list(by_case.values())
+
+
+def plan_of(asked_for: Sequence[AskedCase], threads: int, catalog: Catalog, seed: int) -> Plan:
+    heats, numbers = [], itertools.count(1)
+    for asked in asked_for:
+        case, options, model = asked.case, asked.options, catalog.models[asked.case.model]
+        cells = [
+            Cell(
+                id=f"{next(numbers):03d}-{contender.framework}-{contender.path}",
+                contender=contender,
+                case=case,
+            )
+            for contender in asked.contenders
+        ]
+        case_plan = CasePlan(
+            case=case,
+            cells=cells,
+            rounds=rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}"),
+            placements=list(asked.layout.placements),
+            unit=cases.unit(model, case),
+            epoch=task_named(case.task).epoch(options, model, case),
+        )
+        heats.append(case_plan)
+    return Plan(seed=seed, threads=threads, heats=heats)
+
+
 def plan(
     options: Options,
     contenders: list[Contender],
@@ -70,28 +156,8 @@ def plan(
     largest: cases.Largest | None = None,
 ) -> Plan:
     """Builds the plan of all cases and cells. `options.device` must no longer contain `auto`."""
-    check_size(options, len(contenders), catalog, threads)
-    heats, numbers = [], itertools.count(1)
-    for case, layout in dict(_placed(options, threads, catalog, layouts, largest or {})).items():
-        model = catalog.models[case.model]
-        cells = [
-            Cell(
-                id=f"{next(numbers):03d}-{contender.framework}-{contender.path}",
-                contender=contender,
-                case=case,
-            )
-            for contender in (for_task(entered, case.task, catalog) for entered in contenders)
-        ]
-        case_plan = CasePlan(
-            case=case,
-            cells=cells,
-            rounds=rounds([cell.id for cell in cells], options.runs, f"{options.seed} {case}"),
-            placements=list(layout.placements),
-            unit=cases.unit(model, case),
-            epoch=task_named(case.task).epoch(options, model, case),
-        )
-        heats.append(case_plan)
-    return Plan(seed=options.seed, threads=threads, heats=heats)
+    asked = asked_cases([Sweep(options, contenders, layouts)], threads, catalog, largest)
+    return plan_of(asked, threads, catalog, options.seed)
 
 
 def schedule(options: Options, case: Case, workers: int, catalog: Catalog, host: Host) -> str:

@@ -21,8 +21,6 @@ def _check_layouts(options: Options) -> None:
         )
     if options.is_pinned and options.seeks_largest:
         raise UsageError("--batch max cannot run in pinned instances. Keep one of the two.")
-    if options.is_pinned and set(options.device) - {"auto", "cpu"}:
-        raise UsageError("instances share out a processor's cores. Use --device cpu.")
 
 
 def check_replaced_flags(options: Options, given: set[str]) -> None:
@@ -186,7 +184,8 @@ def _check_int4(options: Options) -> None:
         )
 
 
-def check(options: Options, catalog: Catalog, contenders: int) -> None:
+def check_whole_run(options: Options, contenders: int, is_pinned: bool) -> None:
+    """The checks whose outcome no single part of a suite is to blame for."""
     check_metric_names(options.metric, requested_tasks(options), options.fail_slower)
     if options.fail_slower is not None and contenders < 2:
         raise UsageError(
@@ -196,10 +195,25 @@ def check(options: Options, catalog: Catalog, contenders: int) -> None:
     if options.quick and (options.until or options.settle):
         other = "--until" if options.until else "--settle"
         raise UsageError(f"--quick gives no verdicts, so it cannot go with {other}. Keep one.")
-    if options.latency_budget and options.scenario != "latency":
-        raise UsageError("--latency-budget needs each pass's time. Leave --scenario out.")
     if options.slurm and options.runtime == "docker":
         raise UsageError("--slurm uses the local runtime on the nodes. Leave --runtime out.")
+    if options.max_pass_time and not options.fit:
+        raise UsageError("--max-pass-time does nothing without --fit. Add that, or leave it out.")
+    if options.fit and options.slurm:
+        raise UsageError(
+            "--fit cuts the plan before the start, when a cluster's nodes are not yet known. Leave "
+            "it out, or run Fairlap on one node, without --slurm."
+        )
+    if options.fit and options.seeks_largest:
+        raise UsageError("--fit and --batch max both choose the batch. Keep one.")
+    if is_pinned and set(options.device) - {"auto", "cpu"}:
+        raise UsageError("instances share out a processor's cores. Use --device cpu.")
+
+
+def check(options: Options, catalog: Catalog, contenders: int) -> None:
+    check_whole_run(options, contenders, options.is_pinned)
+    if options.latency_budget and options.scenario != "latency":
+        raise UsageError("--latency-budget needs each pass's time. Leave --scenario out.")
     _check_layouts(options)
     _check_models(options, catalog)
     _check_int4(options)

@@ -24,6 +24,19 @@ def _duration(seconds: float) -> str:
     return f"{max(1, seconds / 60):.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:.2g} s" if seconds < 90 else _duration(seconds)
+
+
+def pass_seconds(model: Model, case: Case, threads: int) -> float:
+    on_cpu = case.device_kind == "cpu"
+    flop_per_s = _CORE_FLOP_PER_S * threads if on_cpu else _GPU_FLOP_PER_S
+    seconds = case.batch * costs.flop_per_sample(model, case) / flop_per_s
+    if demand := costs.demand(model, case):
+        seconds += demand.read_bytes / (_CPU_BYTES_PER_S if on_cpu else _GPU_BYTES_PER_S)
+    return seconds
+
+
 def _candidate_count(cell: Cell, catalog: Catalog) -> int:
     """How many paths tuning has to choose among."""
     if cell.contender.path != BEST:
@@ -37,11 +50,7 @@ def _seconds(
 ) -> float:
     """`candidate_counts` has one entry for each cell that runs."""
     on_cpu, flop = _CORE_FLOP_PER_S * threads, costs.flop_per_sample(model, case)
-    pass_s = case.batch * flop / (on_cpu if case.device_kind == "cpu" else _GPU_FLOP_PER_S)
-    if demand := costs.demand(model, case):
-        pass_s += demand.read_bytes / (
-            _CPU_BYTES_PER_S if case.device_kind == "cpu" else _GPU_BYTES_PER_S
-        )
+    pass_s = pass_seconds(model, case, threads)
     start_s = _START_S + costs.weights_bytes(model, case) / _WEIGHT_BYTES_PER_S
     # A turn lasts 0.4 s but has at least one pass, so slow passes lengthen the run.
     run_s = start_s + _UNTIMED_PASSES * pass_s + options.run_seconds * max(1, pass_s / 0.4)

@@ -13,6 +13,8 @@ from orchestrator.domain.work import Placement
 from orchestrator.domain.work_values import LAYOUT
 
 Groups = list[list[Core]]
+# The layouts that go by sockets, with their labels.
+_BY_SOCKET = {"socket": "1 instance per socket", "1-socket": "1 instance on 1 socket"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def wishes(options: Options) -> list[LayoutRequest]:
     requests = []
     for parts in filter(None, (re.fullmatch(LAYOUT, name) for name in options.layout)):
         cores, count, batch = (int(number) if number else None for number in parts.groups()[1:])
-        requests.append(LayoutRequest("socket" if parts[1] == "socket" else count, cores, batch))
+        requests.append(LayoutRequest(parts[1] if parts[1] in _BY_SOCKET else count, cores, batch))
     return requests
 
 
@@ -78,6 +80,8 @@ def _groups(wish: LayoutRequest, host: Host) -> Groups:
     """
     if isinstance(wish.instances, str):
         sockets = _grouped(host.topology, lambda core: core.socket)
+        if wish.instances == "1-socket":
+            sockets = [max(sockets, key=len)]
         most = min(*map(len, sockets), host.cores // len(sockets))
         size = wish.cores or most
         return [socket[:size] for socket in sockets] if 0 < size <= most else []
@@ -95,8 +99,8 @@ def _counted(count: object, noun: str) -> str:
 
 
 def _label(wish: LayoutRequest) -> str:
-    if wish.instances == "socket":
-        return "1 instance per socket"
+    if isinstance(wish.instances, str):
+        return _BY_SOCKET[wish.instances]
     if wish.instances:
         return _counted(wish.instances, "instance")
     return f"{_counted(wish.cores, 'core')} per instance"

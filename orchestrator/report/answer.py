@@ -11,7 +11,7 @@ from orchestrator.domain.comparison import Comparison, Match
 from orchestrator.domain.history import History
 from orchestrator.domain.summary import CellSummary, Ratio, Summary
 from orchestrator.domain.work import Status
-from orchestrator.report import quality_answer
+from orchestrator.report import quality_answer, suite_section
 from orchestrator.report.cases import CaseGroup, case_groups
 from orchestrator.report.figures import factor, percent, times
 from orchestrator.report.labels import (
@@ -194,6 +194,8 @@ def _views(summary: Summary) -> list[Summary]:
 
 def sentences(summary: Summary) -> list[str]:
     """The answer, with one item for each metric that it speaks of."""
+    if coverage := suite_section.answer(summary):
+        return [coverage]
     said = [_on_its_metric(view.cells[0], _by_one_metric(view)) for view in _views(summary)]
     return said or [_by_one_metric(summary)]
 
@@ -229,6 +231,8 @@ def _by_one_metric(summary: Summary) -> str:
 
 def certainty(summary: Summary) -> str | None:
     """Say how sure the answer of `of_result` is. None where it makes no claim with an interval."""
+    if suite_section.answer(summary):
+        return None
     said = [(view.cells[0], _certainty(view)) for view in _views(summary)]
     if len({sentence for _, sentence in said}) < 2:
         return _certainty(summary)

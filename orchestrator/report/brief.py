@@ -27,6 +27,7 @@ from orchestrator.report.costs import money_column
 from orchestrator.report.figures import NONE, number, times
 from orchestrator.report.labels import ACROSS, comparatives, heading, labelled
 from orchestrator.report.overview_section import overview_section
+from orchestrator.report.suite_section import suite_section
 from orchestrator.report.task_report import PASSES, report_of, reports_of
 from orchestrator.report.text import counted
 from orchestrator.report.work_section import (
@@ -38,6 +39,8 @@ from orchestrator.report.work_section import (
 )
 
 _MOST_WARNINGS = 4
+# Each of these is there only because of a flag, such as --price.
+_GOALS_ASKED_FOR = ("meets_quality", "within_budget", "cheapest")
 _HOW_OFTEN = re.compile(r" \(in \d+ of \d+ runs\)$")
 
 
@@ -113,14 +116,32 @@ def _case(group: CaseGroup, summary: Summary) -> Iterator[Block]:
 
 
 def _adds_to_the_answer(choice: Choice, case_count: int) -> bool:
-    if choice.goal in ("meets_quality", "within_budget", "cheapest"):
+    if choice.goal in _GOALS_ASKED_FOR:
         return True
     # With one case, the answer already names the fastest.
     return bool(choice.cell) and (choice.goal != "fastest" or case_count > 1)
 
 
+def _of_suite(summary: Summary) -> Iterator[Block]:
+    """A suite with parts has too many cases for a table each."""
+    yield from overview_section(summary)
+    yield from document.opening(summary)
+    yield from suite_section(summary, in_full=False)
+    yield from summary.notes
+    choices = [choice for choice in summary.choices if choice.goal in _GOALS_ASKED_FOR]
+    yield from document.closing(
+        summary.model_copy(update={"choices": choices, "metric_choices": []})
+    )
+    warned = sum(bool(cell.warnings) for cell in summary.cells)
+    warnings = f", and the warnings on {counted(warned, 'cell')}" if warned else ""
+    yield f"summary.md, report.html and --verbose have each case in detail{warnings}."
+
+
 def details(summary: Summary) -> Iterator[Block]:
     """Everything but the answer."""
+    if summary.suite_parts:
+        yield from _of_suite(summary)
+        return
     groups = case_groups(summary)
     yield from overview_section(summary)
     yield from document.opening(summary)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from orchestrator.domain.summary import Summary
 from orchestrator.report.blocks import Block, Bullets, Heading
 from orchestrator.report.case_section import case_section
-from orchestrator.report.cases import case_groups
+from orchestrator.report.cases import CaseGroup, case_groups
 from orchestrator.report.choices_section import choices_section
 from orchestrator.report.costs import energy_notes
 from orchestrator.report.gate_section import gate_section
@@ -15,6 +15,7 @@ from orchestrator.report.overview_section import overview_section
 from orchestrator.report.parts_section import between_parts, machines
 from orchestrator.report.published_section import published_section
 from orchestrator.report.ranking_section import ranking_section
+from orchestrator.report.suite_section import NOT_RUN, suite_section
 from orchestrator.report.sweeps_section import speed_ups, sweeps
 from orchestrator.report.task_report import reports_of
 
@@ -69,9 +70,17 @@ def closing(summary: Summary) -> Iterator[Block]:
     yield from choices_section(summary)
 
 
+def detailed_groups(summary: Summary) -> list[CaseGroup]:
+    """The cases that get a section. A suite's table says all there is of one that cannot run."""
+    groups = case_groups(summary)
+    if not summary.suite_parts:
+        return groups
+    return [g for g in groups if any(cell.status not in NOT_RUN for cell in g.cells)] or groups
+
+
 def body(summary: Summary) -> Iterator[Block]:
     """The full report without the answer and the advice, which each format places itself."""
-    tables = [block for group in case_groups(summary) for block in case_section(group, summary)]
+    tables = [block for group in detailed_groups(summary) for block in case_section(group, summary)]
     tables += across_cases(summary)
     yield from opening(summary)
     yield from tables
@@ -82,5 +91,6 @@ def body(summary: Summary) -> Iterator[Block]:
 
 def blocks(summary: Summary) -> Iterator[Block]:
     yield from overview_section(summary)
+    yield from suite_section(summary, in_full=True)
     yield from body(summary)
     yield from choices_section(summary)

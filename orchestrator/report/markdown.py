@@ -13,6 +13,7 @@ from orchestrator.report.blocks import Block, Bullets, Heading, Legend, Table
 from orchestrator.report.choices_section import choices_section
 from orchestrator.report.gate_section import gate_lines
 from orchestrator.report.overview_section import overview_section
+from orchestrator.report.suite_section import suite_section
 from orchestrator.report.text import counted, printable
 
 # GitHub allows 65,536 characters in a comment.
@@ -78,6 +79,7 @@ def _rendered(sentence: str, gate: Gate | None, blocks: Iterable[Block]) -> str:
 
 def render(summary: Summary) -> str:
     blocks: list[Block] = [answer.certainty(summary) or "", *overview_section(summary)]
+    blocks += suite_section(summary, in_full=True)
     blocks += choices_section(summary)
     blocks += [Heading("The measurement"), *document.body(summary)]
     return _rendered(answer.of_result(summary), summary.gate, blocks)

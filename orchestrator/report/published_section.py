@@ -52,7 +52,8 @@ def _comparison(summary: Summary, published: Published) -> Iterator[Block]:
 
 
 def published_section(summary: Summary) -> Iterator[Block]:
-    if (published := summary.published) is None:
+    # The tables of a suite with parts open the report instead.
+    if (published := summary.published) is None or published.tables:
         return
     yield Heading("Measured here, beside the published figures")
     if published.table:

@@ -14,7 +14,8 @@ from orchestrator.domain.work import Plan
 from orchestrator.report import answer, brief, comparison, document, history
 from orchestrator.report.blocks import COLUMNS, Block, Bullets, Heading, Legend, Table
 from orchestrator.report.figures import NONE
-from orchestrator.report.text import counted, printable
+from orchestrator.report.plan_section import plan_blocks
+from orchestrator.report.text import printable
 
 
 def _wrapped(text: str, first_indent: str, indent: str, columns: int | None) -> str:
@@ -74,22 +75,7 @@ def render_history(found: History) -> str:
 
 
 def render_plan(plan: Plan, setups: dict[str, Setup]) -> str:
-    def blocks() -> Iterator[Block]:
-        count, threads = counted(len(plan.cells), "cell"), counted(plan.threads, "thread")
-        yield f"{count}, {threads}, seed {plan.seed}."
-        for case_plan in plan.heats:
-            yield Heading(str(case_plan.case))
-            rows = []
-            for cell in case_plan.cells:
-                setup = setups[cell.id]
-                planned = f"{setup.status}: {setup.reason}" if setup.status else "to be measured"
-                rows.append([cell.id, cell.contender.name, planned])
-            yield Table(["cell", "contender", "plan"], rows, ("cell", "contender", "plan"))
-            rounds = case_plan.rounds
-            if first := ", ".join(cell for cell in rounds[0] if not setups[cell].status):
-                yield f"Rounds: {len(rounds)}. The order rotates, and begins as {first}."
-
-    return _joined(blocks())
+    return _joined(plan_blocks(plan, setups))
 
 
 def render_listing(sections: dict[str, list[dict[str, Any]]]) -> str:

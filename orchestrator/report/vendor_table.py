@@ -20,12 +20,36 @@ def _tokens_per_s(cell: CellSummary) -> float | None:
     return 1000 * cell.instances * cell.batch / latency_ms if latency_ms else None
 
 
+def _samples_per_s(cell: CellSummary) -> float | None:
+    return cell.throughput.median
+
+
+def _trained_tokens_per_s(cell: CellSummary) -> float | None:
+    """Counts a pair of sentences once, as a batch size in tokens does."""
+    return cell.throughput.median and cell.throughput.median * (cell.sequence_length or 1)
+
+
 # Each quantity's unit, and its value for a measured cell.
 _QUANTITIES: dict[Quantity, tuple[str, Callable[[CellSummary], float | None]]] = {
     "latency_ms": ("latency ms", _latency_ms),
     "tokens_per_s": ("tokens/s", _tokens_per_s),
-    "sentences_per_s": ("sentences/s", lambda cell: cell.throughput.median),
+    "sentences_per_s": ("sentences/s", _samples_per_s),
+    "images_per_s": ("images/s", _samples_per_s),
+    "volumes_per_s": ("volumes/s", _samples_per_s),
+    "records_per_s": ("records/s", _samples_per_s),
+    "utterances_per_s": ("utterances/s", _samples_per_s),
+    "sequences_per_s": ("sequences/s", _samples_per_s),
+    "trained_tokens_per_s": ("tokens/s", _trained_tokens_per_s),
 }
+
+
+def unit_of(quantity: Quantity) -> str:
+    return _QUANTITIES[quantity][0]
+
+
+def figure_of(cell: CellSummary, quantity: Quantity) -> str:
+    """The cell's value by the vendor's definition, or its status if it has none."""
+    return number(_QUANTITIES[quantity][1](cell)) if cell.status == Status.OK else str(cell.status)
 
 
 def _measured_with(cell: CellSummary, table: VendorTable) -> str:
@@ -39,10 +63,7 @@ def _measured_with(cell: CellSummary, table: VendorTable) -> str:
 
 
 def _figures(cell: CellSummary | None, row: VendorRow | None, quantity: Quantity) -> list[str]:
-    _, measure = _QUANTITIES[quantity]
-    measured = NONE
-    if cell:
-        measured = number(measure(cell)) if cell.status == Status.OK else str(cell.status)
+    measured = figure_of(cell, quantity) if cell else NONE
     # A published figure keeps all of its digits.
     return [measured, f"{row.figures[quantity]:g}" if row and quantity in row.figures else NONE]
 
@@ -65,9 +86,7 @@ def vendor_table(cells: list[CellSummary], source: str, table: VendorTable) -> I
         f"Published by {source}, for {table.hardware}. They are not Fairlap's. {table.definitions}"
     )
     headers = [
-        f"{origin} {_QUANTITIES[name][0]}"
-        for name in quantities
-        for origin in ("measured", "published")
+        f"{origin} {unit_of(name)}" for name in quantities for origin in ("measured", "published")
     ]
     labels = ["model", "precision", "batch", "measured with"]
     yield Table([*labels, *headers], lines, ("model", "precision", "measured with"))

@@ -96,5 +96,16 @@ def suites() -> dict[str, Path]:
 
 
 def published(suite: str) -> Published | None:
+    """The figures to show beside a suite's. Its file may name others, whose `table` it includes."""
     path = root() / "suites/figures" / f"{suite}.yaml"
-    return Published.model_validate(yaml.safe_load(path.read_bytes())) if path.exists() else None
+    if not path.exists():
+        return None
+    content = yaml.safe_load(path.read_bytes())
+    included = filter(None, map(published, content.pop("includes", ())))
+    figures = Published.model_validate(content)
+    tables = [
+        other.table.model_copy(update={"by_design": other.by_design})
+        for other in included
+        if other.table
+    ]
+    return figures.model_copy(update={"tables": [*figures.tables, *tables]})

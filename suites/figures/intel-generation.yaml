@@ -3,6 +3,7 @@ source: Intel on 24 October 2023
 path: best
 table:
   hardware: two Xeon Platinum 8480+ of 56 cores each, with DDR5-4800
+  task: generation
   framework: pytorch
   version: "2.1"
   definitions: >-

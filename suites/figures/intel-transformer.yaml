@@ -3,12 +3,14 @@ source: Intel on 24 October 2023
 path: best
 table:
   hardware: two Xeon Platinum 8480+ of 56 cores each, with DDR5-4800
+  task: generation
   framework: tensorflow
   version: "2.14"
   definitions: >-
     Sentences a second are summed over all instances, and include the encoder. The table does not
     give its settings, so those below come from Intel's later scripts.
   parameters: {prompt_tokens: 28, beams: 4}
+  assumed: {new_tokens: 28}
   rows:
     - {model: mlperf-transformer, precision: int8, batch: 1, instances: 28, cores_per_instance: 4, figures: {sentences_per_s: 61.03}}
     - {model: mlperf-transformer, precision: bf16, batch: 1, instances: 28, cores_per_instance: 4, figures: {sentences_per_s: 41.44}}

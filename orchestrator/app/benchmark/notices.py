@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from orchestrator.analysis import cuts
 from orchestrator.app.benchmark.planning import NOT_TRIED, Planned
 from orchestrator.domain.errors import UnansweredError
 from orchestrator.domain.options import Options
@@ -33,6 +34,10 @@ def of_options(options: Options, progress: Progress) -> None:
         _never_trips("one round gives no interval. Raise --runs", options, progress)
 
 
+def _lacks_memory(planned: Planned) -> bool:
+    return any(setup.status == Status.OUT_OF_MEMORY for setup in planned.setups.values())
+
+
 def of_plan(planned: Planned, progress: Progress) -> None:
     """Names what cannot run. With --strict, a contender that was named ends the run here."""
     options = planned.options
@@ -54,6 +59,10 @@ def of_plan(planned: Planned, progress: Progress) -> None:
         progress.say(f"Not to be measured: {problem}.")
     if len(left_out) > _MOST_NAMED:
         progress.say("More will not be measured; --dry-run lists them all.")
+    if planned.plan.suite_parts and not options.fit and _lacks_memory(planned):
+        progress.say("--fit would run a smaller case in place of each that is too large.")
+    for line in cuts.described(planned.plan.cuts):
+        progress.say(f"Cut to fit: {line}.")
     able = (
         sum(cell.id in planned.orders for cell in case_plan.cells)
         for case_plan in planned.plan.heats

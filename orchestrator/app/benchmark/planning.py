@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.app.benchmark.disk_room import DiskRoom
+from orchestrator.app.configure.request import Request
 from orchestrator.app.context.run_context import RunContext
 from orchestrator.domain.catalog import Catalog, Model
 from orchestrator.domain.errors import UsageError
@@ -13,11 +14,13 @@ from orchestrator.domain.model_source import source_of
 from orchestrator.domain.options import Options
 from orchestrator.domain.records import Setup
 from orchestrator.domain.registry import task_named
-from orchestrator.domain.work import Case, Cell, CellError, Plan, Status
+from orchestrator.domain.suite_parts import of_part
+from orchestrator.domain.work import Case, Cell, CellError, Cut, Plan, Status
 from orchestrator.inputs import model_requirements
 from orchestrator.measure.environments import PendingEnvironment
-from orchestrator.plan import cells, costs, jobs
+from orchestrator.plan import cells, costs, fitting, jobs
 from orchestrator.plan.cases import Largest, with_gpu_precisions
+from orchestrator.plan.cells import Sweep
 from orchestrator.plan.devices import devices, missing_half
 from orchestrator.plan.layouts import layouts
 from orchestrator.plan.support import unsupported
@@ -51,7 +54,7 @@ def _devices(bench: RunContext, host: Host) -> tuple[list[str], list[str]]:
         # A Slurm node needs only the device of its own job, not all those in the options.
         devices([request.job.case.device], host, named=True)
         return request.options.device, []
-    asked = ["cpu"] if request.options.is_pinned else request.options.device
+    asked = ["cpu"] if request.is_pinned else request.options.device
     return devices(asked, host, request.devices_named)
 
 
@@ -67,16 +70,53 @@ def _notes_on_requirements(bench: RunContext) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def _sweeps(request: Request, options: Options) -> list[Sweep]:
+    """One for each part of the suite, or else one in all. `options` has the actual devices."""
+    of_parts = [Sweep(of_part(options, part.values), part.contenders) for part in request.parts]
+    return of_parts or [Sweep(options, request.contenders)]
+
+
+def _plan(
+    request: Request, sweeps: list[Sweep], threads: int, host: Host, largest: Largest | None = None
+) -> Plan:
+    options, catalog = request.options, request.catalog
+    asked, cuts = cells.asked_cases(sweeps, threads, catalog, largest), list[Cut]()
+    if options.fit:
+        asked, cuts = fitting.fitted(asked, catalog, host, threads, options.longest_pass_s)
+    plan = cells.plan_of(asked, threads, catalog, options.seed)
+    return plan.model_copy(update={"suite_parts": [p.values for p in request.parts], "cuts": cuts})
+
+
+def for_host(
+    request: Request, options: Options, host: Host, largest: Largest | None = None
+) -> tuple[Options, Plan, list[str]]:
+    """The options to store, the plan and notes on its layouts. `options` has the actual devices."""
+    sweeps, notes = [], []
+    for sweep in _sweeps(request, options):
+        # A job's case was planned before any GPU was seen, and must be found in its node's plan.
+        own = sweep.options if request.job else with_gpu_precisions(sweep.options, host)
+        placed, cut_down = layouts(own, host, request.layouts_named)
+        sweeps.append(Sweep(own, sweep.contenders, placed))
+        notes += cut_down
+    before = request.repeats.plan.threads if request.repeats else 0
+    threads = options.threads or min(host.cores, before or host.cores)
+    plan = _plan(request, sweeps, threads, host, largest)
+    plan = jobs.share(plan, request.job, options) if request.job else plan
+    return options if request.parts else sweeps[0].options, plan, list(dict.fromkeys(notes))
+
+
 def plan_jobs(bench: RunContext) -> Planned:
     """Plans the Slurm jobs on the login node, without knowing the compute nodes' hardware.
 
     The plan's `orders` has only the environments that can be built on any host.
     """
     request, catalog, host = bench.request, bench.request.catalog, bench.host()
-    chosen, notes = jobs.devices(request.options, request.devices_named)
+    without_gpus = {"slurm_gpus": None} if request.parts and request.is_pinned else {}
+    asked = request.options.model_copy(update=without_gpus)
+    chosen, notes = jobs.devices(asked, request.devices_named)
     notes += _notes_on_requirements(bench)
     options = request.options.model_copy(update={"device": chosen})
-    plan = cells.plan(options, request.contenders, options.threads or host.cores, catalog)
+    plan = _plan(request, _sweeps(request, options), options.threads or host.cores, host)
     plan = plan.model_copy(update={"heats": jobs.jobs(plan, options)})
     orders, bare = {}, host.model_copy(update={"gpus": []})
     for cell in plan.cells:
@@ -93,15 +133,9 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
     request = bench.request
     chosen, notes = _devices(bench, host)
     options, catalog = request.options.model_copy(update={"device": chosen}), request.catalog
-    # A job's case was planned before any GPU was seen, and must be found in its node's plan.
-    options = options if request.job else with_gpu_precisions(options, host)
-    placed, cut_down = layouts(options, host, request.layouts_named)
+    options, plan, cut_down = for_host(request, options, host, largest)
     notes += [*cut_down, *missing_half(options, request.options.device)]
     notes += [] if request.job else _notes_on_requirements(bench)
-    before = request.repeats.plan.threads if request.repeats else 0
-    threads = options.threads or min(host.cores, before or host.cores)
-    plan = cells.plan(options, request.contenders, threads, catalog, placed, largest)
-    plan = jobs.share(plan, request.job, options) if request.job else plan
     # Until --batch max has searched, the batch is unknown, so a case is refused only if it cannot
     # fit at batch 1.
     least = {"batch": 1} if options.seeks_largest and largest is None else {}
@@ -110,6 +144,9 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
         first = plan.heats[0].case
         has_way_out = costs.demand(catalog.models[first.model], first)
         advice = "" if has_way_out else " Lower --batch, or the input's size."
+        if request.parts and not options.fit:
+            # In a suite with parts, --model only chooses among them.
+            advice += " --fit runs a smaller case in its place."
         raise UsageError(f"{refusals[0]}.{advice}")
     if plan.threads > host.cores:
         notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")

@@ -39,6 +39,12 @@ def _gives_way(framework: Framework) -> bool:
     return not framework.folder and framework.name not in _FIRST_FRAMEWORKS
 
 
+def check_model_names(names: Iterable[str]) -> None:
+    for given in names:
+        if not (own_models.is_own(given) or model_names.is_built_in(given)):
+            raise model_names.unknown_model(given)
+
+
 def with_additions(options: Options) -> tuple[Options, Catalog]:
     """The catalog, and the options with each hub id pinned to the commit that was found."""
     catalog = shipped.catalog()
@@ -51,9 +57,7 @@ def with_additions(options: Options) -> tuple[Options, Catalog]:
             n: known for n, known in frameworks.items() if added.name not in _names(known)
         }
         frameworks[added.name] = added
-    for given in options.model:
-        if not (own_models.is_own(given) or model_names.is_built_in(given)):
-            raise model_names.unknown_model(given)
+    check_model_names(options.model)
     pinned = {}
     for given in filter(own_models.is_own, dict.fromkeys(options.model)):
         model = own_model(given, options, frameworks)

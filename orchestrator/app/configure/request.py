@@ -1,10 +1,11 @@
 """What the user asked for. Flags override variables, which override a suite or an old result."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator.analysis.anonymity import HIDDEN
-from orchestrator.app.configure.additions import unasked, with_additions
+from orchestrator.app.configure import parts as suite_parts
+from orchestrator.app.configure.additions import check_model_names, unasked, with_additions
 from orchestrator.app.configure.settings import (
     PLACING,
     Values,
@@ -19,10 +20,11 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import DECLARED, Options, flag, parse_flags, with_default_effort
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
+from orchestrator.domain.suite_parts import PARTS, all_pinned, of_part
 from orchestrator.domain.task import requested_tasks
-from orchestrator.domain.work import CasePlan, Contender
-from orchestrator.plan.cells import check_size
-from orchestrator.plan.conflicts import check, check_flags, check_replaced_flags
+from orchestrator.domain.work import CasePlan, Contender, PartValues
+from orchestrator.plan.cells import cell_count, check_counts, check_size
+from orchestrator.plan.conflicts import check, check_flags, check_replaced_flags, check_whole_run
 from orchestrator.plan.contenders import contenders, with_its_engine
 from orchestrator.runtimes.recipes import Pins
 from orchestrator.store import shipped
@@ -35,7 +37,15 @@ _INSTALLATION_PATHS = ("opennn", "python")
 
 
 @dataclass(frozen=True)
+class RequestedPart:
+    values: PartValues
+    contenders: list[Contender]
+
+
+@dataclass(frozen=True)
 class Request:
+    """With `parts`, `options` and `contenders` have every model, task and contender of any part."""
+
     catalog: Catalog
     options: Options
     contenders: list[Contender]
@@ -48,6 +58,11 @@ class Request:
     layouts_named: bool = True
     # On a cluster's node, the part of the plan to measure.
     job: CasePlan | None = None
+    parts: list[RequestedPart] = field(default_factory=list)
+
+    @property
+    def is_pinned(self) -> bool:
+        return all_pinned(self.options, (part.values for part in self.parts))
 
     @property
     def contenders_sha256(self) -> dict[str, str]:
@@ -61,6 +76,11 @@ class Request:
 def _without_hidden(stored: Values, given: Values) -> Values:
     """Drops the options that anonymizing has hidden. Paths that the work needs must be given."""
     hidden = {name for name, value in stored.items() if re.search(HIDDEN, str(value))}
+    if PARTS in hidden:
+        raise UsageError(
+            "--from: the result is anonymized, and its parts have lost their models' paths. Run "
+            "its suite with --suite instead."
+        )
     for name in sorted(hidden - given.keys()):
         if DECLARED[name].option.is_path and name not in _INSTALLATION_PATHS:
             raise UsageError(
@@ -80,6 +100,84 @@ def _pins(folder: ResultFolder, manifest: Manifest) -> Pins:
         if environment.base_image and not re.search(HIDDEN, environment.base_image)
     }
     return Pins(manifest.versions, locks, base_images)
+
+
+def _entered(
+    options: Options, catalog: Catalog, published: Published | None, named: bool
+) -> list[Contender]:
+    # Beside published figures, a contender without a path takes the path that they were made with.
+    names = [
+        f"{name}:{published.path}" if published and ":" not in name else name
+        for name in options.frameworks
+    ]
+    return [with_its_engine(one, options, catalog) for one in contenders(names, catalog, named)]
+
+
+def _has_engines(options: Options) -> bool:
+    """Few engines have every architecture, so an unnamed one that lacks a model's is no error."""
+    return any(task.loads_checkpoint for task in requested_tasks(options))
+
+
+def _distinct_contenders(parts: list[RequestedPart]) -> list[Contender]:
+    return list(dict.fromkeys(contender for part in parts for contender in part.contenders))
+
+
+def _of_sweep(
+    values: Values, flag_names: set[str], published: Published | None, named: bool
+) -> Request:
+    """The request of a run that is one cross product of options."""
+    options = Options(**values)
+    check_replaced_flags(options, flag_names)
+    options, catalog = with_additions(options)
+    options = with_known_names(options, catalog)
+    if "frameworks" not in values:
+        options = options.model_copy(update={"frameworks": unasked(options, catalog)})
+        named &= not _has_engines(options)
+    entered = _entered(options, catalog, published, named)
+    check_size(options, len(entered), catalog)
+    check_flags(options, flag_names, catalog)
+    check(options, catalog, len(entered))
+    return Request(catalog, options, entered, devices_named=True)
+
+
+def _of_parts(
+    parts: list[suite_parts.SuitePart],
+    values: Values,
+    flag_names: set[str],
+    published: Published | None,
+    named: bool,
+    source: str,
+) -> Request:
+    """The request of a suite with parts. `source` names the suite in messages."""
+    whole_run = suite_parts.for_whole_run(values)
+    typed = Options(**whole_run | suite_parts.joined(parts))
+    check_replaced_flags(typed, flag_names)
+    for part in parts:
+        with suite_parts.blamed(part, source):
+            check_model_names(part.values["model"])
+    options, catalog = with_additions(typed)
+    pinned = dict(zip(typed.model, options.model, strict=True))
+    options = with_known_names(options, catalog)
+    resolved, requested, cells = [], [], 0
+    for part in parts:
+        with suite_parts.blamed(part, source):
+            resolved.append(suite_parts.resolved(part, options, catalog, pinned))
+            own = of_part(options, resolved[-1].values)
+            is_named = named and ("frameworks" in part.values or not _has_engines(own))
+            entered = _entered(own, catalog, published, is_named)
+            requested.append(RequestedPart(resolved[-1].values, entered))
+            cells += cell_count(own, len(entered), catalog)
+    entered = _distinct_contenders(requested)
+    check_counts(len(entered), cells, options.runs)
+    whole = options.model_copy(update=suite_parts.unset() | suite_parts.joined(resolved))
+    request = Request(catalog, whole, entered, devices_named=True, parts=requested)
+    check_flags(whole, flag_names, catalog)
+    check_whole_run(whole, max(len(part.contenders) for part in requested), request.is_pinned)
+    for part, asked in zip(resolved, requested, strict=True):
+        with suite_parts.blamed(part, source):
+            suite_parts.check_part(part, whole, catalog, len(asked.contenders))
+    check(whole, catalog, len(entered))
+    return request
 
 
 def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> Request:
@@ -102,52 +200,78 @@ def read(flags: Values, suite: str | None = None, repeat: str | None = None) -> 
         folder = ResultFolder.find(repeat, given.get("results_dir", "results"))
         previous = folder.manifest()
         below, published = previous.options.model_dump(), previous.published
+        if previous.plan.suite_parts:
+            below = suite_parts.for_whole_run(below) | {PARTS: previous.plan.suite_parts}
         below = _without_hidden(below, given) if previous.anonymized else below
         # The result may be someone else's, so only the user's own flag lets a model's code run.
         below.pop("trust_remote_code", None)
         pins = _pins(folder, previous)
         named = any(cell.contender.named for cell in previous.plan.cells)
-    options = Options(**over(below, given) | with_default_effort(below, given))
-    check_replaced_flags(options, set(parsed))
-    options, catalog = with_additions(options)
-    options = with_known_names(options, catalog)
+    listed = below.pop(PARTS, None)
+    values = over(below, given) | with_default_effort(below, given)
     contenders_named = named or "frameworks" in given
-    if "frameworks" not in below | given:
-        options = options.model_copy(update={"frameworks": unasked(options, catalog)})
-        # Few engines have every architecture, so that one which lacks the model's is no error.
-        contenders_named &= not any(task.loads_checkpoint for task in requested_tasks(options))
-    # Beside published figures, a contender without a path takes the path that they were made with.
-    names = [
-        f"{name}:{published.path}" if published and ":" not in name else name
-        for name in options.frameworks
-    ]
-    entered = contenders(names, catalog, contenders_named)
-    entered = [with_its_engine(contender, options, catalog) for contender in entered]
-    check_size(options, len(entered), catalog)
-    check_flags(options, set(parsed), catalog)
-    check(options, catalog, len(entered))
-    return Request(
-        catalog,
-        options,
-        entered,
+    if listed:
+        source = suite or f"the result {repeat}"
+        parts = suite_parts.chosen(listed, below, given, source)
+        request = _of_parts(parts, values, set(parsed), published, contenders_named, source)
+    else:
+        request = _of_sweep(values, set(parsed), published, contenders_named)
+    # With --fit, a layout that is too large gives way too.
+    layouts_named = (named and not repeat) or bool(given.keys() & PLACING)
+    return replace(
+        request,
         devices_named=named or bool(repeat) or "device" in given,
         published=published,
         repeats=previous,
         pins=pins,
-        layouts_named=(named and not repeat) or bool(given.keys() & PLACING),
+        layouts_named=layouts_named and not request.options.fit,
     )
+
+
+def _cannot_change(what: str) -> UsageError:
+    return UsageError(
+        f"--resume goes on with the result's own plan, so {what} cannot change. "
+        "Leave it out, or start a new result with --from."
+    )
+
+
+def _check_same_parts(
+    manifest: Manifest, below: Values, flags: Values, catalog: Catalog, source: str
+) -> None:
+    """Refuses if the suite or the flags that were typed again lead to other parts."""
+    stored, options = manifest.plan.suite_parts, manifest.options
+    pinned = {name.rpartition("@")[0]: name for name in options.model if name[0] != "/"}
+    parts = suite_parts.chosen(below.get(PARTS, stored), below, flags, source)
+    if [suite_parts.resolved(part, options, catalog, pinned).values for part in parts] != stored:
+        typed = [flag(name) for name in flags if name not in suite_parts.for_whole_run(flags)]
+        raise _cannot_change(
+            " or ".join(["--suite", *typed] if PARTS in below else typed or ["--suite"])
+        )
+
+
+def _stored_parts(manifest: Manifest, options: Options, catalog: Catalog) -> list[RequestedPart]:
+    named = any(cell.contender.named for cell in manifest.plan.cells)
+    return [
+        RequestedPart(part, _entered(of_part(options, part), catalog, manifest.published, named))
+        for part in manifest.plan.suite_parts
+    ]
 
 
 def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, ResultFolder]:
     """The request of a stored result. Flags may repeat it, so a command can be typed again."""
     variables = from_variables()
-    given = over(from_suite(suite)[0] if suite else {}, anchored(parse_flags(flags)))
+    below, typed = from_suite(suite)[0] if suite else {}, anchored(parse_flags(flags))
+    given = over(below, typed)
     folder = ResultFolder.find(result, given.get("results_dir", "results"))
     manifest = folder.manifest()
     if manifest.imported or manifest.anonymized:
         kind = "imported" if manifest.imported else "an anonymized copy"
         raise UsageError(f"{folder} is {kind}, and cannot go on. --from measures the same afresh.")
     stored = manifest.options.model_dump()
+    if given.pop(PARTS, None) and not manifest.plan.suite_parts:
+        raise _cannot_change("--suite")
+    if manifest.plan.suite_parts:
+        given = suite_parts.for_whole_run(given)
     if "base_image" in given:
         given["base_image"] = stored["base_image"] | given["base_image"]
     if "model" in given:
@@ -162,17 +286,18 @@ def resuming(flags: Values, suite: str | None, result: str) -> tuple[Request, Re
     options = with_known_names(options, catalog)
     for name, stored_value in stored.items():
         if name not in MAY_CHANGE and getattr(options, name) != stored_value:
-            raise UsageError(
-                f"--resume goes on with the result's own plan, so {flag(name)} cannot change. "
-                "Leave it out, or start a new result with --from."
-            )
+            raise _cannot_change(flag(name))
+    if manifest.plan.suite_parts:
+        _check_same_parts(manifest, below, typed, catalog, suite or str(folder))
+    parts = _stored_parts(manifest, options, catalog)
     repeated = folder.path.with_name(manifest.repeats) if manifest.repeats else None
     request = Request(
         catalog,
         options.model_copy(update={"runtime": manifest.runtime}),
-        [cell.contender for cell in manifest.plan.heats[0].cells],
+        _distinct_contenders(parts) or [cell.contender for cell in manifest.plan.heats[0].cells],
         devices_named=True,
         repeats=ResultFolder(repeated).manifest() if repeated and repeated.exists() else None,
         pins=_pins(folder, manifest),
+        parts=parts,
     )
     return request, folder

@@ -10,6 +10,7 @@ from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.option_groups.work import PLACEMENTS
 from orchestrator.domain.options import DECLARED, QUICK, Options, parse_flags, parse_value
+from orchestrator.domain.suite_parts import PARTS
 from orchestrator.inputs import datasets, model_requirements, own_models, weights
 from orchestrator.plan.contenders import contender
 from orchestrator.runtimes.recipes import PROBE
@@ -86,6 +87,8 @@ def anchored(values: Values, beside: str | None = None) -> Values:
     for name, declared in DECLARED.items():
         if declared.option.is_path and name in values:
             values[name] = _with_absolute_paths(name, values[name], beside)
+    if PARTS in values:
+        values[PARTS] = [anchored(part, beside) for part in values[PARTS]]
     if values.get("latency_budget"):
         values.setdefault("scenario", "latency")
     return (QUICK if values.get("quick") else {}) | values

@@ -15,6 +15,7 @@ from orchestrator.domain.work import Contender, Plan
 from orchestrator.inputs import model_requirements
 from orchestrator.measure.environments import PendingEnvironment, WorkerEnvironments
 from orchestrator.monitor.host import probe, probe_site
+from orchestrator.plan.fitting import smaller_variant
 from orchestrator.runtimes.local.runtime import LocalRuntime
 from orchestrator.runtimes.network import Network
 from orchestrator.runtimes.recipes import RecipeResolver
@@ -82,10 +83,12 @@ class RunContext:
         )
         for contender in request.contenders:
             self.sites.check(contender)
+        asked = map(request.catalog.model, options.model if options.fit else ())
+        stand_ins = [smaller_variant(model, request.catalog) for model in asked]
         for model in list(request.catalog.models.values()):
             if model.format:
                 self._lock_requirements(model)
-            elif model.name in options.model:
+            elif model.name in options.model or model in stand_ins:
                 self.sites.lock_requirements(model, request.contenders)
 
     def _lock_requirements(self, model: Model) -> None:

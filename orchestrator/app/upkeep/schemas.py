@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
+from orchestrator.domain import limits
 from orchestrator.domain.comparison import Comparison
 from orchestrator.domain.errors import unknown
 from orchestrator.domain.history import History
-from orchestrator.domain.options import DECLARED
+from orchestrator.domain.options import DECLARED, field_name
 from orchestrator.domain.protocol import protocol_schema
 from orchestrator.domain.records import Manifest, Merge
 from orchestrator.domain.run import Run
+from orchestrator.domain.suite_parts import PART_OPTIONS, PARTS
 from orchestrator.domain.summary import Summary
 from orchestrator.domain.values import Schema
 from orchestrator.inputs.contender_folders import ContenderManifest
@@ -37,6 +39,19 @@ def _suite() -> Schema:
         for spelling in (name, *declared.option.aliases):
             if spelling != key:
                 other_spellings[spelling] = {"$ref": f"#/properties/{key}"}
+    spellings = keys | other_spellings
+    part_keys = {
+        key: {"$ref": f"#/properties/{key}"}
+        for key in spellings
+        if key != "$schema" and field_name(key) in PART_OPTIONS
+    }
+    keys[PARTS] = {
+        "description": "Several cross products in one result. Each overrides the suite's keys.",
+        "type": ["array", "null"],
+        "minItems": 1,
+        "maxItems": limits.SUITE_PARTS,
+        "items": {"type": "object", "properties": part_keys, "additionalProperties": False},
+    }
     return {
         "title": "Suite",
         "description": "The keys are the flags of `orchestrate run`; see docs/commands.md.",

@@ -8,6 +8,8 @@ from orchestrator.domain import work_values as w
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.option import Option, OptionGroup, not_stored
 
+_LONGEST_PASS_S, _LONGEST_QUICK_PASS_S = 60, 5
+
 
 @v.parser(v.SHARE)
 def _least_quality(value: Any) -> float:
@@ -39,6 +41,26 @@ class RoundOptions(OptionGroup):
             everyday=True,
         ),
     ] = False
+    fit: Annotated[
+        bool,
+        Option(
+            v.switch,
+            None,
+            "Cut the run to this machine: replace each case that would not fit in memory, or whose "
+            "pass would take too long, by a smaller one. Each cut is announced and labelled.",
+            manual="suites.md#cutting-a-suite-to-your-machine",
+        ),
+    ] = False
+    max_pass_time: Annotated[
+        float | None,
+        Option(
+            v.positive_seconds(),
+            "TIME",
+            "The longest pass that --fit leaves uncut, by a guess from the model's size.",
+            default_note=f"{_LONGEST_PASS_S}s, or {_LONGEST_QUICK_PASS_S}s with --quick",
+            manual="suites.md#cutting-a-suite-to-your-machine",
+        ),
+    ] = None
     runs: Annotated[
         int,
         Option(
@@ -109,6 +131,10 @@ class RoundOptions(OptionGroup):
             manual="method.md#timing",
         ),
     ] = "auto"
+
+    @property
+    def longest_pass_s(self) -> float:
+        return self.max_pass_time or (_LONGEST_QUICK_PASS_S if self.quick else _LONGEST_PASS_S)
 
 
 class TuningOptions(OptionGroup):

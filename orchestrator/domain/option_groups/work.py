@@ -303,7 +303,7 @@ class CoreOptions(OptionGroup):
             v.several(w.layout),
             "LAYOUT,...",
             "Compare ways to share out the cores, each with its own batch size, as in "
-            "4-cores@1,socket@64.",
+            "4-cores@1,socket@64. `1-socket` is a single copy, on the cores of one socket.",
             manual="instances.md",
         ),
     ] = []

@@ -9,7 +9,7 @@ from orchestrator.domain.work import Status
 from orchestrator.report import answer, document
 from orchestrator.report.blocks import Bullets, Table
 from orchestrator.report.case_section import case_section, reason_with_advice, warned_contenders
-from orchestrator.report.cases import CaseGroup, case_groups
+from orchestrator.report.cases import CaseGroup
 from orchestrator.report.charts import across_cases
 from orchestrator.report.charts.of_case import CaseCharts
 from orchestrator.report.charts.quality import quality_charts
@@ -23,6 +23,7 @@ from orchestrator.report.page.provenance import provenance
 from orchestrator.report.page.runs_part import runs_part, stride
 from orchestrator.report.page.tuning_part import tuning_part
 from orchestrator.report.parts_section import machines
+from orchestrator.report.suite_section import suite_section
 from orchestrator.report.text import counted, first_few
 from orchestrator.store import shipped
 
@@ -139,7 +140,7 @@ def _subject(summary: Summary, groups: list[CaseGroup]) -> str:
 
 
 def page(evidence: Evidence, charts: str) -> Page:
-    summary, groups = evidence.summary, case_groups(evidence.summary)
+    summary, groups = evidence.summary, document.detailed_groups(evidence.summary)
     styles, budget = _styles(summary, groups), ChartBudget(charts, len(summary.cells))
     # The charts across cases take their share of the budget before the many of single cases do.
     content = list(_across_cases(evidence, budget, styles))
@@ -157,7 +158,7 @@ def page(evidence: Evidence, charts: str) -> Page:
         answer=answer.of_result(summary),
         answer_lines=answer.sentences(summary),
         qualifiers=list(_qualifiers(summary)),
-        overview=sections(overview_section(summary)),
+        overview=sections([*overview_section(summary), *suite_section(summary, in_full=True)]),
         advice=list(_advice(summary)),
         lead=list(machines(summary)),
         sections=[*content, *provenance(manifests, summary.margin)],

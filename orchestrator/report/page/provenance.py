@@ -1,11 +1,13 @@
 """The end of a page: the method, the machine, the pins and the command that repeats it all."""
 
+import json
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.domain.host import Host
 from orchestrator.domain.options import Options, as_arguments
 from orchestrator.domain.records import Environment, Manifest
+from orchestrator.domain.suite_parts import PART_OPTIONS, PARTS
 from orchestrator.domain.task import requested_tasks
 from orchestrator.report.blocks import Bullets, Heading, Table
 from orchestrator.report.figures import percent
@@ -128,7 +130,8 @@ def _pins(manifest: Manifest) -> Iterator[Part]:
         yield Fold("Weights and inputs", [Table(headers, rows, tuple(headers))])
 
 
-def command(options: Options) -> str:
+def command(options: Options, suite: str | None = None) -> str:
+    """`suite` is the file of a suite with parts, which holds the options that parts may set."""
     defaults = Options().model_dump()
     given = {
         name: value
@@ -137,8 +140,10 @@ def command(options: Options) -> str:
     }
     if not any("model" in task.option_names for task in requested_tasks(options)):
         del given["model"]
+    if suite:
+        given = {name: value for name, value in given.items() if name not in PART_OPTIONS}
     arguments = (word for name, value in given.items() for word in as_arguments(name, value))
-    return shlex.join(["orchestrate", "run", *arguments])
+    return shlex.join(["orchestrate", "run", *(["--suite", suite] if suite else []), *arguments])
 
 
 def _repeating(manifest: Manifest) -> Iterator[Part]:
@@ -148,7 +153,11 @@ def _repeating(manifest: Manifest) -> Iterator[Part]:
         yield "If you have this result in FOLDER, this uses the same plan, seeds and packages:"
         yield Command("orchestrate run --from FOLDER")
         yield "Otherwise this does the same work, with the packages that your Fairlap pins:"
-    yield Command(command(manifest.options))
+    parts = manifest.plan.suite_parts
+    yield Command(command(manifest.options, "suite.yaml" if parts else None))
+    if parts:
+        lines = [f"{PARTS}:", *(f"  - {json.dumps(part)}" for part in parts)]
+        yield Fold("suite.yaml", [Command("\n".join(lines))])
 
 
 def provenance(manifests: dict[str, Manifest], margin: float) -> Iterator[Section]:
