@@ -26,7 +26,7 @@ def described(cuts: Iterable[Cut]) -> list[str]:
         alike[cut.asked.but(precision=""), ", ".join(_changes(cut))].append(cut)
     lines = []
     for (asked, changes), same in alike.items():
-        precisions = ", ".join(cut.asked.precision for cut in same)
+        precisions = " and ".join(cut.asked.precision for cut in same)
         subject = f"{asked.model} {asked.task} at batch {asked.batch} in {precisions}"
         lines.append(f"{subject} runs with {changes}, since {same[-1].reason}")
-    return lines
+    return list(dict.fromkeys(lines))

@@ -41,7 +41,7 @@ def _set_up(measured: Sequence[RowMatch], hardware: str) -> Iterator[str]:
 def _setting(name: str, differences: list[Difference]) -> str:
     ours = _joined((difference.ours for difference in differences), " or ")
     theirs = _joined((one.theirs for one in differences if one.theirs is not None), " or ")
-    return f"{name.replace('_', ' ')} {ours}" + (f" for {theirs}" if theirs else "")
+    return f"{name.replace('_', ' ')} {ours}" + (f", not {theirs}" if theirs else "")
 
 
 def _other_work(matches: Sequence[RowMatch]) -> Iterator[str]:
@@ -50,7 +50,7 @@ def _other_work(matches: Sequence[RowMatch]) -> Iterator[str]:
         for difference in match.differences:
             by_work[f"{match.asked.model} {match.asked.task}"][difference.name].append(difference)
     for work, by_name in by_work.items():
-        yield f"{work}*: {', '.join(_setting(*setting) for setting in by_name.items())}"
+        yield f"{work}*: {'; '.join(_setting(*setting) for setting in by_name.items())}"
 
 
 def _measured(matches: Iterable[RowMatch]) -> list[RowMatch]:

@@ -15,6 +15,8 @@ _CORE_FLOP_PER_S, _GPU_FLOP_PER_S = 45e9, 30e12
 # About how fast they read their memory.
 _CPU_BYTES_PER_S, _GPU_BYTES_PER_S = 30e9, 800e9
 _START_S, _WEIGHT_BYTES_PER_S = 10, 30e6
+# Embedding tables are only read, where other weights are also traced, packed or converted.
+_TABLE_BYTES_PER_S = 300e6
 # The untimed passes of one run: the first pass, the warm-up and the output checks.
 _UNTIMED_PASSES = 8
 _FIXTURE_PASSES = 12
@@ -51,7 +53,9 @@ def _seconds(
     """`candidate_counts` has one entry for each cell that runs."""
     on_cpu, flop = _CORE_FLOP_PER_S * threads, costs.flop_per_sample(model, case)
     pass_s = pass_seconds(model, case, threads)
-    start_s = _START_S + costs.weights_bytes(model, case) / _WEIGHT_BYTES_PER_S
+    tables_bytes = 4 * model.cost.table_parameters
+    start_s = _START_S + tables_bytes / _TABLE_BYTES_PER_S
+    start_s += max(0, costs.weights_bytes(model, case) - tables_bytes) / _WEIGHT_BYTES_PER_S
     # A turn lasts 0.4 s but has at least one pass, so slow passes lengthen the run.
     run_s = start_s + _UNTIMED_PASSES * pass_s + options.run_seconds * max(1, pass_s / 0.4)
     # A first compilation takes several times as long as a start. Only one extra start is counted,

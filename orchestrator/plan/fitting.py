@@ -86,18 +86,20 @@ class _Fitter:
         needed = case.instances * costs.memory_bytes(self.catalog.models[case.model], case)
         room = costs.room_bytes(case, self.host)
         if room and needed > _USABLE_MEMORY * room:
-            return f"it would take about {needed / 1e9:,.0f} of the device's {room / 1e9:,.0f} GB"
+            return f"about {needed / 1e9:,.0f} GB of memory"
         return None
 
     def _time_problem(self, case: Case) -> str | None:
         threads = case.cores_per_instance or self.threads
         seconds = estimates.pass_seconds(self.catalog.models[case.model], case, threads)
         if seconds > self.longest_pass_s:
-            return f"a pass would take about {estimates.duration(seconds)}"
+            return f"about {estimates.duration(seconds)} a pass"
         return None
 
     def problem(self, case: Case) -> str | None:
-        return self._memory_problem(case) or self._time_problem(case)
+        problems = filter(None, (self._memory_problem(case), self._time_problem(case)))
+        needs = " and ".join(problems)
+        return f"it would take {needs}" if needs else None
 
     def fitted(self, case: Case) -> Case:
         """The largest case that fits. If even the smallest is too slow, it is the smallest."""

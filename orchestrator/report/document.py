@@ -46,7 +46,9 @@ def across_cases(summary: Summary) -> Iterator[Block]:
     for report in reports_of(summary.cells):
         yield from report.sections(summary)
     yield from between_parts(summary)
-    yield from layouts_section(summary.cells)
+    if not summary.suite_parts:
+        # A suite's own table has every layout already.
+        yield from layouts_section(summary.cells)
 
 
 def notes(summary: Summary) -> Iterator[str]:

@@ -80,8 +80,10 @@ def _rendered(sentence: str, gate: Gate | None, blocks: Iterable[Block]) -> str:
 def render(summary: Summary) -> str:
     blocks: list[Block] = [answer.certainty(summary) or "", *overview_section(summary)]
     blocks += suite_section(summary, in_full=True)
-    blocks += choices_section(summary)
-    blocks += [Heading("The measurement"), *document.body(summary)]
+    choices = list(choices_section(summary))
+    measurement: list[Block] = [Heading("The measurement"), *document.body(summary)]
+    # A suite has advice for each of many models, which must not push its cases out of a comment.
+    blocks += [*measurement, *choices] if summary.suite_parts else [*choices, *measurement]
     return _rendered(answer.of_result(summary), summary.gate, blocks)
 
 

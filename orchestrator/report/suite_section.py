@@ -27,7 +27,11 @@ def _tables_of(summary: Summary) -> list[VendorTable]:
 
 
 def _matches(summary: Summary) -> list[RowMatch]:
-    return list(matches(summary.cells, summary.cuts, _tables_of(summary)))
+    """In the order of the published rows. The cells that have no such row follow."""
+    tables = _tables_of(summary)
+    places = {id(row): place for place, row in enumerate(r for t in tables for r in t.rows)}
+    paired = matches(summary.cells, summary.cuts, tables)
+    return sorted(paired, key=lambda match: places.get(id(match.row), len(places)))
 
 
 def _contender(cell: CellSummary) -> str:
@@ -140,8 +144,8 @@ def suite_section(summary: Summary, in_full: bool) -> Iterator[Block]:
     yield from _tables(shown)
     if any(match.differences and match.cell.status == Status.OK for match in shown):
         yield (
-            "* Measured on other work than its row names, as listed below. It cannot be compared "
-            "with a figure for the row's own work."
+            "* Measured on a smaller or otherwise different case than the row names, as listed "
+            "below. Such a figure does not stand for the row's own case."
         )
     yield Bullets(list(_without_result(everything)))
     if published and published.tables and summary.departures:
@@ -159,7 +163,7 @@ def answer(summary: Summary) -> str | None:
         return None
     sentence = f"{len(measured)} of {counted(len(rows), 'published row')} could be measured here"
     if changed := sum(bool(match.differences) for match in measured):
-        sentence += f", {changed} of them on other work than was published"
+        sentence += f", {changed} of them on another case than was published"
     not_run = sum(match.cell.status in NOT_RUN for match in rows)
     rest = [f"{not_run} cannot run on this machine"] if not_run else []
     if lacking := len(rows) - len(measured) - not_run:

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from orchestrator.domain.catalog import NETWORK, Catalog, Spec
-from orchestrator.domain.published import Published
+from orchestrator.domain.published import Published, VendorTable
 
 PROBE_MANIFEST = "probe/environment.yaml"
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -95,6 +95,14 @@ def suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted((root() / "suites").glob("[!.]*.yaml"))}
 
 
+def _as_one_of_several(table: VendorTable, by_design: list[str]) -> VendorTable:
+    """Among other tables, its departures have to say what they are about."""
+    models = " and ".join(dict.fromkeys(row.model for row in table.rows))
+    return table.model_copy(
+        update={"by_design": [f"{models} {table.task}: {'; '.join(by_design)}"]}
+    )
+
+
 def published(suite: str) -> Published | None:
     """The figures to show beside a suite's. Its file may name others, whose `table` it includes."""
     path = root() / "suites/figures" / f"{suite}.yaml"
@@ -103,9 +111,5 @@ def published(suite: str) -> Published | None:
     content = yaml.safe_load(path.read_bytes())
     included = filter(None, map(published, content.pop("includes", ())))
     figures = Published.model_validate(content)
-    tables = [
-        other.table.model_copy(update={"by_design": other.by_design})
-        for other in included
-        if other.table
-    ]
+    tables = [_as_one_of_several(other.table, other.by_design) for other in included if other.table]
     return figures.model_copy(update={"tables": [*figures.tables, *tables]})

@@ -87,7 +87,7 @@ tables:
     task: inference
     assumed: {image_size: 224}
     by_design:
-      - "3d-unet is MLPerf's network for BraTS 2019, at 224x224x160 (published: not stated)"
+      - "3d-unet is MLPerf's network for BraTS 2019 (published: not stated)"
     rows:
       - {model: 3d-unet, precision: int8, batch: 1, instances: 28, cores_per_instance: 4, figures: {volumes_per_s: 24.68}}
       - {model: 3d-unet, precision: bf16, batch: 1, instances: 28, cores_per_instance: 4, figures: {volumes_per_s: 13.05}}
@@ -121,7 +121,7 @@ tables:
     task: training
     assumed: {image_size: 800, optimizer: momentum}
     by_design:
-      - "mask-rcnn samples its anchors and regions beforehand, the same for every contender (published: in each step)"
+      - "mask-rcnn chooses its regions in each step, but trains on fixed ones so that it can be checked (published: on those chosen)"
     faults:
       - &repeated >-
         BERT-Large training in PyTorch repeats Mask R-CNN's three figures exactly, so trust neither.
@@ -161,7 +161,7 @@ tables:
     task: training
     assumed: {sequence_length: 28, optimizer: adam}
     by_design:
-      - "mlperf-transformer trains on 1,500 pairs of 28 tokens (published: a batch of 42,000 tokens)"
+      - "mlperf-transformer trains on 1,500 pairs of 28 tokens, and counts one side with its padding (published: a batch of 42,000 tokens)"
     faults:
       - Transformer training is labelled sentences a second, but Intel's scripts count tokens, as shown here.
     rows:

@@ -8,7 +8,7 @@ from orchestrator.domain import work_values as w
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.option import Option, OptionGroup, not_stored
 
-_LONGEST_PASS_S, _LONGEST_QUICK_PASS_S = 60, 5
+_LONGEST_PASS_S, _LONGEST_QUICK_PASS_S = 60, 2
 
 
 @v.parser(v.SHARE)

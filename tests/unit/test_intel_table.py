@@ -1,0 +1,78 @@
+"""The suite `intel`, planned for a machine like Intel's own and for a small one."""
+
+from orchestrator.analysis.vendor_rows import matches
+from orchestrator.report import markdown, terminal
+from orchestrator.report.blocks import COLUMNS
+from orchestrator.store import shipped
+from tests.unit.suite_results import LAPTOP, measured, planned
+
+TABLES = shipped.published("intel").tables
+
+
+def lines_of(summary):
+    return [" ".join(line.split()) for line in terminal.render_brief(summary).splitlines()]
+
+
+def test_on_intels_machine_each_row_has_one_cell_with_the_published_work_and_layout():
+    summary = measured("intel")
+    paired = list(matches(summary.cells, summary.cuts, TABLES))
+    rows = [row for table in TABLES for row in table.rows]
+    assert sorted(id(match.row) for match in paired) == sorted(map(id, rows))
+    for match in paired:
+        assert match.differences == []
+        layout = match.cell.instances, match.cell.cores_per_instance
+        assert layout == (match.row.instances, match.row.cores_per_instance)
+    assert summary.overview == []
+    assert len(set(summary.departures)) == len(summary.departures)
+    # Every pass takes 2 s, and the published batch is 42,000 tokens.
+    lines = lines_of(summary)
+    assert "mlperf-transformer tensorflow fp32 1500 21,000 12,072 tokens/s" in lines
+    assert "dlrm pytorch int8 128 128 23,444,587 records/s" in lines
+    assert (
+        lines[-1] == "69 of 73 published rows could be measured here; 4 cannot run on this machine."
+    )
+
+
+def test_the_rows_on_generation_are_those_of_the_smaller_suites():
+    smaller = [shipped.published(name).table for name in ("intel-transformer", "intel-generation")]
+    assert [table.rows for table in TABLES[-2:]] == [table.rows for table in smaller]
+
+
+def test_training_has_the_cores_of_one_socket():
+    heats = planned("intel", task="training")[1].plan.heats
+    assert {tuple(p.cpus) for heat in heats for p in heat.placements} == {tuple(range(56))}
+
+
+def test_cut_to_a_small_machine_it_marks_each_smaller_case_and_counts_what_cannot_run():
+    summary = measured("intel", LAPTOP, fit=True, quick=True)
+    screen, lines = terminal.render_brief(summary), lines_of(summary)
+    assert max(map(len, screen.splitlines())) <= COLUMNS
+    assert screen.count("==") == 1
+    assert "resnet50 openvino fp32 1 0.5 1,281 images/s" in lines
+    assert "dlrm pytorch fp32 128 64* 2,278,228 records/s" in lines
+    assert "- dlrm inference*: model dlrm-small, not dlrm" in lines
+    assert "- Not run: 17 rows in bf16: this processor has no bf16 instructions" in lines
+    assert "bert-large-pretraining pytorch fp32 128 0.5* faulty sequences/s" in lines
+    # Batch 448 has become batch 1, whose own row is measured as published.
+    assert "mlperf-transformer tensorflow fp32 1 0.5 20.27 sentences/s" in lines
+    assert "mlperf-transformer tensorflow fp32 448 0.5* 102.48 sentences/s" in lines
+    for fault in {fault for table in TABLES for fault in table.faults}:
+        assert " ".join(lines).count(fault) == 1
+    written = markdown.render(summary)
+    assert ("6,211" in written, "6,211" in screen) == (True, False)
+    assert "would not fit a comment" not in written
+
+
+def test_a_filter_keeps_only_its_rows_departures_and_faults_and_a_flag_is_marked():
+    summary = measured("intel", model="rnnt", precision="fp32", sequence_length="100")
+    text = " ".join(lines_of(summary))
+    assert "rnnt pytorch fp32 32 16* 3.38 utterances/s" in text
+    assert "rnnt training*: sequence length 100, not 557" in text
+    assert "RNN-T is labelled frames" in text
+    assert not any(word in text for word in ("SSD", "dlrm", "resnet50"))
+
+
+def test_another_framework_stands_beside_no_published_figure():
+    lines = lines_of(measured("intel", model="distilbert", frameworks="pytorch,openvino"))
+    assert "distilbert pytorch fp32 1 14 900.58 sentences/s" in lines
+    assert "distilbert openvino fp32 1 14 - sentences/s" in lines
