@@ -153,13 +153,15 @@ def _task(cells: list[CellSummary], index: _Cells, order: list[str], margin: flo
 
 
 def contested(cells: Sequence[CellSummary]) -> list[CellSummary]:
-    """The cells of those cases that have several.
+    """The cells of those cases that have several contenders.
 
     A suite with parts gives each model its own contenders. One that was never entered for a model
     has not failed on it, and so must not push that model out of the mean.
     """
-    counts = Counter(cell.case.plain for cell in cells)
-    return [cell for cell in cells if counts[cell.case.plain] > 1]
+    names, entered = _Cells(cells, ()).names, defaultdict(set)
+    for cell in cells:
+        entered[cell.case.plain].add(names[cell.id])
+    return [cell for cell in cells if len(entered[cell.case.plain]) > 1]
 
 
 def overview(

@@ -8,7 +8,7 @@ from orchestrator.analysis.vendor_rows import RowMatch, matches
 from orchestrator.domain.published import Published, VendorTable
 from orchestrator.domain.registry import task_named
 from orchestrator.domain.summary import CellSummary, Summary
-from orchestrator.domain.work import BEST, Case, Status
+from orchestrator.domain.work import BEST, Status
 from orchestrator.report.blocks import Block, Bullets, Heading, Table, without_empty
 from orchestrator.report.figures import NONE
 from orchestrator.report.labels import metric_of, speed, speed_header
@@ -38,10 +38,17 @@ def _contender(cell: CellSummary) -> str:
     return cell.contender.removesuffix(f":{BEST}")
 
 
-def _details(case: Case) -> list[str]:
+def _details(match: RowMatch) -> list[str]:
     """The parts of a case's label that have no column of their own."""
+    case = match.asked
     work = task_named(case.task).work_label(case)[1:]
-    return [*work, case.scenario, case.device, *filter(None, [case.layout])]
+    # Beside a published figure, the column has the published batch.
+    batch = [f"batch {case.batch}"] if match.row else []
+    return [*work, *batch, case.scenario, case.device, *filter(None, [case.layout])]
+
+
+def _batch(match: RowMatch) -> int:
+    return match.row.batch if match.row else match.asked.batch
 
 
 def _distinctions(of_task: Sequence[RowMatch]) -> list[str]:
@@ -50,15 +57,15 @@ def _distinctions(of_task: Sequence[RowMatch]) -> list[str]:
     def columns(match: RowMatch) -> tuple[object, ...]:
         asked = match.asked
         # Without a published set-up to go by, a model's lines also show where their sizes differ.
-        means = (match.cell.contender, asked.precision, asked.batch) if match.row else ()
+        means = (match.cell.contender, asked.precision, _batch(match)) if match.row else ()
         return asked.model, *means
 
     alike: dict[tuple[object, ...], list[set[str]]] = defaultdict(list)
     for match in of_task:
-        alike[columns(match)].append(set(_details(match.asked)))
+        alike[columns(match)].append(set(_details(match)))
     common = {key: set.intersection(*details) for key, details in alike.items()}
     return [
-        ", ".join(part for part in _details(match.asked) if part not in common[columns(match)])
+        ", ".join(part for part in _details(match) if part not in common[columns(match)])
         for match in of_task
     ]
 
@@ -83,7 +90,7 @@ def _table(task: str, of_task: Sequence[RowMatch]) -> Table:
             distinction or NONE,
             _contender(match.cell),
             match.asked.precision,
-            str(match.row.batch if match.row else match.asked.batch),
+            str(_batch(match)),
             *figures,
         )
         for match, distinction in zip(of_task, _distinctions(of_task), strict=True)
@@ -158,14 +165,17 @@ def suite_section(summary: Summary, in_full: bool) -> Iterator[Block]:
 
 def answer(summary: Summary) -> str | None:
     """For a suite that repeats a vendor's tables, how much of them was measured."""
-    rows = [match for match in _matches(summary) if match.row] if _tables_of(summary) else []
-    if not (measured := [match for match in rows if match.cell.status == Status.OK]):
+    paired = [match for match in _matches(summary) if match.row] if _tables_of(summary) else []
+    # Flags may give a row several cells, so rows are counted by their identity.
+    rows = {id(match.row) for match in paired}
+    succeeded = [match for match in paired if match.cell.status == Status.OK]
+    if not (measured := {id(match.row) for match in succeeded}):
         return None
     sentence = f"{len(measured)} of {counted(len(rows), 'published row')} could be measured here"
-    if changed := sum(bool(match.differences) for match in measured):
-        sentence += f", {changed} of them on another case than was published"
-    not_run = sum(match.cell.status in NOT_RUN for match in rows)
-    rest = [f"{not_run} cannot run on this machine"] if not_run else []
-    if lacking := len(rows) - len(measured) - not_run:
-        rest.append(f"{lacking} gave no result")
+    if changed := measured - {id(match.row) for match in succeeded if not match.differences}:
+        sentence += f", {len(changed)} of them on another case than was published"
+    not_run = {id(match.row) for match in paired if match.cell.status in NOT_RUN} - measured
+    rest = [f"{len(not_run)} cannot run on this machine"] if not_run else []
+    if lacking := rows - measured - not_run:
+        rest.append(f"{len(lacking)} gave no result")
     return f"{sentence}; {listed(rest)}." if rest else f"{sentence}."

@@ -66,8 +66,11 @@ def test_cut_to_a_small_machine_it_marks_each_smaller_case_and_counts_what_canno
 def test_a_filter_keeps_only_its_rows_departures_and_faults_and_a_flag_is_marked():
     summary = measured("intel", model="rnnt", precision="fp32", sequence_length="100")
     text = " ".join(lines_of(summary))
-    assert "rnnt pytorch fp32 32 16* 3.38 utterances/s" in text
-    assert "rnnt training*: sequence length 100, not 557" in text
+    # The part for bf16 has another batch, and now runs in fp32 too.
+    assert "rnnt batch 32 pytorch fp32 32 16* 3.38 utterances/s" in text
+    assert "rnnt batch 64 pytorch fp32 32 32* 3.38 utterances/s" in text
+    assert "rnnt training*: batch 64, not 32; sequence length 100, not 557" in text
+    assert "1 of 1 published row could be measured here, 1 of them on another case" in text
     assert "RNN-T is labelled frames" in text
     assert not any(word in text for word in ("SSD", "dlrm", "resnet50"))
 

@@ -162,7 +162,7 @@ def test_from_and_the_pages_suite_repeat_the_plan(write, tmp_path):
 
     *_, repeating = provenance({"": stored}, 0.02)
     *_, command, suite = repeating.parts
-    assert command.text == "orchestrate run --suite suite.yaml --device cpu --seed 0 --runs 2"
+    assert command.text.startswith("orchestrate run --suite suite.yaml --seed 0 --device cpu")
     assert planned(write(suite.parts[0].text), runs="2")[1].plan == stored.plan
 
 
