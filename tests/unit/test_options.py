@@ -30,6 +30,7 @@ EVERY_FLAG = """
 --weights hub --seed 7 --task matmul,training --batch 1,max --precision cuda=fp16,int8
 --device cpu,cuda:1 --scenario latency --inputs host --epoch-samples 9 --matrix-size 8,16
 --transfer-size 4KiB --workers 0,2 --threads 3 --instances 2,socket --cores-per-instance 2
+--fit --max-pass-time 3s
 --layout 4-cores@1 --quick --runs 2 --settle on --stretch-runs on --until 2% --max-time 20m
 --run-seconds 500ms --schedule alternate --tuning full --tune-budget 0 --timeout 1h
 --idle-timeout 5 --margin 1% --fail-slower 0.05 --strict --latency-budget 20ms
