@@ -145,8 +145,7 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
         has_way_out = costs.demand(catalog.models[first.model], first)
         advice = "" if has_way_out else " Lower --batch, or the input's size."
         if request.parts and not options.fit:
-            # In a suite with parts, --model only chooses among them.
-            advice += " --fit runs a smaller case in its place."
+            advice += " Here --model only chooses among the parts: add --fit to run a smaller case."
         raise UsageError(f"{refusals[0]}.{advice}")
     if plan.threads > host.cores:
         notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
