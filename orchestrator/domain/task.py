@@ -254,9 +254,9 @@ def tasks_to_run(options: Options) -> list[Task]:
 
 
 def tasks_lacking(model: Model, tasks: Iterable[Task]) -> list[Task]:
-    """Those of the tasks that cannot take a model which exists only as a seeded checkpoint."""
-    is_only_checkpoint = all(task_named(name).loads_checkpoint for name in model.tasks)
-    return [task for task in tasks if is_only_checkpoint and task.worker_task not in model.tasks]
+    """Those of the tasks that cannot take a network, or a model that is only a checkpoint."""
+    is_limited = model.is_network or all(task_named(name).loads_checkpoint for name in model.tasks)
+    return [task for task in tasks if is_limited and task.worker_task not in model.tasks]
 
 
 def needs_photo_files(options: Options) -> bool:

@@ -39,7 +39,7 @@ _MOST_CLASSIFIED = 128
 # The workers' modules that shape a fixture too.
 _SHARED_WITH_WORKERS = (
     *("harness/photos", "harness/training", "harness/optimizer", "harness/rotation"),
-    *("pytorch/network", "pytorch/dropout"),
+    *("pytorch/network", "pytorch/dropout", "pytorch/unpadding"),
 )
 # Those that shape only the fixture of a user's model.
 _FOR_USERS_MODELS = (

@@ -35,9 +35,10 @@ def test_each_framework_has_its_paths_locks_and_pinned_base(framework):
     tasks = framework.paths["stock"].tasks
     for device, precisions in framework.precisions.items():
         for precision, length in itertools.product(precisions, (None, 128)):
-            task = "generation" if precision == "int4" else tasks[0]
-            case = CASE.but(task=task, device=device, precision=precision, sequence_length=length)
-            assert framework.candidates_for(case)
+            case = CASE.but(device=device, precision=precision, sequence_length=length)
+            is_of_weights = precision == "int4" or (precision, device) == ("int8", "cuda")
+            task = "generation" if is_of_weights and "generation" in tasks else tasks[0]
+            assert framework.candidates_for(case.but(task=task))
     for key, candidates in framework.candidates.items():
         device, _, work = key.partition("-")
         assert "stock" in candidates or "generation" in (work, tasks[0])

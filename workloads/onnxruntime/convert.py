@@ -10,7 +10,7 @@ from onnxruntime import quantization
 from workloads.harness import program, recipe
 from workloads.harness.adapter import Job
 from workloads.harness.tensors import Tensors
-from workloads.interchange import architecture, graphs, opsets, tables, trim
+from workloads.interchange import architecture, graphs, long_norms, opsets, tables, trim
 from workloads.probe.processor import int8_saturates
 
 
@@ -39,7 +39,7 @@ def _quantise(model: onnx.ModelProto, job: Job, target: Path) -> str:
         quantization.quant_pre_process(source, fused, skip_symbolic_shape=True)
         if not architecture.is_convolutional(model, job.flop):
             # It turns each Gemm into a MatMul first. Its dynamic convolution is slower than fp32's.
-            quantization.quantize_dynamic(fused, target, ["MatMul"], **common)
+            quantization.quantize_dynamic(fused, target, ["MatMul", "LSTM"], **common)
             return "dynamic, by quantize_dynamic, with weights per channel"
         # In a transformer, masks and softmax do not survive eight bits.
         operators = ["Conv", "MatMul", "Gemm"] if architecture.has_attention(model) else None
@@ -57,6 +57,8 @@ def _quantise(model: onnx.ModelProto, job: Job, target: Path) -> str:
 def _convert(job: Job, out: Path) -> None:
     model = trim.loaded(job, out)
     target, set_aside = out / "model.onnx", tables.names(job.onnx)
+    if long_norms.are_split_for(job):
+        long_norms.split(model, by_pooling=False)
     if fixed_precision := graphs.fixed_precision(model):
         if fixed_precision == "int8":
             recipe.note(out, recipe.OF_THE_FILE)

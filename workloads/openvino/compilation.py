@@ -46,6 +46,10 @@ def _flop(node: ov.Node, kind: str) -> int:
     result = list(node.output(0).get_shape())
     if kind == "Convolution":
         return int(2 * math.prod(result) * math.prod(weights) // result[1])
+    if kind == "RNNSeq":
+        # The weights of the input and of the state come before the biases, which are last.
+        matrices = sum(math.prod(port.get_shape()) for port in node.inputs()[-3:-1])
+        return int(2 * math.prod(x[:-1]) * matrices)
     if kind == "Deconvolution":
         return int(2 * math.prod(x) * math.prod(weights) // x[1])
     return int(2 * math.prod(result) * x[-1])
@@ -73,7 +77,7 @@ def flop_by_precision(model: ov.CompiledModel) -> Counter[str]:
         kind, ran_in = (
             node.get_rt_info()[k].astype(str) for k in ("layerType", "runtimePrecision")
         )
-        if kind in ("Convolution", "Deconvolution", "FullyConnected", "MatMul"):
+        if kind in ("Convolution", "Deconvolution", "FullyConnected", "MatMul", "RNNSeq"):
             # It names the type of the weights even where they are only stored in it.
             if (activations := node.input(0).get_element_type()).is_real():
                 ran_in = ran_in if ran_in.startswith(("f", "bf")) else activations.get_type_name()

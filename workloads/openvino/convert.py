@@ -10,7 +10,7 @@ import openvino as ov
 
 from workloads.harness import program, recipe
 from workloads.harness.adapter import Job, UnsupportedError
-from workloads.interchange import architecture, graphs, opsets, tables, trim
+from workloads.interchange import architecture, graphs, long_norms, opsets, tables, trim
 from workloads.probe.processor import int8_saturates
 
 _MISSING_OPERATOR_PATTERNS = (
@@ -41,6 +41,8 @@ def _quantised(model: ov.Model, job: Job, is_transformer: bool) -> ov.Model:
 
 def _convert(job: Job, out: Path) -> None:
     source = trim.loaded(job, out)
+    if long_norms.are_split_for(job):
+        long_norms.split(source, by_pooling=True)
     is_quantised = graphs.fixed_precision(source) == "int8"
     if job.precision == "int8" and not is_quantised:
         source = opsets.upgraded(source)

@@ -65,6 +65,22 @@ def _mark_dense_layers(graph: torch.fx.GraphModule) -> None:
         node.meta["source_fn_stack"] = [(node.name, torch.nn.functional.linear)]
 
 
+def _separate_calls(graph: torch.fx.GraphModule) -> None:
+    """torchao fails on a layer that is called twice, as the ReLU of torchvision's ResNet is."""
+    kinds = {f"{k.__module__}.{k.__name__}": k for k in (torch.nn.Conv2d, torch.nn.ReLU)}
+    for node in graph.graph.nodes:
+        modules = list(node.meta.get("nn_module_stack", {}).values())
+        if node.op == "call_function" and modules and (kind := kinds.get(modules[-1][1])):
+            node.meta["source_fn_stack"] = [(node.name, kind)]
+
+
+def _spare_exact_products(graph: torch.fx.GraphModule) -> None:
+    """torchao would quantise any product of two tensors, even of boxes in float64."""
+    for node in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.mul.Tensor):
+        if node.meta["val"].dtype != torch.float32:
+            importlib.import_module(_QUANTISER)._annotate_nodes_not_quantize(node)
+
+
 def _quantiser(is_dynamic: bool) -> Any:
     x86 = importlib.import_module(_QUANTISER)
     config = x86.get_default_x86_inductor_quantization_config(
@@ -91,10 +107,20 @@ def _quantise(job: Job, out: Path) -> None:
     with torch.no_grad():
         examples = model.examples(job)
         graph = torch.export.export(model.build(True), examples).module()
+        _separate_calls(graph)
+        _spare_exact_products(graph)
         _addmm_as_linear(graph)
         _mark_dense_layers(graph)
         is_dynamic = not _is_convolutional(graph)
         observed = prepare_pt2e(graph, _quantiser(is_dynamic))
+        if job.definition == "network" and not any(
+            node.op == "call_module" and "activation_post_process" in node.target
+            for node in observed.graph.nodes
+        ):
+            raise UnsupportedError(
+                "torchao quantises neither 3D convolutions nor LSTMs, and this model has nothing "
+                "else; run int8 in OpenVINO or ONNX Runtime"
+            )
         # A dynamic recipe needs one pass too, in which it observes the weights.
         for batch in job.calibration()[: 1 if is_dynamic else None]:
             observed(*(torch.from_numpy(batch[name]) for name in model.inputs))

@@ -87,6 +87,9 @@ class Emulating(TorchDispatchMode):
             x, y = (operand.detach() for operand in args[both])
             args[both] = operands(self._arithmetic, self._matmul_count, x, y, product.axis)
         result = torch_selections.call(self._arithmetic, func, args, kwargs or {})
+        if name == "_to_copy" and args[0].dtype == torch.float64:
+            # A model that asks for fp32, as for the boxes of RoIAlign, gets it in any precision.
+            return result
         outputs = result if isinstance(result, tuple) else (result,)
         for output in outputs[:1] if name in _NORMS else outputs:
             single = isinstance(output, torch.Tensor) and output.dtype == torch.float32
