@@ -32,16 +32,17 @@ def test_every_package_is_pinned_by_hash_and_no_host_is_named(lock):
 @pytest.mark.parametrize("framework", CATALOG.frameworks.values(), ids=list(CATALOG.frameworks))
 def test_each_framework_has_its_paths_locks_and_pinned_base(framework):
     assert "stock" in framework.paths
-    task = framework.paths["stock"].tasks[0]
+    tasks = framework.paths["stock"].tasks
     for device, precisions in framework.precisions.items():
         for precision, length in itertools.product(precisions, (None, 128)):
-            case = CASE.but(task=task, device=device, precision=precision, sequence_length=length)
-            assert framework.candidates_for(case)
-    for device, candidates in framework.candidates.items():
-        assert "stock" in candidates or task == "generation"
-        assert all(
-            device.removesuffix("-text") in framework.paths[path].devices for path in candidates
-        )
+            case = CASE.but(device=device, precision=precision, sequence_length=length)
+            is_of_weights = precision == "int4" or (precision, device) == ("int8", "cuda")
+            task = "generation" if is_of_weights and "generation" in tasks else tasks[0]
+            assert framework.candidates_for(case.but(task=task))
+    for key, candidates in framework.candidates.items():
+        device, _, work = key.partition("-")
+        assert "stock" in candidates or "generation" in (work, tasks[0])
+        assert all(device in framework.paths[path].devices for path in candidates)
     for flavour, spec in framework.flavours.items():
         lock = locks.shipped_file(framework.name, flavour).read_text()
         assert "telemetry" not in lock
