@@ -46,6 +46,8 @@ class RunArguments(TypedDict, total=False):
     cores_per_instance: int | Iterable[int] | str | None
     layout: str | Iterable[str] | None
     quick: bool | str | None
+    fit: bool | str | None
+    max_pass_time: timedelta | float | str | None
     runs: int | str | None
     settle: bool | str | None
     stretch_runs: bool | str | None
