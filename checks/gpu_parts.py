@@ -107,6 +107,8 @@ def _networks(framework: Framework, device: str) -> Parts:
             continue
         for precision in ("fp32", "bf16"):
             paths = _paths(framework, device, precision, task)
+            if able := framework.candidates.get(f"{device}-{model.family}"):
+                paths = [path for path in paths if path.partition(":")[2] in able]
             if paths := [path for path in paths if "autotune" not in path]:
                 case = f"--task {task} --model {model.name} {_NETWORKS[model.name]}"
                 flags = _flags(paths, f"{_QUICK} {case} --precision {precision}")

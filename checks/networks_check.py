@@ -25,8 +25,8 @@ def _check(model: Model, task: str, frameworks: list[str], runtime: str) -> list
     able = able_frameworks(task_named(task), model, shipped.catalog())
     if not (contenders := [f"{name}:{_PATHS[name]}" for name in frameworks if name in able]):
         return []
-    flags = {"task": task, "model": model.name, "frameworks": contenders, "runtime": runtime}
-    flags |= {"device": "cpu", "quick": True, "run_seconds": 0.1}
+    flags: dict[str, object] = {"task": task, "model": model.name, "frameworks": contenders}
+    flags |= {"runtime": runtime, "device": "cpu", "quick": True, "run_seconds": 0.1}
     if not model.cost.table_parameters:
         flags["batch"] = min(2, model.for_task(task).batch_on("cpu"))
     with tempfile.TemporaryDirectory() as results:

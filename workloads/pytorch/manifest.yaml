@@ -79,6 +79,14 @@ paths:
     about: channels-last, cuDNN autotuning, the fused optimiser, and a network's own rewrites
     tasks: [training]
     settings: &fused {channels_last: true, cudnn_benchmark: true, fused: true, rewrite: true}
+  fused-heap:
+    about: fused, with freed memory kept, in huge pages
+    devices: [cpu]
+    tasks: [training]
+    variant_of: fused
+    settings: *fused
+    env: &heap
+      GLIBC_TUNABLES: glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x400000000:glibc.malloc.hugetlb=1
   fused-inductor:
     about: fused, with both passes compiled by Inductor
     tasks: [training]
@@ -93,8 +101,7 @@ paths:
     devices: [cpu]
     variant_of: traced
     settings: {<<: *folded, trace: true}
-    env:
-      GLIBC_TUNABLES: glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x400000000:glibc.malloc.hugetlb=1
+    env: *heap
   quantised:
     about: >-
       folded, quantised by PyTorch 2 Export (static for convolutions, else dynamic), and compiled by
@@ -185,15 +192,18 @@ paths:
 # Likely winners that are quick to set up come first, since tuning may run out of time.
 candidates:
   cpu:
-    [traced, inductor-cpp, inductor, traced-heap, folded, fused, fused-inductor, eager, stock,
-     quantised]
-  cpu-text: [pointwise, folded, inductor, traced, fused, fused-inductor, eager, stock, quantised]
+    [traced, inductor-cpp, inductor, traced-heap, folded, fused, fused-heap, fused-inductor, eager,
+     stock, quantised]
+  cpu-text:
+    [pointwise, folded, inductor, traced, fused, fused-heap, fused-inductor, eager, stock, quantised]
   cuda:
     [kernels-graph, folded-graph, traced-graph, inductor-graph, traced-nchw-graph, fused,
      fused-graph, fused-inductor, stock, eager, autotune-graph]
   cuda-text:
     [folded-graph, inductor-graph, traced-graph, fused, fused-graph, fused-inductor, stock, eager,
      autotune-graph]
+  # Non-maximum suppression waits for the GPU, so no CUDA graph can hold a whole pass.
+  cuda-mask_rcnn: [folded, inductor, fused, fused-inductor, fused-graph, stock, eager]
   cpu-generation: [packed, reductions, eager, quantised-reductions, quantised-eager]
   cuda-generation:
     [stock, tuned-graph, eager, quantised-tuned-graph, quantised-stock, quantised-eager]
