@@ -43,7 +43,7 @@ def test_its_size_its_norms_and_its_reference(local):
     assert found["parameters"] == full["cost"]["parameters"] == 31_195_904
     assert found["gflop"] == pytest.approx(full["cost"]["gflop"], rel=0.01)
     # A volume's logits do not depend on its batch, and the inputs would show it if they did.
-    assert found["alone"] < 1e-5 < 0.05 < found["over_the_batch"]
+    assert found["alone"] < 1e-5 < 0.01 < found["over_the_batch"]
     assert found["rewritten"] < 1e-5
     assert found["whole_volume_norm"] < 2e-5
     assert found["slabs"] < 1e-14

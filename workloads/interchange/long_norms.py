@@ -2,7 +2,7 @@
 
 OpenVINO and ONNX Runtime add up a channel in a few running fp32 sums. Over 8 million voxels, one
 norm then errs by 5e-3 in OpenVINO on one thread, and by 2e-4 in ONNX Runtime, so both would fail
-the output check. Means that are taken in two stages avoid that, for one more pass over the tensor.
+the output check. Means that are taken slice by slice avoid that, for one more pass over the tensor.
 """
 
 import math
@@ -16,7 +16,7 @@ from workloads.harness.adapter import Job
 from workloads.interchange import graphs
 
 # Up to this size, the engines' own norms err by about 1e-5 at most.
-MOST_VOXELS = 2**17
+MOST_VOXELS = 2**15
 
 
 def are_split_for(job: Job) -> bool:
@@ -24,7 +24,7 @@ def are_split_for(job: Job) -> bool:
     return job.definition == "network" and job.device == "cpu" and job.precision.startswith("fp32")
 
 
-def _in_stages(norm: onnx.NodeProto, height: int, by_pooling: bool) -> list[onnx.NodeProto]:
+def _in_stages(norm: onnx.NodeProto, sides: list[int], by_pooling: bool) -> list[onnx.NodeProto]:
     nodes: list[onnx.NodeProto] = []
     (x, gain, bias), (y,) = norm.input, norm.output
 
@@ -38,7 +38,8 @@ def _in_stages(norm: onnx.NodeProto, height: int, by_pooling: bool) -> list[onnx
 
     def mean_of(values: str) -> str:
         if by_pooling:
-            partial = add("AveragePool", values, kernel_shape=[1, height, 1])
+            columns = add("AveragePool", values, kernel_shape=[1, sides[1], 1])
+            partial = add("AveragePool", columns, kernel_shape=[1, 1, sides[2]])
         else:
             partial = add("ReduceMean", values, constant([3, 4]))
         return add("ReduceMean", partial, constant([2, 3, 4]))
@@ -57,7 +58,7 @@ def _in_stages(norm: onnx.NodeProto, height: int, by_pooling: bool) -> list[onnx
 def split(model: onnx.ModelProto, by_pooling: bool) -> None:
     """Rewrites, in place, a model that lists its tensors' shapes and has opset 18 or later.
 
-    The first stage is a pooling or a reduction. OpenVINO needs the pooling, since it would merge
+    A slice's mean is taken by pooling or by a reduction. OpenVINO needs pooling, as it would merge
     two reductions into one again, and ONNX Runtime's pooling is slow.
     """
     graph = model.graph
@@ -68,7 +69,7 @@ def split(model: onnx.ModelProto, by_pooling: bool) -> None:
     for index, node in reversed(list(enumerate(graph.node))):
         volume = sides.get(node.input[0], []) if node.op_type == "InstanceNormalization" else []
         if len(volume) == 3 and math.prod(volume) > MOST_VOXELS:
-            steps = _in_stages(node, volume[1], by_pooling)
+            steps = _in_stages(node, volume, by_pooling)
             del graph.node[index]
             for step in reversed(steps):
                 graph.node.insert(index, step)
