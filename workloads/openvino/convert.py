@@ -29,7 +29,8 @@ def _quantised(model: ov.Model, job: Job, is_transformer: bool) -> ov.Model:
         raise UnsupportedError("int8 needs nncf in this environment; install it") from None
     batches = job.calibration()
     # By default NNCF protects only the first layer from overflow, which is enough after a ReLU.
-    guard = nncf.OverflowFix.ENABLE if int8_saturates() and is_transformer else None
+    is_signed = is_transformer or any(op.get_type_name() == "PRelu" for op in model.get_ops())
+    guard = nncf.OverflowFix.ENABLE if int8_saturates() and is_signed else None
     return nncf.quantize(
         model,
         nncf.Dataset(batches),
@@ -45,6 +46,11 @@ def _convert(job: Job, out: Path) -> None:
         long_norms.split(source, by_pooling=True)
     is_quantised = graphs.fixed_precision(source) == "int8"
     if job.precision == "int8" and not is_quantised:
+        if job.definition and any(node.op_type == "LSTM" for node in source.graph.node):
+            raise UnsupportedError(
+                "OpenVINO runs this model's LSTMs in fp32 even when they are quantised; run int8 "
+                "in ONNX Runtime"
+            )
         source = opsets.upgraded(source)
     (out / "outputs.json").write_text(
         json.dumps([output.name for output in source.graph.output]), encoding="utf-8"

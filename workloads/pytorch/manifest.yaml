@@ -202,6 +202,8 @@ candidates:
   cuda-text:
     [folded-graph, inductor-graph, traced-graph, fused, fused-graph, fused-inductor, stock, eager,
      autotune-graph]
+  cpu-unet: [inductor, folded, stock, eager, quantised]
+  cpu-rnnt: [folded, fused, fused-heap, fused-inductor, eager, stock, quantised]
   # Non-maximum suppression waits for the GPU, so no CUDA graph can hold a whole pass.
   cuda-mask_rcnn: [folded, inductor, fused, fused-inductor, fused-graph, stock, eager]
   cpu-generation: [packed, reductions, eager, quantised-reductions, quantised-eager]

@@ -49,6 +49,7 @@ def set_up(job: Job) -> torch.dtype:
             raise UnsupportedError(f"PyTorch {torch.__version__} has no setting for bf32")
         torch.backends.mkldnn.conv.fp32_precision = "bf16"
         torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+        torch.backends.mkldnn.rnn.fp32_precision = "bf16"
     return _DTYPES.get(job.precision, torch.float32)
 
 
