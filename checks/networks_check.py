@@ -57,6 +57,8 @@ def main() -> int:
         if task in models[name].tasks and given.task in (None, task)
         for ok in _check(models[name], task, given.frameworks.split(","), given.runtime)
     ]
+    if not met:
+        sys.exit("None of these frameworks runs these models in this task.")
     return int(not all(met))
 
 

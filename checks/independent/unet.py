@@ -56,7 +56,11 @@ def main() -> None:
     drawn = spec.module("examples").draw(spec, 1, np.random.default_rng(0))
     volumes = torch.from_numpy(drawn["volumes"])
     layers = _layers_as_run(ours, volumes), _layers_as_run(theirs, volumes)
+    # Theirs also holds four heads that no pass reaches, which are not counted.
+    their_parameters = 0
     for our_layer, their_layer in zip(*layers, strict=True):
+        their_parameters += their_layer.weight.numel()
+        their_parameters += 0 if our_layer.bias is None else their_layer.bias.numel()
         their_layer.weight.copy_(our_layer.weight)
         # Theirs also has biases in the transposed convolutions and the head.
         their_layer.bias.copy_(0 if our_layer.bias is None else our_layer.bias)
@@ -69,7 +73,7 @@ def main() -> None:
 
     plain = compared("logits") | {
         "parameters": sum(weight.numel() for weight in ours.parameters()),
-        "their_parameters": sum(weight.numel() for weight in theirs.parameters()),
+        "their_parameters": their_parameters,
     }
     ours.rewrite()
     print(json.dumps([plain, compared("logits, rewritten")]))

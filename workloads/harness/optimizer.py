@@ -20,6 +20,8 @@ class Optimizer:
     name: str = "momentum"
     learning_rate: float = training.LEARNING_RATE
     weight_decay: float = 0
+    # Where dynamic loss scaling starts, in fp16.
+    loss_scale: float = training.LOSS_SCALE
 
     @property
     def momentum(self) -> float:

@@ -15,13 +15,6 @@ from workloads.pytorch import definition, factories, int8, libraries, precision
 from workloads.pytorch.events import EventTimer
 from workloads.pytorch.paths import CompilerWatch, Settings, prepare
 
-_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
-
-
-def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
-    layout = _CHANNELS_LAST.get(tensor.dim())
-    return tensor if layout is None else tensor.to(memory_format=layout)
-
 
 def _changed_inputs() -> list[str]:
     """The names of the inputs that the user's module changes in place."""
@@ -56,7 +49,15 @@ class Resident:
     def _placed(self, values: Array) -> torch.Tensor:
         tensor = torch.from_numpy(values).to(self._job.device)
         tensor = tensor.to(self._dtype) if tensor.dtype == torch.float32 else tensor
-        return _channels_last(tensor) if self._settings.channels_last else tensor
+        return self._channels_last(tensor) if self._settings.channels_last else tensor
+
+    def _channels_last(self, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.dim() == 4:
+            return tensor.to(memory_format=torch.channels_last)
+        # A user's code often reshapes a video or a volume with `view`, which this layout breaks.
+        if tensor.dim() == 5 and not self._definition.is_the_users:
+            return tensor.to(memory_format=torch.channels_last_3d)
+        return tensor
 
     def _module(self) -> torch.nn.Module:
         model = self._definition.build(self._settings.fold)
@@ -67,7 +68,7 @@ class Resident:
         for name, buffer in exact.items():
             model.get_buffer(name).data = buffer.to(self._job.device)
         for parameter in model.parameters() if self._settings.channels_last else ():
-            parameter.data = _channels_last(parameter.data)
+            parameter.data = self._channels_last(parameter.data)
         return model
 
     def load(self, inputs: Tensors) -> None:

@@ -32,6 +32,7 @@ class PyTorchTrainer(Resident):
         # The fused kernels take no sparse gradients.
         fused = self._settings.fused and not getattr(self._model, "tables", None)
         self._optimiser = optimizers.make(Optimizer.read(), self._model.trained.values(), fused)
+        self._initial_scale = Optimizer.read().loss_scale
         self._scaler = self._new_scaler()
         self._compute_loss = self._forward_and_loss
         if self._settings.compile is not None:
@@ -54,7 +55,7 @@ class PyTorchTrainer(Resident):
     def _new_scaler(self) -> torch.amp.GradScaler:
         return torch.amp.GradScaler(
             self._job.device,
-            training.LOSS_SCALE,
+            self._initial_scale,
             growth_interval=training.LOSS_SCALE_STEPS,
             enabled=self._job.precision == "fp16",
         )

@@ -6,6 +6,7 @@ whole batch's statistics, loss and gradient, so the reference costs the same at 
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -21,6 +22,8 @@ from workloads.reference.subject import Request, Subject
 # A tensor is checked only if emulation reproduces the norm of its update to within this share. That
 # leaves out gradients that are zero except for rounding, such as that of a key's bias.
 _CHECKABLE_WITHIN = 0.15
+# For a loss that is a sum, such as RNN-T's, whose gradients are too large for the usual scale.
+_LOWER_LOSS_SCALES = (32.0, 1.0)
 
 
 class Trainable(Subject, Protocol):
@@ -47,8 +50,16 @@ class Trainable(Subject, Protocol):
         """The FLOPs of the forward and the backward pass, for one of these rows."""
 
 
+class _ScaledFp16(Arithmetic):
+    def __init__(self, scale: float) -> None:
+        super().__init__("fp16", "fp16")
+        self.scale = scale
+
+
 def loss_scale(arithmetic: Arithmetic) -> float:
     """The factor by which the loss is multiplied, so that small gradients survive in fp16."""
+    if isinstance(arithmetic, _ScaledFp16):
+        return arithmetic.scale
     return training.LOSS_SCALE if arithmetic.stored == "fp16" else 1
 
 
@@ -81,6 +92,19 @@ def first_steps(
     }
 
 
+def _emulated_steps(
+    subject: Trainable, optimizer: Optimizer, batches: list[Tensors], shares: Array, name: str
+) -> tuple[Tensors, Optimizer]:
+    """In fp16, it also finds a loss scale at which no checked step overflows and is skipped."""
+    digests = first_steps(subject, optimizer, batches, shares, EMULATED[name])
+    for scale in _LOWER_LOSS_SCALES if name == "fp16" else ():
+        if all(np.isfinite(values).all() for values in digests.values()):
+            break
+        optimizer = replace(optimizer, loss_scale=scale)
+        digests = first_steps(subject, optimizer, batches, shares, _ScaledFp16(scale))
+    return digests, optimizer
+
+
 def _error(values: Array, exact: Array) -> float:
     return float(np.linalg.norm(values - exact) / np.linalg.norm(exact))
 
@@ -93,7 +117,6 @@ def _update_error(digests: Tensors, exact: Tensors, names: list[str]) -> float:
 
 def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
     count, optimizer = subject.distinct_rows, Optimizer(**request.optimizer)
-    optimizer.write(out / "shared")
     # The rows are repeated in blocks, so that a worker that leaves out part of the batch is caught.
     rows = np.arange(request.batch) * count // request.batch
     batches, shares = [subject.examples(n, count) for n in "ab"], np.bincount(rows) / request.batch
@@ -101,7 +124,8 @@ def make(request: Request, subject: Trainable, out: Path) -> dict[str, Any]:
         whole = {n: v[rows] for n, v in batch.items()} if count < request.batch else batch
         tensors.write(out / f"shared/inputs-{which}.safetensors", whole)
     exact = first_steps(subject, optimizer, batches, shares, EXACT)
-    emulated = first_steps(subject, optimizer, batches, shares, EMULATED[request.arithmetic])
+    emulated, optimizer = _emulated_steps(subject, optimizer, batches, shares, request.arithmetic)
+    optimizer.write(out / "shared")
     checkable = [
         name
         for name, (norm, *_) in exact.items()

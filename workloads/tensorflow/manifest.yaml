@@ -67,6 +67,11 @@ paths:
     tasks: [training, matmul]
     settings: {graph: true, split: true, rewrite: true}
     env: {TF_ENABLE_ONEDNN_OPTS: "0"}
+  graph-rewritten:
+    about: graph, with a network's own rewrites
+    devices: [cuda]
+    tasks: [training]
+    settings: {graph: true, rewrite: true}
   folded:
     about: plain operations, rewritten, constant weights in the case's precision, no XLA
     tasks: [inference, matmul, generation]
@@ -112,4 +117,4 @@ candidates:
     [folded-onednn, folded-eigen, eigen-heap, graph-onednn, graph-eigen, graph, folded-xla, stock,
      lite]
   cpu-text: [folded-xla, stock, folded-eigen, folded-onednn, graph-onednn, graph-eigen, graph, lite]
-  cuda: [folded-xla, folded-xla-graph, folded, stock, graph]
+  cuda: [folded-xla, folded-xla-graph, folded, stock, graph-rewritten, graph]

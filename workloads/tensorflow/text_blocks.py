@@ -1,7 +1,4 @@
-"""Keras blocks for the networks that read text, plain or rewritten to skip the padding.
-
-Every dropout is a layer of the model itself, and of no other layer, since the trainer looks there.
-"""
+"""Keras blocks for the networks that read text, plain or rewritten to skip the padding."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -33,7 +33,7 @@ class TensorFlowTrainer(Resident):
         self._variables = [held.variable for held in self._held.values()]
         if job.precision == "fp16":
             self._optimiser = keras.optimizers.LossScaleOptimizer(
-                self._optimiser, training.LOSS_SCALE, training.LOSS_SCALE_STEPS
+                self._optimiser, Optimizer.read().loss_scale, training.LOSS_SCALE_STEPS
             )
         self._optimiser.build(self._variables)
         # The optimiser's scalars, such as its learning rate, which `restart` must restore. Its only

@@ -55,7 +55,10 @@ def _obstacle(stored: StoredCell) -> str | None:
         return f"Fairlap exposes them only in inference, and this is --task {cell.task}."
     if cell.framework == _PYTORCH and cell.precision == "int8":
         return "PyTorch's quantised graph no longer has the module's layers."
-    framework = shipped.catalog().frameworks.get(cell.framework)
+    catalog = shipped.catalog()
+    if (model := catalog.models.get(cell.model)) and model.is_network:
+        return f"Fairlap does not expose them in a built-in network such as {model.name}."
+    framework = catalog.frameworks.get(cell.framework)
     if framework and cell.framework != _PYTORCH and "onnx" not in framework.reads:
         return f"Fairlap exposes them in PyTorch and in ONNX graphs, and not in {framework.title}."
     return None

@@ -12,6 +12,7 @@ from orchestrator.report.text import listed
 
 # The frameworks that have a script under templates/.
 ENGINES = ("onnxruntime", "openvino", "pytorch", "tensorflow")
+from orchestrator.store import shipped
 
 
 def _obstacle(stored: StoredCell) -> str | None:
@@ -22,6 +23,8 @@ def _obstacle(stored: StoredCell) -> str | None:
         return f"it measures --task {cell.task}, and only a model that serves requests is exported"
     if cell.status != Status.OK or not cell.throughput.median:
         return f"it is {cell.status}, so it has no speed to take along"
+    if (model := shipped.catalog().models.get(cell.model)) and not model.exportable:
+        return f"{model.name} uses operators of Fairlap's own, so it cannot run without Fairlap"
     if cell.framework in ENGINES:
         return None
     if stored.manifest.contenders_sha256.get(cell.framework):

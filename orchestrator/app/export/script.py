@@ -8,6 +8,7 @@ import jinja2
 from orchestrator.domain.catalog import Framework
 from orchestrator.domain.work import Case
 from orchestrator.report.markdown import escaped
+from orchestrator.store import shipped
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -27,6 +28,7 @@ def script(framework: Framework, case: Case, path: dict[str, Any], **facts: Any)
         engine=framework.title,
         host_inputs=case.inputs == "host",
         path=path,
+        is_built_in=case.model in shipped.catalog().models,
         precision=case.precision,
         device=case.device_kind,
         cuda=case.device_kind == "cuda",

@@ -11,10 +11,10 @@ from torch.nn import functional
 
 class Lookup(nn.ModuleList):
     @classmethod
-    def uninitialised(cls, row_counts: Sequence[int], width: int) -> "Lookup":
+    def uninitialised(cls, row_counts: Sequence[int], width: int, sparse: bool) -> "Lookup":
         """Memory that is never written costs nothing, and the fixture's weights replace it."""
         return cls(
-            nn.Embedding.from_pretrained(torch.empty(rows, width), freeze=False, sparse=True)
+            nn.Embedding.from_pretrained(torch.empty(rows, width), freeze=False, sparse=sparse)
             for rows in row_counts
         )
 

@@ -31,7 +31,8 @@ class Dlrm(Network):
         config, rows = spec.config, table_rows(spec)
         width, vectors = config["bottom"][-1], len(rows) + 1
         self.bottom = _perceptron([config["dense_inputs"], *config["bottom"]])
-        self.lookup: nn.Module = Lookup.uninitialised(rows, width)
+        # Inductor does not fuse a sparse table's lookup, and inference needs no gradients.
+        self.lookup: nn.Module = Lookup.uninitialised(rows, width, sparse=spec.training)
         self.interaction: nn.Module = Interaction(vectors)
         # The sigmoid is part of the loss.
         self.top = _perceptron([width + vectors * (vectors - 1) // 2, *config["top"]])[:-1]

@@ -3,13 +3,13 @@
 import numpy as np
 
 from workloads.harness.tensors import Tensors
+from workloads.models import sentences
 from workloads.models.spec import Spec
 
 # Read speech has 15 characters a second, which is 250 in the 557 steps of the longest utterance.
 _LABELS_PER_STEP = 250 / 557
-# As shares of the longest. Their mean is near LibriSpeech's, which is 12.3 s of 16.7 s.
-_SHORTEST, _LONGEST = 0.5, 0.95
-_SLOWEST_SPEECH = 0.8
+# In percent of the longest. Their mean is near LibriSpeech's, which is 12.3 s of 16.7 s.
+_SHORTEST, _LONGEST = 50, 95
 
 
 def draw(spec: Spec, count: int, random: np.random.Generator) -> Tensors:
@@ -18,7 +18,10 @@ def draw(spec: Spec, count: int, random: np.random.Generator) -> Tensors:
     The padding holds values like any others, so that a contender that counts it is caught.
     """
     steps, is_first = spec.sequence_length, np.arange(count) % spec.batch == 0
-    shares = np.where(is_first, 1, random.uniform(_SHORTEST, _LONGEST, count))
+    # The others' mean is the same for any seed, since the speed of some paths depends on it.
+    percents = sentences.lengths(int((~is_first).sum()), _SHORTEST, _LONGEST, random)
+    shares = np.ones(count)
+    shares[~is_first] = percents[:, 0] / 100
     drawn: Tensors = {
         "features": random.standard_normal((count, steps, spec.config["features"]), np.float32),
         "lengths": np.maximum(1, steps * shares).astype(np.int64),
@@ -26,7 +29,6 @@ def draw(spec: Spec, count: int, random: np.random.Generator) -> Tensors:
     if not spec.training:
         return drawn
     labels = max(1, round(steps * _LABELS_PER_STEP))
-    shares *= np.where(is_first, 1, random.uniform(_SLOWEST_SPEECH, 1, count))
     return drawn | {
         "labels": random.integers(0, spec.config["characters"], (count, labels)),
         "label_lengths": np.maximum(1, labels * shares).astype(np.int64),

@@ -43,7 +43,7 @@ class SplitJoint(nn.Module):
         # Reading the lengths would make a GPU wait for the host, and would split a compiled graph.
         if not encoded.is_cpu or torch.compiler.is_compiling():
             return self._logits(encoded, predicted)
-        # About half of the pairs are padding, whose logits the loss ignores.
+        # The loss ignores the logits of padded pairs, so they are not computed.
         rows = []
         for audio, text, length, count in zip(
             encoded, predicted, steps.tolist(), cells.tolist(), strict=True

@@ -32,7 +32,16 @@ class Recurrent(nn.Module):
         self.lstm = nn.LSTM(features, width, layers, batch_first=True, dropout=between)
         self.dropout = nn.Dropout(dropout)
 
+    def _in_bf16(self, x: Tensor) -> Tensor:
+        """Autocast may run cuDNN's LSTM in fp16 whatever type it is given, so it is bypassed."""
+        weights = {name: weight.bfloat16() for name, weight in self.lstm.named_parameters()}
+        with torch.autocast("cuda", enabled=False):
+            return torch.func.functional_call(self.lstm, weights, (x.bfloat16(),))[0]
+
     def forward(self, x: Tensor) -> Tensor:
+        is_mixed = x.is_cuda and torch.is_autocast_enabled("cuda")
+        if is_mixed and torch.get_autocast_dtype("cuda") == torch.bfloat16:
+            return self.dropout(self._in_bf16(x))
         if x.is_cpu and torch.is_autocast_enabled("cpu"):
             # PyTorch picks oneDNN by the input's type before autocast converts it, and then fails
             # if oneDNN has no LSTM in the lower precision on this processor.
