@@ -82,6 +82,21 @@ def own_sum(batch):
     return _with_labels(batch, "sum")
 
 
+def large_loss(batch):
+    """Its gradients overflow in fp16 at the usual loss scale."""
+    return Custom(lambda self, x: 500 * self.net(x).sum(1).mean(), net=mlp()), torch.randn(batch, 8)
+
+
+def video(batch):
+    """`view` fails on a tensor whose channels have been moved last."""
+
+    def work(self, clips):
+        return self.head(self.conv(clips).view(len(clips), -1))
+
+    parts = {"conv": nn.Conv3d(2, 3, 2), "head": nn.Linear(24, 5)}
+    return Custom(work, **parts), torch.randn(batch, 2, 3, 3, 3)
+
+
 def contrastive(batch):
     def work(self, x, y):
         scores = self.net(x) @ self.net(y).T

@@ -24,6 +24,8 @@ MODULES = {
     "own-mean": Trained("own_mean", "output", batch=16),
     "own-sum": Trained("own_sum", "output", batch=16),
     "own-fp16": Trained("own_mean", "output", precision="fp16"),
+    "large-fp16": Trained("large_loss", "output", precision="fp16"),
+    "video": Trained("video", settings=TUNED),
     "contrastive": Trained("contrastive", "output", batch=16),
     "graph": Trained("graph", batch=9),
     "sparse": Trained("sparse", optimizer="sgd", settings=TUNED),

@@ -87,6 +87,7 @@ def test_the_winner_is_within_the_latency_budget(tmp_path):
         ({}, "opennn", "scripts only for onnxruntime, .* and not for opennn"),
         ({"task": "training"}, None, "it measures --task training"),
         ({"model": "resnet50,distilbert"}, None, "these cells do different work"),
+        ({"model": "mask-rcnn"}, "pytorch", "uses operators of Fairlap's own"),
     ],
 )
 def test_what_cannot_be_exported_is_refused_before_anything_is_made(

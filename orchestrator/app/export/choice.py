@@ -9,10 +9,10 @@ from orchestrator.domain.work import Status
 from orchestrator.report.figures import number
 from orchestrator.report.quality_section import quality_in_words
 from orchestrator.report.text import listed
+from orchestrator.store import shipped
 
 # The frameworks that have a script under templates/.
 ENGINES = ("onnxruntime", "openvino", "pytorch", "tensorflow")
-from orchestrator.store import shipped
 
 
 def _obstacle(stored: StoredCell) -> str | None:
