@@ -12,11 +12,16 @@ def settings(case: Case) -> dict[str, int | str | None]:
     return fields | {name: value for name, value in case.parameters if name != INPUT_LABEL}
 
 
+def changed(cut: Cut) -> dict[str, int | str | None]:
+    """The settings that the cut has changed, with their new values."""
+    asked = settings(cut.asked)
+    return {name: value for name, value in settings(cut.case).items() if value != asked.get(name)}
+
+
 def _changes(cut: Cut) -> Iterator[str]:
     asked = settings(cut.asked)
-    for name, value in settings(cut.case).items():
-        if value != asked.get(name):
-            yield f"{name.replace('_', ' ')} {value} in place of {asked.get(name, 'all')}"
+    for name, value in changed(cut).items():
+        yield f"{name.replace('_', ' ')} {value} in place of {asked.get(name, 'all')}"
 
 
 def described(cuts: Iterable[Cut]) -> list[str]:

@@ -57,7 +57,9 @@ def merged(merge: Merge, parts: Sequence[tuple[Manifest, list[Run]]]) -> Summary
     samples: dict[str, list[str]] = {}
     for number, (name, (manifest, runs)) in enumerate(zip(merge.parts, parts, strict=True), 1):
         priced = manifest.options.model_copy(update={"price": manifest.options.price | merge.price})
-        summary, of_part = analysed(manifest.model_copy(update={"options": priced}), runs)
+        # A merged result shows no published figures, so its notes must name every cut.
+        changes = {"options": priced, "published": None}
+        summary, of_part = analysed(manifest.model_copy(update=changes), runs)
         renamed = {
             cell.id: cell.model_copy(
                 update={"id": f"{number}-{cell.id}", "part": _within(name, cell.part)}

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from orchestrator.analysis import cuts, ratios, stopping
+from orchestrator.analysis import cuts, ratios, stopping, vendor_departures
 from orchestrator.analysis.case_runs import CaseRuns, runs_by_case
 from orchestrator.analysis.cells import summarize_cell
 from orchestrator.analysis.choices import choices, metric_choices
@@ -15,6 +15,7 @@ from orchestrator.analysis.measured import Measured
 from orchestrator.analysis.overview import contested, overview
 from orchestrator.analysis.skipped_files import skipped_file_notes
 from orchestrator.analysis.statistics import Estimate
+from orchestrator.analysis.vendor_rows import matches
 from orchestrator.domain.gated_metrics import gated_metrics
 from orchestrator.domain.metric import Metric
 from orchestrator.domain.records import Manifest
@@ -95,11 +96,13 @@ def _resume_notes(manifest: Manifest, by_case: dict[Case, CaseRuns]) -> list[str
     return [f"Resumed at {', '.join(manifest.resumed)}.{aside}"]
 
 
-def _cut_notes(manifest: Manifest) -> list[str]:
-    """Beside a vendor's tables, the cuts are among the departures instead."""
+def _cut_notes(manifest: Manifest, cells: list[CellSummary]) -> list[str]:
+    """A note for each cut that is not among the departures from a vendor's tables."""
+    unlisted = manifest.plan.cuts
     if manifest.published and manifest.published.tables:
-        return []
-    return [f"Cut to fit: {line}." for line in cuts.described(manifest.plan.cuts)]
+        paired = list(matches(cells, unlisted, manifest.published.tables))
+        unlisted = [cut for cut in unlisted if not vendor_departures.lists_cut(paired, cut)]
+    return [f"Cut to fit: {line}." for line in cuts.described(unlisted)]
 
 
 def _node_notes(manifest: Manifest) -> list[str]:
@@ -166,7 +169,7 @@ def analysed(manifest: Manifest, runs: list[Run]) -> tuple[Summary, list[Measure
         },
         notes=[
             *manifest.notes,
-            *_cut_notes(manifest),
+            *_cut_notes(manifest, cells),
             *skipped_file_notes(manifest.skipped_files),
             *(comparer.shortfalls(by_case) if timed else ()),
             *_node_notes(manifest),

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from orchestrator.analysis import cuts
 from orchestrator.analysis.vendor_rows import Difference, RowMatch
 from orchestrator.domain.published import VendorTable
-from orchestrator.domain.work import Case, Status
+from orchestrator.domain.work import Case, Cut, Status
 
 
 def _joined(values: Iterable[object], by: str = ", ") -> str:
@@ -64,6 +65,15 @@ def departures(matches: Sequence[RowMatch], hardware: str, by_design: list[str])
     of_tables = (line for table in _tables(measured) for line in table.by_design)
     lines = [*_set_up(measured, hardware), *_other_work(measured), *by_design, *of_tables]
     return list(dict.fromkeys(lines))
+
+
+def lists_cut(matches: Iterable[RowMatch], cut: Cut) -> bool:
+    """Whether the departures name every setting that the cut has changed."""
+    return any(
+        cuts.changed(cut).keys() <= {difference.name for difference in match.differences}
+        for match in _measured(matches)
+        if (match.asked, match.cell.case) == (cut.asked, cut.case)
+    )
 
 
 def faults(matches: Iterable[RowMatch]) -> list[str]:

@@ -252,6 +252,8 @@ class Cost(Spec):
     activations_mb: float = 0
     # The rest is for a network. These are the most activations that inference holds at once.
     forward_mb: float = 0
+    # In place of `gflop`, if inference runs only a part of the network.
+    inference_gflop: float | None = None
     # Of `parameters`, those in tables of which a pass reads and updates only a few rows.
     table_parameters: int = 0
 
@@ -286,6 +288,8 @@ class Model(Spec):
     # The default size of the input, each followed by its limit.
     image_size: int | None = None
     smallest: int = 1
+    # Below this image size it is another variant of the network, so no cut goes across it.
+    variant_below: int = 0
     # For an input that is no square: its sides at the default size, and what each is a multiple of.
     sides: list[int] = []
     side_multiple: int = 1
@@ -302,6 +306,8 @@ class Model(Spec):
     optimizer: OptimizerSpec | None = None
     # Whether it can be exported, for the frameworks that read ONNX.
     exportable: bool = True
+    # By framework, why that one cannot run it in int8.
+    no_int8: dict[str, str] = {}
     # The number of samples from which int8 takes its ranges.
     calibration_samples: int = 32
     # Completes "it may fit with ...", for a machine that cannot hold its weights.
@@ -340,6 +346,11 @@ class Model(Spec):
     def takes_photos(self) -> bool:
         """A network does not, since it has seeded inputs of its own kind."""
         return not (self.sequence_length or self.is_network)
+
+    @property
+    def takes_instead(self) -> str:
+        """Why a model that reads a sequence refuses images. The sequence need not be text."""
+        return f"{self.name} takes {'text' if self.length_unit == 'tokens' else 'no image'}"
 
     def sides_at(self, image_size: int) -> list[int]:
         """The sides of the input, which keep their proportions as nearly as they can."""

@@ -105,6 +105,6 @@ def check(options: Options, models: list[Model], data: UserData) -> None:
                 "Leave one of the two out."
             )
     if data.kind == "images" and all(m.sequence_length and not m.format for m in models):
-        raise UsageError(f"--inputs holds images, and {models[0].name} takes text. Leave it out.")
+        raise UsageError(f"--inputs holds images, and {models[0].takes_instead}. Leave it out.")
     for model in models:
         processors.find(model, data.kind)

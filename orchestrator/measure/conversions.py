@@ -42,6 +42,12 @@ def checkpoint_prefix(framework: str, case: Case) -> str:
     return f"{framework}-{model[:8]}-{case.precision}."
 
 
+def network_prefix(framework: str, case: Case, is_export: bool = False) -> str:
+    """The same for a network, which is exported and converted anew for each batch and size."""
+    model = digest(case.model, case.image_size, case.sequence_length, case.batch)
+    return f"{framework}-{model[:8]}-{'onnx' if is_export else case.precision}."
+
+
 def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, log: Path) -> Path:
     workshop, code = entry.workshop, entry.workshop.cache.code / "workloads"
     key = digest(
@@ -54,6 +60,9 @@ def _made(entry: PreparedCell, command: list[str], purpose: object, title: str, 
     prefix = f"{entry.framework.name}-"
     if entry.fixture.checkpoint:
         prefix = checkpoint_prefix(entry.framework.name, entry.cell.case)
+    elif entry.fixture.model.is_network:
+        is_export = command == entry.framework.exporter
+        prefix = network_prefix(entry.framework.name, entry.cell.case, is_export)
     folder = workshop.cache.folder("converted") / f"{prefix}{key[:16]}"
     with workshop.cache.making(folder.name):
         if _is_whole(folder):

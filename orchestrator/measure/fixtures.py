@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -52,6 +53,15 @@ _FOR_USERS_MODELS = (
 
 class RefusedModelError(CellError):
     """The user's own model or weights are at fault."""
+
+
+def cached_requests(cache_root: Path) -> list[dict[str, Any]]:
+    """What each fixture in the cache was made for. Planning can read these without any build."""
+    requests = []
+    for file in cache_root.glob("fixtures/*/request.json"):
+        with suppress(OSError, ValueError):
+            requests.append(json.loads(file.read_bytes()))
+    return requests
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def check_flags(options: Options, given: set[str], catalog: Catalog) -> None:
     models = [catalog.model(name) for name in options.model]
     tasks = requested_tasks(options)
     if "image_size" in given and all(model.sequence_length for model in models):
-        raise UsageError(f"--image-size: {models[0].name} takes text. Use --sequence-length.")
+        raise UsageError(f"--image-size: {models[0].takes_instead}. Use --sequence-length.")
     if "image_size" in given and all(m.is_network and not m.image_size for m in models):
         raise UsageError(f"--image-size: {models[0].name} takes no image. Leave it out.")
     for name in sorted(given):
@@ -102,7 +102,7 @@ def _check_sizes(options: Options, models: list[Model], built_in: list[str]) -> 
     if options.sequence_length:
         _check_sequence_length(models)
     if len(text_models) == len(models) and options.dataset != "synthetic":
-        raise UsageError(f"--dataset holds images, and {models[0].name} takes text. Leave it out.")
+        raise UsageError(f"--dataset holds images, and {models[0].takes_instead}. Leave it out.")
     names = [model.name.lower() for model in models]
     for size in options.image_size or ():
         if isinstance(size, str) and (name := size.rpartition("=")[0]) not in (*names, *built_in):

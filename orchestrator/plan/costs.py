@@ -93,6 +93,14 @@ def _ways_out(model: Model, case: Case, room: int) -> str:
 
 def too_large(model: Model, case: Case, host: Host) -> str | None:
     """Why a case cannot fit, where that is beyond doubt. For a `Demand`, also the way out."""
+    reason, room = shortage(model, case, host), room_bytes(case, host)
+    if reason and room and demand(model, case):
+        return f"{reason}; {_ways_out(model, case, room)}"
+    return reason
+
+
+def shortage(model: Model, case: Case, host: Host) -> str | None:
+    """The same without the way out."""
     inputs, room = input_bytes(case), room_bytes(case, host)
     if known := demand(model, case):
         if not room or _fits(model, case, room):
@@ -100,7 +108,7 @@ def too_large(model: Model, case: Case, host: Host) -> str | None:
         return (
             f"{case} needs {case.instances * known.least_bytes / 1e9:,.1f} GB for "
             f"{known.least_holds}, and more for the engine, but the device has {room / 1e9:.1f} "
-            f"GB; {_ways_out(model, case, room)}"
+            "GB"
         )
     # The fixture maker holds an input a few times over.
     if 3 * inputs > host.memory_bytes:

@@ -13,6 +13,7 @@ _USUAL_OVER_LEAST = 1.3
 # The most work that one pass of the float64 reference may take.
 _REFERENCE_FLOP = 70e9
 _FEWEST_ROWS, _MOST_ROWS = 2, 128
+_SHORTEST = 16
 
 
 def _scale(model: Model, case: Case) -> float:
@@ -24,7 +25,7 @@ def _scale(model: Model, case: Case) -> float:
 
 
 def _demand(
-    model: Model, case: Case, passes: int, sample_mb: float, state_copies: int, holds: str
+    model: Model, case: Case, gflop: float, sample_mb: float, state_copies: int, holds: str
 ) -> Demand:
     cost, scale = model.cost, _scale(model, case)
     # A worker always loads the weights in fp32. Of a table, a pass touches only a few rows.
@@ -33,7 +34,7 @@ def _demand(
     if case.precision in ("bf16", "fp16", "int8"):
         activations /= 2
     least = weights + state_copies * dense + activations
-    sample_flop = passes * cost.gflop * 1e9 * scale
+    sample_flop = gflop * 1e9 * scale
     return Demand(
         sample_flop=sample_flop,
         read_bytes=0,
@@ -47,13 +48,21 @@ def _demand(
 
 
 def of_forward_pass(model: Model, case: Case) -> Demand:
-    return _demand(model, case, 1, model.cost.forward_mb, 0, "its weights and activations")
+    gflop = model.cost.inference_gflop or model.cost.gflop
+    return _demand(model, case, gflop, model.cost.forward_mb, 0, "its weights and activations")
 
 
 def of_step(model: Model, case: Case, optimizer_copies: int) -> Demand:
     """`optimizer_copies` is the number of values that the optimiser keeps for each weight."""
     holds = "its weights, gradients and activations"
-    return _demand(model, case, 3, model.cost.activations_mb, 1 + optimizer_copies, holds)
+    cost = model.cost
+    return _demand(model, case, 3 * cost.gflop, cost.activations_mb, 1 + optimizer_copies, holds)
+
+
+def converted_bytes(model: Model, case: Case) -> float:
+    """The size of an engine's conversion. In int8, most engines keep the tables in fp32."""
+    tables = model.cost.table_parameters
+    return 4 * tables + (1 if case.precision == "int8" else 4) * (model.cost.parameters - tables)
 
 
 def _halves(size: int, least: int = 1) -> list[int]:
@@ -62,10 +71,32 @@ def _halves(size: int, least: int = 1) -> list[int]:
     return [power for power in powers if power >= least]
 
 
+def _halves_of_default(size: int, default: int, least: int, multiple: int = 1) -> list[int]:
+    """The default's doubles and halves below `size` and from `least`, rounded up to a multiple."""
+    exponents = range(size.bit_length(), -default.bit_length(), -1)
+    rounded = (multiple * math.ceil(default * 2.0**exponent / multiple) for exponent in exponents)
+    return [value for value in dict.fromkeys(rounded) if least <= value < size]
+
+
+def _smaller_sides(model: Model, size: int) -> list[int]:
+    least = max(model.smallest, model.side_multiple)
+    if size >= model.variant_below:
+        least = max(least, model.variant_below)
+    if model.is_network and model.image_size:
+        return _halves_of_default(size, model.image_size, least, model.side_multiple)
+    return _halves(size, least)
+
+
+def _smaller_lengths(model: Model, length: int) -> list[int]:
+    if model.is_network and model.sequence_length:
+        return _halves_of_default(length, model.sequence_length, _SHORTEST)
+    return _halves(length, _SHORTEST)
+
+
 def smaller_cases(model: Model, case: Case) -> Iterator[list[tuple[str, Case]]]:
     """For each option that makes the case smaller, its lower values, from the largest."""
     yield [(f"--batch {batch}", case.but(batch=batch)) for batch in _halves(case.batch)]
-    sides = _halves(case.image_size or 1, max(model.smallest, model.side_multiple))
+    sides = _smaller_sides(model.for_task(case.task), case.image_size or 1)
     yield [(f"--image-size {side}", case.but(image_size=side)) for side in sides]
-    lengths = _halves(case.sequence_length or 1, 16)
+    lengths = _smaller_lengths(model, case.sequence_length or 1)
     yield [(f"--sequence-length {n}", case.but(sequence_length=n)) for n in lengths]

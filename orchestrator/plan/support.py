@@ -118,6 +118,8 @@ def unsupported(cell: Cell, catalog: Catalog, host: Host) -> str | None:
         return problem
     if problem := _model_problem(framework, model, task_named(case.task), catalog):
         return problem
+    if case.precision == "int8" and (reason := model.no_int8.get(framework.name)):
+        return reason
     if not precisions:
         return f"Fairlap does not run {framework.title} on {case.device_kind}"
     if fixed := file_precision(model):

@@ -69,6 +69,7 @@ tables:
     task: inference
     by_design:
       - "dlrm inference has one batch an instance (published: one a core, on shared weights)"
+      - dlrm keeps its tables in fp32 when it runs in int8
     rows:
       - {model: dlrm, precision: int8, batch: 128, instances: 2, cores_per_instance: 56, figures: {records_per_s: 23444587}}
       - {model: dlrm, precision: bf16, batch: 128, instances: 2, cores_per_instance: 56, figures: {records_per_s: 10646560}}
@@ -111,6 +112,8 @@ tables:
     task: training
     parameters: {image_size: 300}
     assumed: {optimizer: momentum}
+    by_design:
+      - ssd-resnet34 training matches its boxes before timing
     faults:
       - SSD training is labelled 1200x1200, but is 300x300, and runs so here.
     rows:
@@ -122,6 +125,7 @@ tables:
     assumed: {image_size: 800, optimizer: momentum}
     by_design:
       - "mask-rcnn chooses its regions in each step, but trains on fixed ones so that it can be checked (published: on those chosen)"
+      - mask-rcnn is torchvision's variant, and all its images have one size
     faults:
       - &repeated >-
         BERT-Large training in PyTorch repeats Mask R-CNN's three figures exactly, so trust neither.
@@ -133,6 +137,8 @@ tables:
   - <<: *pytorch
     task: training
     assumed: {sequence_length: 557, optimizer: adamw}
+    by_design:
+      - rnnt is timed without audio processing
     faults:
       - RNN-T is labelled frames a second, but Intel's scripts count utterances, as shown here.
     rows:
@@ -143,6 +149,8 @@ tables:
     task: training
     parameters: {sequence_length: 512}
     assumed: {optimizer: adamw, learning_rate: "4e-05"}
+    by_design:
+      - &filled bert-large-pretraining has rows that are 50% to 100% full
     rows:
       - {model: bert-large-pretraining, precision: bf16, batch: 128, instances: 1, cores_per_instance: 56, figures: {sequences_per_s: 9.75}}
       - {model: bert-large-pretraining, precision: bf32, batch: 128, instances: 1, cores_per_instance: 56, figures: {sequences_per_s: 4.79}}
@@ -152,6 +160,7 @@ tables:
     assumed: {sequence_length: 512, optimizer: lamb}
     by_design:
       - bert-large-pretraining in PyTorch has the batch and the length of the TensorFlow rows
+      - *filled
     faults: [*repeated]
     rows:
       - {model: bert-large-pretraining, precision: bf16, batch: 128, instances: 1, cores_per_instance: 56, figures: {}}
@@ -162,6 +171,7 @@ tables:
     assumed: {sequence_length: 28, optimizer: adam}
     by_design:
       - "mlperf-transformer trains on 1,500 pairs of 28 tokens, and counts one side with its padding (published: a batch of 42,000 tokens)"
+      - "mlperf-transformer's Adam has a second beta of 0.999 and an epsilon of 1e-8 (MLPerf: 0.997 and 1e-9)"
     faults:
       - Transformer training is labelled sentences a second, but Intel's scripts count tokens, as shown here.
     rows:

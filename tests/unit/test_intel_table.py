@@ -1,10 +1,14 @@
 """The suite `intel`, planned for a machine like Intel's own and for a small one."""
 
+import pytest
+
+from orchestrator.analysis.merge import merged
 from orchestrator.analysis.vendor_rows import matches
+from orchestrator.domain.records import Merge
 from orchestrator.report import markdown, terminal
 from orchestrator.report.blocks import COLUMNS
 from orchestrator.store import shipped
-from tests.unit.suite_results import LAPTOP, measured, planned
+from tests.unit.suite_results import LAPTOP, measured, planned, runs_of
 
 TABLES = shipped.published("intel").tables
 
@@ -79,3 +83,30 @@ def test_another_framework_stands_beside_no_published_figure():
     lines = lines_of(measured("intel", model="distilbert", frameworks="pytorch,openvino"))
     assert "distilbert pytorch fp32 1 14 900.58 sentences/s" in lines
     assert "distilbert openvino fp32 1 14 - sentences/s" in lines
+
+
+def test_a_cut_is_a_note_unless_the_departures_list_it():
+    flags = {"fit": True, "quick": True, "model": "resnet50", "task": "training"}
+    cut = "Cut to fit: resnet50 training at batch 128 in fp32 runs with batch 4 in place of 128"
+    assert cut in " ".join(lines_of(measured("intel", LAPTOP, **flags, frameworks="tensorflow")))
+    with_row = measured("intel", LAPTOP, **flags)
+    assert "resnet50 training*: batch 4, not 128" in with_row.departures
+    assert not any("Cut to fit" in note for note in with_row.notes)
+    _, stored = planned("intel", LAPTOP, **flags)
+    both = merged(Merge(id="m", parts=["a", "b"]), [(stored, runs_of(stored))] * 2)
+    assert any(note.startswith(f"Part b: {cut}") for note in both.notes)
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ("dlrm", "tables in fp32"),
+        ("mask-rcnn", "torchvision's variant"),
+        ("rnnt", "without audio processing"),
+        ("ssd-resnet34", "matches its boxes before timing"),
+        ("bert-large-pretraining", "50% to 100% full"),
+        ("mlperf-transformer", "(MLPerf: 0.997 and 1e-9)"),
+    ],
+)
+def test_a_networks_own_departure_is_listed_once(model, words):
+    assert sum(words in line for line in measured("intel", model=model).departures) == 1

@@ -236,3 +236,12 @@ def test_fit_lowers_the_batch_first_and_works_without_a_suite():
         "Cut to fit: resnet50 inference at batch 64 in fp32 runs with batch 16 in place of 64, "
         "since it would take about 5.8 s a pass."
     )
+
+
+def test_model_drops_the_parts_that_use_no_model(write):
+    suite = write("frameworks: torch\nparts: [{task: matmul}, {task: [inference, transfer]}]")
+    assert {c.case.task for c in planned(suite, model="resnet50")[1].plan.cells} == {"inference"}
+    with pytest.raises(UsageError, match=r"Choose from: distilbert\."):
+        planned(write("parts: [{task: matmul}, {model: distilbert}]"), model="resnet50")
+    with pytest.raises(UsageError, match="none uses a model"):
+        planned(write("parts: [{task: matmul}]"), model="resnet50")

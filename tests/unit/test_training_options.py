@@ -65,7 +65,16 @@ def test_a_missing_loss_is_refused_before_planning():
     with pytest.raises(
         UsageError, match=r"tagger\.py:make needs a loss; give --loss cross-entropy"
     ):
-        request.read({"task": "inference,training", "model": FACTORY})
+        request.read({"task": "training", "model": FACTORY})
+
+
+@pytest.mark.parametrize(
+    "other", [{"task": "inference,training"}, {"model": f"resnet50,{FACTORY}"}]
+)
+def test_beside_other_work_a_missing_loss_only_makes_its_cells_unsupported(other):
+    (_, none), (case, problem) = planned(**{"model": FACTORY, "frameworks": "pytorch"} | other)
+    assert (none, case.task) == (None, "training")
+    assert "tagger.py:make needs a loss; give --loss" in problem
 
 
 def test_without_frameworks_only_the_one_that_can_train_a_users_model_runs():

@@ -46,11 +46,6 @@ def _convert(job: Job, out: Path) -> None:
         long_norms.split(source, by_pooling=True)
     is_quantised = graphs.fixed_precision(source) == "int8"
     if job.precision == "int8" and not is_quantised:
-        if job.definition and any(node.op_type == "LSTM" for node in source.graph.node):
-            raise UnsupportedError(
-                "OpenVINO runs this model's LSTMs in fp32 even when they are quantised; run int8 "
-                "in ONNX Runtime"
-            )
         source = opsets.upgraded(source)
     (out / "outputs.json").write_text(
         json.dumps([output.name for output in source.graph.output]), encoding="utf-8"

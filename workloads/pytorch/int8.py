@@ -93,14 +93,6 @@ def _quantiser(is_dynamic: bool) -> Any:
     return quantiser.set_global(config)
 
 
-def _quantises_any_product(observed: torch.fx.GraphModule) -> bool:
-    """An operand that is to be quantised comes from an observer, which is a module."""
-    products = (
-        n for n in observed.graph.nodes if _name(n) in _CONVOLUTIONS + _MATRIX_MULTIPLICATIONS
-    )
-    return any(node.args[1].op == "call_module" for node in products)
-
-
 def _quantise(job: Job, out: Path) -> None:
     """Quantises a convolutional network statically, and any other dynamically."""
     if platform.machine() != "x86_64":
@@ -121,11 +113,6 @@ def _quantise(job: Job, out: Path) -> None:
         _mark_dense_layers(graph)
         is_dynamic = not _is_convolutional(graph)
         observed = prepare_pt2e(graph, _quantiser(is_dynamic))
-        if job.definition == "network" and not _quantises_any_product(observed):
-            raise UnsupportedError(
-                "torchao quantises neither 3D convolutions nor LSTMs, and this model has nothing "
-                "else; run int8 in OpenVINO or ONNX Runtime"
-            )
         # A dynamic recipe needs one pass too, in which it observes the weights.
         for batch in job.calibration()[: 1 if is_dynamic else None]:
             observed(*(torch.from_numpy(batch[name]) for name in model.inputs))

@@ -40,7 +40,7 @@ class Planned:
     # The environment of each cell that can run, by the cell's id.
     orders: dict[str, WorkerEnvironment | PendingEnvironment]
     notes: list[str]
-    # The size of the checkpoints and their conversions that the cache has yet to take.
+    # The size of the checkpoints, exports and conversions that the cache has yet to take.
     checkpoints_bytes: float = 0
 
     def runnable_models(self, catalog: Catalog) -> list[Model]:
@@ -142,10 +142,8 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
     refusals = [too_large(bench, case_plan.case.but(**least), host) for case_plan in plan.heats]
     if all(refusals) and not request.job:
         first = plan.heats[0].case
-        has_way_out = costs.demand(catalog.models[first.model], first)
+        has_way_out = request.parts or costs.demand(catalog.models[first.model], first)
         advice = "" if has_way_out else " Lower --batch, or the input's size."
-        if request.parts and not options.fit:
-            advice += " Here --model only chooses among the parts: add --fit to run a smaller case."
         raise UsageError(f"{refusals[0]}.{advice}")
     if plan.threads > host.cores:
         notes.append(f"{plan.threads} threads share {host.cores} cores, which slows them.")
@@ -169,7 +167,7 @@ def plan(bench: RunContext, host: Host, largest: Largest | None = None) -> Plann
                 setup.status, setup.reason = error.status, error.reason
     if not orders and not request.job:
         _refuse_for_lack_of_room(setups.values())
-    return Planned(host, options, plan, setups, orders, notes, disk.reserved_bytes)
+    return Planned(host, options, plan, setups, orders, notes, disk.bytes_beside_fixtures)
 
 
 def _environment(
@@ -226,4 +224,14 @@ def _missing_exporter(bench: RunContext, cell: Cell) -> str | None:
 
 
 def too_large(bench: RunContext, case: Case, host: Host) -> str | None:
-    return costs.too_large(bench.request.catalog.models[case.model], case, host)
+    """Why the case cannot fit, with only those ways out that this run would accept."""
+    request, options = bench.request, bench.request.options
+    model = request.catalog.models[case.model]
+    may_add_fit = not (options.fit or options.slurm or options.seeks_largest or request.job)
+    if not request.parts:
+        reason = costs.too_large(model, case, host)
+        return f"{reason}; --fit chooses a smaller case" if reason and may_add_fit else reason
+    # Here --model only chooses among the parts, so it cannot name a smaller model.
+    advice = "add --fit to run a smaller case" if may_add_fit else "make its part smaller"
+    reason = costs.shortage(model, case, host)
+    return reason and f"{reason}; {advice}"

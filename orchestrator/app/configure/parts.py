@@ -9,7 +9,7 @@ from orchestrator.app.configure.settings import Values, over, with_known_names
 from orchestrator.domain.catalog import Catalog
 from orchestrator.domain.errors import UsageError, unknown
 from orchestrator.domain.options import DECLARED, Options
-from orchestrator.domain.registry import all_tasks
+from orchestrator.domain.registry import all_tasks, task_named
 from orchestrator.domain.suite_parts import PART_OPTIONS, of_part
 from orchestrator.domain.task import requested_tasks
 from orchestrator.inputs import own_models
@@ -64,11 +64,19 @@ def _is_named(model: str, by: str) -> bool:
     return by in _spellings(model) if own_models.is_own(by) else _spellings(by) == _spellings(model)
 
 
+def _tasks_with_model(part: SuitePart) -> list[str]:
+    """A part inherits a model even if its tasks, such as matmul, use none."""
+    tasks = part.values["task"].split(",")
+    return [task for task in tasks if "model" in task_named(task).option_names]
+
+
 def _narrowed(part: SuitePart, given: Values) -> SuitePart | None:
     """The part with only the models and tasks that the flags name. None if none is left."""
     models, tasks = part.values["model"], part.values["task"].split(",")
     kept_models = [m for m in models if any(_is_named(m, by) for by in given.get("model", [m]))]
     kept_tasks = [task for task in tasks if task in given.get("task", task).split(",")]
+    if "model" in given:
+        kept_tasks = [task for task in kept_tasks if task in _tasks_with_model(part)]
     if not (kept_models and kept_tasks):
         return None
     if (kept_models, kept_tasks) == (models, tasks):
@@ -87,7 +95,11 @@ def _tasks(parts: Sequence[SuitePart]) -> list[str]:
 
 
 def _filtered(parts: list[SuitePart], given: Values, source: str) -> list[SuitePart]:
-    models = _models(parts)
+    models = _models([part for part in parts if _tasks_with_model(part)])
+    if "model" in given and not models:
+        raise UsageError(
+            f"--model chooses among the parts of {source}, and none uses a model. Leave it out."
+        )
     for name in given.get("model", ()):
         if not any(_is_named(model, name) for model in models):
             raise UsageError(

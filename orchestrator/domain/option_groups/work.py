@@ -22,7 +22,7 @@ class ContenderOptions(OptionGroup):
             "The contenders to compare, each written FRAMEWORK[@VERSION][:PATH]. The frameworks "
             "are opennn, pytorch, tensorflow, openvino, onnxruntime and llamacpp; `all` is the "
             "first three.",
-            default_note="all; for your own model or for generation, those that can run it",
+            default_note="all; for a network, your own model or generation, those that can run it",
             manual="commands.md#contenders",
             everyday=True,
             aliases=("engines",),

@@ -42,13 +42,16 @@ def missing(model: Model) -> str:
     return f"{cause}; give --loss {', '.join(NAMES[:-1])}, or output if the model returns its own"
 
 
+def _problem(model: Model, given: str | None) -> str | None:
+    if problem := format_problem(model):
+        return f"--model: {problem}"
+    return missing(model) if model.format and not of_model(model, given) else None
+
+
 def check(given: str | None, models: Sequence[Model], only_trains: bool) -> None:
-    """Beside other work, a format that cannot be trained only makes its own cells unsupported."""
-    problems = [format_problem(model) for model in models]
+    """Beside other work, a model that cannot be trained only makes its own cells unsupported."""
+    problems = [_problem(model, given) for model in models]
     if only_trains and all(problems):
-        raise UsageError(f"--model: {problems[0]}.")
+        raise UsageError(f"{problems[0]}.")
     if given and not any(model.format for model in models):
         raise UsageError(f"--loss: {models[0].name} is built in, with its own loss. Leave it out.")
-    for model, problem in zip(models, problems, strict=True):
-        if model.format and not problem and not of_model(model, given):
-            raise UsageError(f"{missing(model)}.")

@@ -22,5 +22,8 @@ rnnt:
   calibration_samples: 8
   optimizer: {name: adamw, learning_rate: 0.001, weight_decay: 0.001}
   epochs: {0: {samples: 281241, of: LibriSpeech}}
-  # `gflop` and `activations_mb` are of the whole network. The encoder alone has 31.6 GFLOP.
-  cost: {parameters: 47985693, gflop: 146, activations_mb: 1000, forward_mb: 20}
+  no_int8:
+    pytorch: torchao does not quantise LSTMs, and the encoder has nothing else; run int8 in ONNX Runtime
+    openvino: OpenVINO runs its LSTMs in fp32 even when they are quantised; run int8 in ONNX Runtime
+  # `gflop` and `activations_mb` are of the whole network, and the other two of the encoder.
+  cost: {parameters: 47985693, gflop: 146, activations_mb: 1000, inference_gflop: 31.6, forward_mb: 20}

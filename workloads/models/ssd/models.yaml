@@ -8,6 +8,8 @@ ssd-resnet34:
   image_size: 1200
   # In a smaller image, the last convolution would have less than 3x3 values to read.
   smallest: 257
+  # A smaller image gets the strides of the 300x300 model.
+  variant_below: 600
   batches: {cpu: 1, cuda: 8}
   task_defaults:
     training: {image_size: 300, batches: {cpu: 4, cuda: 32}}

@@ -11,6 +11,8 @@
   smallest: 64
   batch: 1
   calibration_samples: 2
+  no_int8:
+    pytorch: torchao does not quantise 3D convolutions; run int8 in OpenVINO or ONNX Runtime
   # It is odd, so that every position within a transposed convolution's stride is checked.
   thinning: 7
   cost: {parameters: 31195904, gflop: 3700, forward_mb: 4500}
