@@ -25,7 +25,7 @@ parts:
     frameworks: tensorflow
     sequence-length: 512
     optimizer: adamw
-    learning-rate: 4e-5
+    learning-rate: 0.00004
     precision: *training
     layout: 1-socket@128
   # The published batch is 42,000 tokens, which makes 1,500 sentences of 28.

@@ -92,7 +92,7 @@ def catalog() -> Catalog:
 
 
 def suites() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((root() / "suites").glob("[!.]*.yaml"))}
+    return dict(sorted((path.stem, path) for path in (root() / "suites").glob("[!.]*.yaml")))
 
 
 def _as_one_of_several(table: VendorTable, by_design: list[str]) -> VendorTable:

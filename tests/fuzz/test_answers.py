@@ -86,7 +86,11 @@ def run_with(tmp_path_factory):
     )
     references = {which: {"logits": exact.astype("f8")} for which, exact in LOGITS.items()}
     fixture = SimpleNamespace(
-        record=record, references=references, shared=folder, model=CATALOG.models["resnet50"]
+        record=record,
+        references=references,
+        shared=folder,
+        checkpoint=None,
+        model=CATALOG.models["resnet50"],
     )
     (cell,) = MANIFEST.plan.cells
     pace, framework = Pace.of(MANIFEST.options, cell.case), CATALOG.frameworks["pytorch"]

@@ -23,6 +23,6 @@ def test_the_bandwidth_is_measured_and_then_taken_from_the_cache(local, data):
     assert setup["bandwidth"]["buffer_bytes"] >= 2**29
     # No memory is as slow or as fast as these bounds, so they catch only a wrong unit.
     assert 1e8 < setup["bandwidth"]["bytes_per_s"] < 1e12
-    again = local("run", *work, *sizes, *BRIEF).ok()
+    again = local("run", *work, *sizes, *BRIEF, "--ceiling", "on").ok()
     assert [s["bandwidth"] for s in again.manifest["setups"].values()] == [setup["bandwidth"]]
     assert (len(done.logs("ceiling-bandwidth-*")), again.logs("ceiling-*")) == (1, [])

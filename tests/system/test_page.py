@@ -119,7 +119,8 @@ def test_the_first_screen_says_who_is_fastest_how_sure_and_what_to_choose(
     for part, words in (
         ("h1", "within 5% of each other" if name == "failures" else "is the fastest"),
         ("#qualifiers", "95% interval"),
-        ("#advice", "Fastest: "),
+        # A result with several models opens with their overview, and the advice follows that.
+        ("#overview", "eometric mean") if name == "models" else ("#advice", "Fastest: "),
     ):
         box = page.locator(part).bounding_box()
         assert words in page.inner_text(part)

@@ -153,6 +153,7 @@ def test_list_shows_every_path(cold):
         "cpu-models",
         "cpu-vs-gpu-training",
         "crossover",
+        "intel",
         "intel-generation",
         "intel-transformer",
         "main",
