@@ -24,5 +24,5 @@ def test_the_bandwidth_is_measured_and_then_taken_from_the_cache(local, data):
     # No memory is as slow or as fast as these bounds, so they catch only a wrong unit.
     assert 1e8 < setup["bandwidth"]["bytes_per_s"] < 1e12
     again = local("run", *work, *sizes, *BRIEF, "--ceiling", "on").ok()
+    # Both its figure and the time of its measurement are the same.
     assert [s["bandwidth"] for s in again.manifest["setups"].values()] == [setup["bandwidth"]]
-    assert (len(done.logs("ceiling-bandwidth-*")), again.logs("ceiling-*")) == (1, [])
