@@ -223,10 +223,11 @@ class Task:
         parts, parameters = [f"{case.model} {self.name}"], dict(case.parameters)
         if INPUT_LABEL in parameters:
             parts.append(str(parameters.pop(INPUT_LABEL)))
-        elif case.image_size:
-            parts.append(f"{case.image_size}x{case.image_size}")
-        elif case.sequence_length:
-            parts.append(f"{case.sequence_length} tokens")
+        else:
+            if case.image_size:
+                parts.append(f"{case.image_size}x{case.image_size}")
+            if case.sequence_length:
+                parts.append(f"{case.sequence_length} tokens")
         if case.axes:
             parts.append(case.axes)
         if case.inputs == "host":

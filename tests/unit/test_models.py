@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.work import Case
 from orchestrator.store import shipped
 from tests.helpers import copy_shipped, tree
 from tests.unit.samples import CATALOG, blueprint
@@ -130,3 +131,9 @@ def test_a_new_model_is_found_with_the_frameworks_that_define_it(tmp_path, monke
         {"opennn", "openvino", "pytorch"},
         {"onnxruntime"},
     )
+
+
+def test_a_case_with_an_image_and_a_text_names_both_sizes():
+    fixed = {"model": "m", "task": "inference", "scenario": "throughput", "device": "cpu"}
+    case = Case(**fixed, precision="fp32", batch=1, image_size=224, sequence_length=16)
+    assert "224x224, 16 tokens" in str(case)
