@@ -147,6 +147,14 @@ def small_network(name):
     )
 
 
+def network_measurements(cli, family, name):
+    """The network's manifest, and what tests/FAMILY_measurements.py prints when run in PyTorch."""
+    full = yaml.safe_load((ROOT / f"workloads/models/{family}/models.yaml").read_text())[name]
+    command = [interpreter(cli, "pytorch"), "-m", f"tests.{family}_measurements"]
+    command += map(json.dumps, (full, small_network(name)))
+    return full, json.loads(subprocess.check_output(command, cwd=ROOT, env=cli.env))
+
+
 def shallow(data):
     """Makes a copy's models as small as they can be with every kind of block still in them.
 

@@ -22,10 +22,14 @@ PART_OPTIONS = tuple(
 )
 
 
+def unset() -> PartValues:
+    """The default of every option that a part may set."""
+    return {name: DECLARED[name].default for name in PART_OPTIONS}
+
+
 def of_part(options: Options, part: PartValues) -> Options:
     """The whole run's options, with one part's values. A pinned part always runs on the CPU."""
-    defaults = {name: DECLARED[name].default for name in PART_OPTIONS}
-    own = options.model_copy(update=defaults | part)
+    own = options.model_copy(update=unset() | part)
     return own.model_copy(update={"device": ["cpu"]}) if own.is_pinned else own
 
 

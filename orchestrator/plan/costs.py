@@ -9,7 +9,7 @@ from orchestrator.domain.registry import task_named
 from orchestrator.domain.task import Demand, Footprint
 from orchestrator.domain.work import Case
 
-_FRAMEWORK_BYTES = 1.5e9
+FRAMEWORK_BYTES = 1.5e9
 # What an engine and the system take at the least, beside a model that generates text.
 _LEAST_ENGINE_BYTES = 1e9
 # A way out is advised only if it leaves this much room for what else a worker holds.
@@ -64,7 +64,7 @@ def memory_bytes(model: Model, case: Case) -> float:
     if known := demand(model, case):
         return known.usual_bytes
     copies = _footprint(case).weight_copies * weights_bytes(model, case)
-    return _FRAMEWORK_BYTES + copies + _activations_bytes(model, case) + 4 * input_bytes(case)
+    return FRAMEWORK_BYTES + copies + _activations_bytes(model, case) + 4 * input_bytes(case)
 
 
 def room_bytes(case: Case, host: Host) -> int | None:
@@ -123,7 +123,7 @@ def shortage(model: Model, case: Case, host: Host) -> str | None:
     return None
 
 
-def _rows_within_budget(flop_per_row: float) -> int:
+def rows_within_budget(flop_per_row: float) -> int:
     if not flop_per_row:
         return _ROWS_OF_UNKNOWN_COST
     return min(_MOST_ROWS, max(_FEWEST_ROWS, int(_REFERENCE_FLOP / flop_per_row)))
@@ -133,7 +133,7 @@ def affordable_rows(model: Model, case: Case) -> int:
     """How many of a batch's rows the reference can compute in seconds."""
     if known := demand(model, case):
         return known.reference_rows
-    return _rows_within_budget(flop_per_sample(model, case))
+    return rows_within_budget(flop_per_sample(model, case))
 
 
 def calibration_rows(model: Model, case: Case) -> int:
@@ -141,7 +141,7 @@ def calibration_rows(model: Model, case: Case) -> int:
 
     It does not depend on the task, so that every task gets the same weights.
     """
-    return _rows_within_budget(_forward_flop(model, case))
+    return rows_within_budget(_forward_flop(model, case))
 
 
 def reference_rows(model: Model, case: Case) -> list[int]:

@@ -6,13 +6,10 @@ from collections.abc import Iterator
 from orchestrator.domain.catalog import Model
 from orchestrator.domain.task import Demand
 from orchestrator.domain.work import Case
+from orchestrator.plan import costs
 
-_FRAMEWORK_BYTES = 1.5e9
 # Allocators and compilers take more than the tensors that are alive at one time.
 _USUAL_OVER_LEAST = 1.3
-# The most work that one pass of the float64 reference may take.
-_REFERENCE_FLOP = 70e9
-_FEWEST_ROWS, _MOST_ROWS = 2, 128
 _SHORTEST = 16
 
 
@@ -41,9 +38,9 @@ def _demand(
         weights_bytes=weights,
         least_bytes=least,
         least_holds=holds,
-        usual_bytes=_FRAMEWORK_BYTES + _USUAL_OVER_LEAST * least + 2 * dense,
+        usual_bytes=costs.FRAMEWORK_BYTES + _USUAL_OVER_LEAST * least + 2 * dense,
         checkpoint_bytes=0,
-        reference_rows=min(_MOST_ROWS, max(_FEWEST_ROWS, int(_REFERENCE_FLOP / sample_flop))),
+        reference_rows=costs.rows_within_budget(sample_flop),
     )
 
 

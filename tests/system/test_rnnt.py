@@ -1,12 +1,8 @@
 """RNN-T in the real frameworks, at a small size."""
 
-import json
-import subprocess
-
 import pytest
-import yaml
 
-from tests.helpers import ROOT, SHORTEST, interpreter, replace_in, small_network
+from tests.helpers import SHORTEST, network_measurements, replace_in, small_network
 
 pytestmark = pytest.mark.frameworks
 CASE = ("--model", "rnnt", "--batch", "4", "--threads", "1", *SHORTEST)
@@ -44,10 +40,7 @@ def test_its_encoder_computes_the_reference_in_three_engines(local):
 
 
 def test_its_size_and_its_loss(local):
-    full = yaml.safe_load((ROOT / "workloads/models/rnnt/models.yaml").read_text())["rnnt"]
-    command = [interpreter(local, "pytorch"), "-m", "tests.rnnt_measurements"]
-    command += map(json.dumps, (full, small_network("rnnt")))
-    found = json.loads(subprocess.check_output(command, cwd=ROOT, env=local.env))
+    full, found = network_measurements(local, "rnnt", "rnnt")
     assert found["parameters"] == full["cost"]["parameters"] == 47_985_693
     assert found["gflop"] == pytest.approx(full["cost"]["gflop"], rel=0.01)
     # Each error is the worst of the loss's and its gradients'.

@@ -4,9 +4,8 @@ import json
 import subprocess
 
 import pytest
-import yaml
 
-from tests.helpers import BRIEF, ROOT, interpreter, replace_in, small_network
+from tests.helpers import BRIEF, ROOT, interpreter, network_measurements, replace_in
 
 pytestmark = pytest.mark.frameworks
 CASE = ("--model", "3d-unet", *BRIEF)
@@ -36,10 +35,7 @@ def test_batch_norm_in_place_of_instance_norm_is_caught(local, data):
 
 
 def test_its_size_its_norms_and_its_reference(local):
-    full = yaml.safe_load((ROOT / "workloads/models/unet/models.yaml").read_text())["3d-unet"]
-    command = [interpreter(local, "pytorch"), "-m", "tests.unet_measurements"]
-    command += map(json.dumps, (full, small_network("3d-unet")))
-    found = json.loads(subprocess.check_output(command, cwd=ROOT, env=local.env))
+    full, found = network_measurements(local, "unet", "3d-unet")
     assert found["parameters"] == full["cost"]["parameters"] == 31_195_904
     assert found["gflop"] == pytest.approx(full["cost"]["gflop"], rel=0.01)
     # A volume's logits do not depend on its batch, and the inputs would show it if they did.

@@ -44,11 +44,6 @@ def for_whole_run(values: Values) -> Values:
     return {name: value for name, value in values.items() if name not in PART_OPTIONS}
 
 
-def unset() -> Values:
-    """The default of every option that a part may set."""
-    return {name: DECLARED[name].default for name in PART_OPTIONS}
-
-
 def _for_parts(values: Values) -> Values:
     return {name: value for name, value in values.items() if name in PART_OPTIONS}
 

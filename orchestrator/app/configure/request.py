@@ -20,7 +20,7 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.options import DECLARED, Options, flag, parse_flags, with_default_effort
 from orchestrator.domain.published import Published
 from orchestrator.domain.records import Manifest
-from orchestrator.domain.suite_parts import PARTS, all_pinned, of_part
+from orchestrator.domain.suite_parts import PARTS, all_pinned, of_part, unset
 from orchestrator.domain.task import requested_tasks
 from orchestrator.domain.work import CasePlan, Contender, PartValues
 from orchestrator.plan.cells import cell_count, check_counts, check_size
@@ -169,7 +169,7 @@ def _of_parts(
             cells += cell_count(own, len(entered), catalog)
     entered = _distinct_contenders(requested)
     check_counts(len(entered), cells, options.runs)
-    whole = options.model_copy(update=suite_parts.unset() | suite_parts.joined(resolved))
+    whole = options.model_copy(update=unset() | suite_parts.joined(resolved))
     request = Request(catalog, whole, entered, devices_named=True, parts=requested)
     check_flags(whole, flag_names, catalog)
     check_whole_run(whole, max(len(part.contenders) for part in requested), request.is_pinned)
